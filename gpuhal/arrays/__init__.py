@@ -1,0 +1,1 @@
+"""`Array`, and what ops are built from: layouts, the elementwise engine and dispatch."""

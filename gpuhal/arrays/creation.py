@@ -1,0 +1,172 @@
+"""Making arrays, and views that indexing cannot express."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpuhal.arrays import casting, elementwise, layout, operands
+from gpuhal.arrays.array import Array, wrap
+from gpuhal.runtime import dtypes, selection, transfer
+from gpuhal.runtime.device import context_of
+from gpuhal.runtime.dtypes import DType, HostArray
+from gpuhal.runtime.selection import DeviceLike
+from gpuhal.runtime.view import ShapeLike, View, allocate, checked_shape
+
+
+def asarray(
+    obj: Any,
+    /,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+    *,
+    copy: bool | None = None,
+) -> Array:
+    """Return `obj` as an array on `device`, by default its own or else the current one.
+
+    Host data of any layout is copied, and may change on return. An `Array` that already has the
+    dtype and device is returned as it is unless `copy` is true. `copy=False` refuses to copy.
+
+    >>> gh.asarray([[1, 2], [3, 4]], "float32").shape
+    (2, 2)
+    """
+    kind = None if dtype is None else dtypes.supported(dtype, "asarray")
+    if isinstance(obj, Array):
+        kind = obj.dtype if kind is None else kind
+        place = obj.device if device is None else selection.device(device)
+        if kind is obj.dtype and place is obj.device and not copy:
+            return obj
+        if copy is False:
+            raise ValueError("asarray: copy=False, but another dtype or device needs a copy")
+        if place is obj.device:
+            return obj.astype(kind)
+        values = np.empty(obj.shape, kind)
+        with np.errstate(all="ignore"):
+            casting.cast_on_host(values, obj.numpy())
+    elif copy is False:
+        raise ValueError("asarray: copy=False, but host data has to be copied to the device")
+    else:
+        values = _host_values(obj, kind, "asarray")
+    checked_shape(values.shape, "asarray")
+    return wrap(operands.on_device(values, context_of(selection.device(device)), kind))
+
+
+def _host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
+    """Convert as `np.asarray` does, refusing what has no faithful form on a device."""
+    if dtype is None or not isinstance(obj, list | tuple | int | float | complex):
+        return dtypes.host_array(obj, what)
+    if np.asarray(obj).dtype.kind != "O":  # huge integers are objects until they get a dtype
+        dtypes.host_array(obj, what)
+    elif not all(isinstance(item, int | float | complex) for item in np.asarray(obj).flat):
+        raise TypeError(f"{what}: object arrays are not supported")
+    try:
+        return np.asarray(obj, dtype)
+    except OverflowError as error:
+        raise dtypes.RangeError(f"{what}: {error}") from None
+
+
+def _new(op: str, shape: ShapeLike, dtype: DTypeLike | None, device: DeviceLike) -> View:
+    extents = checked_shape(shape, op)
+    kind = dtypes.supported(float if dtype is None else dtype, op)
+    return allocate(context_of(selection.device(device)), extents, kind)
+
+
+def empty(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Array:
+    """Return an uninitialised array, by default of float64.
+
+    >>> gh.empty((2, 3), "int8").strides
+    (3, 1)
+    """
+    return wrap(_new("empty", shape, dtype, device))
+
+
+def zeros(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Array:
+    """Return an array of zeros, by default of float64.
+
+    >>> gh.zeros(2).numpy()
+    array([0., 0.])
+    """
+    view = _new("zeros", shape, dtype, device)
+    elementwise.copy(view, view.dtype.type(0))
+    return wrap(view)
+
+
+def ones(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Array:
+    """Return an array of ones, by default of float64.
+
+    >>> gh.ones(2, bool).numpy()
+    array([ True,  True])
+    """
+    view = _new("ones", shape, dtype, device)
+    elementwise.copy(view, view.dtype.type(1))
+    return wrap(view)
+
+
+def full(
+    shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, device: DeviceLike = None
+) -> Array:
+    """Return an array filled with a value, by default in the dtype that NumPy gives the value.
+
+    >>> gh.full(2, 7).numpy()
+    array([7, 7])
+    """
+    what = "full: fill_value"
+    if isinstance(fill_value, Array):
+        fill_value = asarray(fill_value, dtype, device)
+        device = fill_value.device
+    elif dtype is not None:
+        kind = dtypes.supported(dtype, "full")
+        if kind.kind in "fc" and type(fill_value) in (int, float):
+            fill_value = dtypes.scalar(fill_value, kind, what)
+        fill_value = _host_values(fill_value, kind, what)
+    value = operands.source(fill_value, what)
+    view = _new("full", shape, value.dtype if dtype is None else dtype, device)
+    layout.require_broadcast(value.shape, view.shape, what)
+    elementwise.copy(view, operands.elementwise_operand(value, view.context, view.dtype))
+    return wrap(view)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike = None,
+) -> Array:
+    """Return `np.arange` of these arguments, made on the host and copied to the device.
+
+    >>> gh.arange(1, 7, 2).numpy()
+    array([1, 3, 5])
+    """
+    if step == 0:
+        raise ValueError("arange: step must not be 0")
+    kind = None if dtype is None else dtypes.supported(dtype, "arange")
+    values = np.arange(*((0, start) if stop is None else (start, stop)), step, dtype=kind)
+    own = dtypes.supported(values.dtype, "arange")
+    return wrap(transfer.from_host(context_of(selection.device(device)), values, own))
+
+
+def broadcast_to(x: Array, /, shape: ShapeLike) -> Array:
+    """Return a read-only view that repeats `x` to fill a shape.
+
+    >>> gh.broadcast_to(gh.zeros(3, "int8"), (2, 3)).strides
+    (0, 1)
+    """
+    view, extents = asarray(x)._view, checked_shape(shape, "broadcast_to")
+    layout.require_broadcast(view.shape, extents, "broadcast_to: x")
+    return wrap(layout.broadcast(view, extents))
+
+
+def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
+    """Return a view with the axes in another order.
+
+    >>> gh.permute_dims(gh.zeros((2, 3, 4)), (2, 0, 1)).shape
+    (4, 2, 3)
+    """
+    view = asarray(x)._view
+    order = [layout.checked_axis(axis, len(view.shape), "permute_dims: an axis") for axis in axes]
+    if sorted(order) != list(range(len(view.shape))):
+        raise ValueError(f"permute_dims: axes {tuple(axes)} do not reorder shape {view.shape}")
+    return wrap(layout.permute(view, order))

@@ -1,0 +1,67 @@
+"""Running an op whose arguments have been checked: on its device, or else on the host."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from gpuhal import registry
+from gpuhal.arrays import host
+from gpuhal.registry import Op
+from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.view import View
+
+
+class DeferredError(Exception):
+    """Raised by a host implementation, around an error that its kernel would report.
+
+    The outputs are still stored, and the cause is raised by the next wait, as on the device.
+    """
+
+
+def run(
+    op: Op,
+    dtype: DType,
+    outputs: Sequence[View],
+    inputs: Sequence[object],
+    moves: bool = False,
+    /,
+    **keywords: Any,
+) -> None:
+    """Run `op` computing in `dtype`. `moves` says that this call, unlike some, only moves data."""
+    if not registry.must_emulate(op, dtype, outputs[0].context.device, moves):
+        op.native(*outputs, *inputs, **keywords)
+        return
+    assert op.host
+    written = [op.in_place] * len(outputs)
+    emulate(op.host, [*outputs, *inputs], dict(enumerate(written)), keywords)
+
+
+def emulate(
+    function: Callable[..., object],
+    arguments: Sequence[object],
+    written: dict[int, bool],
+    keywords: dict[str, Any],
+) -> None:
+    """Call `function` on host copies of the views, in stream order, and store what it writes.
+
+    `written` has the positions of the outputs, and for each whether it is read as well.
+    """
+    values: list[Any] = list(arguments)
+    for place, value in enumerate(arguments):
+        if isinstance(value, View):
+            needed = written.get(place, True)
+            values[place] = host.fetch(value) if needed else np.empty(value.shape, value.dtype)
+    found = None
+    try:
+        with np.errstate(all="ignore"):
+            function(*values, **keywords)
+    except DeferredError as deferred:
+        found = deferred.args[0]
+    for place in written:
+        target = arguments[place]
+        assert isinstance(target, View)
+        host.start_upload(target, values[place])
+        if found:
+            target.context.queue().defer(found)
+            found = None

@@ -1,0 +1,261 @@
+"""The elementwise engine: broadcasting, strides, casts, vector widths and overlap, for any op."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from gpuhal.arrays import layout, walk
+from gpuhal.kernel import signature, source
+from gpuhal.kernel.program import Program
+from gpuhal.kernel.variant import MOST_VARIANTS, Variant
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import C_NAMES, DType
+from gpuhal.runtime.view import Shape, View, allocate
+
+Operand = View | np.generic
+"""An array on the device, or a scalar that travels with the launch."""
+
+_ARRAY, _UNIFORM, _SCALAR = range(3)  # a uniform is one element of device memory, read once
+_Form = tuple[int, DType]
+
+_CPU_GRAIN = 32768  # elements: fewer are not worth waking another core for
+_CPU_STREAM_PACK = 64
+_CPU_TILE = 256
+
+_tiling = lru_cache(1024)(walk.tile)
+
+
+def bits_name(itemsize: int) -> str:
+    """Return the dialect type that moves elements of this size on any device."""
+    return "raw128" if itemsize == 16 else f"u{8 * itemsize}"
+
+
+@cache
+def _kernels() -> str:
+    return source.read(Path(__file__).with_name("elementwise.h"))
+
+
+class Elementwise:
+    """An op given as C statements on named operands.
+
+        Elementwise("lerp", "T y", "T a, T b, W t", "y = a + t * (b - a);")
+
+    An operand's type is `T` (the call's dtype), `W` (the type that `T` computes in) or a dialect
+    type. Whatever its dtype, it is cast to that type, and the code sees it widened.
+
+    `in_place` outputs are read as well. `raw` code only moves values: they are not widened, and
+    one kernel serves all dtypes of a width. `setup` runs once a thread, and sees the inputs named
+    in `constants`, which must be scalars or have one element. `header` is a file of helpers.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        outputs: str,
+        inputs: str,
+        code: str,
+        *,
+        in_place: bool = False,
+        raw: bool = False,
+        setup: str = "",
+        constants: Sequence[str] = (),
+        header: Path | None = None,
+    ) -> None:
+        self._name = name
+        self._outputs = len(outputs.split(","))
+        self._declared = [each.split() for each in f"{outputs},{inputs}".split(",") if each]
+        self._constant = [each[1] in constants for each in self._declared]
+        self._in_place = in_place
+        self._raw = raw
+        self._header = header
+        self._statements = {"EW_CODE": " ".join(code.split()), "EW_SETUP": " ".join(setup.split())}
+        self._variant = lru_cache(MOST_VARIANTS)(self._build)
+        self._loaded = lru_cache(MOST_VARIANTS)(self._load)
+
+    def __call__(self, first: View, *others: Operand, dtype: DType | None = None) -> None:
+        """Run on the outputs, which have one shape, and the inputs, which broadcast to it.
+
+        `T` is `dtype`, or else that of the first output.
+        """
+        size = first.size
+        if not size:
+            return
+        views = [first]
+        arrays = [first]
+        scalars: list[object] = []
+        forms: list[_Form] = [(_ARRAY, first.dtype)]
+        dense = first.contiguous
+        for slot, operand in enumerate(others, 1):
+            if not isinstance(operand, View):
+                scalars.append(operand.tobytes())
+                forms.append((_SCALAR, operand.dtype))
+                continue
+            view = operand
+            is_input = slot >= self._outputs
+            uniform = is_input and view.size == 1 and (size > 1 or self._constant[slot])
+            if is_input:
+                for output in views[: self._outputs]:
+                    if view.block is output.block and (uniform or not _coincide(view, output)):
+                        view = apart_from(view, output)
+            views.append(view)
+            forms.append((_UNIFORM if uniform else _ARRAY, view.dtype))
+            if not uniform:
+                arrays.append(view)
+                dense = dense and view.contiguous and view.size == size
+
+        key = first.context, first.dtype if dtype is None else dtype, tuple(forms)
+        if not dense:
+            strides = tuple(
+                walk.element_strides(view, layout.broadcast_strides(view, first.shape))
+                for view in arrays
+            )
+            if not _merges_to_dense(first.shape, strides):
+                self._run_strided(key, views, arrays, scalars, strides)
+                return
+        self._run_contiguous(key, views, arrays, scalars)
+
+    def _run_contiguous(
+        self,
+        key: tuple[Context, DType, tuple[_Form, ...]],
+        views: list[View],
+        arrays: list[View],
+        scalars: list[object],
+    ) -> None:
+        variant, pack, in_flight = self._variant(*key, None)
+        size = arrays[0].size
+        capabilities = key[0].capabilities
+        if capabilities.cpu_shape:
+            # Streaming pays if the output would be pushed out of the cache before its next use.
+            outputs = arrays[: self._outputs]
+            packs = (
+                size > _CPU_GRAIN
+                and not self._in_place
+                and sum(view.nbytes for view in arrays) > capabilities.cache_bytes
+                and all(view.offset % 16 == 0 for view in outputs)
+                and all(view.block is not outputs[0].block for view in arrays[1:])
+            )
+            variant.over(size, _CPU_GRAIN, views, *scalars, size // pack if packs else 0, size)
+        else:
+            packs = all(walk.is_aligned(view, pack) for view in arrays)
+            rounds = size // (pack * in_flight) if packs else 0
+            work = max(rounds, size - rounds * pack * in_flight)
+            variant.over(work, 1, views, *scalars, rounds, size)
+
+    def _run_strided(
+        self,
+        key: tuple[Context, DType, tuple[_Form, ...]],
+        views: list[View],
+        arrays: list[View],
+        scalars: list[object],
+        strides: tuple[Shape, ...],
+    ) -> None:
+        on_cpu = key[0].capabilities.cpu_shape
+        pack = _CPU_TILE if on_cpu else _gpu_pack(key[2])
+        tiling = _tiling(arrays[0].shape, strides, pack, on_cpu=on_cpu)
+        plan = tiling.walk
+        variant, _, _ = self._variant(*key, plan.index)
+        grain = _CPU_GRAIN // min(pack, max(tiling.width, 16))
+        tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
+        kinds = [kind for kind, _ in key[2] if kind != _SCALAR]
+        for shifted in plan.launches(arrays):
+            moved = iter(shifted)
+            now = [next(moved) if k == _ARRAY else v for k, v in zip(kinds, views, strict=True)]
+            packed = 0 if on_cpu else walk.pack_mask(tiling, shifted, pack)
+            variant.over(plan.steps, grain, now, *scalars, packed, *tables)
+
+    def _build(
+        self, context: Context, dtype: DType, forms: tuple[_Form, ...], index: DType | None
+    ) -> tuple[Variant, int, int]:
+        """Return the contiguous variant, or the strided one for `index`, with its pack and depth."""
+        arrays = sum(kind == _ARRAY for kind, _ in forms)
+        if context.capabilities.cpu_shape:
+            pack, in_flight = _CPU_STREAM_PACK if index is None else _CPU_TILE, 1
+        else:  # few operands leave registers for more loads in flight
+            pack, in_flight = _gpu_pack(forms), 2 if index is None and arrays <= 3 else 1
+        parameters, defines = self._describe(dtype, forms)
+        defines |= {"EW_PACK": str(pack), "EW_IN_FLIGHT": str(in_flight)}
+        if index is not None:
+            table = walk.table_length(arrays + 1)
+            defines |= {"EW_INDEX": C_NAMES[index], "EW_ARRAYS": str(arrays), "EW_TABLE": str(table)}
+        kernel = f"{self._name}_{'contiguous' if index is None else 'strided'}"
+        return self._loaded(context, kernel, parameters, tuple(defines.items())), pack, in_flight
+
+    def _describe(self, dtype: DType, forms: tuple[_Form, ...]) -> tuple[str, dict[str, str]]:
+        """Return the operands' parameter list, and the defines that elementwise.h expects."""
+        generic = [form[1] for form, each in zip(forms, self._declared, strict=True) if each[0] == "T"]
+        as_bits = self._raw and all(stored == dtype for stored in generic)
+        types = {"T": bits_name(dtype.itemsize) if as_bits else C_NAMES[dtype]}
+        if not self._raw:
+            types["W"] = C_NAMES[dtypes.wide(dtype)]
+        lists: dict[str, list[str]] = {"READ": [], "WRITTEN": [], "FRESH": [], "CONSTANT": []}
+        parameters, slot = [], 0
+        for place, ((kind, stored), (declared, name)) in enumerate(
+            zip(forms, self._declared, strict=True)
+        ):
+            own = types.get(declared, declared)
+            memory = own if as_bits and declared == "T" else C_NAMES[stored]
+            entry = f"X({name}, {slot}, {memory}, {own}, {'EW_KEEP' if own == memory else 'hal_cast'})"
+            if place < self._outputs:
+                roles = ["WRITTEN", "READ" if self._in_place else "FRESH"]
+                parameters.append(f"HAL_GLOBAL {memory} *{name}_data")
+            else:
+                roles = ["READ" if kind == _ARRAY else "CONSTANT"]
+                pointer = f"HAL_GLOBAL const {memory} *{name}_data"
+                parameters.append(f"{memory} {name}_data[1]" if kind == _SCALAR else pointer)
+            for role in roles:
+                lists[role].append(entry)
+            slot += kind == _ARRAY
+        macros = {f"EW_{role}(X)": " ".join(entries) for role, entries in lists.items()}
+        raw = {"EW_RAW": str(int(self._raw))}
+        return ", ".join(parameters), types | macros | self._statements | raw
+
+    def _load(
+        self, context: Context, kernel: str, parameters: str, defines: tuple[tuple[str, str], ...]
+    ) -> Variant:
+        text = _kernels().replace("EW_OPERANDS", parameters).replace("EW_NAME", self._name)
+        if self._header:
+            text = f"{source.read(self._header)}\n{text}"
+        return Variant(Program(signature.parse(text, kernel), dict(defines)), context)
+
+
+def _gpu_pack(forms: Sequence[_Form]) -> int:
+    return 16 // max(dtype.itemsize for kind, dtype in forms if kind == _ARRAY)
+
+
+@lru_cache(1024)
+def _merges_to_dense(shape: Shape, strides: tuple[Shape, ...]) -> bool:
+    """Operands may be dense in some other order of axes, as Fortran-ordered ones are."""
+    axes = walk.merge(shape, strides)
+    return len(axes) == 1 and set(axes[0].strides) == {1}
+
+
+def _coincide(view: View, output: View) -> bool:
+    """An input that is its output, element for element, is read before it is overwritten."""
+    if view.offset != output.offset or view.dtype.itemsize != output.dtype.itemsize:
+        return False
+    pairs = zip(layout.broadcast_strides(view, output.shape), output.strides, strict=True)
+    return all(n == 1 or a == b for n, (a, b) in zip(output.shape, pairs, strict=True))
+
+
+copy = Elementwise("copy", "T y", "T x", "y = x;", raw=True)
+"""`copy(target, source)`: broadcast, cast if the dtypes differ, and otherwise keep every bit."""
+
+
+def copied(view: View) -> View:
+    """Return a contiguous copy."""
+    result = allocate(view.context, view.shape, view.dtype)
+    copy(result, view)
+    return result
+
+
+def contiguous(view: View) -> View:
+    """Return the view if it is contiguous, else a copy that is."""
+    return view if view.contiguous else copied(view)
+
+
+def apart_from(view: View, *outputs: View) -> View:
+    """Return the view, or a copy if writing the outputs would change it."""
+    return copied(view) if any(map(view.overlaps, outputs)) else view

@@ -1,0 +1,50 @@
+"""Moving views of any layout to and from host arrays of any layout."""
+
+from functools import partial
+
+import numpy as np
+
+from gpuhal.arrays import elementwise
+from gpuhal.runtime import transfer
+from gpuhal.runtime.dtypes import HostArray
+from gpuhal.runtime.view import View, allocate
+
+
+def start_upload(target: View, host: HostArray) -> None:
+    """Queue a copy of a host array of the view's shape, which must not change until it ends."""
+    if not target.size:
+        return
+    data = transfer.as_bytes(np.asarray(host, target.dtype, order="C"))
+    landing = target if target.contiguous else allocate(target.context, target.shape, target.dtype)
+    target.context.queue().upload(landing.block, landing.offset, data)
+    if landing is not target:
+        elementwise.copy(target, landing)
+
+
+def start_download(source: View, host: HostArray) -> None:
+    """Queue a copy into a host array of the view's shape, and of its dtype in either byte order."""
+    queue = source.context.queue()
+    if not source.size:
+        queue.order_after_writer(source.block)
+        return
+    source = elementwise.contiguous(source)
+    if host.flags.c_contiguous and host.dtype.isnative:
+        queue.download(source.block, source.offset, transfer.as_bytes(host))
+    else:
+        landing = source.context.pinned.take(source.nbytes)
+        arranged = landing.view(source.dtype).reshape(source.shape)
+        queue.download(source.block, source.offset, landing, partial(np.copyto, host, arranged))
+
+
+def fetch(source: View, out: HostArray | None = None) -> HostArray:
+    """Return a view's values, having waited for them. Errors found on the device stay unraised."""
+    host = np.empty(source.shape, source.dtype) if out is None else out
+    queue = source.context.queue()
+    if source.context.capabilities.kind != "cpu":
+        # A GPU's copy into pageable memory blocks until earlier work ends. Wait for that work
+        # first, where other threads are not locked out.
+        queue.order_after_writer(source.block)
+        queue.wait(queue.mark())
+    start_download(source, host)
+    queue.wait(queue.mark())
+    return host

@@ -1,0 +1,143 @@
+"""Views of views: indexing, broadcasting, transposing and reshaping, none of which moves data."""
+
+import operator
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from gpuhal.runtime.view import Shape, View
+
+
+def integer(value: Any, what: str) -> int:
+    """Return an argument that must be an integer, and not a bool."""
+    if not isinstance(value, bool | np.bool_) and hasattr(value, "__index__"):
+        return operator.index(value)
+    raise TypeError(f"{what} must be an integer, got {value!r}")
+
+
+def checked_axis(axis: Any, rank: int, what: str) -> int:
+    """Return an axis, counted from the front."""
+    number = integer(axis, what)
+    if not -rank <= number < rank:
+        raise np.exceptions.AxisError(f"{what} is {number}, out of range for rank {rank}")
+    return number % rank
+
+
+def index(view: View, key: Any, what: str = "Array") -> View:
+    """Apply NumPy's basic indexing."""
+    entries = key if isinstance(key, tuple) else (key,)
+    consumed = sum(entry is not None and entry is not Ellipsis for entry in entries)
+    ellipses = sum(entry is Ellipsis for entry in entries)
+    if ellipses > 1:
+        raise IndexError(f"{what}: an index can have only one ellipsis")
+    if consumed > len(view.shape):
+        raise IndexError(f"{what}: {consumed} indices are too many for shape {view.shape}")
+    shape: list[int] = []
+    strides: list[int] = []
+    axis = shift = 0
+    for entry in entries if ellipses else (*entries, Ellipsis):
+        if entry is None:
+            shape.append(1)
+            strides.append(0)
+            continue
+        if entry is Ellipsis:
+            stop = axis + len(view.shape) - consumed
+            shape += view.shape[axis:stop]
+            strides += view.strides[axis:stop]
+            axis = stop
+            continue
+        extent, stride = view.shape[axis], view.strides[axis]
+        if isinstance(entry, slice):
+            chosen = range(extent)[entry]
+            shape.append(len(chosen))
+            strides.append(stride * chosen.step if chosen and abs(chosen.step) <= extent else stride)
+            shift += stride * chosen.start if chosen else 0
+        else:
+            position = _position(entry, what)
+            if not -extent <= position < extent:
+                raise IndexError(
+                    f"{what}: index {position} is out of range for axis {axis} of size {extent}"
+                )
+            shift += stride * (position % extent)
+        axis += 1
+    return view.arranged(tuple(shape), tuple(strides), shift if view.size else 0)
+
+
+def _position(entry: Any, what: str) -> int:
+    try:
+        return integer(entry, what)
+    except TypeError:
+        raise IndexError(
+            f"{what}: an index is an integer, a slice, ... or None, got {type(entry).__name__}; "
+            "for arrays of indices use ops.gather and ops.scatter"
+        ) from None
+
+
+def broadcast_shape(op: str, **shapes: Shape) -> Shape:
+    """Return the shape that named operands broadcast to."""
+    distinct = set(shapes.values()) - {()}
+    if len(distinct) <= 1:
+        return distinct.pop() if distinct else ()
+    try:
+        return np.broadcast_shapes(*distinct)
+    except ValueError:
+        listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+        raise ValueError(f"{op}: the shapes do not broadcast: {listed}") from None
+
+
+def require_broadcast(given: Shape, shape: Shape, what: str) -> None:
+    """Refuse an operand that does not broadcast to `shape`."""
+    if given != shape and (
+        len(given) > len(shape)
+        or any(own not in (1, n) for own, n in zip(given[::-1], shape[::-1], strict=False))
+    ):
+        raise ValueError(f"{what} has shape {given}, which does not broadcast to {shape}")
+
+
+def broadcast_strides(view: View, shape: Shape) -> Shape:
+    """Return the strides with which a view fills a shape that it broadcasts to."""
+    if view.shape == shape:
+        return view.strides
+    own = (0 if n == 1 else stride for n, stride in zip(view.shape, view.strides, strict=True))
+    return (0,) * (len(shape) - len(view.shape)) + tuple(own)
+
+
+def broadcast(view: View, shape: Shape) -> View:
+    """Return a read-only view of a shape that `view` broadcasts to."""
+    return view.arranged(shape, broadcast_strides(view, shape)).read_only()
+
+
+def permute(view: View, axes: Sequence[int]) -> View:
+    """Reorder the axes."""
+    return view.arranged(tuple(view.shape[a] for a in axes), tuple(view.strides[a] for a in axes))
+
+
+def reshape(view: View, shape: Shape) -> View | None:
+    """Return the elements in C order under another shape of their size, if strides can do that."""
+    if view.contiguous:
+        return view.dense(shape)
+    # Each new axis must fall within a stretch of old axes that step as one.
+    old = [axis for axis in zip(view.shape, view.strides, strict=True) if axis[0] > 1]
+    strides = []
+    left, stride = 1, view.dtype.itemsize
+    for extent in reversed(shape):
+        if left == 1 and extent > 1:
+            left, stride = old.pop()
+        while left % extent:
+            if not old or old[-1][1] != left * stride:
+                return None
+            left *= old.pop()[0]
+        strides.append(stride)
+        left, stride = left // extent, stride * extent
+    return view.arranged(shape, tuple(reversed(strides)))
+
+
+def inferred_shape(extents: Sequence[int], size: int, what: str) -> Shape:
+    """Fill in a shape's one -1, and check that it holds `size` elements."""
+    known = prod(extent for extent in extents if extent != -1)
+    shape = tuple(size // known if extent == -1 and known else extent for extent in extents)
+    if list(extents).count(-1) > 1 or min(shape, default=0) < 0 or prod(shape) != size:
+        raise ValueError(f"{what}: cannot arrange {size} elements in shape {tuple(extents)}")
+    return shape

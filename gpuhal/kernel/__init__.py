@@ -1,0 +1,1 @@
+"""Kernels written once: the dialect, reading signatures, compiling, caching and launching."""

@@ -1,0 +1,82 @@
+// Math on values of HAL_WIDE(T), for a float type T.
+//
+// The float32 functions are our own. They use only IEEE operations and no branch, so they give the
+// same bits on every platform and vectorise on a CPU. The float64 ones are the vendor's.
+#define hal_fma(T, a, b, c) HAL_JOIN(hal_fma_, HAL_WIDE(T))(a, b, c)
+#define hal_sqrt(T, x) HAL_JOIN(hal_sqrt_, HAL_WIDE(T))(x)
+#define hal_exp(T, x) HAL_JOIN(hal_exp_, HAL_WIDE(T))(x)
+#define hal_expm1(T, x) HAL_JOIN(hal_expm1_, HAL_WIDE(T))(x)
+#define hal_log(T, x) HAL_JOIN(hal_log_, HAL_WIDE(T))(x)
+#define hal_tanh(T, x) HAL_JOIN(hal_tanh_, HAL_WIDE(T))(x)
+
+#define HAL_INFINITY hal_f32_from_bits(0x7f800000u)
+#define HAL_NAN hal_f32_from_bits(0x7fc00000u)
+
+#define hal_exp_f64(x) exp((f64)(x))
+#define hal_expm1_f64(x) expm1((f64)(x))
+#define hal_log_f64(x) log((f64)(x))
+#define hal_tanh_f64(x) tanh((f64)(x))
+
+#define HAL_LN2_HIGH 0.693145751953125f // exact in 16 bits, so its multiples are exact too
+#define HAL_LN2_LOW 1.42860682e-6f
+
+HAL_FUNCTION f32 hal_power_of_two(i32 k) { return hal_f32_from_bits((u32)(k + 127) << 23); }
+
+// Write x as k ln 2 + r, with |r| at most ln(2) / 2, and return exp(r) - 1 by its Taylor series.
+HAL_FUNCTION f32 hal_reduced_expm1(f32 x, i32 *k) {
+    f32 shifted = hal_fma_f32(x, 1.44269504f, 12582912.0f); // adding 1.5 * 2^23 rounds to whole
+    f32 whole = shifted - 12582912.0f;
+    *k = (i32)(hal_f32_bits(shifted) - 0x4b400000u);
+    f32 r = hal_fma_f32(whole, -HAL_LN2_LOW, hal_fma_f32(whole, -HAL_LN2_HIGH, x));
+    f32 p = hal_fma_f32(1.0f / 5040, r, 1.0f / 720);
+    p = hal_fma_f32(p, r, 1.0f / 120);
+    p = hal_fma_f32(p, r, 1.0f / 24);
+    p = hal_fma_f32(p, r, 1.0f / 6);
+    p = hal_fma_f32(p, r, 0.5f);
+    return hal_fma_f32(p, r * r, r);
+}
+
+HAL_FUNCTION f32 hal_exp_f32(f32 x) {
+    x = x > 89.0f ? 89.0f : x;
+    x = x < -104.0f ? -104.0f : x;
+    i32 k;
+    f32 y = 1.0f + hal_reduced_expm1(x, &k);
+    return y * hal_power_of_two(k >> 1) * hal_power_of_two(k - (k >> 1)); // 2^k may not be normal
+}
+
+HAL_FUNCTION f32 hal_expm1_f32(f32 x) {
+    f32 bounded = x > 89.0f ? 89.0f : x;
+    bounded = bounded < -20.0f ? -20.0f : bounded;
+    i32 k;
+    f32 q = hal_reduced_expm1(bounded, &k);
+    f32 half_scale = hal_power_of_two(k - 1); // 2^128 would overflow too early
+    f32 y = 2.0f * hal_fma_f32(half_scale, q, half_scale - 0.5f);
+    return hal_abs_f32(x) < 1e-8f ? x : y;
+}
+
+HAL_FUNCTION f32 hal_tanh_f32(f32 x) {
+    f32 size = hal_abs_f32(x);
+    i32 k;
+    f32 q = hal_reduced_expm1(2.0f * (size > 10.0f ? 10.0f : size), &k);
+    f32 t = hal_fma_f32(hal_power_of_two(k), q, hal_power_of_two(k) - 1.0f); // exp(2 size) - 1
+    return hal_f32_from_bits(hal_f32_bits(t / (t + 2.0f)) | (hal_f32_bits(x) & 0x80000000u));
+}
+
+// The logarithm of a positive normal number, plus k ln 2. With the mantissa written as 1 + f, near
+// 1, log(1 + f) is 2 atanh(s) for s = f / (2 + f), whose series converges fast.
+HAL_FUNCTION f32 hal_log_of_normal(f32 x, i32 k) {
+    i32 exponent = (i32)(hal_f32_bits(x) - 0x3f3504f3u) >> 23;
+    f32 f = hal_f32_from_bits(hal_f32_bits(x) - ((u32)exponent << 23)) - 1.0f;
+    f32 s = f / (2.0f + f), z = s * s, whole = (f32)(exponent + k);
+    f32 p = hal_fma_f32(hal_fma_f32(hal_fma_f32(2.0f / 9, z, 2.0f / 7), z, 2.0f / 5), z, 2.0f / 3);
+    f32 small = hal_fma_f32(s, hal_fma_f32(p, z, -f), whole * HAL_LN2_LOW);
+    return hal_fma_f32(whole, HAL_LN2_HIGH, f + small);
+}
+
+HAL_FUNCTION f32 hal_log_f32(f32 x) {
+    i32 tiny = x < 1.17549435e-38f;
+    f32 y = hal_log_of_normal(tiny ? x * 8388608.0f : x, tiny ? -23 : 0);
+    y = x < HAL_INFINITY ? y : x;
+    y = x == 0 ? -HAL_INFINITY : y;
+    return x < 0 ? HAL_NAN : y;
+}

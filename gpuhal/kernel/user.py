@@ -1,0 +1,253 @@
+"""`gh.Kernel`: users' own kernels, with every argument checked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from os import PathLike
+from typing import Any, Self, SupportsIndex
+
+import numpy as np
+
+from gpuhal.hal import UnsupportedError
+from gpuhal.kernel import geometry, signature, source
+from gpuhal.kernel.program import DTYPES_BY_NAME, Program
+from gpuhal.kernel.signature import Parameter
+from gpuhal.kernel.variant import MOST_VARIANTS, Variant, define_text
+from gpuhal.runtime import dtypes, selection, transfer
+from gpuhal.runtime.device import Context, context_of
+from gpuhal.runtime.dtypes import C_NAMES, PYTHON_SCALARS, DType
+from gpuhal.runtime.view import DeviceArray, View, allocate, common_context, writable_view
+
+Types = tuple[tuple[str, DType], ...]
+"""A dtype for each type variable that `defines` leaves open."""
+
+
+class Kernel:
+    """A kernel in the dialect (docs/kernels.md), compiled for each device and dtype on first use.
+
+    `name` picks one kernel from a source that has several. `defines` are macros; one whose value
+    is a dtype fixes a type variable, which otherwise follows the arguments.
+
+    >>> axpy = gh.Kernel('''
+    ... HAL_KERNEL void axpy(HAL_GLOBAL T *y, HAL_GLOBAL const T *x, T a, i64 n) {
+    ...     HAL_FOR(i, n) { y[i] += a * x[i]; }
+    ... }''')
+    >>> y = gh.full(3, 1, "float32")
+    >>> axpy(y, [1, 2, 3], 2.0, y.size, size=y.size)
+    >>> y.numpy()
+    array([3., 5., 7.], dtype=float32)
+    """
+
+    def __init__(
+        self, source: str, *, name: str | None = None, defines: Mapping[str, object] | None = None
+    ) -> None:
+        if not isinstance(source, str):
+            raise TypeError(f"Kernel: the source must be a str, got {type(source).__name__}")
+        self._set_up(_clean(source), name, defines or {})
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | PathLike[str],
+        *,
+        name: str | None = None,
+        defines: Mapping[str, object] | None = None,
+    ) -> Self:
+        """Read a kernel from a file, which may `#include "others.h"` relative to itself."""
+        kernel = cls.__new__(cls)
+        kernel._set_up(source.read(path), name, defines or {})
+        return kernel
+
+    def _set_up(self, text: str, name: str | None, defines: Mapping[str, object]) -> None:
+        self._signature = signature.parse(text, name)
+        self._defines = {key: _define(key, value) for key, value in defines.items()}
+        for parameter in self._signature.parameters:
+            if parameter.generic and parameter.type in defines:
+                what = f"Kernel {self.name}: defines[{parameter.type!r}]"
+                self._defines[parameter.type] = _type_name(defines[parameter.type], what)
+        code = " ".join([self._signature.body, *self._defines.values()])
+        self._loops = bool(re.search(r"\bHAL_FOR(_AS)?\b", code))
+        self._one_dimensional = self._loops or "HAL_GROUP_SCRATCH" in code
+        self._variant = lru_cache(MOST_VARIANTS)(self._build)
+
+    @property
+    def name(self) -> str:
+        """The kernel's name in its source."""
+        return self._signature.name
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name}({', '.join(p.name for p in self._signature.parameters)})>"
+
+    def __call__(
+        self,
+        *arguments: object,
+        size: SupportsIndex | None = None,
+        grid: geometry.Extent | None = None,
+        block: geometry.Extent | None = None,
+    ) -> None:
+        """Queue the kernel on its arrays' device, and return without waiting.
+
+        `size` is the length of the kernel's `HAL_FOR`; a kernel with no such loop gets at least
+        that many threads. Or give `grid` groups of `block` threads, each of up to three axes.
+
+        Arrays must be contiguous and of the parameter's dtype. One that is only read may be host
+        data, and is copied first if it overlaps one that is written.
+        """
+        context = common_context(self.name, *arguments) or context_of(selection.device())
+        variant = self._variant(context, self._types(arguments))
+        views, scalars = self._bind(context, variant.program, arguments)
+        groups, threads = geometry.resolve(
+            variant,
+            context.capabilities,
+            size,
+            grid,
+            block,
+            loops=self._loops,
+            one_dimensional=self._one_dimensional,
+        )
+        if all(groups):
+            variant.launch(groups, threads, views, scalars)
+
+    def _types(self, arguments: Sequence[object]) -> Types:
+        """Give each open type variable the dtype of its most telling argument."""
+        parameters = self._signature.parameters
+        if len(arguments) != len(parameters):
+            names = ", ".join(parameter.name for parameter in parameters)
+            raise TypeError(
+                f"{self.name}: expected {len(parameters)} arguments ({names}), got {len(arguments)}"
+            )
+        found: dict[str, tuple[int, DType]] = {}
+        for parameter, value in zip(parameters, arguments, strict=True):
+            if not parameter.generic or parameter.type in self._defines:
+                continue
+            known = found.get(parameter.type)
+            if known and known[0] == 3:
+                continue
+            if isinstance(value, DeviceArray):
+                found[parameter.type] = 3, value._view.dtype
+                continue
+            what = f"{self.name}: {parameter.name}"
+            weight = 2 if isinstance(value, np.ndarray) else int(isinstance(value, np.generic))
+            dtype = dtypes.supported(dtypes.host_array(value, what).dtype, what)
+            if known is None or weight > known[0]:
+                found[parameter.type] = weight, dtype
+            elif weight == known[0] == 0:
+                found[parameter.type] = 0, dtypes.supported(np.result_type(known[1], dtype), what)
+        return tuple((name, dtype) for name, (_, dtype) in found.items())
+
+    def _program(self, types: Types) -> Program:
+        return Program(self._signature, self._defines | {name: C_NAMES[d] for name, d in types})
+
+    def _build(self, context: Context, types: Types) -> Variant:
+        program = self._program(types)
+        for parameter in self._signature.parameters:
+            dtype = program.dtype_of(parameter)
+            if dtypes.needs_float64(dtype) and not context.capabilities.float64:
+                raise UnsupportedError(
+                    f"{self.name}: {parameter.name} is {dtype}, and {context.device.spec} has no "
+                    "float64; gh.register_op can give the kernel a host fallback"
+                )
+        return Variant(program, context)
+
+    def _check(self, program: Program, arguments: Sequence[Any]) -> list[Any]:
+        """Return each argument as a view, a host array or a NumPy scalar, of the right dtype."""
+        checked: list[Any] = []
+        for parameter, value in zip(self._signature.parameters, arguments, strict=True):
+            what, dtype = f"{self.name}: {parameter.name}", program.dtype_of(parameter)
+            if parameter.pointer:
+                checked.append(_array(parameter, value, dtype, what))
+            elif parameter.length:
+                table = _host_values(value, dtype, what)
+                if table.shape != (length := program.length_of(parameter),):
+                    raise ValueError(f"{what}: expected {length} values, got shape {table.shape}")
+                checked.append(table)
+            else:
+                checked.append(dtypes.scalar(value, dtype, what))
+        return checked
+
+    def _bind(
+        self, context: Context, program: Program, arguments: Sequence[object]
+    ) -> tuple[list[View], list[object]]:
+        pairs = list(zip(self._signature.parameters, self._check(program, arguments), strict=True))
+        written = [value for parameter, value in pairs if parameter.written]
+        views: list[View] = []
+        scalars: list[object] = []
+        for parameter, value in pairs:
+            if not parameter.pointer:
+                whole = value.dtype.kind in "iu" and not parameter.length
+                scalars.append(int(value) if whole else value.tobytes())
+            elif not isinstance(value, View):
+                views.append(transfer.from_host(context, value, program.dtype_of(parameter)))
+            elif not parameter.written and any(map(value.overlaps, written)):
+                views.append(_private_copy(value))
+            else:
+                views.append(value)
+        return views, scalars
+
+
+def _clean(text: str) -> str:
+    return source.clean(text, "kernel")
+
+
+def _type_name(value: Any, what: str) -> str:
+    # Dialect names come first: to NumPy, "i8" is eight bytes.
+    if isinstance(value, str) and value in DTYPES_BY_NAME:
+        return value
+    if isinstance(value, str) and value in ("float", "int"):
+        return f"{value[0]}32"
+    return C_NAMES[dtypes.supported(value, what)]
+
+
+def _define(name: str, value: object) -> str:
+    what = f"Kernel: defines[{name!r}]"
+    if not (isinstance(name, str) and re.fullmatch(r"(?!HAL_|hal_)[A-Za-z_]\w*", name, re.ASCII)):
+        raise ValueError(f"{what}: the name must be an identifier that does not start with HAL_")
+    if isinstance(value, np.dtype | type):
+        return _type_name(value, what)
+    if isinstance(value, float | np.floating):
+        if not np.isfinite(value):
+            return "HAL_NAN" if np.isnan(value) else f"({'-' * bool(value < 0)}HAL_INFINITY)"
+        return f"({float(value)!r}{'' if isinstance(value, float) else 'f'})"
+    if isinstance(value, np.integer | np.bool_):
+        value = int(value)
+    if not isinstance(value, int | str) or re.search(r"[\r\n\0]|\\$", str(value)):
+        raise TypeError(f"{what}: expected a number, a dtype or one line of text, got {value!r}")
+    return define_text(value)
+
+
+def _array(parameter: Parameter, value: object, dtype: DType, what: str) -> Any:
+    if parameter.written:
+        view = writable_view(value, what)
+    elif isinstance(value, DeviceArray):
+        view = value._view
+    else:
+        return _host_values(value, dtype, what)
+    if view.dtype is not dtype:
+        raise TypeError(f"{what}: expected {dtype}, got an array of {view.dtype}")
+    if not view.contiguous and "HAL_STRIDED" not in parameter.qualifiers:
+        raise ValueError(
+            f"{what} is not contiguous (shape {view.shape}, strides {view.strides}); pass "
+            "ops.snapshot of it, or mark the parameter HAL_STRIDED and follow its strides"
+        )
+    return view
+
+
+def _host_values(value: object, dtype: DType, what: str) -> dtypes.HostArray:
+    """NumPy's arrays must have the dtype already. Python's numbers take it, if they fit."""
+    if isinstance(value, DeviceArray):
+        raise TypeError(f"{what} is passed by value, so it cannot be a gh.Array")
+    if isinstance(value, list | tuple) or type(value) in PYTHON_SCALARS:
+        return dtypes.weak_array(value, dtype, what)
+    host = dtypes.host_array(value, what)
+    if dtypes.supported(host.dtype, what) is not dtype:
+        raise TypeError(f"{what}: expected {dtype}, got an array of {host.dtype}")
+    return host.astype(dtype, copy=False)
+
+
+def _private_copy(view: View) -> View:
+    start, stop = view.span()
+    copy = allocate(view.context, (stop - start,), dtypes.UINT8)
+    view.context.queue().copy(copy.block, 0, view.block, start, stop - start)
+    return copy.arranged(view.shape, view.strides, view.offset - start, view.dtype)

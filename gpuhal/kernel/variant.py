@@ -1,0 +1,144 @@
+"""A program loaded on a device, with the unchecked launch that ops use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpuhal.hal import CompileError, DeviceError, Dim3, Function, UnsupportedError
+from gpuhal.kernel import cache, signature, source
+from gpuhal.kernel.program import Program, group_size
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import C_NAMES
+from gpuhal.runtime.view import View
+
+MOST_VARIANTS = 256
+"""How many variants of one kernel stay loaded."""
+
+_CHUNKS_PER_CORE = 8  # enough to even out a core that starts late
+_GROUPS_PER_UNIT = 1024
+
+observers: list[Callable[[Program, Context], None]] = []
+"""Each is called before a program is loaded, for progress displays and compile checks."""
+
+
+def _load(program: Program, context: Context, buffer_count: int) -> Function:
+    name, driver = program.signature.name, context.driver
+    text = program.source(driver.compiler, context.capabilities)
+    try:
+        image = cache.binary(driver.compiler, text)
+        try:
+            return driver.load(image, signature.symbol(name), buffer_count)
+        except (CompileError, DeviceError):  # a driver can change without changing its version
+            image = cache.binary(driver.compiler, text, refresh=True)
+            return driver.load(image, signature.symbol(name), buffer_count)
+    except CompileError as error:
+        raise compile_error(program, context.device.spec, error) from None
+
+
+def compile_error(program: Program, where: str, error: CompileError) -> CompileError:
+    """Put a compiler's log under a line that says which variant failed, and where."""
+    types = {p.type: program.type_of(p) for p in program.signature.parameters if p.generic}
+    given = "".join(f", {name} = {value}" for name, value in types.items())
+    return CompileError(f"{program.signature.name} does not compile for {where}{given}:\n{error}")
+
+
+class Variant:
+    """Launches a loaded program. Its caller answers for the arguments."""
+
+    def __init__(self, program: Program, context: Context) -> None:
+        context.queue()  # refuses a forked child before the compiler can hang it
+        capabilities = context.capabilities
+        pointers = [each for each in program.signature.parameters if each.pointer]
+        layout, _ = program.arguments()
+        if (needed := layout.size + 8 * len(pointers)) > capabilities.max_argument_bytes:
+            raise UnsupportedError(
+                f"{program.signature.name}: its arguments take {needed} bytes, and "
+                f"{context.device.spec} allows {capabilities.max_argument_bytes}"
+            )
+        for observer in observers:
+            observer(program, context)
+        function = _load(program, context, len(pointers))
+
+        self.program = program
+        self.max_group_size = min(function.max_group_size, capabilities.max_group_size)
+        self.group_size = min(group_size(capabilities), self.max_group_size)
+        self._context = context
+        self._function = function.handle
+        self._pack = layout.pack
+        self._written = [each.written for each in pointers]
+        self._on_cpu = capabilities.cpu_shape
+        per_unit = _CHUNKS_PER_CORE if self._on_cpu else _GROUPS_PER_UNIT
+        self._most_groups = min(
+            capabilities.compute_units * per_unit,
+            capabilities.max_grid[0],
+            2**30 // capabilities.max_group_size,  # keeps a 32-bit HAL_FOR_AS from overflowing
+        )
+
+    def groups_for(self, work: int, grain: int = 1) -> int:
+        """Return the groups for a `HAL_FOR` of `work` steps; a CPU's each get at least `grain`."""
+        return min(-(-work // (grain if self._on_cpu else self.group_size)), self._most_groups)
+
+    def over(self, work: int, grain: int, views: Sequence[View], *scalars: Any) -> None:
+        """Launch a kernel whose `HAL_FOR` has `work` steps."""
+        if work:
+            grid = (self.groups_for(work, grain), 1, 1)
+            self.launch(grid, (self.group_size, 1, 1), views, scalars)
+
+    def in_groups(self, groups: int, views: Sequence[View], *scalars: Any) -> None:
+        """Launch a kernel that counts on groups of exactly `HAL_GROUP_SIZE` threads."""
+        size = group_size(self._context.capabilities)
+        if size > self.max_group_size:
+            raise UnsupportedError(
+                f"{self.program.signature.name} needs groups of {size} threads, and "
+                f"{self._context.device.spec} can give it only {self.max_group_size}"
+            )
+        self.launch((groups, 1, 1), (size, 1, 1), views, scalars)
+
+    def launch(self, grid: Dim3, block: Dim3, views: Sequence[View], scalars: Sequence[Any]) -> None:
+        """Launch on the current queue, with a view for each pointer and then the other values.
+
+        An integer parameter takes an int. Any other takes bytes: `tobytes()` of its NumPy value.
+        """
+        reads, writes, buffers, offsets = [], [], [], []
+        for view, written in zip(views, self._written, strict=True):
+            memory = view.block
+            if written:
+                writes.append(memory)
+            else:
+                reads.append(memory)
+            buffers.append(memory.buffer)
+            offsets.append(view.offset)
+        arguments = self._pack(*offsets, *scalars)
+        self._context.queue().launch(self._function, grid, block, reads, writes, buffers, arguments)
+
+
+def define_text(value: object) -> str:
+    """Spell a define's value in C: a dtype by its dialect name, a bool as 0 or 1."""
+    if isinstance(value, np.dtype):
+        return C_NAMES[value]
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+class OpKernel:
+    """A kernel of our own, in a file beside `module_file`, read on first use.
+
+    `variant(context, **defines)` compiles it, once for each set of defines.
+    """
+
+    def __init__(self, module_file: str, file: str, name: str) -> None:
+        self._path = Path(module_file).with_name(file)
+        self._name = name
+        self.variant = lru_cache(MOST_VARIANTS)(self._build)
+
+    @cached_property
+    def _signature(self) -> signature.Signature:
+        return signature.parse(source.read(self._path), self._name)
+
+    def _build(self, context: Context, **defines: object) -> Variant:
+        texts = {name: define_text(value) for name, value in defines.items()}
+        return Variant(Program(self._signature, texts), context)

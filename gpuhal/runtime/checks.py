@@ -1,0 +1,34 @@
+"""Giving an op's kernels a slot to report errors in."""
+
+from collections import deque
+
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import UINT32
+from gpuhal.runtime.pool import Allocation
+from gpuhal.runtime.queue import Block
+from gpuhal.runtime.reports import SLOT_BYTES, Describe
+from gpuhal.runtime.view import View
+
+_NOWHERE: deque[Block] = deque(maxlen=0)  # a slot belongs to its queue, not to the pool
+
+
+class Checked:
+    """`with Checked(context, describe) as slot:` around the launches that call `hal_report`.
+
+    The slot is a 0-d view of its code, so later kernels of the op can see that it has failed.
+    """
+
+    __slots__ = ("_context", "_describe", "_offset", "_queue")
+
+    def __init__(self, context: Context, describe: Describe) -> None:
+        self._context = context
+        self._describe = describe
+        self._queue = context.queue()
+
+    def __enter__(self) -> View:
+        buffer, self._offset = self._queue.open_report()
+        slot = Allocation(Block(buffer, SLOT_BYTES), _NOWHERE)
+        return View(self._context, slot, self._offset, (), (), UINT32, True)
+
+    def __exit__(self, *_: object) -> None:
+        self._queue.close_report(self._offset, self._describe)

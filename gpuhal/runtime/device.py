@@ -1,0 +1,179 @@
+"""A device as users see it, and the state behind an open one."""
+
+from __future__ import annotations
+
+import atexit
+import sys
+from collections import deque
+from contextvars import ContextVar
+from dataclasses import dataclass
+from threading import Lock, RLock
+from typing import Self
+
+from gpuhal.hal import Capabilities, DeviceInfo, Error
+from gpuhal.runtime.pinned import PinnedPool
+from gpuhal.runtime.pool import Memory, Pool
+from gpuhal.runtime.process import holds_driver_state, is_forked, refuse_if_forked
+from gpuhal.runtime.queue import Mark, Queue, wait_and_raise, wait_and_take_errors
+
+_MOST_ABANDONED_QUEUES = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """What the innermost `with` block made current. Each thread and task has its own chain."""
+
+    device: Device | None = None
+    queue: Queue | None = None
+    context: Context | None = None
+    """The context that `queue` belongs to."""
+    outer: Scope | None = None
+
+
+SCOPE = ContextVar("gpuhal.scope", default=Scope())  # noqa: B039  (it is frozen)
+
+
+def leave_scope() -> None:
+    """End the innermost `with` block."""
+    SCOPE.set(SCOPE.get().outer or Scope())
+
+
+class Context:
+    """An open device: its driver, pools and queues."""
+
+    def __init__(self, device: Device, info: DeviceInfo) -> None:
+        self.device = device
+        self.capabilities = info.capabilities
+        self.driver = info.open()
+        self._lock = RLock()
+        self.pool = Pool(self.driver, info.capabilities, self._lock, device.spec)
+        self.pinned = PinnedPool(self.driver)
+        self.default_queue = Queue(self.driver, self._lock, self.pinned)
+        self._queues = [self.default_queue]
+        self.abandoned: deque[Queue] = deque()
+        """Queues whose `Stream` was dropped. Their work still runs, and they get reused."""
+        holds_driver_state(self)
+        atexit.register(self._finish)
+
+    def queue(self) -> Queue:
+        """Return the queue for an op on this device: the current one if it is this device's."""
+        refuse_if_forked()
+        scope = SCOPE.get()
+        return scope.queue if scope.context is self and scope.queue else self.default_queue
+
+    def spare_queue(self) -> Queue:
+        """Return a queue that no stream uses."""
+        refuse_if_forked()
+        crowded = len(self.abandoned) >= _MOST_ABANDONED_QUEUES
+        for _ in range(len(self.abandoned)):
+            with self._lock:
+                if not self.abandoned:
+                    break
+                queue = self.abandoned.popleft()
+            if crowded:
+                queue.wait(queue.mark())
+            if queue.is_idle() and not queue.has_errors:
+                return queue
+            self.abandoned.append(queue)
+        with self._lock:
+            self._queues.append(Queue(self.driver, self._lock, self.pinned))
+            return self._queues[-1]
+
+    def marks(self) -> list[Mark]:
+        """Return marks after all the work queued so far."""
+        return [queue.mark() for queue in tuple(self._queues)]
+
+    def _finish(self) -> None:
+        """At exit, end pending work while its memory still exists, and tell of unseen errors."""
+        if is_forked():
+            return
+        try:
+            errors = wait_and_take_errors(self.marks())
+        except Error as error:
+            errors = [error]
+        for unseen in errors:
+            heading = f"gpuhal: an error on {self.device.spec} was never waited for"
+            print(f"{heading}: {type(unseen).__name__}: {unseen}", file=sys.stderr)
+
+
+class Device:
+    """A GPU or CPU. Get one from `gh.device` or `gh.devices`; there is one object for each.
+
+    `with device:` makes it current, for this thread or task alone.
+
+    >>> with gh.device() as device:
+    ...     gh.zeros(3).device is device
+    True
+    """
+
+    __slots__ = ("_context", "_info", "_opening", "_platform", "_spec")
+
+    def __init__(self, platform: str, spec: str, info: DeviceInfo) -> None:
+        self._platform = platform
+        self._spec = spec
+        self._info = info
+        self._opening = Lock()
+        self._context: Context | None = None
+
+    @property
+    def platform(self) -> str:
+        """`"cuda"`, `"hip"`, `"opencl"`, or an installed platform's name."""
+        return self._platform
+
+    @property
+    def spec(self) -> str:
+        """The text that `gh.device` takes for this device, such as `"cuda:0"`."""
+        return self._spec
+
+    @property
+    def name(self) -> str:
+        """The vendor's name for it."""
+        return self._info.name
+
+    @property
+    def driver(self) -> str:
+        """The driver's name and version."""
+        return self._info.driver
+
+    @property
+    def capabilities(self) -> Capabilities:
+        """Its limits and features."""
+        return self._info.capabilities
+
+    @property
+    def memory(self) -> Memory:
+        """Its memory statistics and limit."""
+        context = context_of(self)
+        return Memory(context.pool, context.pinned.trim)
+
+    def synchronize(self) -> None:
+        """Wait for the work on all its streams, and raise any error that it found."""
+        if self._context:
+            wait_and_raise(*self._context.marks())
+
+    def __enter__(self) -> Self:
+        outer = SCOPE.get()
+        SCOPE.set(Scope(self, outer.queue, outer.context, outer))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        leave_scope()
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Device {self._spec} ({self.name})>"
+
+
+def context_of(device: Device) -> Context:
+    """Return the state behind a device, opening it on first use."""
+    if device._context is None:
+        refuse_if_forked()
+        with device._opening:
+            if device._context is None:
+                device._context = Context(device, device._info)
+    return device._context

@@ -1,0 +1,67 @@
+"""A pool of page-locked host memory, which is slow to get from a driver."""
+
+from collections import defaultdict, deque
+from threading import Lock
+
+import numpy as np
+
+from gpuhal.hal import Driver, HostBytes, OutOfMemoryError
+from gpuhal.runtime.process import refuse_if_forked
+from gpuhal.runtime.sizes import size_class
+
+_MOST_CACHED = 256 << 20
+
+
+class _Lease:
+    """The base of the arrays over a block. Pending copies hold those, so it outlives them too."""
+
+    def __init__(self, block: HostBytes, nbytes: int, returned: deque[HostBytes]) -> None:
+        self._block = block
+        self._returned = returned
+        self.__array_interface__ = block[:nbytes].__array_interface__
+
+    def __del__(self) -> None:
+        self._returned.append(self._block)
+
+
+class PinnedPool:
+    """Lends pinned blocks, each until the last array over it is dropped."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._lock = Lock()
+        self._returned: deque[HostBytes] = deque()  # finalisers may not take locks
+        self._free: defaultdict[int, list[HostBytes]] = defaultdict(list)
+        self._cached = 0
+
+    def take(self, nbytes: int) -> HostBytes:
+        """Return `nbytes` of uninitialised pinned memory."""
+        refuse_if_forked()
+        size = size_class(max(nbytes, 4096))
+        with self._lock:
+            self._collect(_MOST_CACHED)
+            if self._free[size]:
+                block = self._free[size].pop()
+                self._cached -= size
+            else:
+                try:
+                    block = self._driver.pin(size)
+                except OutOfMemoryError:
+                    self._collect(0)
+                    block = self._driver.pin(size)
+        return np.asarray(_Lease(block, nbytes, self._returned))
+
+    def trim(self) -> None:
+        """Give every unused block back to the driver."""
+        with self._lock:
+            self._collect(0)
+
+    def _collect(self, keep: int) -> None:
+        while self._returned:
+            block = self._returned.popleft()
+            self._free[block.size].append(block)
+            self._cached += block.size
+        while self._cached > keep:
+            block = self._free[max(size for size, free in self._free.items() if free)].pop()
+            self._cached -= block.size
+            self._driver.unpin(block)

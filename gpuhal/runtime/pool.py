@@ -1,0 +1,205 @@
+"""The stream-ordered pool of device memory."""
+
+import operator
+from collections import deque
+from collections.abc import Callable
+from threading import RLock
+
+from gpuhal.hal import Capabilities, Driver, OutOfMemoryError
+from gpuhal.runtime.process import refuse_if_forked
+from gpuhal.runtime.queue import Block, Queue
+from gpuhal.runtime.sizes import readable, size_class
+
+_CANDIDATES = 8  # how many free blocks of the right size to look at
+_LEAST_CACHE_BOUND = 256 << 20
+
+
+class Allocation:
+    """A block on loan, which returns to its pool when the last view of it is dropped."""
+
+    __slots__ = ("_returned", "block")
+
+    def __init__(self, block: Block, returned: deque[Block]) -> None:
+        self.block = block
+        self._returned = returned
+
+    def __del__(self) -> None:
+        self._returned.append(self.block)  # a finaliser may run anywhere, so it takes no lock
+
+
+class Pool:
+    """Lends blocks. A freed one is reused at once by its own queue, and by others when idle."""
+
+    def __init__(self, driver: Driver, capabilities: Capabilities, lock: RLock, spec: str) -> None:
+        self._driver = driver
+        self._capabilities = capabilities
+        self._lock = lock
+        self._spec = spec
+        self._returned: deque[Block] = deque()
+        self._free: dict[int, list[Block]] = {}  # by size, the least recently freed size first
+        self._used = self._cached = 0
+        self.peak = 0
+        self.limit: int | None = None
+
+    def totals(self) -> tuple[int, int]:
+        """Return the bytes in use and the bytes cached."""
+        refuse_if_forked()
+        with self._lock:
+            self._collect()
+            return self._used, self._cached
+
+    def allocate(self, nbytes: int, queue: Queue) -> Allocation:
+        """Return a block that `queue` can use without waiting for any other queue."""
+        size = size_class(nbytes)
+        with self._lock:
+            if self._returned:
+                self._collect()
+            if block := self._reuse(size, queue):
+                return self._lend(block)
+        self.shrink(max(2 * self.peak, _LEAST_CACHE_BOUND))
+        try:
+            return self._allocate_new(size)
+        except OutOfMemoryError:
+            self.shrink(0)
+        try:
+            return self._allocate_new(size)
+        except OutOfMemoryError:
+            pass
+        try:  # rounding up must not be the reason for a refusal
+            return self._allocate_new(max(nbytes, 1))
+        except OutOfMemoryError as error:
+            used, _ = self.totals()
+            raise OutOfMemoryError(
+                f"cannot allocate {readable(nbytes)} on {self._spec}: {readable(used)} is in use "
+                f"and at most {readable(max(self._ceiling() - used, 0))} is free ({error})"
+            ) from error
+
+    def shrink(self, keep: int) -> None:
+        """Free cached blocks until at most `keep` bytes remain, waiting for work that uses them."""
+        refuse_if_forked()
+        while True:
+            with self._lock:
+                self._collect()
+                if self._cached <= keep:
+                    return
+                block = self._remove(next(iter(self._free)), 0)
+                marks = [queue.mark_reaching(tick) for queue, tick in block.uses.items()]
+            for mark in marks:
+                mark.queue.wait(mark)
+            self._driver.free(block.buffer)
+
+    def _ceiling(self) -> int:
+        memory = self._capabilities.memory_bytes
+        return memory if self.limit is None else min(self.limit, memory)
+
+    def _allocate_new(self, size: int) -> Allocation:
+        with self._lock:
+            if self._used + self._cached + size > self._ceiling():
+                if self._ceiling() == self.limit:
+                    raise OutOfMemoryError(f"memory.limit is {readable(self._ceiling())}")
+                raise OutOfMemoryError(f"the device has {readable(self._ceiling())}")
+            return self._lend(Block(self._driver.allocate(size), size))
+
+    def _lend(self, block: Block) -> Allocation:
+        self._used += block.nbytes
+        if self._used > self.peak:
+            self.peak = self._used
+        return Allocation(block, self._returned)
+
+    def _reuse(self, size: int, queue: Queue) -> Block | None:
+        free = self._free.get(size)
+        if not free:
+            return None
+        # The newest is likeliest to be this queue's and in cache; the oldest, to be idle.
+        for place in (-1, *range(min(len(free) - 1, _CANDIDATES))):
+            block = free[place]
+            if len(block.uses) != 1 or queue not in block.uses:
+                others = [(other, tick) for other, tick in block.uses.items() if other is not queue]
+                if not all(other.has_reached(tick) for other, tick in others):
+                    continue
+                for other, _ in others:
+                    del block.uses[other]
+            if block.writer is not queue:
+                block.writer = None
+            return self._remove(size, place)
+        return None
+
+    def _remove(self, size: int, place: int) -> Block:
+        free = self._free[size]
+        block = free.pop(place)
+        if not free:
+            del self._free[size]
+        self._cached -= size
+        return block
+
+    def _collect(self) -> None:
+        while self._returned:
+            block = self._returned.popleft()
+            self._used -= block.nbytes
+            self._cached += block.nbytes
+            free = self._free[block.nbytes] = self._free.pop(block.nbytes, [])
+            free.append(block)
+
+
+class Memory:
+    """A device's memory statistics and limit, in bytes: `device.memory`.
+
+    Sizes are rounded up by at most a sixteenth, and to at least 256 bytes.
+
+    >>> memory = gh.device().memory
+    >>> before = memory.used
+    >>> x = gh.empty(1024, "float32")
+    >>> memory.used - before
+    4096
+    """
+
+    __slots__ = ("_pool", "_trim_pinned")
+
+    def __init__(self, pool: Pool, trim_pinned: Callable[[], None]) -> None:
+        self._pool = pool
+        self._trim_pinned = trim_pinned
+
+    @property
+    def used(self) -> int:
+        """What live arrays hold."""
+        return self._pool.totals()[0]
+
+    @property
+    def cached(self) -> int:
+        """What the pool keeps for reuse."""
+        return self._pool.totals()[1]
+
+    @property
+    def peak(self) -> int:
+        """The most that was ever `used`, or since `reset_peak`."""
+        return self._pool.peak
+
+    @property
+    def limit(self) -> int | None:
+        """The most that may be used and cached together, or None. Lowering it harms no array."""
+        return self._pool.limit
+
+    @limit.setter
+    def limit(self, nbytes: int | None) -> None:
+        if nbytes is not None:
+            try:
+                nbytes = operator.index(nbytes)
+            except TypeError:
+                raise TypeError(f"memory.limit: expected an int or None, got {nbytes!r}") from None
+            if nbytes < 0:
+                raise ValueError(f"memory.limit: {nbytes} is negative")
+        self._pool.limit = nbytes
+        if nbytes is not None:
+            self._pool.shrink(max(nbytes - self.used, 0))
+
+    def reset_peak(self) -> None:
+        """Start `peak` again from what is used now."""
+        self._pool.peak = self.used
+
+    def trim(self) -> None:
+        """Give all cached memory back to the driver, after any pending work that uses it."""
+        self._pool.shrink(0)
+        self._trim_pinned()
+
+    def __repr__(self) -> str:
+        return f"Memory(used={self.used}, cached={self.cached}, peak={self.peak}, limit={self.limit})"

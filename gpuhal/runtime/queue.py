@@ -1,0 +1,339 @@
+"""A stream's timeline: what keeps asynchronous work in program order.
+
+Each piece of work gets the queue's next *tick*. A `Block` of memory remembers the tick of its last
+write and of each queue's last use, and work that conflicts with another queue's first waits for a
+*mark* there: a native event, with all that must happen once it ends. A queue's *clock* says how far
+into the other queues its work is already ordered. That spares repeated waits, and tells which
+errors a wait on the host must raise.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from threading import RLock
+from typing import Any
+
+from gpuhal.hal import Dim3, Driver, HostBytes
+from gpuhal.runtime.pinned import PinnedPool
+from gpuhal.runtime.process import refuse_if_forked
+from gpuhal.runtime.reports import Check, Describe, Reports
+
+# A host that outruns the device is held back, since pending work takes memory.
+_TICKS_BETWEEN_MARKS = 256
+_MOST_PENDING_TICKS = 8192
+_BYTES_BETWEEN_MARKS = 16 << 20
+_MOST_STAGED_BYTES = 256 << 20
+_STAGING_BLOCK = 1 << 20
+_MOST_ERRORS_KEPT = 16
+
+
+class Block:
+    """A driver's buffer, and the work that has touched it."""
+
+    __slots__ = ("buffer", "nbytes", "uses", "writer", "written")
+
+    def __init__(self, buffer: Any, nbytes: int) -> None:
+        self.buffer = buffer
+        self.nbytes = nbytes
+        self.writer: Queue | None = None
+        self.written = 0
+        self.uses: dict[Queue, int] = {}
+        """The tick of each queue's last use, since and including the last write."""
+
+
+@dataclass(slots=True, eq=False)
+class Mark:
+    """A point in a queue that the host or another queue can wait for."""
+
+    queue: Queue
+    tick: int
+    clock: dict[Queue, int]
+    event: Any = None
+    held: list[object] = field(default_factory=list)
+    staged_bytes: int = 0
+    checks: list[Check] = field(default_factory=list)
+    callbacks: list[Callable[[], None]] = field(default_factory=list)
+
+
+class Queue:
+    """One native stream. All of a device's queues share one lock, never held while waiting."""
+
+    def __init__(self, driver: Driver, lock: RLock, pinned: PinnedPool) -> None:
+        self._driver = driver
+        self._lock = lock
+        self._pinned = pinned
+        self._stream = driver.create_stream()
+        self._tick = 0
+        self._clock: dict[Queue, int] = {}  # replaced, never changed: marks share it
+        self._next = Mark(self, 0, {})  # gathers what the next mark will carry
+        self._pending: deque[Mark] = deque()
+        self._latest = self._ended = Mark(self, 0, {})
+        self._staging: HostBytes | None = None
+        self._reports: Reports | None = None
+        self._errors: list[tuple[int, Exception]] = []
+
+    # Queuing work
+
+    def launch(
+        self,
+        function: Any,
+        grid: Dim3,
+        block: Dim3,
+        reads: Iterable[Block],
+        writes: Iterable[Block],
+        buffers: Sequence[Any],
+        arguments: bytes,
+    ) -> None:
+        """Queue a kernel."""
+        with self._lock:
+            self._claim(reads, writes)
+            self._driver.launch(self._stream, function, grid, block, buffers, arguments)
+        if self._tick - self._latest.tick >= _TICKS_BETWEEN_MARKS:
+            self._pace()
+
+    def copy(
+        self, target: Block, target_offset: int, source: Block, source_offset: int, nbytes: int
+    ) -> None:
+        """Queue a copy on the device."""
+        with self._lock:
+            self._claim((source,), (target,))
+            self._driver.copy(
+                self._stream, target.buffer, target_offset, source.buffer, source_offset, nbytes
+            )
+        self._pace()
+
+    def upload(self, block: Block, offset: int, host: HostBytes) -> None:
+        """Queue a copy of `host`, which must not change until it ends."""
+        with self._lock:
+            self._claim((), (block,))
+            self._next.held += host, self._driver.upload(self._stream, block.buffer, offset, host)
+            self._next.staged_bytes += host.size
+        self._pace()
+
+    def stage(self, block: Block, offset: int, host: HostBytes) -> None:
+        """Queue a copy of what `host` holds now."""
+        while host.size:
+            with self._lock:
+                if self._staging is None or not self._staging.size:
+                    self._staging = self._pinned.take(_STAGING_BLOCK)
+                count = min(host.size, self._staging.size)
+                piece, self._staging = self._staging[:count], self._staging[count + -count % 64 :]
+            piece[:] = host[:count]
+            self.upload(block, offset, piece)
+            host, offset = host[count:], offset + count
+
+    def download(
+        self, block: Block, offset: int, host: HostBytes, then: Callable[[], None] | None = None
+    ) -> None:
+        """Queue a copy into `host`. `then` runs before any wait for the copy returns."""
+        with self._lock:
+            self._claim((block,), ())
+            self._next.held += host, self._driver.download(self._stream, block.buffer, offset, host)
+            self._next.staged_bytes += host.size
+            if then:
+                self._next.callbacks.append(then)
+        self._pace()
+
+    def order_after_writer(self, block: Block) -> None:
+        """Order later work after the last write to `block`, as reading it would."""
+        with self._lock:
+            self._claim((block,), ())
+
+    def _claim(self, reads: Iterable[Block], writes: Iterable[Block]) -> None:
+        """Give the next piece of work its tick, after the waits that its blocks call for."""
+        tick = self._tick = self._tick + 1
+        for block in reads:
+            if block.writer is not self and block.writer is not None:
+                self._order_after(block.writer, block.written)
+            block.uses[self] = tick
+        for block in writes:
+            if block.writer is not self or len(block.uses) > 1:
+                for queue, used in block.uses.items():
+                    if queue is not self:
+                        self._order_after(queue, used)
+                block.uses = {}
+                block.writer = self
+            block.uses[self] = block.written = tick
+
+    def _order_after(self, other: Queue, tick: int) -> None:
+        if self._clock.get(other, 0) < tick:
+            self._join(other.mark_reaching(tick))
+
+    def _join(self, mark: Mark) -> None:
+        if mark.tick > mark.queue._ended.tick:
+            self._driver.wait(self._stream, mark.event)
+        clock = dict(self._clock)
+        for queue, tick in (*mark.clock.items(), (mark.queue, mark.tick)):
+            if queue is not self and clock.get(queue, 0) < tick:
+                clock[queue] = tick
+        self._clock = clock
+
+    def order_after(self, mark: Mark) -> None:
+        """Order later work after a mark. No driver can wait for another's, so the host does."""
+        refuse_if_forked()
+        if mark.queue._driver is not self._driver:
+            mark.queue.wait(mark)
+        with self._lock:
+            self._tick += 1
+            self._join(mark)
+        self._pace()
+
+    def _pace(self) -> None:
+        if (
+            self._tick - self._latest.tick < _TICKS_BETWEEN_MARKS
+            and self._next.staged_bytes < _BYTES_BETWEEN_MARKS
+        ):
+            return
+        self.mark()
+        while True:
+            with self._lock:
+                self._poll()
+                # The newest mark is left out, so that one large copy never waits for itself.
+                older = list(self._pending)[:-1]
+                staged = sum(mark.staged_bytes for mark in older)
+                ahead = self._tick - self._ended.tick
+            if not older or (ahead <= _MOST_PENDING_TICKS and staged <= _MOST_STAGED_BYTES):
+                return
+            self.wait(older[0])
+
+    # Marks
+
+    def mark(self, *, timed: bool = False) -> Mark:
+        """Return a mark after all the work queued so far."""
+        refuse_if_forked()
+        with self._lock:
+            if timed:
+                self._poll()
+                self._tick += 1
+            elif self._latest.tick == self._tick:
+                return self._latest
+            mark = self._next
+            if mark.checks and self._reports:
+                mark.held.append(self._reports.fetch(mark.checks))
+            mark.event = self._driver.record(self._stream, timed)
+            mark.tick, mark.clock = self._tick, self._clock
+            self._next = Mark(self, 0, {})
+            self._pending.append(mark)
+            self._latest = mark
+            return mark
+
+    def mark_reaching(self, tick: int) -> Mark:
+        """Return the earliest mark at or after a tick, so that waiting for it loses no overlap."""
+        with self._lock:
+            if self._ended.tick >= tick:
+                return self._ended
+            return next((mark for mark in self._pending if mark.tick >= tick), None) or self.mark()
+
+    def wait(self, mark: Mark) -> None:
+        """Block until one of this queue's marks has ended. Errors stay for `take_errors`."""
+        refuse_if_forked()
+        if mark.tick > self._ended.tick:
+            self._driver.synchronize(mark.event)
+        self._settle(mark)
+
+    def has_reached(self, tick: int) -> bool:
+        """Say, without waiting, whether the work up to a tick has ended."""
+        refuse_if_forked()
+        if self._ended.tick < tick:
+            with self._lock:
+                self.mark_reaching(tick)
+                self._poll()
+        return self._ended.tick >= tick
+
+    def is_idle(self) -> bool:
+        """Say, without waiting, whether all the work queued so far has ended."""
+        return self.has_reached(self._tick)
+
+    def _poll(self) -> None:
+        while self._pending and self._driver.is_done(self._pending[0].event):
+            self._settle(self._pending[0])
+
+    def _settle(self, mark: Mark) -> None:
+        """Finish what an ended mark implies, here and in the queues that it is ordered after."""
+        for queue, tick in mark.clock.items():
+            if queue._ended.tick < tick:
+                queue._retire(tick)
+        self._retire(mark.tick)
+
+    def _retire(self, tick: int) -> None:
+        with self._lock:
+            while self._pending and self._pending[0].tick <= tick:
+                mark = self._pending[0]
+                for callback in mark.callbacks:
+                    callback()
+                while mark.checks:
+                    self._read_report(mark.checks.pop())
+                mark.callbacks, mark.held = [], []
+                self._ended = self._pending.popleft()
+
+    # Errors found on the device
+
+    def open_report(self) -> tuple[Any, int]:
+        """Return the buffer and offset of a clean slot, for an op that then calls `close_report`."""
+        while True:
+            with self._lock:
+                if self._reports is None:
+                    self._reports = Reports(self._driver, self._stream, self._pinned.take)
+                if self._reports.free_offsets:
+                    return self._reports.buffer, self._reports.free_offsets.pop()
+                oldest = self._pending[0] if self._pending else self.mark()
+            self.wait(oldest)
+
+    def close_report(self, offset: int, describe: Describe) -> None:
+        """Have the slot read once the kernels queued so far have ended."""
+        with self._lock:
+            self._tick += 1
+            self._next.checks.append(Check(self._tick, offset, describe))
+
+    def defer(self, error: Exception) -> None:
+        """Treat an error that the host found as one found on the device, at this point."""
+        with self._lock:
+            self._tick += 1
+            self._keep(self._tick, error)
+
+    def _read_report(self, check: Check) -> None:
+        assert self._reports
+        if error := self._reports.read(check):
+            self._keep(check.tick, error)
+            self._tick += 1
+            self._next.held.append(self._reports.clear(check.offset))
+        self._reports.free_offsets.append(check.offset)
+
+    def _keep(self, tick: int, error: Exception) -> None:
+        self._errors.append((tick, error))
+        self._errors.sort(key=lambda entry: entry[0])
+        # A loop that fails and never waits must not fill memory. Keeping the last error as well as
+        # the first ones means that no wait ordered after all of them can pass silently.
+        del self._errors[_MOST_ERRORS_KEPT:-1]
+
+    @property
+    def has_errors(self) -> bool:
+        """Whether some error has been found and not yet raised."""
+        return bool(self._errors)
+
+    def take_errors(self, mark: Mark) -> list[Exception]:
+        """Remove and return the errors of all the work that an ended mark is ordered after."""
+        taken: list[Exception] = []
+        for queue, reached in (*mark.clock.items(), (self, mark.tick)):
+            if queue._errors:
+                with queue._lock:
+                    taken += (error for tick, error in queue._errors if tick <= reached)
+                    queue._errors = [entry for entry in queue._errors if entry[0] > reached]
+        return taken
+
+
+def wait_and_take_errors(marks: Sequence[Mark]) -> list[Exception]:
+    """Block until the marks have ended, and return the errors that the user has yet to see."""
+    for mark in marks:
+        mark.queue.wait(mark)
+    return [error for mark in marks for error in mark.queue.take_errors(mark)]
+
+
+def wait_and_raise(*marks: Mark) -> None:
+    """Wait as a user does: raise the first error found on the device, with any others as notes."""
+    if errors := wait_and_take_errors(marks):
+        for other in errors[1:]:
+            errors[0].add_note(f"Another op failed too: {type(other).__name__}: {other}")
+        raise errors[0]

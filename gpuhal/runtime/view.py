@@ -1,0 +1,186 @@
+"""A strided window on device memory: what an `Array` is, without the conveniences."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable
+from functools import lru_cache
+from math import prod
+from typing import Any, SupportsIndex
+
+import numpy as np
+
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import DType, HostArray
+from gpuhal.runtime.pool import Allocation
+
+
+Shape = tuple[int, ...]
+ShapeLike = SupportsIndex | Iterable[SupportsIndex]
+
+MAX_RANK = 32
+_MAX_SIZE = 2**59  # so that any dtype's byte count fits in 63 bits
+
+
+def checked_shape(shape: ShapeLike, what: str) -> Shape:
+    """Return an integer or a sequence of them as a shape."""
+    given: Any = shape
+    try:
+        extents = tuple(map(operator.index, given if np.iterable(given) else (given,)))
+    except TypeError:
+        raise TypeError(f"{what}: a shape is an int or a sequence of ints, got {shape!r}") from None
+    if len(extents) > MAX_RANK:
+        raise ValueError(f"{what}: rank {len(extents)} is above the limit of {MAX_RANK}")
+    if min(extents, default=0) < 0:
+        raise ValueError(f"{what}: shape {extents} has a negative extent")
+    if prod(filter(None, extents)) >= _MAX_SIZE:
+        raise ValueError(f"{what}: shape {extents} is above the limit of 2^59 elements")
+    return extents
+
+
+@lru_cache(1024)
+def dense_strides(shape: Shape, itemsize: int) -> Shape:
+    """Return the strides of a C-contiguous array."""
+    strides = []
+    for extent in reversed(shape):
+        strides.append(itemsize)
+        itemsize *= max(extent, 1)
+    return tuple(reversed(strides))
+
+
+@lru_cache(1024)
+def _size_and_contiguity(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, bool]:
+    if len(shape) > MAX_RANK:
+        raise ValueError(f"rank {len(shape)} is above the limit of {MAX_RANK}")
+    size = prod(shape)
+    axes = zip(shape, strides, dense_strides(shape, itemsize), strict=True)
+    return size, not size or all(extent == 1 or own == dense for extent, own, dense in axes)
+
+
+class View:
+    """Never changed once made. The offset and strides are in bytes."""
+
+    __slots__ = (
+        "allocation",
+        "block",
+        "context",
+        "contiguous",
+        "dtype",
+        "offset",
+        "shape",
+        "size",
+        "strides",
+        "writable",
+    )
+
+    def __init__(
+        self,
+        context: Context,
+        allocation: Allocation,
+        offset: int,
+        shape: Shape,
+        strides: Shape,
+        dtype: DType,
+        writable: bool,
+    ) -> None:
+        self.context = context
+        self.allocation = allocation
+        self.block = allocation.block
+        self.offset = offset
+        self.shape = shape
+        self.strides = strides
+        self.dtype = dtype
+        self.writable = writable
+        self.size, self.contiguous = _size_and_contiguity(shape, strides, dtype.itemsize)
+
+    @property
+    def nbytes(self) -> int:
+        """The bytes that its elements would take if contiguous."""
+        return self.size * self.dtype.itemsize
+
+    def arranged(
+        self, shape: Shape, strides: Shape, shift: int = 0, dtype: DType | None = None
+    ) -> View:
+        """Return another window on the same memory, starting `shift` bytes further on."""
+        dtype = self.dtype if dtype is None else dtype
+        offset = self.offset + shift
+        return View(self.context, self.allocation, offset, shape, strides, dtype, self.writable)
+
+    def dense(self, shape: Shape, shift: int = 0, dtype: DType | None = None) -> View:
+        """Like `arranged`, with C-contiguous strides."""
+        itemsize = (self.dtype if dtype is None else dtype).itemsize
+        return self.arranged(shape, dense_strides(shape, itemsize), shift, dtype)
+
+    def read_only(self) -> View:
+        """Return the same window, which refuses writes."""
+        view = self.arranged(self.shape, self.strides)
+        view.writable = False
+        return view
+
+    def span(self) -> tuple[int, int]:
+        """Return the first byte that a non-empty view touches, and the byte after its last."""
+        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        below = sum(reach for reach in reaches if reach < 0)
+        return self.offset + below, self.offset + sum(reaches) - below + self.dtype.itemsize
+
+    def outline(self) -> HostArray:
+        """Return a NumPy array of this layout at a made-up address. Never touch its elements."""
+        return np.asarray(_Outline(self))
+
+    def overlaps(self, other: View) -> bool:
+        """Say whether two views share a byte. If that is very hard to tell, the answer is yes."""
+        if self.block is not other.block or not (self.size and other.size):
+            return False
+        (start, stop), (other_start, other_stop) = self.span(), other.span()
+        if stop <= other_start or other_stop <= start:
+            return False
+        try:
+            return np.shares_memory(self.outline(), other.outline(), max_work=10_000)  # type: ignore[arg-type]
+        except np.exceptions.TooHardError:
+            return True
+
+
+class _Outline:
+    def __init__(self, view: View) -> None:
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (4096 + view.offset, True),
+            "shape": view.shape,
+            "strides": view.strides,
+            "typestr": view.dtype.str,
+        }
+
+
+def allocate(context: Context, shape: Shape, dtype: DType) -> View:
+    """Return a new contiguous view, uninitialised."""
+    allocation = context.pool.allocate(prod(shape) * dtype.itemsize, context.queue())
+    strides = dense_strides(shape, dtype.itemsize)
+    return View(context, allocation, 0, shape, strides, dtype, True)
+
+
+class DeviceArray:
+    """What the layers below `Array` know of it."""
+
+    __slots__ = ("_view",)
+    _view: View
+
+
+def common_context(op: str, *values: object) -> Context | None:
+    """Return the context of the device arrays among `values`, refusing a mixture."""
+    context = None
+    for value in values:
+        if isinstance(value, DeviceArray) and value._view.context is not context:
+            if context is not None:
+                specs = f"{context.device.spec} and {value._view.context.device.spec}"
+                raise ValueError(f"{op}: the operands are on two devices, {specs}; use to_device")
+            context = value._view.context
+    return context
+
+
+def writable_view(value: object, what: str) -> View:
+    """Return the view behind an argument that gets written."""
+    if not isinstance(value, DeviceArray):
+        raise TypeError(f"{what} is written, so it must be a gh.Array, got {type(value).__name__}")
+    if not value._view.writable:
+        raise ValueError(f"{what} is read-only, as broadcast views and list items are; copy it")
+    return value._view

@@ -1,0 +1,1 @@
+"""Gather and scatter, with every index checked."""

@@ -1,0 +1,164 @@
+"""Scatter's three algorithms. Each gives the right result on any device; they differ in speed."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from gpuhal.arrays import elementwise, walk
+from gpuhal.arrays.walk import Axis, Walk
+from gpuhal.kernel.variant import OpKernel
+from gpuhal.ops import radix_sort
+from gpuhal.ops.indexing.keys import CPU_GRAIN, ZERO_DIVISOR
+from gpuhal.runtime.dtypes import C_NAMES, DType
+from gpuhal.runtime.view import Shape, View
+
+_OWNERS = OpKernel(__file__, "scatter.h", "scatter_by_owners")
+_RUNS = OpKernel(__file__, "scatter.h", "scatter_sorted_runs")
+_ATOMIC = OpKernel(__file__, "scatter.h", "scatter_atomically")
+_ZERO = OpKernel(__file__, "scatter.h", "find_zero_divisor")
+
+_RANGE_BYTES = 512  # owners' ranges are long enough that they seldom share a cache line
+_CORE_CACHE_BYTES = 2 << 20
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """`ref[keys[i]] = op(ref[keys[i]], updates[i])`, with contiguous int32 or int64 keys."""
+
+    report: View
+    ref: View
+    keys: View
+    updates: View
+    op: str
+
+    def strides(self) -> tuple[Shape, Shape]:
+        """Return the strides of ref and updates, in elements."""
+        return walk.element_strides(self.ref), walk.element_strides(self.updates)
+
+    def defines(self) -> dict[str, object]:
+        """Return the defines of scatter.h, alike for dtypes that the op treats alike."""
+        dtype = self.updates.dtype
+        if self.op == "update":
+            return {"T": elementwise.bits_name(dtype.itemsize), "I": self.keys.dtype}
+        return {"T": _arithmetic_type(dtype, self.op), "I": self.keys.dtype, "COMBINE": f"hal_{self.op}"}
+
+
+def _arithmetic_type(dtype: DType, op: str) -> str:
+    wraps = dtype.kind == "i" and op in ("add", "sub", "mul")
+    return elementwise.bits_name(dtype.itemsize) if wraps else C_NAMES[dtype]
+
+
+@lru_cache(256)
+def _lines(shape: Shape, strides: tuple[Shape, Shape]) -> tuple[Axis, Walk]:
+    """Split a slice into its innermost line, if that lies between two keys' slices, and the rest."""
+    axes = walk.merge(shape[1:], [own[1:] for own in strides])
+    inside = axes and (abs(axes[0].strides[0]) < abs(strides[0][0]) or shape[0] == 1)
+    line = axes.pop(0) if inside else Axis(1, (1, 1))
+    return line, walk.plan(axes, 2, narrow=False)
+
+
+def by_owners(job: Job, *, raises: bool) -> None:
+    """Give each core some of the keys. With `raises` this checks them, too late to spare `ref`."""
+    ref, count = job.ref, job.keys.size
+    strides = job.strides()
+    (width, steps), plan = _lines(ref.shape, strides)
+    cores = ref.context.capabilities.compute_units
+    line_bytes = width * ref.dtype.itemsize
+    # Every owner reads every key. That pays for wide lines, or if ref is too large for the cache.
+    shared = line_bytes >= 32 or ref.nbytes > _CORE_CACHE_BYTES
+    owners = min(-(-cores // plan.steps), -(-count * width // CPU_GRAIN)) if shared else 1
+    range_bits = (_RANGE_BYTES // line_bytes).bit_length()
+    defines = job.defines()
+    stored = defines["T"] if ref.dtype is job.updates.dtype else ref.dtype
+    kernel = _OWNERS.variant(ref.context, R=stored, TABLE=walk.table_length(2), **defines)
+    sizes = count, ref.shape[0], strides[0][0], strides[1][0], width, *steps, plan.steps
+    grain = max(CPU_GRAIN // (count * width), 1)
+    for views in plan.launches((ref, job.updates)):
+        scalars = *sizes, owners, range_bits, raises, plan.rank, plan.table
+        kernel.over(plan.steps * owners, grain, (job.report, *views, job.keys), *scalars)
+
+
+@lru_cache(256)
+def _elements(
+    shape: Shape, strides: tuple[Shape, Shape], counter: Axis, lanes: int, on_cpu: bool
+) -> Walk:
+    """Walk the slices' elements `lanes` at a time, for each step of a counter.
+
+    The axes that lie between two keys' slices go first, so that neighbouring threads coalesce.
+    """
+    axes = [Axis(n, (*own, 0)) for n, own in walk.merge(shape[1:], [s[1:] for s in strides])]
+    place = sum(abs(axis.strides[0]) < abs(strides[0][0]) or shape[0] == 1 for axis in axes)
+    if lanes > 1:
+        axes[0] = Axis(axes[0].extent // lanes, (lanes, lanes, 0))
+    axes.insert(place, counter)
+    return walk.plan(axes, 3, narrow=not on_cpu and walk.fits_32_bits(axes), keep=place)
+
+
+def _lanes(job: Job, strides: tuple[Shape, Shape]) -> int:
+    """Return how many elements of a slice fit in 16 bytes, if all such packs are aligned, else 1."""
+    lanes = 16 // job.ref.dtype.itemsize
+    inner, *outer = walk.merge(job.ref.shape[1:], [own[1:] for own in strides]) or [Axis(1, ())]
+    others = [strides[0][0], strides[1][0], *(stride for axis in outer for stride in axis.strides)]
+    whole = inner.strides == (1, 1) and not any(n % lanes for n in (inner.extent, *others))
+    aligned = walk.is_aligned(job.ref, lanes) and walk.is_aligned(job.updates, lanes)
+    return lanes if whole and aligned else 1
+
+
+def by_sorting(job: Job, *, any_dropped: bool) -> None:
+    """Sort the keys, which are resolved and ours to overwrite, and apply each run in order."""
+    ref, count, bound = job.ref, job.keys.size, job.ref.shape[0]
+    keys, origins = radix_sort.sort_with_origins(job.keys, (bound - 1 + any_dropped).bit_length())
+    strides = job.strides()
+    lanes = _lanes(job, strides)
+    by_key = 2 * bound <= count
+    counter = Axis(bound if by_key else count, (0, 0, 1))
+    plan = _elements(ref.shape, strides, counter, lanes, ref.context.capabilities.cpu_shape)
+    kernel = _RUNS.variant(
+        ref.context, Index=plan.index, LANES=lanes, TABLE=walk.table_length(3), **job.defines()
+    )
+    scalars = count, bound, strides[0][0], strides[1][0], by_key, plan.steps, plan.rank, plan.table
+    for views in plan.launches((ref, job.updates)):
+        kernel.over(plan.steps, 256, (job.report, *views, keys, origins), *scalars)
+
+
+def has_atomics(ref: View, op: str) -> bool:
+    """Say whether `atomically` serves this op and dtype on this device."""
+    size = ref.dtype.itemsize
+    wide_enough = size == 4 or (size == 8 and ref.context.capabilities.atomic64)
+    return wide_enough and ref.dtype.kind in "iuf" and op in ("add", "sub", "min", "max")
+
+
+def _each_update(job: Job) -> Walk:
+    strides = job.strides()
+    counter = Axis(job.keys.size, (0, strides[1][0], 1))
+    return _elements(job.ref.shape, strides, counter, 1, job.ref.context.capabilities.cpu_shape)
+
+
+def atomically(job: Job) -> None:
+    """Apply all updates at once, in no order."""
+    ref, plan = job.ref, _each_update(job)
+    kernel = _ATOMIC.variant(
+        ref.context,
+        T=_arithmetic_type(ref.dtype, job.op),
+        I=job.keys.dtype,
+        ATOMIC=f"hal_atomic_{'add' if job.op == 'sub' else job.op}",
+        Index=plan.index,
+        TABLE=walk.table_length(3),
+    )
+    scalars = ref.shape[0], job.strides()[0][0], job.op == "sub", plan.steps, plan.rank, plan.table
+    for views in plan.launches((ref, job.updates)):
+        kernel.over(plan.steps, CPU_GRAIN, (job.report, *views, job.keys), *scalars)
+
+
+def find_zero_divisor(job: Job) -> None:
+    """Report an integer update of zero."""
+    plan = _each_update(job)
+    kernel = _ZERO.variant(
+        job.ref.context,
+        T=elementwise.bits_name(job.updates.dtype.itemsize),
+        I=job.keys.dtype,
+        Index=plan.index,
+        TABLE=walk.table_length(3),
+    )
+    scalars = job.ref.shape[0], ZERO_DIVISOR, plan.steps, plan.rank, plan.table
+    for _, updates in plan.launches((job.ref, job.updates)):
+        kernel.over(plan.steps, CPU_GRAIN, (job.report, updates, job.keys), *scalars)

@@ -1,0 +1,61 @@
+#include "position.h"
+
+// out = x[index], a tile of the output at a time (gpuhal.arrays.walk.Tiling). The walk's operands
+// are out, x and indices; x has `stride` along the indexed axis, which the walk leaves out.
+HAL_KERNEL void gather(HAL_GLOBAL u32 *report, HAL_GLOBAL T *HAL_RESTRICT out,
+                       HAL_GLOBAL const T *HAL_RESTRICT x, HAL_GLOBAL const I *HAL_RESTRICT indices,
+                       i64 bound, i64 stride, i32 raises, i32 packed, Index tiles, Index width,
+                       i32 rank, Index steps[3], Index axes[TABLE]) {
+    HAL_PACK(T, 1) zero;
+    zero.by16[0].x = zero.by16[0].y = zero.by16[0].z = zero.by16[0].w = 0;
+
+    HAL_FOR_AS(Index, tile, tiles) {
+        HAL_LOCATE(Index, at, 4, tile, rank, axes)
+        const i32 count = width - at[3] < TILE ? (i32)(width - at[3]) : TILE;
+        HAL_GLOBAL T *to = out + at[0];
+        HAL_GLOBAL const T *from = x + at[1];
+        HAL_GLOBAL const I *index = indices + at[2];
+        i32 bad_lane = -1;
+#if HAL_CPU
+        const i64 row = position(index[0], bound);
+        if (row >= 0 && steps[0] == 1 && steps[1] == 1 && steps[2] == 0) {
+            from += row * stride;
+            HAL_VECTORIZE
+            for (i32 lane = 0; lane < count; ++lane) to[lane] = from[lane];
+            continue;
+        }
+        for (i32 lane = 0; lane < count; ++lane) {
+            const i64 place = position(index[lane * steps[2]], bound);
+            if (place >= 0) {
+                to[lane * steps[0]] = from[place * stride + lane * steps[1]];
+            } else {
+                to[lane * steps[0]] = zero.at[0];
+                bad_lane = bad_lane < 0 ? lane : bad_lane;
+            }
+        }
+#else
+        HAL_PACK(T, TILE) values;
+        const i64 row = position(index[0], bound);
+        if (row >= 0 && (packed & 2) && count == TILE) {
+            hal_load_pack(values, from + row * stride);
+        } else {
+            HAL_UNROLL
+            for (i32 lane = TILE - 1; lane >= 0; --lane) {
+                const i32 own = lane < count ? lane : 0;
+                const i64 place = position(index[own * steps[2]], bound);
+                values.at[lane] = zero.at[0];
+                if (place >= 0) values.at[lane] = from[place * stride + own * steps[1]];
+                else bad_lane = own;
+            }
+        }
+        if ((packed & 1) && count == TILE) {
+            hal_store_pack(values, to);
+        } else {
+            HAL_UNROLL
+            for (i32 lane = 0; lane < TILE; ++lane)
+                if (lane < count) to[lane * steps[0]] = values.at[lane];
+        }
+#endif
+        if (bad_lane >= 0 && raises) hal_report(report, 1, (i64)index[bad_lane * steps[2]]);
+    }
+}

@@ -1,0 +1,172 @@
+"""`gather` and `gather_nd`."""
+
+from functools import lru_cache
+from math import prod
+
+import numpy as np
+
+from gpuhal.arrays import dispatch, elementwise, layout, operands, walk
+from gpuhal.arrays.array import Array, result
+from gpuhal.arrays.operands import Readable
+from gpuhal.kernel.variant import OpKernel
+from gpuhal.ops.indexing import keys
+from gpuhal.ops.indexing.keys import Bounds
+from gpuhal.registry import Op, register
+from gpuhal.runtime.checks import Checked
+from gpuhal.runtime.dtypes import HostArray
+from gpuhal.runtime.view import View, checked_shape
+
+_KERNEL = OpKernel(__file__, "gather.h", "gather")
+_CPU_TILE = 1024
+
+_tiling = lru_cache(256)(walk.tile)
+
+
+def gather(
+    x: Readable,
+    indices: Readable,
+    *,
+    axis: int = 0,
+    batch_dims: int = 0,
+    bounds: str = "raise",
+    out: Array | None = None,
+) -> Array:
+    """Take the slices of `x` along `axis` that `indices` name.
+
+    The result has shape `x.shape[:axis] + indices.shape[batch_dims:] + x.shape[axis + 1:]`. The
+    first `batch_dims` axes are shared, so each batch has indices of its own.
+
+    Negative indices count from the end. One out of range gives zeros and, unless `bounds` is
+    `"drop"`, an `IndexError` at the next wait.
+
+    >>> ops.gather(gh.asarray([10, 20, 30]), [-1, 0]).numpy()
+    array([30, 10])
+    """
+    context = operands.context_for("gather", x, indices, out)
+    source, chosen = operands.source(x, "gather: x"), keys.checked_indices(indices, "gather")
+    along = layout.checked_axis(axis, len(source.shape), "gather: axis")
+    batch = layout.integer(batch_dims, "gather: batch_dims")
+    batch += len(chosen.shape) if batch < 0 else 0
+    if not 0 <= batch <= min(along, len(chosen.shape)):
+        raise ValueError(
+            f"gather: batch_dims is {batch_dims}, but can be at most axis ({along}) and the rank "
+            f"of indices ({len(chosen.shape)})"
+        )
+    if source.shape[:batch] != chosen.shape[:batch]:
+        raise ValueError(
+            f"gather: x {source.shape} and indices {chosen.shape} differ in their first "
+            f"batch_dims={batch} axes"
+        )
+    extents = source.shape[along : along + 1]
+    limits = Bounds("gather", along, extents, operands.dtype_of(chosen), keys.raises(bounds, "gather"))
+    shape = source.shape[:along] + chosen.shape[batch:] + source.shape[along + 1 :]
+    dtype = operands.dtype_of(source)
+    target = operands.output(out, context, checked_shape(shape, "gather"), dtype, "gather")
+    inputs = operands.on_device(source, context), operands.on_device(chosen, context)
+    dispatch.run(_GATHER, dtype, (target,), inputs, True, batch=batch, bounds=limits)
+    return result(out, target)
+
+
+def gather_nd(
+    x: Readable, indices: Readable, *, bounds: str = "raise", out: Array | None = None
+) -> Array:
+    """Take the slices of `x` that the tuples along the last axis of `indices` name.
+
+    With tuples of `k` indices, the result has shape `indices.shape[:-1] + x.shape[k:]`. Indices
+    are checked as by `gather`.
+
+    >>> ops.gather_nd(gh.asarray([[1, 2], [3, 4]]), [[1, 0], [0, -1]]).numpy()
+    array([3, 2])
+    """
+    op = "gather_nd"
+    context = operands.context_for(op, x, indices, out)
+    source, chosen = operands.source(x, f"{op}: x"), keys.checked_indices(indices, op)
+    depth = keys.tuple_depth(chosen, source.shape, op)
+    limits = Bounds(op, 0, source.shape[:depth], operands.dtype_of(chosen), keys.raises(bounds, op))
+    shape = checked_shape(chosen.shape[:-1] + source.shape[depth:], op)
+    dtype = operands.dtype_of(source)
+    target = operands.output(out, context, shape, dtype, op)
+    inputs = operands.on_device(source, context), operands.on_device(chosen, context)
+    dispatch.run(_GATHER_ND, dtype, (target,), inputs, True, bounds=limits)
+    return result(out, target)
+
+
+def _gather(out: View, x: View, indices: View, *, batch: int, bounds: Bounds) -> None:
+    x, indices = elementwise.apart_from(x, out), elementwise.apart_from(indices, out)
+    with Checked(out.context, bounds.error) as report:
+        if out.size:
+            take(report, out, x, indices, bounds.first_axis, batch, raises=bounds.raises)
+        elif bounds.raises:
+            keys.check(report, indices, bounds.extents[0])
+
+
+def _gather_nd(out: View, x: View, indices: View, *, bounds: Bounds) -> None:
+    if len(bounds.extents) == 1:
+        _gather(out, x, layout.index(indices, (..., 0)), batch=0, bounds=bounds)
+        return
+    x = elementwise.apart_from(x, out)
+    with Checked(out.context, bounds.error) as report:
+        positions, folded = keys.resolve(report, indices, x, bounds)
+        if out.size:
+            take(report, out, folded, positions, 0, 0, raises=False)
+
+
+def take(
+    report: View, out: View, x: View, indices: View, axis: int, batch: int, *, raises: bool
+) -> None:
+    """Launch the gather of operands that do not overlap a non-empty `out`."""
+    own, chosen = walk.element_strides(x), walk.element_strides(indices)
+    after = len(own) - axis - 1
+    strides = (
+        walk.element_strides(out),
+        own[:axis] + (0,) * (len(chosen) - batch) + own[axis + 1 :],
+        chosen[:batch] + (0,) * (axis - batch) + chosen[batch:] + (0,) * after,
+    )
+    on_cpu = out.context.capabilities.cpu_shape
+    size = _CPU_TILE if on_cpu else 16 // out.dtype.itemsize
+    tiling = _tiling(out.shape, strides, size, on_cpu=on_cpu)
+    plan = tiling.walk
+    kernel = _KERNEL.variant(
+        out.context,
+        T=elementwise.bits_name(out.dtype.itemsize),
+        I=indices.dtype,
+        Index=plan.index,
+        TILE=size,
+        TABLE=walk.table_length(4),
+    )
+    # A pack of x comes from one row, and every row must be aligned.
+    usable = 3 if tiling.steps[2] == 0 and own[axis] % size == 0 else 1
+    grain = keys.CPU_GRAIN // min(size, max(tiling.width, 16))
+    tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
+    for views in plan.launches((out, x, indices)):
+        packed = 0 if on_cpu else walk.pack_mask(tiling, views, size) & usable
+        scalars = x.shape[axis], own[axis], raises, packed
+        kernel.over(plan.steps, grain, (report, *views), *scalars, *tables)
+
+
+def _gather_on_host(
+    out: HostArray, x: HostArray, indices: HostArray, *, batch: int, bounds: Bounds
+) -> None:
+    axis = bounds.first_axis
+    places, good, error = keys.resolve_on_host(indices[..., None], bounds)
+    out[...] = 0
+    if x.size and out.size:
+        batches, after = prod(x.shape[:batch]), prod(x.shape[axis + 1 :])
+        rows = x.reshape(batches, -1, x.shape[axis], after)
+        taken = np.take_along_axis(rows, places.reshape(batches, 1, -1, 1), axis=2)
+        np.copyto(out.reshape(taken.shape), taken, where=good.reshape(batches, 1, -1, 1))
+    if error:
+        raise dispatch.DeferredError(error)
+
+
+def _gather_nd_on_host(out: HostArray, x: HostArray, indices: HostArray, *, bounds: Bounds) -> None:
+    places, good, error = keys.resolve_on_host(indices, bounds)
+    out[...] = 0
+    if good.any():
+        out[good] = x.reshape(prod(bounds.extents), *x.shape[len(bounds.extents) :])[places[good]]
+    if error:
+        raise dispatch.DeferredError(error)
+
+
+_GATHER = register(Op("gather", _gather, _gather_on_host, moves=True))
+_GATHER_ND = register(Op("gather_nd", _gather_nd, _gather_nd_on_host, moves=True))

@@ -1,0 +1,125 @@
+"""Checking indices, and folding tuples of them into keys along a single axis."""
+
+from dataclasses import dataclass
+from math import gcd, prod
+
+import numpy as np
+
+from gpuhal.arrays import elementwise, operands
+from gpuhal.arrays.operands import Readable, Source
+from gpuhal.kernel.variant import OpKernel
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.dtypes import INT32, INT64, UINT64, DType, HostArray
+from gpuhal.runtime.view import MAX_RANK, Shape, View, allocate
+
+_CHECK = OpKernel(__file__, "keys.h", "check_indices")
+_RESOLVE = OpKernel(__file__, "keys.h", "resolve_indices")
+
+CPU_GRAIN = 16384
+ZERO_DIVISOR = MAX_RANK + 1
+"""The code of a division by zero. Lower codes are one more than the axis of a bad index."""
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """The axes that an op's indices address, and what a bad index does."""
+
+    op: str
+    first_axis: int
+    extents: Shape
+    index_dtype: DType
+    raises: bool
+
+    def error(self, code: int, value: int) -> Exception:
+        """Return the error that a kernel reported."""
+        if code == ZERO_DIVISOR:
+            return ZeroDivisionError(f"{self.op}: integer division by a 0 in updates")
+        value = value % 2**64 if self.index_dtype is UINT64 else value
+        return IndexError(
+            f"{self.op}: index {value} is out of range for axis {self.first_axis + code - 1} "
+            f"of size {self.extents[code - 1]}"
+        )
+
+
+def checked_indices(indices: Readable, op: str) -> Source:
+    """Return an op's `indices`, which must be integers."""
+    what = f"{op}: indices"
+    if isinstance(indices, list | tuple | int):
+        try:
+            values = dtypes.weak_array(indices, INT64, what)
+        except dtypes.RangeError as error:
+            raise IndexError(str(error)) from None
+        if not (values.size and np.asarray(indices).dtype.kind == "b"):
+            return values
+    checked = operands.source(indices, what)
+    if checked.dtype.kind not in "iu":
+        raise TypeError(f"{what} must be integers, got {checked.dtype}")
+    return checked
+
+
+def tuple_depth(indices: Source, shape: Shape, op: str) -> int:
+    """Return how many axes the tuples along the last axis of `indices` address."""
+    if not indices.shape or indices.shape[-1] > len(shape):
+        raise ValueError(
+            f"{op}: indices has shape {indices.shape}, but needs a last axis of at most "
+            f"{len(shape)} to address shape {shape}"
+        )
+    return indices.shape[-1]
+
+
+def raises(bounds: str, op: str) -> bool:
+    """Read an op's `bounds` argument."""
+    operands.choice(bounds, ("raise", "drop"), f"{op}: bounds")
+    return bounds == "raise"
+
+
+def check(report: View, indices: View, bound: int) -> None:
+    """Report an index of one axis that is out of range."""
+    flat = elementwise.contiguous(indices)
+    kernel = _CHECK.variant(flat.context, I=flat.dtype)
+    work = flat.size if flat.context.capabilities.cpu_shape else -(-flat.size // 4)
+    kernel.over(work, CPU_GRAIN, (report, flat), flat.size, bound)
+
+
+def resolve(report: View, indices: View, array: View, bounds: Bounds) -> tuple[View, View]:
+    """Fold the first axes of `array` into one, and the index tuples into keys along it.
+
+    Return the keys and the folded view. Where the axes do not merge, that view also covers the
+    gaps between their elements, and no key points there. A bad tuple's key is its length.
+    """
+    depth, context = len(bounds.extents), array.context
+    axes = list(zip(bounds.extents, array.strides[:depth], strict=True))
+    unit = gcd(*(stride for extent, stride in axes if extent > 1))
+    steps = [stride // unit if unit and extent > 1 else 0 for extent, stride in axes]
+    reaches = [(extent - 1) * step for extent, step in zip(bounds.extents, steps, strict=True)]
+    first_key = -sum(reach for reach in reaches if reach < 0)
+    length = sum(map(abs, reaches)) + 1 if all(bounds.extents) else 0
+    folded = array.arranged(
+        (length, *array.shape[depth:]), (unit, *array.strides[depth:]), -first_key * unit
+    )
+
+    count = prod(indices.shape[:-1])
+    keys = allocate(context, indices.shape[:-1], INT32 if max(length, count) < 2**30 else INT64)
+    tables = np.zeros((2, 4 if depth <= 4 else MAX_RANK), INT64)
+    tables[:, :depth] = bounds.extents, steps
+    kernel = _RESOLVE.variant(context, I=indices.dtype, K=keys.dtype, MAX_DEPTH=tables.shape[1])
+    views = report, keys, elementwise.contiguous(indices)
+    scalars = count, first_key, length, depth, bounds.raises, *(row.tobytes() for row in tables)
+    kernel.over(count, CPU_GRAIN, views, *scalars)
+    return keys, folded
+
+
+def resolve_on_host(indices: HostArray, bounds: Bounds) -> tuple[HostArray, HostArray, Exception | None]:
+    """Return each tuple's position in C order, whether it is good, and the error to raise."""
+    extents = np.array(bounds.extents, INT64)
+    places = indices.astype(INT64)
+    if indices.dtype.kind == "i":
+        places = np.where(places < 0, places + extents, places)
+    inside = (places >= 0) & (places < extents)
+    error = None
+    if bounds.raises and not inside.all():
+        first = tuple(np.argwhere(~inside)[0])
+        error = bounds.error(int(first[-1]) + 1, int(indices[first]))
+    good = inside.all(axis=-1)
+    steps = np.array([prod(bounds.extents[axis + 1 :]) for axis in range(len(extents))], INT64)
+    return np.where(good, (places * steps).sum(axis=-1), 0), np.asarray(good), error

@@ -1,0 +1,8 @@
+// The place on an axis of `bound` elements that an index of type I names, or -1 if it names none.
+HAL_FUNCTION i64 position(I index, i64 bound) {
+    i64 place = (i64)index;
+#if HAL_KIND(I) == HAL_SIGNED
+    place += place < 0 ? bound : 0;
+#endif
+    return (u64)place < (u64)bound ? place : -1;
+}

@@ -1,0 +1,179 @@
+// ref[key, slice] = COMBINE(ref[key, slice], updates[i, slice]), for the key of each update i.
+//
+// T is the type of the updates, and R that of ref. COMBINE is one of the dialect's hal_add and its
+// kin, or undefined if updates replace. A key outside [0, bound) is skipped. `report` holds an
+// error if an earlier kernel of this op found one, and then nothing may change.
+#include "position.h"
+
+#ifdef COMBINE
+#define Sum HAL_WIDE(T)
+#define APPLY(target, update) \
+    target = hal_narrow(R, COMBINE(T, hal_widen(R, target), hal_widen(T, update)))
+#else
+#define APPLY(target, update) target = update
+#endif
+
+// Owner ranges, for CPUs. A task takes one line of the slices, and the keys of one owner. It reads
+// all the keys in order and applies its own, so there are no conflicts and no reordering.
+//
+// Ranges of 2^range_bits keys are dealt out by a hash, so that skewed keys spread over the owners.
+// A line is `width` elements of a slice; the walk over the lines has the operands ref and updates.
+#define BATCH 512
+#define AHEAD 8
+HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_RESTRICT ref,
+                                  HAL_GLOBAL const T *HAL_RESTRICT updates,
+                                  HAL_GLOBAL const I *HAL_RESTRICT keys, i64 count, i64 bound,
+                                  i64 key_stride, i64 update_stride, i64 width, i64 ref_step,
+                                  i64 update_step, i64 lines, i32 owners, i32 range_bits,
+                                  i32 raises, i32 rank, i64 axes[TABLE]) {
+    if (report[0]) return;
+    HAL_FOR(task, lines * owners) {
+        const u32 owner = (u32)(task % owners);
+        HAL_LOCATE(i64, at, 2, task / owners, rank, axes)
+        HAL_GLOBAL R *line = ref + at[0];
+        HAL_GLOBAL const T *line_updates = updates + at[1];
+        i64 bad = -1;
+
+        if (width == 1 && owners == 1) {
+            for (i64 i = 0; i < count; ++i) {
+                i64 key = (i64)keys[i];
+                if ((u64)key >= (u64)bound && (key = position(keys[i], bound)) < 0) {
+                    bad = bad < 0 ? i : bad;
+                    continue;
+                }
+                APPLY(line[key * key_stride], line_updates[i * update_stride]);
+            }
+        } else {
+            for (i64 first = 0; first < count; first += BATCH) {
+                // Pick out this owner's updates with no branch, since none could be predicted.
+                i64 targets[BATCH], sources[BATCH];
+                i32 mine = 0;
+                for (i64 i = first; i < count && i < first + BATCH; ++i) {
+                    const i64 key = position(keys[i], bound);
+                    const u32 hash = (u32)(key >> range_bits) * 0x9e3779b1u;
+                    targets[mine] = key * key_stride;
+                    sources[mine] = i * update_stride;
+                    mine += (key >= 0) & (hal_mul_high_u32(hash, (u32)owners) == owner);
+                    bad = (key < 0) & (bad < 0) ? i : bad;
+                }
+                const i32 fetched = ref_step != 1 ? 1 : width * sizeof(R) < 512 ? width * sizeof(R) : 512;
+                for (i32 k = 0; k < mine; ++k) {
+                    const i32 later = k + AHEAD < mine ? k + AHEAD : k;
+                    for (i32 byte = 0; byte < fetched; byte += 64) {
+                        hal_prefetch((HAL_GLOBAL u8 *)(line + targets[later]) + byte);
+                        hal_prefetch((HAL_GLOBAL const u8 *)(line_updates + sources[later]) + byte);
+                    }
+                    (void)later;
+                    HAL_GLOBAL R *to = line + targets[k];
+                    HAL_GLOBAL const T *from = line_updates + sources[k];
+                    if (ref_step == 1 && update_step == 1 && width >= 8) {
+                        HAL_VECTORIZE
+                        for (i64 j = 0; j < width; ++j) APPLY(to[j], from[j]);
+                    } else {
+                        for (i64 j = 0; j < width; ++j) APPLY(to[j * ref_step], from[j * update_step]);
+                    }
+                }
+            }
+        }
+        if (bad >= 0 && raises) hal_report(report, 1, (i64)keys[bad]);
+    }
+}
+
+// Ordered runs, for GPUs. The keys have been sorted stably, and `origins` tells which update each
+// belongs to. One thread applies a whole run of equal keys, in order, to LANES elements of a slice.
+//
+// The walk's operands are ref, updates and a counter. That is a position among the sorted keys or,
+// with `by_key`, a key: when runs are long, a thread for each position would leave most idle.
+#define IN_FLIGHT 4
+HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *HAL_RESTRICT ref,
+                                    HAL_GLOBAL const T *HAL_RESTRICT updates,
+                                    HAL_GLOBAL const I *HAL_RESTRICT keys,
+                                    HAL_GLOBAL const I *HAL_RESTRICT origins, I count, I bound,
+                                    i64 key_stride, i64 update_stride, i32 by_key, Index steps,
+                                    i32 rank, Index axes[TABLE]) {
+    if (report[0]) return;
+    HAL_FOR_AS(Index, step, steps) {
+        HAL_LOCATE(Index, at, 3, step, rank, axes)
+        I next = (I)at[2], key = next;
+        if (by_key) {
+            // Find the run's first position or, if updates replace, the one after its last.
+            next = 0;
+            for (I left = count; left > 0;) {
+                const I middle = next + left / 2;
+#ifdef COMBINE
+                const i32 before = keys[middle] < key;
+#else
+                const i32 before = keys[middle] <= key;
+#endif
+                next = before ? middle + 1 : next;
+                left = before ? (left - 1) / 2 : left / 2;
+            }
+#ifndef COMBINE
+            next -= next > 0;
+#endif
+            if (next == count || keys[next] != key) continue;
+        } else {
+            key = keys[next];
+#ifdef COMBINE
+            if (key >= bound || (next > 0 && keys[next - 1] == key)) continue;
+#else
+            if (key >= bound || (next + 1 < count && keys[next + 1] == key)) continue;
+#endif
+        }
+
+        HAL_GLOBAL T *target = ref + at[0] + key * key_stride;
+        HAL_GLOBAL const T *column = updates + at[1];
+        HAL_PACK(T, LANES) values[IN_FLIGHT];
+#ifdef COMBINE
+        Sum sums[LANES];
+        hal_load_pack(values[0], target);
+        HAL_UNROLL
+        for (i32 lane = 0; lane < LANES; ++lane) sums[lane] = hal_widen(T, values[0].at[lane]);
+#define ACCUMULATE(pack)                          \
+    HAL_UNROLL                                    \
+    for (i32 lane = 0; lane < LANES; ++lane)      \
+        sums[lane] = COMBINE(T, sums[lane], hal_widen(T, pack.at[lane]));
+        for (; count - next >= IN_FLIGHT && keys[next + IN_FLIGHT - 1] == key; next += IN_FLIGHT) {
+            HAL_UNROLL
+            for (i32 k = 0; k < IN_FLIGHT; ++k)
+                hal_load_pack(values[k], column + origins[next + k] * update_stride);
+            HAL_UNROLL
+            for (i32 k = 0; k < IN_FLIGHT; ++k) { ACCUMULATE(values[k]) }
+        }
+        for (; next < count && keys[next] == key; ++next) {
+            hal_load_pack(values[0], column + origins[next] * update_stride);
+            ACCUMULATE(values[0])
+        }
+        HAL_UNROLL
+        for (i32 lane = 0; lane < LANES; ++lane) values[0].at[lane] = hal_narrow(T, sums[lane]);
+#else
+        hal_load_pack(values[0], column + origins[next] * update_stride);
+#endif
+        hal_store_pack(values[0], target);
+    }
+}
+
+// A thread for each element of each update, in no order. The walk's operands are ref, updates and
+// keys. ATOMIC is hal_atomic_add or its kin.
+HAL_KERNEL void scatter_atomically(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *ref,
+                                   HAL_GLOBAL const T *HAL_RESTRICT updates,
+                                   HAL_GLOBAL const I *HAL_RESTRICT keys, i64 bound, i64 key_stride,
+                                   i32 negate, Index steps, i32 rank, Index axes[TABLE]) {
+    if (report[0]) return;
+    HAL_FOR_AS(Index, step, steps) {
+        HAL_LOCATE(Index, at, 3, step, rank, axes)
+        const T update = updates[at[1]];
+        const i64 key = position(keys[at[2]], bound);
+        if (key >= 0) ATOMIC(T, ref + at[0] + key * key_stride, negate ? (T)-update : update);
+    }
+}
+
+// Report a zero among the integer updates that are not skipped. The walk is as above.
+HAL_KERNEL void find_zero_divisor(HAL_GLOBAL u32 *report, HAL_GLOBAL const T *updates,
+                                  HAL_GLOBAL const I *keys, i64 bound, u32 code, Index steps,
+                                  i32 rank, Index axes[TABLE]) {
+    HAL_FOR_AS(Index, step, steps) {
+        HAL_LOCATE(Index, at, 3, step, rank, axes)
+        if (updates[at[1]] == 0 && position(keys[at[2]], bound) >= 0) hal_report(report, code, 0);
+    }
+}

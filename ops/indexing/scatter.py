@@ -1,0 +1,181 @@
+"""`scatter` and `scatter_nd`."""
+
+from math import prod
+
+from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays.array import Array
+from gpuhal.arrays.elementwise import Elementwise
+from gpuhal.arrays.operands import Readable, Source
+from gpuhal.ops.indexing import algorithms, keys
+from gpuhal.ops.indexing.keys import Bounds
+from gpuhal.ops.indexing.scatter_host import scatter_on_host
+from gpuhal.registry import Op, register
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.checks import Checked
+from gpuhal.runtime.dtypes import FLOAT16, INT32, INT64
+from gpuhal.runtime.view import View, allocate, checked_shape, writable_view
+
+# The kinds of dtype that each operator is defined for.
+_OPERATORS = {
+    "update": "biufc",
+    "add": "biufc",
+    "sub": "iufc",
+    "mul": "biufc",
+    "div": "iufc",
+    "min": "biuf",
+    "max": "biuf",
+}
+_COMMIT = Elementwise(
+    "commit", "T ref", "T draft, u32 failed", "ref = failed ? ref : draft;", in_place=True, raw=True
+)
+
+
+def scatter(
+    ref: Array,
+    indices: Readable,
+    updates: Readable,
+    *,
+    op: str = "update",
+    axis: int = 0,
+    bounds: str = "raise",
+    deterministic: bool = True,
+) -> Array:
+    """Combine `updates` into the slices of `ref` along `axis` that `indices` name; return `ref`.
+
+    `op` is update, add, sub, mul, div, min or max. `updates` broadcasts to
+    `ref.shape[:axis] + indices.shape + ref.shape[axis + 1:]`.
+
+    The result has the bits of applying the updates one by one, in order, on every device.
+    `deterministic=False` allows another order, for speed. float16 accumulates in float32.
+
+    Negative indices count from the end. After one that is out of range, or an integer division by
+    zero, `ref` is untouched and the next wait raises. `bounds="drop"` skips such indices instead.
+
+    >>> ops.scatter(gh.zeros(3, "int32"), [2, 0, 2], [1, 2, 3], op="add").numpy()
+    array([2, 0, 4], dtype=int32)
+    """
+    target = writable_view(ref, "scatter: ref")
+    operands.context_for("scatter", ref, indices, updates)
+    along = layout.checked_axis(axis, len(target.shape), "scatter: axis")
+    chosen = keys.checked_indices(indices, "scatter")
+    _run(_SCATTER, target, chosen, updates, along, None, op, bounds, deterministic)
+    return ref
+
+
+def scatter_nd(
+    ref: Array,
+    indices: Readable,
+    updates: Readable,
+    *,
+    op: str = "update",
+    bounds: str = "raise",
+    deterministic: bool = True,
+) -> Array:
+    """Like `scatter`, for the slices that the tuples along the last axis of `indices` name.
+
+    With tuples of `k` indices, `updates` broadcasts to `indices.shape[:-1] + ref.shape[k:]`.
+
+    >>> ops.scatter_nd(gh.zeros((2, 2), "int32"), [[0, 1], [1, 0]], 7).numpy().tolist()
+    [[0, 7], [7, 0]]
+    """
+    target = writable_view(ref, "scatter_nd: ref")
+    operands.context_for("scatter_nd", ref, indices, updates)
+    chosen = keys.checked_indices(indices, "scatter_nd")
+    depth = keys.tuple_depth(chosen, target.shape, "scatter_nd")
+    _run(_SCATTER_ND, target, chosen, updates, 0, depth, op, bounds, deterministic)
+    return ref
+
+
+def _run(
+    entry: Op,
+    ref: View,
+    indices: Source,
+    updates: Readable,
+    axis: int,
+    depth: int | None,
+    op: str,
+    bounds: str,
+    deterministic: bool,
+) -> None:
+    """Check the rest, and bring both ops to one form: indexed axes first, and a list of tuples."""
+    name, context = entry.name, ref.context
+    operands.choice(op, tuple(_OPERATORS), f"{name}: op")
+    if ref.dtype.kind not in _OPERATORS[op]:
+        raise TypeError(f"{name}: op={op!r} is not defined for ref's dtype, {ref.dtype}")
+    listed, depth = (indices.shape, 1) if depth is None else (indices.shape[:-1], depth)
+    extents = ref.shape[axis : axis + depth]
+    limits = Bounds(name, axis, extents, operands.dtype_of(indices), keys.raises(bounds, name))
+    values = operands.source_like(updates, ref.dtype, f"{name}: updates")
+    shape = checked_shape(ref.shape[:axis] + listed + ref.shape[axis + depth :], name)
+    layout.require_broadcast(values.shape, shape, f"{name}: updates")
+    if not (count := prod(listed)):
+        return
+
+    tuples = elementwise.contiguous(operands.on_device(indices, context))
+    tuples = elementwise.apart_from(tuples, ref).dense((count, depth))
+    rows = elementwise.apart_from(operands.on_device(values, context, ref.dtype), ref)
+    if rows.shape != shape:
+        rows = layout.broadcast(rows, shape)
+    if axis:
+        ref, rows = _to_front(ref, axis, 1), _to_front(rows, axis, len(listed))
+    flat = (count, *ref.shape[depth:])
+    if rows.shape != flat:
+        rows = layout.reshape(rows, flat) or elementwise.copied(rows).dense(flat)
+    keywords = {"op": op, "bounds": limits, "deterministic": deterministic}
+    dispatch.run(entry, ref.dtype, (ref,), (tuples, rows), op == "update", **keywords)
+
+
+def _to_front(view: View, axis: int, count: int) -> View:
+    order = [*range(axis, axis + count), *range(axis), *range(axis + count, len(view.shape))]
+    return layout.permute(view, order)
+
+
+def _choose(ref: View, updates: View, op: str, deterministic: bool) -> str:
+    if ref.context.capabilities.cpu_shape:
+        # Owners keep float16's float32 sums in a copy of ref, which must not outweigh the updates.
+        too_sparse = ref.dtype is FLOAT16 and op != "update" and ref.size > 8 * updates.size
+        return "sorting" if too_sparse else "owners"
+    any_order = not deterministic or ref.dtype.kind in "iu"
+    return "atomics" if any_order and algorithms.has_atomics(ref, op) else "sorting"
+
+
+def _scatter(
+    ref: View, indices: View, updates: View, *, op: str, bounds: Bounds, deterministic: bool
+) -> None:
+    algorithm = _choose(ref, updates, op, deterministic)
+    direct = len(bounds.extents) == 1 and indices.dtype in (INT32, INT64) and algorithm != "sorting"
+    widened = algorithm == "owners" and ref.dtype is FLOAT16 and op != "update"
+    divides = op == "div" and ref.dtype.kind in "iu"
+    # If ref is small, updating a draft of it is cheaper than a separate pass to check the indices.
+    small = indices.size >= max(4 * ref.size, keys.CPU_GRAIN)
+    checks_as_it_goes = algorithm == "owners" and direct and bounds.raises and small and not divides
+    checks_as_it_goes = checks_as_it_goes and ref.size > 0
+
+    target = ref
+    if widened or checks_as_it_goes:
+        target = allocate(ref.context, ref.shape, dtypes.wide(ref.dtype) if widened else ref.dtype)
+        elementwise.copy(target, ref)
+    with Checked(ref.context, bounds.error) as report:
+        if direct:
+            positions, folded = indices, target
+            if bounds.raises and not checks_as_it_goes:
+                keys.check(report, indices, bounds.extents[0])
+        else:
+            positions, folded = keys.resolve(report, indices, target, bounds)
+        if not ref.size:
+            return
+        job = algorithms.Job(report, folded, positions, updates, op)
+        if divides:
+            algorithms.find_zero_divisor(job)
+        if algorithm == "owners":
+            algorithms.by_owners(job, raises=checks_as_it_goes)
+        elif algorithm == "sorting":
+            algorithms.by_sorting(job, any_dropped=not bounds.raises)
+        else:
+            algorithms.atomically(job)
+        if target is not ref:
+            _COMMIT(ref, target, report)
+
+
+_SCATTER = register(Op("scatter", _scatter, scatter_on_host, in_place=True))
+_SCATTER_ND = register(Op("scatter_nd", _scatter, scatter_on_host, in_place=True))

@@ -1,0 +1,1 @@
+"""One package for each platform. Only code in here imports CuPy or PyOpenCL."""

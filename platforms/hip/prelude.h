@@ -1,0 +1,15 @@
+// What HIP does differently from CUDA. The rest follows in ../cupy_prelude.h.
+#define HAL_HIP 1
+
+// hiprtc has no <hip/hip_fp16.h> to include, but the compiler knows the type.
+__device__ __forceinline__ float hal_half_to_f32(unsigned short bits) {
+    return (float)__builtin_bit_cast(_Float16, bits);
+}
+__device__ __forceinline__ unsigned short hal_f32_to_half(float x) {
+    return __builtin_bit_cast(unsigned short, (_Float16)x);
+}
+
+// Waves run in lockstep, and the `_sync` forms are missing before ROCm 7.
+__device__ __forceinline__ unsigned hal_shuffle_up_u32(unsigned x, unsigned distance) {
+    return __shfl_up(x, distance);
+}

@@ -1,0 +1,44 @@
+"""Building programs with an OpenCL device's own compiler."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from gpuhal.hal import Binary, Capabilities, CompileError
+
+
+class OpenCLCompiler:
+    """See `gpuhal.hal.Compiler`."""
+
+    def __init__(self, context: cl.Context, capabilities: Capabilities) -> None:
+        self._context = context
+        self._device = device = context.devices[0]
+        self._options = ["-cl-std=CL1.2"]
+        if capabilities.exact_division:
+            self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        self.prelude = Path(__file__).with_name("prelude.h").read_text("utf-8")
+        versions = device.platform.version, device.name, device.version, device.driver_version
+        self.identity = " ".join([*versions, *self._options])
+
+    def compile(self, source: str) -> Binary:
+        program = self._build(source)
+        log = program.get_build_info(self._device, cl.program_build_info.LOG)
+        return Binary(bytes(program.get_info(cl.program_info.BINARIES)[0]), log.strip())
+
+    def load(self, image: bytes) -> Any:
+        """Return the built program in a binary that `compile` made."""
+        return self._build([self._device], [image])
+
+    def _build(self, *contents: str | Sequence[object]) -> Any:
+        # `cl.Program` would add its own cache, warnings, and options from PYOPENCL_BUILD_OPTIONS,
+        # which could turn on fast math behind our cache's back.
+        bare: Any = cl._cl._Program
+        program = bare(self._context, *contents)
+        try:
+            program._build(" ".join(self._options).encode(), [self._device])
+        except cl.Error as error:
+            log = program.get_build_info(self._device, cl.program_build_info.LOG)
+            raise CompileError(log.strip() or str(error)) from error
+        return program

@@ -1,0 +1,189 @@
+"""The driver for an OpenCL device."""
+
+import mmap
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+import pyopencl as cl
+
+from gpuhal.hal import (
+    Capabilities,
+    DeviceError,
+    Dim3,
+    Error,
+    Function,
+    HostBytes,
+    OutOfMemoryError,
+)
+from gpuhal.platforms.opencl.compiler import OpenCLCompiler
+from gpuhal.platforms.opencl.trial import is_pocl
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+_HUGE_PAGE = 2 << 20
+_READ_WRITE = cl.mem_flags.READ_WRITE
+_NO_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
+
+
+def _translate(error: cl.Error) -> Error:
+    return (OutOfMemoryError if error.code in _NO_MEMORY else DeviceError)(str(error))
+
+
+def _translated(method: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    @wraps(method)
+    def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
+        try:
+            return method(*arguments, **keywords)
+        except cl.Error as error:
+            raise _translate(error) from error
+
+    return call
+
+
+def _host_pages(nbytes: int) -> HostBytes:
+    """Map fresh host memory; large blocks get huge pages, which spare the TLB."""
+    huge = nbytes >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE")
+    try:
+        pages = mmap.mmap(-1, nbytes + huge * _HUGE_PAGE, access=mmap.ACCESS_COPY)
+    except OSError as error:
+        raise OutOfMemoryError(str(error)) from error
+    host = np.frombuffer(pages, np.uint8)
+    if not huge:
+        return host
+    try:
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    except OSError:  # the kernel was built without them
+        return host[:nbytes]
+    return host[-host.ctypes.data % _HUGE_PAGE :][:nbytes]
+
+
+class OpenCLDriver:
+    """One OpenCL device. See `gpuhal.hal.Driver` for each method's contract."""
+
+    @_translated
+    def __init__(self, device: cl.Device, capabilities: Capabilities) -> None:
+        self._device = device
+        self._context = cl.Context([device])
+        self._service = cl.CommandQueue(self._context)  # for calls that take no stream
+        self._on_host = capabilities.kind == "cpu"
+        self._shares_pages = capabilities.cpu_shape
+        self._starts_unflushed = is_pocl(device)
+        self.compiler = OpenCLCompiler(self._context, capabilities)
+
+    @_translated
+    def allocate(self, nbytes: int) -> cl.Buffer:
+        if nbytes > self._device.max_mem_alloc_size:
+            raise OutOfMemoryError(f"the largest buffer is {self._device.max_mem_alloc_size} bytes")
+        if self._shares_pages and nbytes >= 2 * _HUGE_PAGE:
+            flags = _READ_WRITE | cl.mem_flags.USE_HOST_PTR
+            return cl.Buffer(self._context, flags, hostbuf=_host_pages(nbytes))
+        buffer = cl.Buffer(self._context, _READ_WRITE, nbytes)
+        if not self._on_host:
+            # GPU drivers allocate at first use. Fail here, where the pool can make room and retry.
+            cl.enqueue_copy(self._service, buffer, np.zeros(1, np.uint8), is_blocking=True)
+        return buffer
+
+    @_translated
+    def free(self, buffer: cl.Buffer) -> None:
+        buffer.release()
+
+    @_translated
+    def pin(self, nbytes: int) -> HostBytes:
+        if self._on_host:
+            return _host_pages(nbytes)
+        # OpenCL has no call to pin memory; mapping such a buffer is the vendors' documented way.
+        buffer = cl.Buffer(self._context, _READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, nbytes)
+        access = cl.map_flags.READ | cl.map_flags.WRITE
+        mapped: Any = cl.enqueue_map_buffer(self._service, buffer, access, 0, (nbytes,), np.uint8)
+        host: HostBytes = mapped[0]
+        return host
+
+    @_translated
+    def unpin(self, host: HostBytes) -> None:
+        if not self._on_host:
+            mapping: Any = host.base
+            mapping.release(self._service).wait()
+
+    @_translated
+    def upload(self, stream: Any, buffer: cl.Buffer, offset: int, host: HostBytes) -> cl.Event:
+        # Dropping the event of a host copy blocks until the copy ends, so the caller keeps it.
+        return cl.enqueue_copy(stream, buffer, host, dst_offset=offset, is_blocking=False)
+
+    @_translated
+    def download(self, stream: Any, buffer: cl.Buffer, offset: int, host: HostBytes) -> cl.Event:
+        return cl.enqueue_copy(stream, host, buffer, src_offset=offset, is_blocking=False)
+
+    @_translated
+    def copy(
+        self,
+        stream: Any,
+        target: cl.Buffer,
+        target_offset: int,
+        source: cl.Buffer,
+        source_offset: int,
+        nbytes: int,
+    ) -> None:
+        offsets = {"dst_offset": target_offset, "src_offset": source_offset}
+        cl.enqueue_copy(stream, target, source, byte_count=nbytes, **offsets)
+
+    @_translated
+    def create_stream(self) -> cl.CommandQueue:
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        return cl.CommandQueue(self._context, properties=profiling)
+
+    @_translated
+    def record(self, stream: cl.CommandQueue, timed: bool) -> cl.Event:
+        event = cl.enqueue_marker(stream)
+        stream.flush()  # or another queue, or a poll, could wait for it for ever
+        return event
+
+    @_translated
+    def wait(self, stream: cl.CommandQueue, event: cl.Event) -> None:
+        cl.enqueue_barrier(stream, wait_for=[event])
+
+    @_translated
+    def is_done(self, event: cl.Event) -> bool:
+        status = event.command_execution_status
+        if status < 0:
+            raise DeviceError(f"queued work failed with OpenCL status {status}")
+        return status == cl.command_execution_status.COMPLETE
+
+    @_translated
+    def synchronize(self, event: cl.Event) -> None:
+        event.wait()
+
+    @_translated
+    def seconds_between(self, start: cl.Event, end: cl.Event) -> float:
+        return (end.profile.end - start.profile.end) / 1e9
+
+    @_translated
+    def load(self, image: bytes, name: str, buffer_count: int) -> Function:
+        kernel = cl.Kernel(self.compiler.load(image), name)
+        limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
+        return Function(kernel, limit)
+
+    def launch(
+        self,
+        stream: cl.CommandQueue,
+        function: Any,
+        grid: Dim3,
+        block: Dim3,
+        buffers: Sequence[cl.Buffer],
+        arguments: bytes,
+    ) -> None:
+        # Arguments live in the shared kernel object until the enqueue; the runtime's lock covers
+        # both. The public `set_arg` tries each type in turn, and takes 10 µs to reach bytes.
+        try:
+            slot = 0
+            for buffer in buffers:
+                function.set_arg(slot, buffer)
+                slot += 1  # noqa: SIM113  (its last value is needed, even with no buffers)
+            function._set_arg_buf(slot, arguments)
+            cl.enqueue_nd_range_kernel(stream, function, grid, block, None, None, True)
+            if not self._starts_unflushed:
+                stream.flush()
+        except cl.Error as error:
+            raise _translate(error) from error
