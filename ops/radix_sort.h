@@ -3,6 +3,9 @@
 // K is the type of the keys, which are not negative, and of positions. Each group takes `span`
 // neighbouring items. counts[digit * groups + group] is first how many of the group's items have
 // that digit and then, once scanned, how many such items the earlier groups have.
+//
+// Loops around barriers are `do` loops: PoCL takes many times longer to compile one that might be
+// skipped.
 #define DIGITS 256
 #define DIGIT(key) ((i32)((key) >> shift) & ((1 << bits) - 1))
 #define TILE (ITEMS * HAL_GROUP_SIZE)
@@ -39,13 +42,14 @@ HAL_KERNEL void scan_counts(HAL_GLOBAL K *counts, HAL_GLOBAL K *totals, i32 grou
     HAL_GROUP_SCRATCH(K, scratch);
     HAL_GLOBAL K *row = counts + hal_group_id(0) * groups;
     K carried = 0;
-    for (i32 first = 0; first < groups; first += HAL_GROUP_SIZE) {
+    i32 first = 0;
+    do {
         const i32 group = first + hal_local_id(0);
         K total;
         const K before = hal_group_scan(K, group < groups ? row[group] : 0, &total, scratch);
         if (group < groups) row[group] = carried + before;
         carried += total;
-    }
+    } while ((first += HAL_GROUP_SIZE) < groups);
     if (hal_local_id(0) == 0) totals[hal_group_id(0)] = carried;
 }
 
@@ -81,7 +85,8 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL K *HAL_RESTRICT new_keys,
         carried += (K)total;
     }
 
-    for (K tile = start; tile < stop; tile += TILE) {
+    K tile = start;
+    do {
         const i32 filled = stop - tile < TILE ? (i32)(stop - tile) : TILE;
         HAL_UNROLL
         for (i32 k = 0; k < ITEMS; ++k) { // padding has the last digit, and so stays at the end
@@ -91,7 +96,8 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL K *HAL_RESTRICT new_keys,
         hal_barrier();
 
         // Two bits a round: one scan of four 16-bit counters in a word ranks all the items.
-        for (i32 bit = 16; bit < 16 + bits; bit += 2) {
+        i32 bit = 16;
+        do {
             u32 mine[ITEMS];
             u64 counters = 0, total;
             HAL_UNROLL
@@ -108,7 +114,7 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL K *HAL_RESTRICT new_keys,
                 counters += (u64)1 << field;
             }
             hal_barrier();
-        }
+        } while ((bit += 2) < 16 + bits);
 
         // The first item of each digit makes next[digit] + slot right for all of them, and the last
         // one moves it on for the next tile.
@@ -129,6 +135,6 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL K *HAL_RESTRICT new_keys,
             if (slot == filled - 1 || items[slot + 1] >> 16 != items[slot] >> 16)
                 next[items[slot] >> 16] += slot + 1;
         hal_barrier();
-    }
+    } while ((tile += TILE) < stop);
 #endif
 }

@@ -109,7 +109,9 @@ class Array(DeviceArray):
         if not isinstance(checked, View) and checked.size == target.size and target.contiguous:
             transfer.write(target, checked)
         else:
-            casting.assign(target, operands.elementwise_operand(checked, target.context, self.dtype))
+            casting.assign(
+                target, operands.elementwise_operand(checked, target.context, self.dtype)
+            )
 
     def reshape(self, *shape: Any) -> Array:
         """Return the elements, in C order, in a shape with at most one -1. A view if possible.

@@ -179,13 +179,19 @@ class Elementwise:
         defines |= {"EW_PACK": str(pack), "EW_IN_FLIGHT": str(in_flight)}
         if index is not None:
             table = walk.table_length(arrays + 1)
-            defines |= {"EW_INDEX": C_NAMES[index], "EW_ARRAYS": str(arrays), "EW_TABLE": str(table)}
+            defines |= {
+                "EW_INDEX": C_NAMES[index],
+                "EW_ARRAYS": str(arrays),
+                "EW_TABLE": str(table),
+            }
         kernel = f"{self._name}_{'contiguous' if index is None else 'strided'}"
         return self._loaded(context, kernel, parameters, tuple(defines.items())), pack, in_flight
 
     def _describe(self, dtype: DType, forms: tuple[_Form, ...]) -> tuple[str, dict[str, str]]:
         """Return the operands' parameter list, and the defines that elementwise.h expects."""
-        generic = [form[1] for form, each in zip(forms, self._declared, strict=True) if each[0] == "T"]
+        generic = [
+            form[1] for form, each in zip(forms, self._declared, strict=True) if each[0] == "T"
+        ]
         as_bits = self._raw and all(stored == dtype for stored in generic)
         types = {"T": bits_name(dtype.itemsize) if as_bits else C_NAMES[dtype]}
         if not self._raw:
@@ -197,7 +203,9 @@ class Elementwise:
         ):
             own = types.get(declared, declared)
             memory = own if as_bits and declared == "T" else C_NAMES[stored]
-            entry = f"X({name}, {slot}, {memory}, {own}, {'EW_KEEP' if own == memory else 'hal_cast'})"
+            entry = (
+                f"X({name}, {slot}, {memory}, {own}, {'EW_KEEP' if own == memory else 'hal_cast'})"
+            )
             if place < self._outputs:
                 roles = ["WRITTEN", "READ" if self._in_place else "FRESH"]
                 parameters.append(f"HAL_GLOBAL {memory} *{name}_data")

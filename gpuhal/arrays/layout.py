@@ -52,7 +52,9 @@ def index(view: View, key: Any, what: str = "Array") -> View:
         if isinstance(entry, slice):
             chosen = range(extent)[entry]
             shape.append(len(chosen))
-            strides.append(stride * chosen.step if chosen and abs(chosen.step) <= extent else stride)
+            strides.append(
+                stride * chosen.step if chosen and abs(chosen.step) <= extent else stride
+            )
             shift += stride * chosen.start if chosen else 0
         else:
             position = _position(entry, what)

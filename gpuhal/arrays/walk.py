@@ -67,7 +67,9 @@ class Walk:
         for point in product(*(range(axis.extent) for axis in self.outer)):
             places = list(zip(point, self.outer, strict=True))
             yield [
-                view.arranged((), (), view.dtype.itemsize * sum(i * a.strides[k] for i, a in places))
+                view.arranged(
+                    (), (), view.dtype.itemsize * sum(i * a.strides[k] for i, a in places)
+                )
                 for k, view in enumerate(views)
             ]
 
@@ -139,4 +141,6 @@ def is_aligned(view: View, count: int) -> bool:
 
 def pack_mask(tiling: Tiling, views: Sequence[View], size: int) -> int:
     """Return a bit for each operand whose whole tiles can be moved as packs."""
-    return sum(1 << k for k, view in enumerate(views) if tiling.packed[k] and is_aligned(view, size))
+    return sum(
+        1 << k for k, view in enumerate(views) if tiling.packed[k] and is_aligned(view, size)
+    )

@@ -15,7 +15,9 @@ from gpuhal.runtime.dtypes import C_NAMES, DType
 
 DTYPES_BY_NAME = {name: dtype for dtype, name in C_NAMES.items()}
 _ITEMSIZES = {name: dtype.itemsize for name, dtype in DTYPES_BY_NAME.items()} | {"raw128": 16}
-_INTEGER_CODES = dict(zip(["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"], "bhiqBHIQ", strict=True))
+_INTEGER_CODES = dict(
+    zip(["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"], "bhiqBHIQ", strict=True)
+)
 _DIALECT = ("types.h", "arithmetic.h", "math.h", "loops.h", "atomics.h", "groups.h")
 
 

@@ -99,7 +99,9 @@ class Variant:
             )
         self.launch((groups, 1, 1), (size, 1, 1), views, scalars)
 
-    def launch(self, grid: Dim3, block: Dim3, views: Sequence[View], scalars: Sequence[Any]) -> None:
+    def launch(
+        self, grid: Dim3, block: Dim3, views: Sequence[View], scalars: Sequence[Any]
+    ) -> None:
         """Launch on the current queue, with a view for each pointer and then the other values.
 
         An integer parameter takes an int. Any other takes bytes: `tobytes()` of its NumPy value.

@@ -202,4 +202,6 @@ class Memory:
         self._trim_pinned()
 
     def __repr__(self) -> str:
-        return f"Memory(used={self.used}, cached={self.cached}, peak={self.peak}, limit={self.limit})"
+        return (
+            f"Memory(used={self.used}, cached={self.cached}, peak={self.peak}, limit={self.limit})"
+        )

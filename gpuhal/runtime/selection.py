@@ -10,7 +10,9 @@ from gpuhal.runtime.device import SCOPE, Device
 
 DeviceLike = Device | str | None
 
-_SPEC = re.compile(rf"([a-z][a-z0-9_]*)(?::([a-z0-9][a-z0-9 ._-]{{0,63}}))?({platforms.GPU_SHAPE})?")
+_SPEC = re.compile(
+    rf"([a-z][a-z0-9_]*)(?::([a-z0-9][a-z0-9 ._-]{{0,63}}))?({platforms.GPU_SHAPE})?"
+)
 _EXAMPLES = "such as 'cuda', 'hip:1', 'opencl:gpu', 'opencl:pocl' or 'cpu'"
 
 
@@ -80,7 +82,9 @@ def _named(spec: str, what: str) -> Device:
             return platforms.gpu_shaped(each) if gpu_shape else each
     present = ", ".join(f"{each.spec} ({each.name})" for each in found.devices)
     reasons = [f"There is only {present}."] if present else []
-    raise PlatformUnavailableError(" ".join([f"{spec!r} is unavailable.", *reasons, *found.problems]))
+    raise PlatformUnavailableError(
+        " ".join([f"{spec!r} is unavailable.", *reasons, *found.problems])
+    )
 
 
 def _selects(selector: str | None, index: int, candidate: Device) -> bool:

@@ -39,7 +39,11 @@ class Job:
         dtype = self.updates.dtype
         if self.op == "update":
             return {"T": elementwise.bits_name(dtype.itemsize), "I": self.keys.dtype}
-        return {"T": _arithmetic_type(dtype, self.op), "I": self.keys.dtype, "COMBINE": f"hal_{self.op}"}
+        return {
+            "T": _arithmetic_type(dtype, self.op),
+            "I": self.keys.dtype,
+            "COMBINE": f"hal_{self.op}",
+        }
 
 
 def _arithmetic_type(dtype: DType, op: str) -> str:

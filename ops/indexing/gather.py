@@ -58,7 +58,9 @@ def gather(
             f"batch_dims={batch} axes"
         )
     extents = source.shape[along : along + 1]
-    limits = Bounds("gather", along, extents, operands.dtype_of(chosen), keys.raises(bounds, "gather"))
+    limits = Bounds(
+        "gather", along, extents, operands.dtype_of(chosen), keys.raises(bounds, "gather")
+    )
     shape = source.shape[:along] + chosen.shape[batch:] + source.shape[along + 1 :]
     dtype = operands.dtype_of(source)
     target = operands.output(out, context, checked_shape(shape, "gather"), dtype, "gather")

@@ -109,7 +109,9 @@ def resolve(report: View, indices: View, array: View, bounds: Bounds) -> tuple[V
     return keys, folded
 
 
-def resolve_on_host(indices: HostArray, bounds: Bounds) -> tuple[HostArray, HostArray, Exception | None]:
+def resolve_on_host(
+    indices: HostArray, bounds: Bounds
+) -> tuple[HostArray, HostArray, Exception | None]:
     """Return each tuple's position in C order, whether it is good, and the error to raise."""
     extents = np.array(bounds.extents, INT64)
     places = indices.astype(INT64)

@@ -54,7 +54,7 @@ HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_REST
                     targets[mine] = key * key_stride;
                     sources[mine] = i * update_stride;
                     mine += (key >= 0) & (hal_mul_high_u32(hash, (u32)owners) == owner);
-                    bad = (key < 0) & (bad < 0) ? i : bad;
+                    bad = ((key < 0) & (bad < 0)) ? i : bad;
                 }
                 const i32 fetched = ref_step != 1 ? 1 : width * sizeof(R) < 512 ? width * sizeof(R) : 512;
                 for (i32 k = 0; k < mine; ++k) {

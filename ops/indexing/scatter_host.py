@@ -51,7 +51,9 @@ def _combine(op: str, old: HostArray, update: HostArray) -> HostArray:
         keeps = (old <= update if op == "min" else old >= update) | (old != old)
         combined = np.where(keeps, old, update)
     elif op == "div":
-        combined = old / update if old.dtype.kind in "fc" else (old - np.fmod(old, update)) // update
+        combined = (
+            old / update if old.dtype.kind in "fc" else (old - np.fmod(old, update)) // update
+        )
     elif op == "mul":  # NumPy may fuse these
         combined = np.empty_like(old)
         combined.real = old.real * update.real - old.imag * update.imag

@@ -25,7 +25,14 @@ typedef uint4 hal_bytes16;
 #define HAL_LOCAL_POINTER __local
 #define HAL_RESTRICT restrict
 #define HAL_ALIGNED(n) __attribute__((aligned(n)))
+
+// Whether Clang is compiling straight for the host, as in PoCL.
+#if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
+#define HAL_HOST_CLANG 1
+#define HAL_UNROLL // unrolling keeps a GPU's arrays in registers; here it only slows the compiler
+#else
 #define HAL_UNROLL _Pragma("unroll")
+#endif
 
 #define hal_local_id(axis) ((i32)get_local_id(axis))
 #define hal_local_size(axis) ((i32)get_local_size(axis))
@@ -38,9 +45,8 @@ typedef uint4 hal_bytes16;
 #define hal_f64_bits(x) as_ulong((f64)(x))
 #define hal_f64_from_bits(x) as_double((u64)(x))
 
-#if HAL_CPU && defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
-// Clang is compiling straight for the host, as in PoCL. Its loop vectoriser sees through these
-// built-ins, but not through OpenCL's library functions.
+#if HAL_CPU && HAL_HOST_CLANG
+// The loop vectoriser sees through these built-ins, but not through OpenCL's library functions.
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define HAL_VECTORIZE _Pragma("clang loop vectorize(assume_safety) unroll(disable) interleave_count(2)")
 #define hal_mul_high_u32(a, b) ((u32)((u64)(u32)(a) * (u32)(b) >> 32))

@@ -41,8 +41,8 @@ HAL_DEFINE_INTEGER_PAIR(i64, u64, u64)
     HAL_FUNCTION T hal_sub_##T(T a, T b) { return a - b; }                                      \
     HAL_FUNCTION T hal_mul_##T(T a, T b) { return a * b; }                                      \
     HAL_FUNCTION T hal_div_##T(T a, T b) { return a / b; }                                      \
-    HAL_FUNCTION T hal_min_##T(T a, T b) { return (a <= b) | (a != a) ? a : b; }                \
-    HAL_FUNCTION T hal_max_##T(T a, T b) { return (a >= b) | (a != a) ? a : b; }                \
+    HAL_FUNCTION T hal_min_##T(T a, T b) { return ((a <= b) | (a != a)) ? a : b; }              \
+    HAL_FUNCTION T hal_max_##T(T a, T b) { return ((a >= b) | (a != a)) ? a : b; }              \
     HAL_FUNCTION T hal_abs_##T(T x) {                                                           \
         return hal_##T##_from_bits(hal_##T##_bits(x) & (~(U)0 >> 1));                           \
     }                                                                                           \
