@@ -1,0 +1,41 @@
+"""CuPy's binding of CUDA's driver API."""
+# ruff: noqa: N802
+
+from ctypes import byref, c_int, c_void_p
+
+from cupy_backends._simulator import describe, library
+
+CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0
+
+
+class CUDADriverError(RuntimeError):
+    def __init__(self, status: int) -> None:
+        self.status = status
+        super().__init__(describe(status))
+
+
+def check_status(status: int) -> None:
+    if status:
+        raise CUDADriverError(status)
+
+
+def moduleLoadData(image: bytes) -> int:
+    module = c_void_p()
+    check_status(library.hipModuleLoadData(byref(module), image))
+    return module.value or 0
+
+
+def moduleUnload(module: int) -> None:
+    check_status(library.hipModuleUnload(c_void_p(module)))
+
+
+def moduleGetFunction(module: int, funcname: str) -> int:
+    function = c_void_p()
+    check_status(library.hipModuleGetFunction(byref(function), c_void_p(module), funcname.encode()))
+    return function.value or 0
+
+
+def funcGetAttribute(attribute: int, f: int) -> int:
+    value = c_int()
+    check_status(library.hipFuncGetAttribute(byref(value), attribute, c_void_p(f)))
+    return value.value

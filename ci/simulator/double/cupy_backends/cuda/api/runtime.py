@@ -1,0 +1,148 @@
+"""CuPy's binding of CUDA's runtime API."""
+# ruff: noqa: N802, N816
+
+import struct
+from ctypes import byref, c_float, c_int, c_size_t, c_void_p, create_string_buffer
+from typing import Any
+
+from cupy_backends._simulator import describe, library
+
+is_hip = False
+
+memcpyHostToDevice = 1
+memcpyDeviceToHost = 2
+memcpyDeviceToDevice = 3
+hostAllocPortable = 1
+streamDefault = 0
+streamNonBlocking = 1
+eventDefault = 0
+eventDisableTiming = 2
+
+# The offset and format of each field in `Properties`, in runtime/api_device.cpp.
+_PROPERTIES = {
+    "totalGlobalMem": (288, "N"),
+    "sharedMemPerBlock": (296, "N"),
+    "warpSize": (308, "i"),
+    "maxThreadsPerBlock": (320, "i"),
+    "maxThreadsDim": (324, "3i"),
+    "maxGridSize": (336, "3i"),
+    "major": (360, "i"),
+    "minor": (364, "i"),
+    "multiProcessorCount": (388, "i"),
+    "l2CacheSize": (616, "i"),
+}
+_PROPERTIES_BYTES = 1472
+
+
+class CUDARuntimeError(RuntimeError):
+    def __init__(self, status: int) -> None:
+        self.status = status
+        super().__init__(describe(status))
+
+
+def check_status(status: int) -> None:
+    if status:
+        raise CUDARuntimeError(status)
+
+
+def _get(kind: type[c_int | c_void_p], function: Any, *arguments: object) -> int:
+    """Call a function that returns its result through its first parameter."""
+    result = kind()
+    check_status(function(byref(result), *arguments))
+    return result.value or 0
+
+
+def driverGetVersion() -> int:
+    return _get(c_int, library.hipDriverGetVersion)
+
+
+def runtimeGetVersion() -> int:
+    return _get(c_int, library.hipRuntimeGetVersion)
+
+
+def getDeviceCount() -> int:
+    return _get(c_int, library.hipGetDeviceCount)
+
+
+def getDevice() -> int:
+    return _get(c_int, library.hipGetDevice)
+
+
+def setDevice(device: int) -> None:
+    check_status(library.hipSetDevice(device))
+
+
+def getDeviceProperties(device: int) -> dict[str, Any]:
+    fields = create_string_buffer(_PROPERTIES_BYTES)
+    check_status(library.hipGetDevicePropertiesR0600(fields, device))
+    properties: dict[str, Any] = {"name": fields.value}
+    for name, (offset, layout) in _PROPERTIES.items():
+        values = struct.unpack_from(layout, fields, offset)
+        properties[name] = values if len(values) > 1 else values[0]
+    return properties
+
+
+def _size(size: int) -> c_size_t:
+    if not 0 <= size < 2**64:
+        raise OverflowError("value does not fit in size_t")
+    return c_size_t(size)
+
+
+def malloc(size: int) -> int:
+    return _get(c_void_p, library.hipMalloc, _size(size))
+
+
+def hostAlloc(size: int, flags: int) -> int:
+    return _get(c_void_p, library.hipHostMalloc, _size(size), flags)
+
+
+def free(ptr: int) -> None:
+    check_status(library.hipFree(c_void_p(ptr)))
+
+
+def freeHost(ptr: int) -> None:
+    check_status(library.hipHostFree(c_void_p(ptr)))
+
+
+def memcpyAsync(dst: int, src: int, size: int, kind: int, stream: int) -> None:
+    check_status(
+        library.hipMemcpyAsync(c_void_p(dst), c_void_p(src), _size(size), kind, c_void_p(stream))
+    )
+
+
+def streamCreateWithFlags(flags: int) -> int:
+    return _get(c_void_p, library.hipStreamCreateWithFlags, flags)
+
+
+def streamWaitEvent(stream: int, event: int, flags: int = 0) -> None:
+    check_status(library.hipStreamWaitEvent(c_void_p(stream), c_void_p(event), flags))
+
+
+def streamSynchronize(stream: int) -> None:
+    check_status(library.hipStreamSynchronize(c_void_p(stream)))
+
+
+def eventCreateWithFlags(flags: int) -> int:
+    return _get(c_void_p, library.hipEventCreateWithFlags, flags)
+
+
+def eventDestroy(event: int) -> None:
+    check_status(library.hipEventDestroy(c_void_p(event)))
+
+
+def eventRecord(event: int, stream: int) -> None:
+    check_status(library.hipEventRecord(c_void_p(event), c_void_p(stream)))
+
+
+def eventQuery(event: int) -> int:
+    return int(library.hipEventQuery(c_void_p(event)))
+
+
+def eventSynchronize(event: int) -> None:
+    check_status(library.hipEventSynchronize(c_void_p(event)))
+
+
+def eventElapsedTime(start: int, end: int) -> float:
+    milliseconds = c_float()
+    check_status(library.hipEventElapsedTime(byref(milliseconds), c_void_p(start), c_void_p(end)))
+    return milliseconds.value

@@ -1,0 +1,137 @@
+"""The double of CuPy for CUDA agrees with the real wheel, which a child process imports."""
+
+import inspect
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import cupy.cuda
+import pytest
+from cupy_backends.cuda.api import driver, runtime
+from cupy_backends.cuda.libs import nvrtc
+
+from tests.support import ROOT, run_python
+
+DOUBLE = Path(cupy.__file__).parent.parent
+MODULES = {"cuda": cupy.cuda, "driver": driver, "runtime": runtime, "nvrtc": nvrtc}
+IMPORTS = """
+import json, sys
+import numpy as np
+from cupy import cuda
+from cupy_backends.cuda.api import driver, runtime
+from cupy_backends.cuda.libs import nvrtc
+"""
+
+
+def evaluate(code, *arguments, real=True):
+    """Return the JSON that a program prints. No GPU is visible to it, even if there is one."""
+    path = [each for each in [str(ROOT), *sys.path] if not (real and Path(each) == DOUBLE)]
+    variables = {"PYTHONPATH": os.pathsep.join(path), "CUDA_VISIBLE_DEVICES": "-1"}
+    check = f"assert cuda.__file__.startswith({str(DOUBLE)!r}) != {real}\n"
+    done = run_python(IMPORTS + check + inspect.cleandoc(code), *arguments, env=variables)
+    assert done.returncode == 0, f"this needs the wheel cupy-cuda13x:\n{done.stderr}"
+    return json.loads(done.stdout)
+
+
+def members():
+    """Yield the dotted name and the value of each constant, function and method of the double."""
+    for prefix, module in MODULES.items():
+        for name, value in vars(module).items():
+            own = getattr(value, "__module__", None) == module.__name__
+            if name.startswith("_") or not (own or isinstance(value, int)):
+                continue
+            if not inspect.isclass(value):
+                yield f"{prefix}.{name}", value
+                continue
+            for key, method in vars(value).items():
+                # Cython publishes no signature for the special methods of an extension type.
+                special = key.startswith("_") and not issubclass(value, Exception)
+                if inspect.isfunction(method) and not special:
+                    yield f"{prefix}.{name}.{key}", method
+
+
+MEMBERS = dict(members())
+
+
+@pytest.fixture(scope="module")
+def real_members():
+    code = """
+        values = {name: eval(name) for name in sys.argv[1:]}
+        print(json.dumps({n: v if isinstance(v, int) else v.__doc__ for n, v in values.items()}))
+    """
+    return evaluate(code, *MEMBERS)
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_a_constant_or_signature_is_the_real_one(name, real_members):
+    ours, theirs = MEMBERS[name], real_members[name]
+    if callable(ours):
+        # Cython begins a docstring with the signature, as in `f(intptr_t stream, int flags=0)`.
+        declared = re.match(r"[\w.]+\((.*?)\)", theirs)[1]
+        theirs = [each.split()[-1] for each in declared.split(",") if each]
+        parameters = inspect.signature(ours).parameters.values()
+        ours = [str(each.replace(annotation=each.empty)) for each in parameters]
+    assert ours == theirs
+
+
+def test_errors_are_runtime_errors_with_the_real_numbers():
+    code = """
+        kinds = runtime.CUDARuntimeError, driver.CUDADriverError, nvrtc.NVRTCError
+        numbers = 1, 2, 100, 101, 200, 400, 500, 600, 700, 701, 716, 719, 801
+        errors = [runtime.CUDARuntimeError(number) for number in numbers]
+        names = [(error.status, str(error).split(":")[0]) for error in errors]
+        print(json.dumps([names, [kind.__base__.__name__ for kind in kinds]]))
+    """
+    assert evaluate(code, real=False) == evaluate(code)
+
+
+def test_a_launch_takes_the_same_arguments():
+    # CuPy converts the arguments before it calls CUDA, which then fails for want of a device.
+    code = """
+        from types import SimpleNamespace
+        function = cuda.Function.__new__(cuda.Function)
+        if hasattr(function, "__dict__"):
+            function.ptr, cuda.library.hipModuleLaunchKernel = 0, lambda *_: 0
+
+        def outcome(*arguments, grid=(1, 1, 1), stream=SimpleNamespace(ptr=5)):
+            try:
+                function(grid, (1, 1, 1), arguments, 0, stream)
+            except (TypeError, AttributeError) as error:
+                return type(error).__name__
+            except runtime.CUDARuntimeError:
+                pass
+            return "taken"
+
+        struct = np.frombuffer(bytes(4000), "V4000")
+        print(json.dumps([
+            outcome(2**47 - 256, struct),
+            outcome(np.zeros(2, "u1")),
+            outcome(bytes(32)),
+            outcome(grid=[1, 1, 1]),
+            outcome(stream=5),
+        ]))
+    """
+    want = ["taken", "TypeError", "TypeError", "TypeError", "AttributeError"]
+    assert evaluate(code, real=False) == evaluate(code) == want
+
+
+def test_the_wheel_passes_a_python_int_in_64_bits():
+    code = """
+        from cupy._core._scalar import CScalar
+        print(json.dumps([CScalar(n).get_numpy_type().__name__ for n in (0, 2**47)]))
+    """
+    assert evaluate(code) == ["int64", "int64"]
+
+
+def test_with_the_wheel_and_no_gpu_discovery_gives_cause_and_cure():
+    code = """
+        from gpuhal.platforms import cuda, hip
+        found = cuda.discover(), hip.discover()
+        print(json.dumps([[len(each.devices), *each.problems] for each in found]))
+    """
+    (count, cuda), (hip_count, hip) = evaluate(code)
+    assert count == hip_count == 0
+    assert re.search(r"cudaError(InsufficientDriver|NoDevice).*NVIDIA driver.*nvidia-smi", cuda)
+    assert re.search(r"built for CUDA.*extra `rocm`", hip)
