@@ -66,6 +66,17 @@ def capabilities(properties: Properties, arch: str, max_threads: int) -> Capabil
     )
 
 
+def _hiprtc_problem() -> str | None:
+    """CuPy opens hiprtc only on first use, which would be in the middle of some op."""
+    from cupy_backends.cuda.libs import nvrtc
+
+    try:
+        nvrtc.getVersion()
+    except RuntimeError as error:
+        return f"hiprtc does not load ({error})."
+    return None
+
+
 def discover(
     *, hip: bool, install: str, no_device: str, describe: Callable[[Properties], Target]
 ) -> Discovery:
@@ -83,6 +94,8 @@ def discover(
         return Discovery(problems=(f"CuPy finds no device ({error}). {no_device}",))
     if not found:
         return Discovery(problems=(f"CuPy finds no device. {no_device}",))
+    if hip and (problem := _hiprtc_problem()):
+        return Discovery(problems=(f"{problem} {install}",))
 
     devices, problems = [], []
     for ordinal, properties in enumerate(found):

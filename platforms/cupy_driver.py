@@ -5,9 +5,11 @@ It keeps clear of CuPy's pools, current stream and `RawModule`: ordering and poo
 """
 
 import ctypes
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,6 +25,7 @@ _ERRORS = (runtime.CUDARuntimeError, driver.CUDADriverError)
 _OUT_OF_MEMORY = 2
 _NOT_READY = 600
 _MAX_THREADS_PER_BLOCK = 0  # a function attribute
+_MAX_GROUPS = 2**31 - 1  # along an axis
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,12 +44,32 @@ class _Event:
             destroy(self.ptr)
 
 
+class _Kernel:
+    """CuPy unloads a module when its function is dropped, even under launches that are pending.
+
+    So a dropped kernel hands its function, and the streams that it ran on, back to the driver.
+    """
+
+    __slots__ = ("_dropped", "function", "streams")
+
+    def __init__(self, function: Any, dropped: deque[tuple[Any, set[int]]]) -> None:
+        self.function = function
+        self.streams: set[int] = set()
+        self._dropped = dropped
+
+    def __del__(self) -> None:
+        self._dropped.append((self.function, self.streams))  # a finaliser may take no lock
+
+
 class CupyDriver:
     """One CUDA or HIP device. See `gpuhal.hal.Driver` for each method's contract."""
 
     def __init__(self, ordinal: int, compiler: Compiler) -> None:
         self.compiler = compiler
         self._ordinal = ordinal
+        self._dropped: deque[tuple[Any, set[int]]] = deque()
+        self._draining: list[tuple[Any, list[_Event]]] = []
+        self._unloading = Lock()
 
     def _call(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
         """Call with our device current, and leave the thread's device as its owner set it."""
@@ -125,21 +148,42 @@ class CupyDriver:
         return float(self._call(runtime.eventElapsedTime, start.ptr, end.ptr)) / 1000
 
     def load(self, image: bytes, name: str, buffer_count: int) -> Function:
+        with self._unloading:
+            self._call(self._unload_unused)
         module = Module()
         self._call(module.load, image)
         function = self._call(module.get_function, name)  # keeps its module loaded
         limit = self._call(driver.funcGetAttribute, _MAX_THREADS_PER_BLOCK, function.ptr)
-        return Function(function, limit)
+        return Function(_Kernel(function, self._dropped), limit)
+
+    def _unload_unused(self) -> None:
+        """Let go of the dropped kernels whose launches have ended, without waiting for any."""
+        while self._dropped:
+            function, streams = self._dropped[0]  # it stays there if recording fails
+            events = [self.record(_Stream(stream), False) for stream in streams]
+            self._draining.append((function, events))
+            self._dropped.popleft()
+        self._draining = [
+            (function, events)
+            for function, events in self._draining
+            if not all(self.is_done(event) for event in events)
+        ]
 
     def launch(
         self,
         stream: _Stream,
-        function: Any,
+        function: _Kernel,
         grid: Dim3,
         block: Dim3,
         buffers: Sequence[int],
         arguments: bytes,
     ) -> None:
+        # CuPy would round an empty grid up to one group, and keep a huge one's low 32 bits.
+        if 0 in grid:
+            return
+        if max(grid) > _MAX_GROUPS:
+            raise DeviceError(f"a grid of {grid} is past the limits: {_MAX_GROUPS} groups by axis")
         # CuPy passes a Python int as 64 bits, and a NumPy array of one element by value.
         struct = np.frombuffer(arguments, f"V{len(arguments)}")
-        self._call(function, grid, block, (*buffers, struct), 0, stream)
+        function.streams.add(stream.ptr)
+        self._call(function.function, grid, block, (*buffers, struct), 0, stream)
