@@ -4,7 +4,7 @@ Importing gpuhal touches no driver. The public modules are this one, `gpuhal.ops
 `gpuhal.testing` and, for authors of platforms, `gpuhal.hal`; each exports what its `__all__` lists.
 """
 
-from gpuhal import ops
+from gpuhal import ops, random
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import (
     arange,
@@ -26,6 +26,7 @@ from gpuhal.hal import (
     UnsupportedError,
 )
 from gpuhal.kernel.user import Kernel
+from gpuhal.ops.custom import register_op
 from gpuhal.registry import EmulationWarning, Support, emulation, support
 from gpuhal.runtime.device import Device
 from gpuhal.runtime.selection import device, devices
@@ -61,6 +62,8 @@ __all__ = [
     "ops",
     "permute_dims",
     "pinned_empty",
+    "random",
+    "register_op",
     "support",
     "zeros",
 ]

@@ -76,12 +76,12 @@ def _accepts(op: Op) -> str:
     return f"the op is defined for {', '.join(map(str, op.dtypes))}"
 
 
-def resolve(op: Op, dtype: DType, device: Device, moves: bool) -> Support:
-    """Decide how a call runs. `moves` says that this call does no arithmetic."""
+def resolve(op: Op, dtype: DType, device: Device, float64: bool) -> Support:
+    """Decide how a call runs. `float64` says that it does arithmetic in float64."""
     if dtype not in op.dtypes:
         return Support("unsupported", _accepts(op))
     mode = _MODE.get()
-    if not moves and dtypes.needs_float64(dtype) and not device.capabilities.float64:
+    if float64 and not device.capabilities.float64:
         cause = f"{device.spec} ({device.name}) has no float64"
         if op.host is None:
             return Support("unsupported", f"{cause}, and the op has no host implementation")
@@ -93,9 +93,9 @@ def resolve(op: Op, dtype: DType, device: Device, moves: bool) -> Support:
     return _NATIVE
 
 
-def must_emulate(op: Op, dtype: DType, device: Device, moves: bool) -> bool:
+def must_emulate(op: Op, dtype: DType, device: Device, float64: bool) -> bool:
     """Resolve a call that is about to run: raise if it cannot, and warn of its first emulation."""
-    verdict = resolve(op, dtype, device, moves)
+    verdict = resolve(op, dtype, device, float64)
     if verdict is _NATIVE:
         return False
     if verdict.status == "unsupported":
@@ -125,8 +125,9 @@ def support(op: str, dtype: DTypeLike, device: selection.DeviceLike = None) -> S
     """
     if op not in OPS:
         raise ValueError(f"support: there is no op called {op!r}; there are {', '.join(OPS)}")
-    entry = OPS[op]
-    return resolve(entry, dtypes.supported(dtype, "support"), selection.device(device), entry.moves)
+    entry, kind = OPS[op], dtypes.supported(dtype, "support")
+    float64 = dtypes.needs_float64(kind) and not entry.moves
+    return resolve(entry, kind, selection.device(device), float64)
 
 
 def emulation(mode: Mode) -> AbstractContextManager[None]:

@@ -37,7 +37,7 @@ HAL_KERNEL void count_digits(HAL_GLOBAL K *counts, HAL_GLOBAL const K *HAL_RESTR
         counts[digit * hal_group_count(0) + hal_group_id(0)] = (K)histogram[digit];
 }
 
-// A group for each digit.
+// A group for each of the 2^bits digits.
 HAL_KERNEL void scan_counts(HAL_GLOBAL K *counts, HAL_GLOBAL K *totals, i32 groups) {
     HAL_GROUP_SCRATCH(K, scratch);
     HAL_GLOBAL K *row = counts + hal_group_id(0) * groups;
@@ -62,7 +62,7 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL K *HAL_RESTRICT new_keys,
     const K start = (K)hal_group_id(0) * span, stop = size - start < span ? size : start + span;
     K carried = 0;
 #if HAL_CPU
-    for (i32 digit = 0; digit < DIGITS; ++digit) {
+    for (i32 digit = 0; digit < 1 << bits; ++digit) {
         next[digit] = carried + counts[digit * hal_group_count(0) + hal_group_id(0)];
         carried += totals[digit];
     }
@@ -79,8 +79,8 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL K *HAL_RESTRICT new_keys,
     const i32 id = hal_local_id(0);
     for (i32 first = 0; first < DIGITS; first += HAL_GROUP_SIZE) {
         const i32 digit = first + id;
-        u64 total;
-        const K before = carried + (K)hal_group_scan(u64, (u64)totals[digit], &total, scratch);
+        u64 total, own = digit < 1 << bits ? (u64)totals[digit] : 0;
+        const K before = carried + (K)hal_group_scan(u64, own, &total, scratch);
         next[digit] = before + counts[digit * hal_group_count(0) + hal_group_id(0)];
         carried += (K)total;
     }

@@ -26,6 +26,13 @@ def pytest_generate_tests(metafunc):
         metafunc.fixturenames.insert(0, "gpuhal_device")
 
 
+@pytest.fixture(autouse=True)
+def _on_each_device(request):
+    """pytest drops a fixture that only the hook above asked for."""
+    if not request.node.get_closest_marker("host_only"):
+        request.getfixturevalue("gpuhal_device")
+
+
 @pytest.fixture
 def device(gpuhal_device):
     return gpuhal_device

@@ -8,7 +8,8 @@ import numpy as np
 from gpuhal import registry
 from gpuhal.arrays import host
 from gpuhal.registry import Op
-from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import DType, needs_float64
 from gpuhal.runtime.view import View
 
 
@@ -17,6 +18,11 @@ class DeferredError(Exception):
 
     The outputs are still stored, and the cause is raised by the next wait, as on the device.
     """
+
+
+def admit(op: Op, dtype: DType, context: Context, moves: bool = False) -> bool:
+    """Raise or warn as running the op would, and say whether it would be emulated."""
+    return registry.must_emulate(op, dtype, context.device, not moves and needs_float64(dtype))
 
 
 def run(
@@ -29,7 +35,7 @@ def run(
     **keywords: Any,
 ) -> None:
     """Run `op` computing in `dtype`. `moves` says that this call, unlike some, only moves data."""
-    if not registry.must_emulate(op, dtype, outputs[0].context.device, moves):
+    if not admit(op, dtype, outputs[0].context, moves):
         op.native(*outputs, *inputs, **keywords)
         return
     assert op.host

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import casting
+from gpuhal.arrays import casting, layout
 from gpuhal.arrays.elementwise import Operand
 from gpuhal.runtime import dtypes, selection, transfer
 from gpuhal.runtime.device import Context, context_of
@@ -71,6 +71,13 @@ def promoted(op: str, **values: Readable) -> tuple[DType, list[Source]]:
     ]
 
 
+def converted(checked: Source, dtype: DType) -> Source:
+    """Return a source in `dtype`, cast where it is."""
+    if isinstance(checked, View):
+        return casting.converted(checked, dtype)
+    return checked.astype(dtype, copy=False)
+
+
 def on_device(checked: Source, context: Context, dtype: DType | None = None) -> View:
     """Return a source as a view of `dtype`, or of its own."""
     if isinstance(checked, View):
@@ -81,7 +88,10 @@ def on_device(checked: Source, context: Context, dtype: DType | None = None) -> 
 def elementwise_operand(checked: Source, context: Context, dtype: DType) -> Operand:
     """Return a source for the elementwise engine, which casts device arrays as it reads them."""
     if isinstance(checked, View):
-        return checked
+        if checked.dtype is dtype or context.capabilities.float64 or dtypes.needs_float64(dtype):
+            return checked
+        # The op itself is native here, so only the cast from float64 gets emulated.
+        return casting.converted(checked, dtype) if dtypes.needs_float64(checked.dtype) else checked
     if checked.ndim:
         return transfer.from_host(context, checked, dtype)
     scalar: np.generic = checked.astype(dtype, copy=False)[()]
@@ -98,6 +108,16 @@ def output(out: object, context: Context, shape: Shape, dtype: DType, op: str) -
     if view.shape != shape:
         raise ValueError(f"{op}: out must have shape {shape}, got {view.shape}")
     return view
+
+
+def integers(values: Readable, what: str) -> list[int]:
+    """Return a flat list of integers that the host needs. For a device array, this waits."""
+    if isinstance(values, DeviceArray):
+        values = np.asarray(values)
+    if isinstance(values, np.ndarray):
+        values = dtypes.host_array(values, what).tolist()
+    listed = values if np.iterable(values) else [values]
+    return [layout.integer(value, f"{what}: each entry") for value in listed]
 
 
 def choice(value: object, options: tuple[str, ...], what: str) -> None:

@@ -27,7 +27,7 @@ _C_SPELLINGS = {
     "unsigned int": "u32",
     "float": "f32",
     "double": "f64",
-} | {name: name for name in C_NAMES.values()}
+} | {name: name for name in (*C_NAMES.values(), "raw128")}
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any, Self, SupportsIndex
 import numpy as np
 
 from gpuhal.hal import UnsupportedError
-from gpuhal.kernel import geometry, signature, source
+from gpuhal.kernel import check, geometry, signature, source
 from gpuhal.kernel.program import DTYPES_BY_NAME, Program
 from gpuhal.kernel.signature import Parameter
 from gpuhal.kernel.variant import MOST_VARIANTS, Variant, define_text
@@ -64,6 +64,10 @@ class Kernel:
         self._signature = signature.parse(text, name)
         self._defines = {key: _define(key, value) for key, value in defines.items()}
         for parameter in self._signature.parameters:
+            if parameter.type == "raw128":
+                raise ValueError(
+                    f"Kernel {self.name}: {parameter.name} is raw128, which no dtype is"
+                )
             if parameter.generic and parameter.type in defines:
                 what = f"Kernel {self.name}: defines[{parameter.type!r}]"
                 self._defines[parameter.type] = _type_name(defines[parameter.type], what)
@@ -109,6 +113,34 @@ class Kernel:
         )
         if all(groups):
             variant.launch(groups, threads, views, scalars)
+
+    def check(self, platform: str, arch: str, /, **types: object) -> str:
+        """Compile for a GPU that need not be present, and return the compiler's warnings, if any.
+
+        The source and options are those of a launch there, and a fault raises `CompileError` with
+        the author's line numbers. `types` gives each type variable a dtype, by default float32.
+
+        `"cuda"` needs the extra `cuda12` or `cuda13`, and no driver. `"hip"` needs only ROCm's
+        hiprtc library, in `ROCM_PATH` or a usual place. A missing one, or one that does not know
+        `arch`, raises `PlatformUnavailableError` with the cure.
+
+        >>> clear = gh.Kernel("HAL_KERNEL void clear(HAL_GLOBAL T *x) { *x = 0; }")
+        >>> for gpu in ("cuda", "sm_90"), ("hip", "gfx942"):
+        ...     try:
+        ...         assert clear.check(*gpu, T="int64") == ""
+        ...     except gh.PlatformUnavailableError:
+        ...         pass  # this machine lacks that compiler
+        """
+        variables = [p.type for p in self._signature.parameters if p.generic]
+        chosen = {name: "f32" for name in variables if name not in self._defines}
+        for name, value in types.items():
+            if name not in chosen:
+                others = ", ".join(chosen) or "none"
+                raise TypeError(
+                    f"{self.name}: {name} is not an open type variable; it has {others}"
+                )
+            chosen[name] = _type_name(value, f"{self.name}: {name}")
+        return check.check(Program(self._signature, self._defines | chosen), platform, arch)
 
     def _types(self, arguments: Sequence[object]) -> Types:
         """Give each open type variable the dtype of its most telling argument."""

@@ -14,7 +14,6 @@ from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.pool import Allocation
 
-
 Shape = tuple[int, ...]
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 

@@ -18,7 +18,11 @@
 //
 // Ranges of 2^range_bits keys are dealt out by a hash, so that skewed keys spread over the owners.
 // A line is `width` elements of a slice; the walk over the lines has the operands ref and updates.
+#if HAL_CPU
 #define BATCH 512
+#else
+#define BATCH 1 // a GPU would keep longer lists in slow private memory
+#endif
 #define AHEAD 8
 HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_RESTRICT ref,
                                   HAL_GLOBAL const T *HAL_RESTRICT updates,

@@ -1,0 +1,5 @@
+"""`python -m gpuhal`."""
+
+from gpuhal.cli import main
+
+main()

@@ -1,0 +1,59 @@
+"""The `gpuhal` command."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from rich.console import Console
+
+from gpuhal import __version__
+from gpuhal.cli import info, smoke, support
+from gpuhal.hal import Error
+from gpuhal.runtime import selection
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="gpuhal", description="Inspect and test your devices.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary, default in [
+        ("info", "list platforms, devices and capabilities, and why any is missing", None),
+        ("smoke", "check that devices give right answers", "GPUHAL_DEVICE, else every device"),
+        ("ops", "show how each op runs for each dtype", "GPUHAL_DEVICE, else the best"),
+    ]:
+        command = commands.add_parser(name, help=summary, description=summary)
+        command.add_argument("--json", action="store_true", help="print JSON instead of tables")
+        if default:
+            text = f"such as cuda, hip:1, opencl:gpu or cpu (default: {default})"
+            command.add_argument("--device", metavar="SPEC", help=text)
+    return parser
+
+
+def _run(options: argparse.Namespace) -> bool:
+    if options.command == "info":
+        report, show = info.collect(), info.show
+    elif options.command == "ops":
+        report, show = support.collect(selection.device(options.device)), support.show
+    else:
+        report, show = smoke.collect(options.device), smoke.show
+    if options.json:
+        print(json.dumps(report, indent=2))
+    else:
+        show(report, Console(markup=False, highlight=False))
+    return bool(report.get("passed", True))
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit with 0 if all is well, 1 on a failure or a missing device, and 2 on bad usage."""
+    options = _parser().parse_args(arguments)
+    try:
+        sys.exit(0 if _run(options) else 1)
+    except (Error, ValueError) as error:
+        if options.json:
+            print(json.dumps({"passed": False, "error": str(error)}))
+        print(f"gpuhal: {error}", file=sys.stderr)
+        sys.exit(1 if isinstance(error, Error) else 2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,193 @@
+"""The smoke test's checks. Each compares the current device with NumPy or a published value.
+
+Each compiles few kernels, since the whole run is to be quick from a cold cache.
+"""
+
+import time
+from collections.abc import Callable
+from statistics import median
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gpuhal import ops
+from gpuhal.arrays.array import Array
+from gpuhal.arrays.creation import asarray, empty
+from gpuhal.kernel.user import Kernel
+from gpuhal.ops.random.generator import Generator
+from gpuhal.runtime import selection
+from gpuhal.runtime.dtypes import HostArray
+from gpuhal.runtime.stream import Stream
+from gpuhal.runtime.transfer import pinned_empty
+
+
+class WrongResultError(Exception):
+    """The device disagrees with the reference."""
+
+
+def _values(*shape: int) -> HostArray:
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def _require(condition: object, problem: str) -> None:
+    if not condition:
+        raise WrongResultError(problem)
+
+
+def _expect(got: Array | HostArray, want: ArrayLike, tolerance: float = 0) -> None:
+    values, reference = np.asarray(got), np.asarray(want)
+    _require(values.shape == reference.shape, f"shape {values.shape} should be {reference.shape}")
+    wrong = np.count_nonzero(~np.isclose(values, reference, tolerance, tolerance))
+    _require(not wrong, f"{wrong} of {values.size} values differ from the host's")
+
+
+def _memory() -> None:
+    memory, host = selection.device().memory, _values(1024)
+    before = memory.used
+    x = asarray(host)
+    _expect(x, host)
+    _require(memory.used - before == host.nbytes, "the pool did not count an allocation")
+    del x
+    _require(memory.used == before, "the pool did not get a block back")
+
+
+def _streams() -> None:
+    host, x = _values(5000), empty(5000, "float32")
+    with Stream():
+        x.upload(host)
+    with Stream():
+        y = ops.snapshot(x)
+    _expect(y, host)
+
+
+def _events() -> None:
+    host, landing = _values(5000), pinned_empty(5000, "float32")
+    with Stream() as stream:
+        start = stream.record()
+        end = asarray(host).download(landing)
+    _require(end.seconds_since(start) >= 0 and end.done, "the events are out of order")
+    _expect(landing, host)
+
+
+def _user_kernel() -> None:
+    axpy = Kernel("""
+    HAL_KERNEL void axpy(HAL_GLOBAL T *y, HAL_GLOBAL const T *x, T a, i64 n) {
+        HAL_FOR(i, n) { y[i] += a * x[i]; }
+    }""")
+    start, x = _values(2, 5000)
+    y = asarray(start)
+    axpy(y, x, 0.1, y.size, size=y.size)
+    _expect(y, start + np.float32(0.1) * x)
+
+
+def _select() -> None:
+    x, y = _values(2, 5000)
+    _expect(ops.select(x > y, x, y), np.maximum(x, y))
+
+
+def _slices() -> None:
+    host = _values(70, 50)
+    view = ops.strided_slice(host, [1, 49], [70, 0], [3, -2])
+    _expect(ops.snapshot(view), host[1:70:3, 49:0:-2])
+
+
+def _gather() -> None:
+    host, indices = _values(70, 8), np.arange(-70, 70, 3)
+    _expect(ops.gather(host, indices), host[indices])
+    try:
+        ops.gather(host, [70]).numpy()
+    except IndexError:
+        return
+    raise WrongResultError("an index out of range went unreported")
+
+
+def _scatter() -> None:
+    want, updates = _values(300, 8), _values(3000, 8)
+    indices = np.random.default_rng(0).integers(0, 300, 3000)
+    got = ops.scatter(asarray(want), indices, updates, op="add")
+    np.add.at(want, indices, updates)
+    _expect(got, want)
+
+
+def _lists() -> None:
+    host = _values(20, 8)
+    _expect(ops.TensorList.from_array(host).gather([7, 3, -1]), host[[7, 3, -1]])
+
+
+def _random() -> None:
+    published = np.array([0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8])  # Philox, from zeros
+    _expect(Generator.from_state(key=0, counter=0).uniform(4), (published & 2**23 - 1) / 2**23)
+
+
+def _adam() -> None:
+    start, grad = _values(2, 5000)
+    var, m, v = asarray(start), asarray(0 * start), asarray(0 * start)
+    ops.apply_adam(var, m, v, grad, lr=0.1, step=1, epsilon=0)
+    _expect(var, start - 0.1 * np.sign(grad), 1e-6)
+
+
+def _batch_norm() -> None:
+    host = _values(8, 4, 64) + 100
+    exact = host.astype(np.float64)
+    want = (exact - exact.mean((0, 2), keepdims=True)) / exact.std((0, 2), keepdims=True)
+    _expect(ops.batch_norm_training(host, [1] * 4, [0] * 4, epsilon=0).y, want, 1e-5)
+
+
+def _activations() -> None:
+    host = _values(5000)
+    _expect(ops.tanh(host), np.tanh(host.astype(np.float64)), 1e-6)
+
+
+def _in_place() -> None:
+    x, y = _values(2, 5000)
+    _expect(ops.add_(asarray(x), y, alpha=2), x + 2 * y)
+
+
+def _seconds(work: Callable[[], object], *, wait: bool) -> float:
+    """Return the median of up to 200 runs, stopping early on a slow device."""
+    device, times = selection.device(), list[float]()
+    work()
+    device.synchronize()
+    while len(times) < 3 or (len(times) < 200 and sum(times) < 0.2):
+        start = time.perf_counter()
+        work()
+        if wait:
+            device.synchronize()
+        times.append(time.perf_counter() - start)
+    return median(times)
+
+
+def _bandwidth() -> dict[str, float]:
+    can = selection.device().capabilities
+    nbytes = min(max(4 * can.cache_bytes, 16 << 20), can.memory_bytes // 16, 256 << 20)
+    x = asarray(np.ones(nbytes // 4, "float32"))
+    y = empty(x.shape, x.dtype)
+    seconds = _seconds(lambda: ops.snapshot(x, out=y), wait=True)
+    _expect(y[-4:], np.ones(4))
+    return {"copy_gb_per_s": 2 * x.nbytes / seconds / 1e9}
+
+
+def _latency() -> dict[str, float]:
+    x, y = asarray(_values(16)), empty(16, "float32")
+    launch, trip = (_seconds(lambda: ops.snapshot(x, out=y), wait=w) for w in (False, True))
+    return {"launch_us": launch * 1e6, "round_trip_us": trip * 1e6}
+
+
+CHECKS: dict[str, Callable[[], dict[str, float] | None]] = {
+    "memory": _memory,
+    "streams": _streams,
+    "events": _events,
+    "user kernel": _user_kernel,
+    "select": _select,
+    "snapshot and slices": _slices,
+    "gather": _gather,
+    "scatter": _scatter,
+    "lists": _lists,
+    "random": _random,
+    "adam": _adam,
+    "batch norm": _batch_norm,
+    "activations": _activations,
+    "in-place ops": _in_place,
+    "copy bandwidth": _bandwidth,
+    "launch latency": _latency,
+}

@@ -1,0 +1,1 @@
+"""Batch normalisation: inference, training and gradient."""

@@ -1,0 +1,153 @@
+"""The three batch norm ops, with their arguments checked."""
+
+from typing import NamedTuple
+
+from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays.array import Array, result, wrap
+from gpuhal.arrays.operands import Readable
+from gpuhal.ops.batch_norm import host, native
+from gpuhal.registry import Op, of_kinds, register, require_dtype
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.view import View, allocate
+
+_FLOATS = of_kinds("f")
+_INFERENCE = register(Op("batch_norm_inference", native.inference, host.inference, _FLOATS))
+_TRAINING = register(Op("batch_norm_training", native.training, host.training, _FLOATS))
+_GRAD = register(Op("batch_norm_grad", native.gradient, host.gradient, _FLOATS))
+
+
+class BatchNormResult(NamedTuple):
+    """What `batch_norm_training` returns. The statistics have one value for each channel."""
+
+    y: Array
+    mean: Array
+    variance: Array
+    inv_stddev: Array
+
+
+class BatchNormGradients(NamedTuple):
+    """What `batch_norm_grad` returns."""
+
+    dx: Array
+    dscale: Array
+    doffset: Array
+
+
+def batch_norm_inference(
+    x: Readable,
+    scale: Readable,
+    offset: Readable,
+    mean: Readable,
+    variance: Readable,
+    *,
+    epsilon: float = 1e-5,
+    feature_index: int = 1,
+    out: Array | None = None,
+) -> Array:
+    """Return `(x - mean) / sqrt(variance + epsilon) * scale + offset`.
+
+    Each parameter has a value for each position along the axis `feature_index`. For float16 `x`
+    they are float32.
+
+    >>> ops.batch_norm_inference([[3.0, 7.0]], [1, 2], [0, 1], [1, 1], [4, 9], epsilon=0).numpy()
+    array([[1., 5.]])
+    """
+    given = {"scale": scale, "offset": offset, "mean": mean, "variance": variance}
+    y, inputs, axis = _prepare(_INFERENCE, x, given, feature_index, out)
+    small = _epsilon(_INFERENCE, epsilon, y)
+    dispatch.run(_INFERENCE, y.dtype, (y,), inputs, axis=axis, epsilon=small)
+    return result(out, y)
+
+
+def batch_norm_training(
+    x: Readable,
+    scale: Readable,
+    offset: Readable,
+    *,
+    epsilon: float = 1e-5,
+    feature_index: int = 1,
+    out: Array | None = None,
+) -> BatchNormResult:
+    """Normalise `x` by its own mean and variance over every axis but `feature_index`.
+
+    The variance divides by N, and `inv_stddev` is `1 / sqrt(variance + epsilon)`. They are stable
+    at a large mean, repeat from run to run, and are float32 for float16 `x`. `out` is for `y`.
+
+    >>> y, mean, variance, _ = ops.batch_norm_training([[1.0], [5.0]], [1], [0], epsilon=0)
+    >>> y.numpy().ravel(), mean.item(), variance.item()
+    (array([-1.,  1.]), 3.0, 4.0)
+    """
+    y, inputs, axis = _prepare(_TRAINING, x, {"scale": scale, "offset": offset}, feature_index, out)
+    small = _epsilon(_TRAINING, epsilon, y)
+    if not y.size and y.shape[axis]:
+        raise ValueError(f"{_TRAINING.name}: x has shape {y.shape}, so the batch is empty")
+    statistics = _vectors(inputs[1], 3)
+    dispatch.run(_TRAINING, y.dtype, (y, *statistics), inputs, axis=axis, epsilon=small)
+    return BatchNormResult(result(out, y), *map(wrap, statistics))
+
+
+def batch_norm_grad(
+    x: Readable,
+    scale: Readable,
+    mean: Readable,
+    inv_stddev: Readable,
+    dy: Readable,
+    *,
+    feature_index: int = 1,
+    out: Array | None = None,
+) -> BatchNormGradients:
+    """Return the gradients of `batch_norm_training`, given the statistics that it returned.
+
+    `out` is for `dx`.
+
+    >>> _, dscale, doffset = ops.batch_norm_grad([[1.0], [5.0]], [1], [3], [0.5], [[1], [2]])
+    >>> dscale.item(), doffset.item()
+    (1.0, 3.0)
+    """
+    op = _GRAD.name
+    given = {"scale": scale, "mean": mean, "inv_stddev": inv_stddev}
+    dx, inputs, axis = _prepare(_GRAD, x, given, feature_index, out, dy)
+    gradient = operands.source_like(dy, dx.dtype, f"{op}: dy")
+    if gradient.shape != dx.shape:
+        raise ValueError(f"{op}: dy has shape {gradient.shape}, and x has {dx.shape}")
+    inputs.append(operands.on_device(gradient, dx.context, dx.dtype))
+    sums = _vectors(inputs[1], 2)
+    dispatch.run(_GRAD, dx.dtype, (dx, *sums), inputs, axis=axis)
+    return BatchNormGradients(result(out, dx), *map(wrap, sums))
+
+
+def _prepare(
+    op: Op,
+    x: Readable,
+    parameters: dict[str, Readable],
+    feature_index: int,
+    out: Array | None,
+    *others: Readable,
+) -> tuple[View, list[View], int]:
+    """Return the output, `x` followed by the parameters, and the feature axis."""
+    context = operands.context_for(op.name, x, *parameters.values(), *others, out)
+    source = operands.source(x, f"{op.name}: x")
+    dtype = operands.dtype_of(source)
+    require_dtype(op, dtype, "x")
+    axis = layout.checked_axis(feature_index, len(source.shape), f"{op.name}: feature_index")
+    wide, inputs = dtypes.wide(dtype), [operands.on_device(source, context)]
+    for name, value in parameters.items():
+        vector = operands.source_like(value, wide, f"{op.name}: {name}")
+        if vector.shape != source.shape[axis : axis + 1]:
+            raise ValueError(
+                f"{op.name}: {name} has shape {vector.shape}, and x has {source.shape[axis]} "
+                f"features on axis {axis}"
+            )
+        inputs.append(elementwise.contiguous(operands.on_device(vector, context, wide)))
+    return operands.output(out, context, source.shape, dtype, op.name), inputs, axis
+
+
+def _epsilon(op: Op, epsilon: float, y: View) -> float:
+    value = float(dtypes.scalar(epsilon, dtypes.wide(y.dtype), f"{op.name}: epsilon").item())
+    if not value >= 0:
+        raise ValueError(f"{op.name}: epsilon must not be negative, got {epsilon}")
+    return value
+
+
+def _vectors(like: View, count: int) -> list[View]:
+    return [allocate(like.context, like.shape, like.dtype) for _ in range(count)]

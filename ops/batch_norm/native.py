@@ -1,0 +1,171 @@
+"""Batch norm on the device: one pass over the input for the sums, and one to apply them."""
+
+from functools import lru_cache
+from math import prod
+
+import numpy as np
+
+from gpuhal.arrays import elementwise, layout, walk
+from gpuhal.arrays.elementwise import Elementwise
+from gpuhal.kernel.variant import OpKernel
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.view import Shape, View, allocate
+
+_SUM = OpKernel(__file__, "sums.h", "sum_parts")
+_STATISTICS = OpKernel(__file__, "sums.h", "finish_statistics")
+_GRADIENT = OpKernel(__file__, "sums.h", "finish_gradient")
+
+_GAIN = Elementwise(
+    "batch_norm_gain",
+    "T gain",
+    "T scale, T variance, T epsilon",
+    "gain = scale / hal_sqrt(T, variance + epsilon);",
+)
+_FORWARD = Elementwise(
+    "batch_norm", "T y", "T x, W mean, W gain, W bias", "y = (x - mean) * gain + bias;"
+)
+_BACKWARD = Elementwise(
+    "batch_norm_grad",
+    "T dx",
+    "T x, T dy, W mean, W gain, W level, W tilt",
+    "dx = gain * (dy - level - (x - mean) * tilt);",
+)
+
+_CPU_LANES = 256
+_MOST_TERMS = 128  # in one lane's running sum, which bounds its rounding error
+
+_tiling = lru_cache(256)(walk.tile)
+
+
+def inference(
+    y: View,
+    x: View,
+    scale: View,
+    offset: View,
+    mean: View,
+    variance: View,
+    *,
+    axis: int,
+    epsilon: float,
+) -> None:
+    """Normalise by given statistics."""
+    gain = allocate(x.context, scale.shape, scale.dtype)
+    _GAIN(gain, scale, variance, scale.dtype.type(epsilon))
+    _FORWARD(y, x, *_along(x, axis, mean, gain, offset))
+
+
+def training(
+    y: View,
+    mean: View,
+    variance: View,
+    inv_stddev: View,
+    x: View,
+    scale: View,
+    offset: View,
+    *,
+    axis: int,
+    epsilon: float,
+) -> None:
+    """Normalise by the batch's own statistics. The parameters are contiguous."""
+    if not x.size:
+        return
+    factors = allocate(x.context, (2, mean.size), mean.dtype)
+    views = mean, variance, inv_stddev, factors, _sum_parts(x, None, mean, axis), scale, offset
+    _finish(_STATISTICS, x, views, mean.dtype.type(epsilon).tobytes())
+    _FORWARD(y, x, *_along(x, axis, mean, *(layout.index(factors, row) for row in range(2))))
+
+
+def gradient(
+    dx: View,
+    dscale: View,
+    doffset: View,
+    x: View,
+    scale: View,
+    mean: View,
+    inv_stddev: View,
+    dy: View,
+    *,
+    axis: int,
+) -> None:
+    """Differentiate `training`. The parameters are contiguous."""
+    if not x.size:
+        for empty_sum in dscale, doffset:
+            elementwise.copy(empty_sum, empty_sum.dtype.type(0))
+        return
+    factors = allocate(x.context, (3, mean.size), mean.dtype)
+    views = dscale, doffset, factors, _sum_parts(x, dy, mean, axis), scale, inv_stddev
+    _finish(_GRADIENT, x, views)
+    _BACKWARD(dx, x, dy, *_along(x, axis, mean, *(layout.index(factors, row) for row in range(3))))
+
+
+def _along(x: View, axis: int, *vectors: View) -> list[View]:
+    """Return per-channel vectors as views that broadcast along the feature axis."""
+    return [layout.index(vector, (..., *[None] * (len(x.shape) - axis - 1))) for vector in vectors]
+
+
+def _without(values: Shape, axis: int) -> Shape:
+    return values[:axis] + values[axis + 1 :]
+
+
+def _sum_parts(x: View, dy: View | None, mean: View, axis: int) -> View:
+    """Return the records of sums.h, by channel and part."""
+    context, channels, pair = x.context, x.shape[axis], (x, dy or x)
+    on_cpu = context.capabilities.cpu_shape
+    strides = [walk.element_strides(view) for view in pair]
+    channel_steps = [own[axis] for own in strides]
+    shape, reduced = _without(x.shape, axis), tuple(_without(own, axis) for own in strides)
+    fastest = (walk.merge(shape, reduced) or [walk.Axis(1, (0, 0))])[0]
+    # Lanes go across channels if those are the nearest neighbours, or if rows are too short.
+    across = channels > 1 and (
+        abs(channel_steps[0]) < abs(fastest.strides[0]) or fastest.extent < 8
+    )
+    lanes = _CPU_LANES if on_cpu else 16 // x.dtype.itemsize
+    run = (32 if on_cpu else 4) if across else lanes
+    tiling = _tiling(shape, reduced, run, on_cpu=on_cpu)
+    plan = tiling.walk
+    per_part = _MOST_TERMS // min(run, tiling.width) if across else 32
+    index = plan.index
+    if not walk.fits_32_bits(walk.merge(x.shape, strides)) and index is not dtypes.INT64:
+        tiling = _tiling(shape, reduced, run, on_cpu=True)  # which has 64-bit tables
+        plan, index = tiling.walk, dtypes.INT64
+
+    if across:
+        others = [s for own in reduced for n, s in zip(shape, own, strict=True) if n > 1]
+        whole = channel_steps == [1, 1] and not any(stride % lanes for stride in others)
+    else:
+        whole = all(tiling.packed) and not any(step % lanes for step in channel_steps)
+    own_parts = -(-plan.steps // per_part)
+    parts = own_parts * prod(outer.extent for outer in plan.outer)
+    records = allocate(context, (channels, parts, 4), mean.dtype)
+    kernel = _SUM.variant(
+        context,
+        T=x.dtype,
+        W=mean.dtype,
+        Index=index,
+        GRADIENT=dy is not None,
+        ACROSS=across,
+        LANES=lanes,
+        LOG_LANES=lanes.bit_length() - 1,
+        RUN=run,
+        TABLE=walk.table_length(3),
+    )
+    tasks = own_parts * (-(-channels // lanes) if across else channels)
+    grain = max(tasks * 32768 // x.size, 1)
+    tables = np.array(channel_steps, index).tobytes(), tiling.step_table(), plan.table
+    for number, views in enumerate(plan.launches(pair)):
+        packed = whole and all(walk.is_aligned(view, lanes) for view in views)
+        counts = channels, parts, number * own_parts, own_parts, plan.steps, tiling.width
+        scalars = packed, per_part, *counts, plan.rank, *tables
+        kernel.over(tasks, grain, (records, *views, mean), *scalars)
+    return records
+
+
+def _finish(kernel: OpKernel, x: View, views: tuple[View, ...], *scalars: bytes) -> None:
+    """Launch a group for each channel. The records are the third view from the end."""
+    records = views[-3]
+    channels, parts, _ = records.shape
+    wide = records.dtype
+    variant = kernel.variant(x.context, T=wide, W=wide, GRADIENT=False)
+    threads = min(variant.group_size, parts + -parts % 32)
+    count = wide.type(x.size // channels).tobytes()
+    variant.launch((channels, 1, 1), (threads, 1, 1), views, (parts, count, *scalars))

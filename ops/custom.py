@@ -1,0 +1,61 @@
+"""Users' own ops: a kernel, and a host function for devices that cannot run it."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from gpuhal import registry
+from gpuhal.arrays import dispatch, operands
+from gpuhal.kernel.user import Kernel
+from gpuhal.runtime.dtypes import DTYPES, needs_float64, supported
+
+
+def register_op(
+    name: str,
+    kernel: Kernel,
+    host: Callable[..., object] | None = None,
+    *,
+    dtypes: Iterable[DTypeLike] | None = None,
+) -> Callable[..., None]:
+    """Enter a kernel as an op, and return a function that is called as the kernel is.
+
+    The op then follows `gh.emulation`, and `gh.support` knows it. When it is emulated, `host` gets
+    the same arguments as NumPy arrays and scalars, and changes in place those that the kernel
+    writes. `dtypes` limits the dtype of the kernel's first parameter.
+
+    >>> def halve_on_host(x, n):
+    ...     x[:n] /= 2
+    >>> source = "HAL_KERNEL void f(HAL_GLOBAL T *x, i64 n) { HAL_FOR(i, n) x[i] /= 2; }"
+    >>> halve = gh.register_op(f"halve{id(source)}", gh.Kernel(source), halve_on_host)
+    >>> x = gh.full(2, 3.0)
+    >>> halve(x, 2, size=2)
+    >>> x.numpy()
+    array([1.5, 1.5])
+    """
+    if not isinstance(name, str) or not name:
+        raise TypeError(f"register_op: name must be a string that is not empty, got {name!r}")
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"register_op: kernel must be a gh.Kernel, got {type(kernel).__name__}")
+    if host is not None and not callable(host):
+        raise TypeError(f"register_op: host must be a function or None, got {host!r}")
+    parameters = kernel._signature.parameters
+    written = {place: True for place, parameter in enumerate(parameters) if parameter.written}
+    if not written:
+        raise ValueError(f"register_op: the kernel {kernel.name} writes no array")
+    allowed = DTYPES if dtypes is None else tuple(supported(d, "register_op") for d in dtypes)
+    op = registry.register(registry.Op(name, kernel, host, allowed, in_place=True))
+
+    def call(*arguments: object, **launch: Any) -> None:
+        context = operands.context_for(name, *arguments)
+        program = kernel._program(kernel._types(arguments))
+        used = [program.dtype_of(parameter) for parameter in parameters]
+        registry.require_dtype(op, used[0], parameters[0].name)
+        if registry.must_emulate(op, used[0], context.device, any(map(needs_float64, used))):
+            assert host
+            dispatch.emulate(host, kernel._check(program, arguments), written, {})
+        else:
+            kernel(*arguments, **launch)
+
+    call.__name__ = call.__qualname__ = name
+    return call

@@ -1,0 +1,1 @@
+"""Lists of arrays whose items are values, kept in one buffer so that stacking is one launch."""

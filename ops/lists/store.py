@@ -1,0 +1,199 @@
+"""The storage behind both kinds of list.
+
+Items lie end to end in an *arena* that is only ever appended to, so a stored item never changes:
+copies of a list share the arena, and reading gives a view. When it is full, the list moves its live
+items to one of twice their size. So storing is amortised O(1), and replaced items are reclaimed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
+from math import prod
+from threading import Lock
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays.array import Array, result, wrap
+from gpuhal.arrays.operands import Readable, Source
+from gpuhal.ops.lists import shapes
+from gpuhal.registry import Op
+from gpuhal.runtime import selection, transfer
+from gpuhal.runtime.device import Context, context_of
+from gpuhal.runtime.dtypes import INT64, PYTHON_SCALARS, DType, HostArray
+from gpuhal.runtime.view import Shape, View, allocate, checked_shape
+
+_ZEROS = -1
+_MOST_ITEMS = 2**31 - 1
+
+
+class Item(NamedTuple):
+    """Where an item starts in the arena, in elements, and its shape."""
+
+    start: int
+    shape: Shape
+
+
+def zeros(shape: Shape) -> Item:
+    """Return an item that reads as zeros, and takes no room."""
+    return Item(_ZEROS, shape)
+
+
+@dataclass
+class _Arena:
+    view: View
+    used: int = 0
+    lock: Lock = field(default_factory=Lock)  # the lists that share it may be in other threads
+
+    def reserve(self, size: int) -> int | None:
+        with self.lock:
+            if self.used + size > self.view.size:
+                return None
+            self.used += size
+            return self.used - size
+
+
+@dataclass
+class Store:
+    """Slots, each None or an item. A method that raises has changed none of them."""
+
+    op: Op
+    dtype: DType
+    context: Context | None
+    """None until it is given a device or stores something."""
+    slots: list[Item | None]
+    arena: _Arena | None = None
+
+    def copy(self) -> Store:
+        """Return a store with the same items, and no new device memory."""
+        return Store(self.op, self.dtype, self.context, list(self.slots), self.arena)
+
+    def position(self, index: object, what: str, *, grows: bool = False) -> int:
+        """Return a slot's number. With `grows`, it may lie past the end."""
+        if isinstance(index, Array) and not index.shape:
+            index = index.item()
+        number = layout.integer(index, f"{what}: the position")
+        if number < -len(self.slots) or number >= (_MOST_ITEMS if grows else len(self.slots)):
+            raise IndexError(
+                f"{what}: position {number} is out of range for {len(self.slots)} items"
+            )
+        return number + len(self.slots) if number < 0 else number
+
+    def positions(self, indices: Readable, what: str, *, grows: bool = False) -> list[int]:
+        """Return several slots' numbers."""
+        listed = operands.integers(indices, f"{what}: indices")
+        return [self.position(index, what, grows=grows) for index in listed]
+
+    def checked(self, value: Readable, what: str) -> Source:
+        """Return a value to store. An array must have the list's dtype, and be on its device."""
+        if isinstance(value, list | tuple) or type(value) in PYTHON_SCALARS:
+            return operands.source_like(value, self.dtype, what)
+        source = operands.source(value, what)
+        if source.dtype != self.dtype:
+            raise TypeError(f"{what}: the list holds {self.dtype}, got {source.dtype}")
+        if isinstance(source, View):
+            self._require_device(source.context, what)
+        return source
+
+    def _require_device(self, context: Context | None, what: str) -> None:
+        if self.context and context and context is not self.context:
+            specs = f"{self.context.device.spec} and {context.device.spec}"
+            raise ValueError(f"{what}: the operands are on two devices, {specs}; use to_device")
+
+    def device_for(self, source: object) -> Context:
+        """Return its own device or, until it has one, that of `source` or the current one."""
+        if self.context is None and isinstance(source, View):
+            return source.context
+        return self.context or context_of(selection.device())
+
+    def keep(self, source: Source, parts: Sequence[Shape]) -> list[Item]:
+        """Take a snapshot of a value, and return it cut into items for the caller to `put`."""
+        room, start = self._room(self.device_for(source), source.size)
+        if isinstance(source, View):
+            elementwise.copy(room.dense(source.shape), source)
+        else:
+            transfer.write(room, source)
+        return _in_a_row(start, parts)
+
+    def keep_from(self, other: Store, what: str) -> list[Item | None]:
+        """Return another store's slots, with their items copied here if they are not here already."""
+        self._require_device(other.context, what)
+        if other.arena is None or other.arena is self.arena:
+            return list(other.slots)
+        source, items = other.arena.view, [item for item in other.slots if item]
+        room, start = self._room(source.context, sum(prod(item.shape) for item in items))
+        self._join(room, source, items)
+        moved = iter(_in_a_row(start, [item.shape for item in items]))
+        return [item and next(moved) for item in other.slots]
+
+    def put(self, positions: Sequence[int], items: Sequence[Item | None]) -> None:
+        """Set slots in order, adding unset ones as needed."""
+        self.slots += [None] * (max(positions, default=-1) + 1 - len(self.slots))
+        for position, item in zip(positions, items, strict=True):
+            self.slots[position] = item
+
+    def _room(self, context: Context, size: int) -> tuple[View, int]:
+        if self.arena is None or (start := self.arena.reserve(size)) is None:
+            items = [item for item in self.slots if item]
+            start = sum(prod(item.shape) for item in items)
+            # The slots count too, since moving costs the host a step for each. A first value gets
+            # just its own size: many lists are made in one piece.
+            spare = start + len(self.slots) + 64 if self.arena else 0
+            arena = _Arena(allocate(context, (start + size + spare,), self.dtype), start + size)
+            if self.arena:
+                self._join(arena.view.dense((start,)), self.arena.view, items)
+            moved = iter(_in_a_row(0, [item.shape for item in items]))
+            self.slots = [item and next(moved) for item in self.slots]
+            self.arena, self.context = arena, context
+        return self.arena.view.dense((size,), start * self.dtype.itemsize), start
+
+    def _join(self, out: View, source: View, items: Sequence[Item]) -> None:
+        starts = np.array([item.start for item in items], INT64)
+        sizes = np.array([prod(item.shape) for item in items], INT64)
+        dispatch.run(self.op, self.dtype, (out,), (source,), True, starts=starts, sizes=sizes)
+
+    def read(self, item: Item) -> Array:
+        """Return an item as a read-only array."""
+        if self.arena is None or item.start == _ZEROS:
+            return wrap(self.joined([item], item.shape, None, "").read_only())
+        return wrap(self.arena.view.dense(item.shape, item.start * self.dtype.itemsize).read_only())
+
+    def stack(
+        self, items: Sequence[Item], known: shapes.Pattern, out: Array | None, what: str
+    ) -> Array:
+        """Return items of one shape as the rows of a new array."""
+        shape = (len(items), *shapes.complete(known, (item.shape for item in items), what))
+        return result(out, self.joined(items, checked_shape(shape, what), out, what))
+
+    def concat(
+        self, items: Sequence[Item], known: shapes.Pattern, out: Array | None, what: str
+    ) -> tuple[Array, HostArray]:
+        """Return items joined along their first axis, and their lengths."""
+        shape = shapes.concatenated(known, [item.shape for item in items], what)
+        lengths = np.array([item.shape[0] for item in items], INT64)
+        return result(out, self.joined(items, shape, out, what)), lengths
+
+    def joined(self, items: Sequence[Item], shape: Shape, out: Array | None, what: str) -> View:
+        """Return items end to end, in an array of this shape."""
+        given = out._view if isinstance(out, Array) else None
+        self._require_device(given and given.context, what)
+        target = operands.output(out, self.device_for(given), shape, self.dtype, what)
+        if self.arena:
+            self._join(target, self.arena.view, items)
+        else:
+            elementwise.copy(target, self.dtype.type(0))
+        return target
+
+
+def _in_a_row(start: int, parts: Sequence[Shape]) -> list[Item]:
+    return list(map(Item, accumulate(map(prod, parts), initial=start), parts))
+
+
+def count(value: object, what: str) -> int:
+    """Return a number of items."""
+    if not 0 <= (number := layout.integer(value, what)) <= _MOST_ITEMS:
+        raise ValueError(f"{what} must be from 0 to 2^31 - 1, got {number}")
+    return number

@@ -1,0 +1,112 @@
+"""One draw from a given state: the kernel's launch, and the same numbers on the host."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuhal.arrays import elementwise, walk
+from gpuhal.kernel.variant import OpKernel
+from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, FLOAT64, UINT32, UINT64, HostArray
+from gpuhal.runtime.view import View, allocate
+
+INTEGERS, UNIFORM, NORMAL, TRUNCATED = range(4)  # as in draw.h
+
+_KERNEL = OpKernel(__file__, "draw.h", "draw")
+_CPU_GRAIN = 2048
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What to draw, and from where. draw.h tells what the parameters mean."""
+
+    distribution: int
+    key: int
+    counter: int
+    parameters: HostArray
+    """Shift, scale and ceiling: widened for floats, and unsigned for integers."""
+
+
+def _per_block(out: View | HostArray) -> int:
+    return 2 if out.dtype.itemsize == 8 else 4
+
+
+def on_device(out: View, advance: View | None = None, *, draw: Draw) -> None:
+    """Fill `out`. `advance` holds a number to add to the counter, as two uint64 with the low first."""
+    if not out.size:
+        return
+    context, per_block = out.context, _per_block(out)
+    direct = out.contiguous and (context.capabilities.cpu_shape or walk.is_aligned(out, per_block))
+    target = out if direct else allocate(context, out.shape, out.dtype)
+    stored = draw.parameters.dtype if draw.distribution == INTEGERS else out.dtype
+    kernel = _KERNEL.variant(
+        context, DISTRIBUTION=draw.distribution, T=stored, P=draw.parameters.dtype
+    )
+    state = (draw.key | draw.counter << 64).to_bytes(24, "little")
+    scalars = advance is not None, out.size, state, draw.parameters.tobytes()
+    # With no advance, its pointer gets any buffer and is not read.
+    views = target, advance or target.arranged((), (), -target.offset)
+    kernel.over(-(-out.size // per_block), _CPU_GRAIN, views, *scalars)
+    if not direct:
+        elementwise.copy(out, target)
+
+
+def philox(key: int, counter: int, blocks: HostArray) -> HostArray:
+    """Return a row of four words for each `counter + block`."""
+    mask = np.uint64(2**32 - 1)
+    low = blocks.astype(UINT64) + np.uint64(counter % 2**64)
+    high = np.uint64(counter >> 64) + (low < blocks.astype(UINT64)).astype(UINT64)
+    a, b, c, d = low & mask, low >> 32, high & mask, high >> 32
+    for turn in range(10):
+        key0, key1 = (key + turn * 0x9E3779B9) % 2**32, ((key >> 32) + turn * 0xBB67AE85) % 2**32
+        first, second = a * 0xD2511F53, c * 0xCD9E8D57
+        a, b, c, d = second >> 32 ^ b ^ key0, second & mask, first >> 32 ^ d ^ key1, first & mask
+    return np.stack([a, b, c, d], axis=-1).astype(UINT32)
+
+
+def _units(words: HostArray, dtype: Any) -> HostArray:
+    if dtype == FLOAT64:
+        bits = (words[:, ::2] & 0xFFFFF).astype(UINT64) << 32 | words[:, 1::2]
+        return np.asarray(bits / 2**52)
+    count = 10 if dtype == FLOAT16 else 23
+    return ((words & 2**count - 1) / 2**count).astype(FLOAT32)
+
+
+def _normals(words: HostArray, dtype: Any) -> HostArray:
+    units = _units(words, dtype)
+    radius = np.sqrt(-2 * np.log(np.maximum(units[:, ::2], 1e-7)))
+    angle = (2 * np.pi * units[:, 1::2].astype(FLOAT64)).astype(dtype)
+    return np.stack([radius * np.sin(angle), radius * np.cos(angle)], -1).reshape(units.shape)
+
+
+def _truncated(draw: Draw, groups: int, per_block: int) -> HostArray:
+    kept = np.empty((groups, per_block), draw.parameters.dtype)
+    filled = np.zeros(groups, int)
+    attempt = 0
+    while (waiting := np.flatnonzero(filled < per_block)).size:
+        words = philox(draw.key, draw.counter, waiting * 64 * per_block + attempt)
+        for column in _normals(words, kept.dtype).T:
+            good = (np.abs(column) < 2) & (filled[waiting] < per_block)
+            kept[waiting[good], filled[waiting[good]]] = column[good]
+            filled[waiting[good]] += 1
+        attempt += 1
+    return kept
+
+
+def on_host(out: HostArray, *, draw: Draw) -> None:
+    """Fill `out` as `on_device` does: integers and uniforms exactly, normals to a few ULP."""
+    per_block = _per_block(out)
+    groups = -(-out.size // per_block)
+    shift, scale, ceiling = draw.parameters
+    if draw.distribution == TRUNCATED:
+        values = _truncated(draw, groups, per_block) * scale + shift
+    else:
+        words = philox(draw.key, draw.counter, np.arange(groups))
+        if draw.distribution == NORMAL:
+            values = _normals(words, shift.dtype) * scale + shift
+        elif draw.distribution == UNIFORM:
+            values = np.minimum(_units(words, out.dtype) * scale + shift, ceiling)
+        else:
+            bits = words.view(UINT64) if per_block == 2 else words
+            values = (bits % scale if scale else bits).astype(shift.dtype) + shift
+    out[...] = values.ravel()[: out.size].reshape(out.shape)

@@ -1,0 +1,283 @@
+"""`gh.random.Generator`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from threading import Lock
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpuhal.arrays import dispatch, layout, operands
+from gpuhal.arrays.array import Array, result
+from gpuhal.ops.random import draw
+from gpuhal.ops.random.draw import INTEGERS, NORMAL, TRUNCATED, UNIFORM, Draw
+from gpuhal.registry import Op, of_kinds, register, require_dtype
+from gpuhal.runtime import dtypes, selection
+from gpuhal.runtime.device import context_of
+from gpuhal.runtime.dtypes import FLOAT32, INT64, UINT32, DType, HostArray
+from gpuhal.runtime.selection import DeviceLike
+from gpuhal.runtime.view import ShapeLike, checked_shape
+
+_SEED_KEY = 0x02461E293EC8F720  # TensorFlow's, for scrambling a stateless seed
+_ADVANCE = 256  # for each element, which leaves room for a truncated normal's retries
+
+
+def _op(name: str, kinds: str) -> Op:
+    return register(Op(name, draw.on_device, draw.on_host, of_kinds(kinds)))
+
+
+_UNIFORM, _NORMAL, _TRUNCATED = (_op(n, "f") for n in ("uniform", "normal", "truncated_normal"))
+_INTEGERS, _BITS = _op("integers", "iu"), _op("bits", "iu")
+
+
+class Generator:
+    """A stream of random numbers that is the same on every platform.
+
+    `Generator((a, b))` starts where `tf.random.stateless_*(seed=(a, b))` does, so near seeds are
+    unrelated; an int `s` means `(s, 0)`. A draw of `n` elements advances the counter by `256 n`.
+    Integers and uniforms agree bit for bit everywhere, and normals to a few ULP.
+
+    Each draw takes `dtype`, `device` and `out`. With `out`, the other two default to its own.
+
+    >>> first, second = gh.random.Generator(7), gh.random.Generator((7, 0))
+    >>> first.bits(2).numpy().tolist() == second.bits(2).numpy().tolist()
+    True
+    """
+
+    __slots__ = ("_counter", "_key", "_lock")
+
+    def __init__(self, seed: int | Sequence[int]) -> None:
+        halves = operands.integers(seed, "Generator: seed")
+        if not np.iterable(seed):
+            halves.append(0)
+        if len(halves) != 2 or not all(-(2**63) <= half < 2**64 for half in halves):
+            raise ValueError(f"Generator: seed must be one or two 64-bit integers, got {seed!r}")
+        low, high = (half % 2**64 for half in halves)
+        self._key, upper = _block(_SEED_KEY, low | high << 64, 1)[0]
+        self._counter = upper << 64
+        self._lock = Lock()
+
+    @classmethod
+    def from_state(cls, *, key: int, counter: int) -> Self:
+        """Return a generator with a 64-bit `key` and a 128-bit `counter`.
+
+        >>> saved = gh.random.Generator(7)
+        >>> gh.random.Generator.from_state(key=saved.key, counter=saved.counter).key == saved.key
+        True
+        """
+        generator = cls.__new__(cls)
+        generator._key = _unsigned(key, 64, "Generator.from_state: key")
+        generator._counter = _unsigned(counter, 128, "Generator.from_state: counter")
+        generator._lock = Lock()
+        return generator
+
+    @property
+    def key(self) -> int:
+        """Philox's key, which never changes."""
+        return self._key
+
+    @property
+    def counter(self) -> int:
+        """Where the next draw starts."""
+        return self._counter
+
+    def spawn(self, n: int) -> list[Generator]:
+        """Return `n` independent generators, seeded by this one, which advances as for `n` elements.
+
+        >>> len({child.key for child in gh.random.Generator(7).spawn(3)})
+        3
+        """
+        if (count := layout.integer(n, "spawn: n")) < 0:
+            raise ValueError(f"spawn: n must not be negative, got {n}")
+        return [Generator(seed) for seed in _block(self._key, self._advance(count), count)]
+
+    def uniform(
+        self,
+        shape: ShapeLike,
+        low: float = 0,
+        high: float = 1,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike = None,
+        out: Array | None = None,
+    ) -> Array:
+        """Draw floats, by default float32, from `low` up to but never reaching `high`.
+
+        >>> x = gh.random.Generator(7).uniform(100, 2, 3).numpy()
+        >>> bool((2 <= x).all() and (x < 3).all())
+        True
+        """
+        kind = _dtype(_UNIFORM, dtype, out, FLOAT32)
+        start, stop = _finite(low, kind, "uniform: low"), _finite(high, kind, "uniform: high")
+        if not start < stop:
+            raise ValueError(f"uniform: low must be below high in {kind}, got {low} and {high}")
+        wide = dtypes.wide(kind)
+        with np.errstate(over="ignore"):
+            width = wide.type(stop) - wide.type(start)
+        if np.isinf(width):
+            raise ValueError(f"uniform: the range from {low} to {high} is too wide for {kind}")
+        parameters = np.array([start, width, np.nextafter(stop, start)], wide)
+        return self._draw(_UNIFORM, UNIFORM, parameters, shape, kind, device, out)
+
+    def normal(
+        self,
+        shape: ShapeLike,
+        mean: float = 0,
+        stddev: float = 1,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike = None,
+        out: Array | None = None,
+    ) -> Array:
+        """Draw normally distributed floats, by default float32.
+
+        >>> round(float(gh.random.Generator(7).normal(1000, mean=5).numpy().mean()))
+        5
+        """
+        kind = _dtype(_NORMAL, dtype, out, FLOAT32)
+        parameters = _moments(_NORMAL, mean, stddev, kind)
+        return self._draw(_NORMAL, NORMAL, parameters, shape, kind, device, out)
+
+    def truncated_normal(
+        self,
+        shape: ShapeLike,
+        mean: float = 0,
+        stddev: float = 1,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike = None,
+        out: Array | None = None,
+    ) -> Array:
+        """Like `normal`, drawing again wherever a value is two `stddev` or more from the mean.
+
+        >>> bool(abs(gh.random.Generator(7).truncated_normal(1000).numpy()).max() < 2)
+        True
+        """
+        kind = _dtype(_TRUNCATED, dtype, out, FLOAT32)
+        parameters = _moments(_TRUNCATED, mean, stddev, kind)
+        return self._draw(_TRUNCATED, TRUNCATED, parameters, shape, kind, device, out)
+
+    def integers(
+        self,
+        shape: ShapeLike,
+        low: int,
+        high: int,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike = None,
+        out: Array | None = None,
+    ) -> Array:
+        """Draw integers, by default int64, from `low` up to but not including `high`.
+
+        Each is a remainder of 32 random bits, or of 64 for a 64-bit dtype, so a range that is not
+        far below that many favours its low end slightly.
+
+        >>> sorted(set(gh.random.Generator(7).integers(100, -1, 2).numpy().tolist()))
+        [-1, 0, 1]
+        """
+        kind = _dtype(_INTEGERS, dtype, out, INT64)
+        start, stop = layout.integer(low, "integers: low"), layout.integer(high, "integers: high")
+        if start >= stop:
+            raise ValueError(f"integers: low must be below high, got {low} and {high}")
+        dtypes.scalar(start, kind, "integers: low")
+        dtypes.scalar(stop - 1, kind, "integers: high - 1")
+        parameters = _range(start, stop - start, kind)
+        return self._draw(_INTEGERS, INTEGERS, parameters, shape, kind, device, out)
+
+    def bits(
+        self,
+        shape: ShapeLike,
+        *,
+        dtype: DTypeLike | None = None,
+        device: DeviceLike = None,
+        out: Array | None = None,
+    ) -> Array:
+        """Draw integers, by default uint32, whose every bit is random.
+
+        >>> hex(gh.random.Generator.from_state(key=0, counter=0).bits(()).item())
+        '0x6627e8d5'
+        """
+        kind = _dtype(_BITS, dtype, out, UINT32)
+        return self._draw(_BITS, INTEGERS, _range(0, 0, kind), shape, kind, device, out)
+
+    def _draw(
+        self,
+        op: Op,
+        distribution: int,
+        parameters: HostArray,
+        shape: ShapeLike,
+        dtype: DType,
+        device: DeviceLike,
+        out: Array | None,
+    ) -> Array:
+        context = (
+            operands.context_for(op.name, out)
+            if device is None
+            else context_of(selection.device(device))
+        )
+        if isinstance(out, Array) and out.device is not context.device:
+            raise ValueError(f"{op.name}: out is on {out.device.spec}, not {context.device.spec}")
+        target = operands.output(out, context, checked_shape(shape, op.name), dtype, op.name)
+        dispatch.admit(op, dtype, context)  # a refused draw must not advance the counter
+        wanted = Draw(distribution, self._key, self._advance(target.size), parameters)
+        dispatch.run(op, dtype, (target,), (), draw=wanted)
+        return result(out, target)
+
+    def _advance(self, count: int) -> int:
+        with self._lock:
+            start = self._counter
+            self._counter = (start + _ADVANCE * count) % 2**128
+        return start
+
+    def __copy__(self) -> Self:
+        return self.from_state(key=self._key, counter=self._counter)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a Generator cannot be pickled; keep its key and counter for from_state")
+
+    def __repr__(self) -> str:
+        return f"Generator.from_state(key={self._key:#x}, counter={self._counter:#x})"
+
+
+def _block(key: int, counter: int, count: int) -> list[list[int]]:
+    """Return each of `count` blocks as two 64-bit numbers."""
+    halves: list[list[int]] = draw.philox(key, counter, np.arange(count)).view(np.uint64).tolist()
+    return halves
+
+
+def _unsigned(value: Any, bits: int, what: str) -> int:
+    if not 0 <= (number := layout.integer(value, what)) < 2**bits:
+        raise ValueError(f"{what} must be from 0 to 2^{bits} - 1, got {value}")
+    return number
+
+
+def _dtype(op: Op, dtype: DTypeLike | None, out: object, default: DType) -> DType:
+    if dtype is None:
+        dtype = out.dtype if isinstance(out, Array) else default
+    kind = dtypes.supported(dtype, op.name)
+    require_dtype(op, kind, "dtype")
+    return kind
+
+
+def _finite(value: float, dtype: DType, what: str) -> Any:
+    number: Any = dtypes.scalar(value, dtype, what)
+    if not np.isfinite(number):
+        raise ValueError(f"{what} must be finite, got {value}")
+    return number
+
+
+def _moments(op: Op, mean: float, stddev: float, dtype: DType) -> HostArray:
+    _finite(mean, dtype, f"{op.name}: mean")
+    if _finite(stddev, dtype, f"{op.name}: stddev") < 0:
+        raise ValueError(f"{op.name}: stddev must not be negative, got {stddev}")
+    return np.array([mean, stddev, 0], dtypes.wide(dtype))
+
+
+def _range(start: int, count: int, dtype: DType) -> HostArray:
+    modulus = 2 ** (8 * dtype.itemsize)
+    return np.array([start % modulus, count % modulus, 0], f"u{dtype.itemsize}")

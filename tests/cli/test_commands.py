@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from gpuhal import cli
+from gpuhal.cli import checks
+
+
+@pytest.fixture
+def gpuhal(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "200")
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as exited:
+            cli.main(arguments)
+        return exited.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.large
+def test_smoke_passes(gpuhal, device):
+    status, out, _ = gpuhal("smoke", "--device", device.spec, "--json")
+    (report,) = json.loads(out)["devices"]
+    assert [check for check in report["checks"] if not check["passed"]] == []
+    assert (status, report["spec"]) == (0, device.spec)
+    assert min(report["copy_gb_per_s"], report["launch_us"]) > 0
+
+
+def test_smoke_reports_a_wrong_result_and_goes_on(gpuhal, device, monkeypatch):
+    monkeypatch.setattr(checks.ops, "select", lambda cond, x, y: x)
+    monkeypatch.setattr(
+        checks, "CHECKS", {name: checks.CHECKS[name] for name in ("select", "memory")}
+    )
+    status, out, err = gpuhal("smoke", "--device", device.spec)
+    assert status == 1
+    assert "values differ from the host's" in out
+    assert out.endswith("1 passed, 1 failed\n")
+    assert "Traceback" not in out + err
+
+
+@pytest.mark.parametrize("command", ["smoke", "ops"])
+def test_an_absent_device_is_a_failure(gpuhal, device, command):
+    status, out, err = gpuhal(command, "--device", f"{device.platform}:99", "--json")
+    assert (status, json.loads(out)["passed"]) == (1, False)
+    assert "is unavailable" in err
+    assert gpuhal(command, "--device", "what?")[0] == 2
+
+
+def test_info_lists_devices_and_explains_what_is_missing(gpuhal, device):
+    status, out, _ = gpuhal("info")
+    assert status == 0
+    assert device.name in out
+    for platform in json.loads(gpuhal("info", "--json")[1])["platforms"].values():
+        assert platform["devices"] or platform["problems"]
+
+
+def test_ops_prints_a_row_for_each_op(gpuhal, device):
+    status, out, _ = gpuhal("ops", "--device", device.spec)
+    rows = {line.split()[0]: "".join(line.split()[1:]) for line in out.splitlines() if line.strip()}
+    assert (status, rows["gather"]) == (0, "N" * 14)
+    assert rows["tanh"] == "." * 9 + ("NNN" if device.capabilities.float64 else "NNE") + ".."

@@ -1,0 +1,71 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gpuhal as gh
+
+CLEAN = """#define TWICE(x) /* a comment that
+    spans lines */ (2 * (x))
+// HAL_KERNEL void decoy(int x) {
+HAL_KERNEL void other(HAL_GLOBAL U *x) { if (x) { x[0] = '}'; } }
+HAL_KERNEL void
+select(HAL_GLOBAL int* HAL_RESTRICT out,  // résultat, (sic)
+       /* µ */ const unsigned int value)
+{
+    out[0] = TWICE(value);
+}"""
+
+
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("cp1252", "\r")]
+)
+def test_files_as_people_save_them(tmp_path, encoding, newline):
+    folder = tmp_path / "my kernels"
+    folder.mkdir()
+    (folder / "parts é.h").write_text(CLEAN, encoding, newline=newline)
+    (folder / "main.h").write_text('#include "parts é.h"  // all of it\n', "utf-8")
+    out = gh.empty(1, "int32")
+    gh.Kernel.from_file(folder / "main.h", name="select")(out, 21, grid=1, block=1)
+    assert out.item() == 42
+
+
+def test_compile_guards_may_hold_several_definitions(device):
+    template = "HAL_KERNEL void which(HAL_GLOBAL i32 *x) {{ x[0] = {}; }}"
+    source = "#if HAL_CUDA\n{}\n#elif defined(HAL_HIP)\n{}\n#elif HAL_OPENCL\n{}\n#endif"
+    out = gh.empty(1, "int32")
+    gh.Kernel(source.format(*map(template.format, range(3))))(out, grid=1, block=1)
+    assert out.item() == ["cuda", "hip", "opencl"].index(device.platform)
+
+
+@pytest.mark.host_only
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("void f() {}", "has no `HAL_KERNEL"),
+        (CLEAN, "kernels other, select; give name="),
+        ("HAL_KERNEL int f() {}", "found `HAL_KERNEL int f"),
+        ("HAL_KERNEL void f(f32 *x) {}", "must be HAL_GLOBAL"),
+        ("HAL_KERNEL void f(long n) {}", "`long n` has a type that is not the same"),
+        ("HAL_KERNEL void f(HAL_GLOBAL f32 **x) {}", "is not `HAL_GLOBAL T"),
+        ("HAL_KERNEL void f(i32 n, i64 n) {}", "same name"),
+        ("#define T f32\nHAL_KERNEL void f(HAL_GLOBAL T *x) {}", "give it in defines="),
+        ("typedef f32 T;\nHAL_KERNEL void f(HAL_GLOBAL T *x) {}", "give it in defines="),
+        ('#include "a.h"\nHAL_KERNEL void f() {}', "from_file"),
+        ("HAL_KERNEL void f() {}\0", "NUL"),
+        pytest.param(" " * 2**21, "limit", id="huge"),
+    ],
+)
+def test_source_that_cannot_be_checked_is_refused(source, words):
+    with pytest.raises(ValueError, match=words):
+        gh.Kernel(source)
+
+
+@pytest.mark.host_only
+@settings(max_examples=300)
+@given(st.integers(0, len(CLEAN)), st.integers(0, 9), st.text("(){}*,#\"'/\\\n é[]T", max_size=4))
+def test_damaged_source_is_read_or_refused_clearly(place, cut, inserted):
+    try:
+        name = gh.Kernel(CLEAN[:place] + inserted + CLEAN[place + cut :], name="select").name
+    except ValueError as error:
+        name = str(error)
+    assert name == "select" or name.startswith("Kernel")

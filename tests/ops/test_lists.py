@@ -1,0 +1,147 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gpuhal as gh
+from gpuhal.ops import TensorArray, TensorList
+from gpuhal.runtime.device import context_of
+from tests.support import WIDTHS, Guarded, assert_same_bits, random_bits
+
+
+@pytest.fixture
+def launches(device, monkeypatch):
+    """The calls that put work on the device."""
+    driver, calls = context_of(device).driver, []
+    for name in "launch", "copy", "upload":
+        original = getattr(driver, name)
+        monkeypatch.setattr(driver, name, lambda *a, f=original: calls.append(f) or f(*a))
+    return calls
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 1), st.integers(0, 40)), max_size=25))
+def test_programs_match_python_lists_of_ragged_items(steps):
+    pairs = [(TensorList("float32", (None, 3)), []) for _ in range(2)]
+    for seed, (action, which, size) in enumerate(steps):
+        (mine, model), (other, other_model) = pairs[which], pairs[1 - which]
+        value = random_bits((size, 3), "float32", seed)
+        if action == 0 and model:
+            assert_same_bits(mine.pop(), model.pop())
+        elif action == 1 and model:
+            mine[-size % len(model)] = model[-size % len(model)] = value
+        elif action == 2:
+            pairs[1 - which] = mine.copy(), model.copy()
+        elif action == 3 and len(other_model) < 20:
+            mine.extend(other)
+            model.extend(other_model)
+        else:
+            mine.append(gh.asarray(value))
+            model.append(value)
+    for mine, model in pairs:
+        joined, lengths = mine.concat()
+        assert_same_bits(joined, np.concatenate([np.empty((0, 3), "float32"), *model]))
+        assert lengths.tolist() == [len(item) for item in model]
+
+
+@pytest.mark.parametrize("dtype", WIDTHS)
+@pytest.mark.parametrize("width", [3, 16])
+def test_gather_keeps_bits_in_bounds(dtype, width):
+    rows, indices = random_bits((5, width), dtype), [4, 4, 0, 1, 6, 5, -5]
+    items = TensorList.from_array(rows)
+    items.resize(7)
+    want = np.concatenate([rows, np.zeros((2, width), dtype)])[indices]
+    out = Guarded(want[::-1])
+    assert_same_bits(items.gather(gh.asarray(indices), out=out.array), want)
+    assert_same_bits(items.gather(indices, out=out.array[::-1]), want)
+    out.check()
+
+
+def test_items_are_values(launches):
+    x, items = gh.asarray([1, 2], "float32"), TensorList("float32")
+    items.append(x)
+    x[...] = 0
+    first = items[0]
+    launches.clear()
+    twin = items.copy()
+    assert not launches
+    for _ in range(50):
+        items[0] = x
+    assert first.numpy().tolist() == twin[0].numpy().tolist() == [1, 2]
+    with pytest.raises(ValueError, match="read-only"):
+        first[0] = 5
+
+
+@pytest.mark.large
+def test_10000_items_append_cheaply_and_stack_in_a_handful_of_launches(launches):
+    rows, items = gh.arange(30_000, dtype="float32").reshape(-1, 3), TensorList("float32")
+    launches.clear()
+    for row in rows:
+        items.append(row)
+    assert len(launches) < 10_000 + 40
+    order = np.random.default_rng(0).permutation(10_000)
+    launches.clear()
+    stacked, shuffled = items.stack(), items.gather(order)
+    assert len(launches) <= 5
+    assert_same_bits(stacked, rows.numpy())
+    assert_same_bits(shuffled, rows.numpy()[order])
+
+
+def test_replaced_items_are_reclaimed(device):
+    x, items = gh.zeros(1024, "float32"), TensorList("float32", size=2)
+    before = device.memory.used
+    for step in range(60):
+        items[step % 2] = x
+    assert device.memory.used - before <= 6 * x.nbytes
+
+
+@pytest.mark.parametrize(
+    ("call", "error"),
+    [
+        (lambda t: t.scatter([0, -9], np.ones((2, 2), "float32")), IndexError),
+        (lambda t: t.scatter([0, 3], np.ones((2, 2), "float32")), ValueError),
+        (lambda t: t.extend([[1, 2], [1, 2]]), ValueError),
+        (lambda t: t.extend([[1, 2, 3]]), ValueError),
+        (lambda t: t.extend(TensorList("int32")), TypeError),
+        (lambda t: t.append(np.ones(2)), TypeError),
+        (lambda t: t.resize(4), ValueError),
+        (lambda t: t[0.0], TypeError),
+    ],
+)
+def test_a_refused_call_leaves_the_list_as_it_was(call, error):
+    items = TensorList("float32", [2], size=1, max_size=3)
+    items.append([7, 8])
+    with pytest.raises(error, match="TensorList"):
+        call(items)
+    assert [item.numpy().tolist() for item in items] == [[0, 0], [7, 8]]
+
+
+def test_running_out_of_memory_leaves_the_list_as_it_was(device):
+    items, x = TensorList.from_array(np.float32([[7, 8]])), gh.zeros(2, "float32")
+    device.memory.limit = 0
+    try:
+        with pytest.raises(gh.OutOfMemoryError):
+            items.append(x)
+    finally:
+        device.memory.limit = None
+    assert items.stack().numpy().tolist() == [[7, 8]]
+
+
+def test_a_refused_call_leaves_the_array_as_it_was():
+    array = TensorArray("float32", 2, dynamic_size=True, identical_element_shapes=True)
+    with pytest.raises(ValueError, match="slot 5 has already been written"):
+        array.scatter([0, 5, 5], np.ones((3, 4), "float32"))
+    array.write(0, [1, 2])
+    with pytest.raises(ValueError, match="cleared"):
+        array.gather([0, 0])
+    assert array.stack().numpy().tolist() == [[1, 2], [0, 0]]
+
+
+def test_the_gradient_array_sums_and_knows_cleared_shapes():
+    array = TensorArray("float32", 3)
+    array.split(np.ones(5, "float32"), [2, 2, 1])
+    array.concat()
+    array.grad().write(1, [1, 2])
+    array.grad().scatter([1, 0, 1], np.float32([[10, 20], [3, 4], [100, 200]]))
+    with pytest.raises(ValueError, match="shape"):
+        array.grad().write(2, [1, 2])
+    assert array.grad().concat()[0].numpy().tolist() == [3, 4, 111, 222, 0]
