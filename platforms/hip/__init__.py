@@ -1,7 +1,10 @@
 """AMD GPUs, through CuPy's ROCm build and hiprtc."""
 
+import re
+
 from gpuhal.hal import Discovery, Target
 from gpuhal.platforms import cupy_discovery
+from gpuhal.platforms.cupy_target import TYPICAL_PROPERTIES
 
 _OPTIONS = (
     "-std=c++17",
@@ -24,6 +27,23 @@ def discover() -> Discovery:
     )
 
 
+def target(arch: str) -> Target:
+    """See `gpuhal.hal.Platform`. It needs ROCm's hiprtc library, and no CuPy."""
+    from gpuhal.platforms.hip.standalone import StandaloneCompiler
+
+    match = re.fullmatch(r"gfx([0-9]{1,2})[0-9][0-9a-f](:[a-z]+[+-])*", arch)
+    if not match:
+        raise ValueError(f"arch: expected an AMD GPU such as 'gfx942' or 'gfx1100', got {arch!r}")
+    compiler = StandaloneCompiler(cupy_discovery.read_prelude(__file__), _options(arch))
+    properties = {**TYPICAL_PROPERTIES, "sharedMemPerBlock": 64 << 10}
+    properties["warpSize"] = 64 if int(match[1]) < 10 else 32  # HIP runs RDNA only at wave 32
+    return Target(cupy_discovery.capabilities(properties, arch, _MAX_THREADS), compiler)
+
+
+def _options(arch: str) -> list[str]:
+    return [f"--offload-arch={arch}", *_OPTIONS]
+
+
 def _describe(properties: cupy_discovery.Properties) -> Target:
     from cupy_backends.cuda.api import runtime
 
@@ -33,7 +53,7 @@ def _describe(properties: cupy_discovery.Properties) -> Target:
     compiler = CupyCompiler(
         cupy_discovery.read_prelude(__file__),
         f"hiprtc {runtime.runtimeGetVersion()}",
-        [f"--offload-arch={arch}", *_OPTIONS],
+        _options(arch),
         cubin=False,
     )
     return Target(cupy_discovery.capabilities(properties, arch, _MAX_THREADS), compiler)
