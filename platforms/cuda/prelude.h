@@ -1,6 +1,11 @@
 // What CUDA does differently from HIP. The rest follows in ../cupy_prelude.h.
 #define HAL_CUDA 1
 
+// A kernel's parameters become variables, which NVRTC calls "set but never used" despite a (void).
+#ifdef __CUDACC_RTC__
+#pragma nv_diag_suppress 550
+#endif
+
 // From libdevice, which NVRTC always links; cuda_fp16.h would need a toolkit's headers.
 extern "C" __device__ float __nv_half2float(unsigned short);
 extern "C" __device__ unsigned short __nv_float2half_rn(float);

@@ -6,6 +6,11 @@ __device__ __forceinline__ float hal_half_to_f32(unsigned short bits) {
     return (float)__builtin_bit_cast(_Float16, bits);
 }
 __device__ __forceinline__ unsigned short hal_f32_to_half(float x) {
+#ifdef __AMDGCN__
+    // Even with contraction off, a product would merge with this conversion into v_fma_mixlo_f16,
+    // whose addend of +0 turns -0 into +0.
+    asm("" : "+v"(x));
+#endif
     return __builtin_bit_cast(unsigned short, (_Float16)x);
 }
 

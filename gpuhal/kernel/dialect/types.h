@@ -11,9 +11,9 @@ typedef struct { u16 bits; } f16;
 typedef struct HAL_ALIGNED(8) { f32 re, im; } c64;
 #if HAL_HAS_FP64
 typedef struct HAL_ALIGNED(16) { f64 re, im; } c128;
-#define HAL_IF_FP64(...) __VA_ARGS__
+#define HAL_IF_FP64(code) code // OpenCL C 1.2 has no variadic macros
 #else
-#define HAL_IF_FP64(...)
+#define HAL_IF_FP64(code)
 #endif
 typedef struct HAL_ALIGNED(16) { u64 low, high; } raw128; // moves 16 bytes on any device
 
