@@ -30,7 +30,11 @@ def target(arch: str) -> Target:
 
 
 def _offer_intel_runtime() -> None:
-    """Show the loader the `intel-cpu` extra's library, whose own .icd file holds a wrong path."""
+    """Show the loader the `intel-cpu` extra's library, whose own .icd file holds a wrong path.
+
+    The loader in PyOpenCL's wheels reads this variable from version 2026.1.5.
+    """
     library = Path(sys.prefix, "lib", "libintelocl.so")
-    if library.exists():
-        os.environ.setdefault("OCL_ICD_FILENAMES", str(library))
+    offered = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
+    if library.exists() and not any(Path(name).name == library.name for name in offered):
+        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*offered, str(library)])

@@ -7,6 +7,10 @@ from typing import Any
 import pyopencl as cl
 
 from gpuhal.hal import Binary, Capabilities, CompileError
+from gpuhal.platforms.opencl.errors import translated
+
+_STATUS = cl.status_code
+_NOT_THE_SOURCE = (_STATUS.OUT_OF_HOST_MEMORY, _STATUS.OUT_OF_RESOURCES, _STATUS.INVALID_BINARY)
 
 
 class OpenCLCompiler:
@@ -22,6 +26,7 @@ class OpenCLCompiler:
         versions = device.platform.version, device.name, device.version, device.driver_version
         self.identity = " ".join([*versions, *self._options])
 
+    @translated
     def compile(self, source: str) -> Binary:
         program = self._build(source)
         log = program.get_build_info(self._device, cl.program_build_info.LOG)
@@ -39,6 +44,8 @@ class OpenCLCompiler:
         try:
             program._build(" ".join(self._options).encode(), [self._device])
         except cl.Error as error:
+            if error.code in _NOT_THE_SOURCE:
+                raise
             log = program.get_build_info(self._device, cl.program_build_info.LOG)
             raise CompileError(log.strip() or str(error)) from error
         return program

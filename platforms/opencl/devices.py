@@ -1,5 +1,6 @@
 """Describing OpenCL devices, and putting them in an order that new drivers disturb little."""
 
+import os
 import re
 from collections.abc import Mapping
 from functools import partial
@@ -49,7 +50,20 @@ def _shortcoming(device: cl.Device) -> str | None:
         return "it has no 64-bit integers, which gpuhal needs. Use another device."
     if not device.endian_little:
         return "it is big-endian, which gpuhal does not support. Use another device."
+    if "llvmpipe" in device.name and os.environ.get("GPUHAL_ALLOW_LLVMPIPE") != "1":
+        return (
+            "it silently cuts a thread's loops short after 65535 steps in all, which gives wrong "
+            "results on large inputs. Use PoCL for the CPU or, to test on small inputs, set "
+            "GPUHAL_ALLOW_LLVMPIPE=1."
+        )
     return None
+
+
+def _max_group_size(device: cl.Device) -> int:
+    # Early rusticl allows every kernel only one subgroup, whatever the device claims.
+    version = tuple(map(int, re.findall(r"\d+", device.driver_version)[:2]))
+    early_rusticl = device.platform.name == "rusticl" and version < (23, 1)
+    return min(device.max_work_group_size, 32 if early_rusticl else 1024)
 
 
 def _describe(device: cl.Device) -> DeviceInfo:
@@ -72,7 +86,7 @@ def _describe(device: cl.Device) -> DeviceInfo:
         max_allocation_bytes=device.max_mem_alloc_size,
         cache_bytes=device.global_mem_cache_size,
         local_memory_bytes=device.local_mem_size,
-        max_group_size=min(device.max_work_group_size, 1024),
+        max_group_size=_max_group_size(device),
         max_block=(x, y, z),
         max_grid=(2**31 - 1,) * 3,
         max_threads=2**32 - 1,  # several 64-bit drivers count work-items in 32 bits

@@ -1,46 +1,27 @@
 """The driver for an OpenCL device."""
 
 import mmap
-from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
 from gpuhal.hal import (
     Capabilities,
+    CompileError,
     DeviceError,
     Dim3,
-    Error,
     Function,
     HostBytes,
     OutOfMemoryError,
 )
 from gpuhal.platforms.opencl.compiler import OpenCLCompiler
+from gpuhal.platforms.opencl.errors import allocating, translate, translated
 from gpuhal.platforms.opencl.trial import is_pocl
-
-_Parameters = ParamSpec("_Parameters")
-_Result = TypeVar("_Result")
 
 _HUGE_PAGE = 2 << 20
 _READ_WRITE = cl.mem_flags.READ_WRITE
-_NO_MEMORY = (cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE, cl.status_code.OUT_OF_HOST_MEMORY)
-
-
-def _translate(error: cl.Error) -> Error:
-    return (OutOfMemoryError if error.code in _NO_MEMORY else DeviceError)(str(error))
-
-
-def _translated(method: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-    @wraps(method)
-    def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
-        try:
-            return method(*arguments, **keywords)
-        except cl.Error as error:
-            raise _translate(error) from error
-
-    return call
 
 
 def _host_pages(nbytes: int) -> HostBytes:
@@ -48,7 +29,7 @@ def _host_pages(nbytes: int) -> HostBytes:
     huge = nbytes >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE")
     try:
         pages = mmap.mmap(-1, nbytes + huge * _HUGE_PAGE, access=mmap.ACCESS_COPY)
-    except OSError as error:
+    except (OSError, OverflowError) as error:
         raise OutOfMemoryError(str(error)) from error
     host = np.frombuffer(pages, np.uint8)
     if not huge:
@@ -63,20 +44,24 @@ def _host_pages(nbytes: int) -> HostBytes:
 class OpenCLDriver:
     """One OpenCL device. See `gpuhal.hal.Driver` for each method's contract."""
 
-    @_translated
+    @translated
     def __init__(self, device: cl.Device, capabilities: Capabilities) -> None:
         self._device = device
         self._context = cl.Context([device])
         self._service = cl.CommandQueue(self._context)  # for calls that take no stream
+        self._capabilities = capabilities
         self._on_host = capabilities.kind == "cpu"
         self._shares_pages = capabilities.cpu_shape
         self._starts_unflushed = is_pocl(device)
         self.compiler = OpenCLCompiler(self._context, capabilities)
 
-    @_translated
+    def _require_room(self, nbytes: int) -> None:
+        if nbytes > (most := self._capabilities.max_allocation_bytes):
+            raise OutOfMemoryError(f"the largest buffer is {most} bytes")
+
+    @allocating()
     def allocate(self, nbytes: int) -> cl.Buffer:
-        if nbytes > self._device.max_mem_alloc_size:
-            raise OutOfMemoryError(f"the largest buffer is {self._device.max_mem_alloc_size} bytes")
+        self._require_room(nbytes)
         if self._shares_pages and nbytes >= 2 * _HUGE_PAGE:
             flags = _READ_WRITE | cl.mem_flags.USE_HOST_PTR
             return cl.Buffer(self._context, flags, hostbuf=_host_pages(nbytes))
@@ -86,37 +71,38 @@ class OpenCLDriver:
             cl.enqueue_copy(self._service, buffer, np.zeros(1, np.uint8), is_blocking=True)
         return buffer
 
-    @_translated
+    @translated
     def free(self, buffer: cl.Buffer) -> None:
         buffer.release()
 
-    @_translated
+    @allocating()
     def pin(self, nbytes: int) -> HostBytes:
         if self._on_host:
             return _host_pages(nbytes)
+        self._require_room(nbytes)
         # OpenCL has no call to pin memory; mapping such a buffer is the vendors' documented way.
         buffer = cl.Buffer(self._context, _READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, nbytes)
-        access = cl.map_flags.READ | cl.map_flags.WRITE
+        access: Any = cl.map_flags.READ | cl.map_flags.WRITE
         mapped: Any = cl.enqueue_map_buffer(self._service, buffer, access, 0, (nbytes,), np.uint8)
         host: HostBytes = mapped[0]
         return host
 
-    @_translated
+    @translated
     def unpin(self, host: HostBytes) -> None:
         if not self._on_host:
             mapping: Any = host.base
             mapping.release(self._service).wait()
 
-    @_translated
+    @translated
     def upload(self, stream: Any, buffer: cl.Buffer, offset: int, host: HostBytes) -> cl.Event:
         # Dropping the event of a host copy blocks until the copy ends, so the caller keeps it.
         return cl.enqueue_copy(stream, buffer, host, dst_offset=offset, is_blocking=False)
 
-    @_translated
+    @translated
     def download(self, stream: Any, buffer: cl.Buffer, offset: int, host: HostBytes) -> cl.Event:
         return cl.enqueue_copy(stream, host, buffer, src_offset=offset, is_blocking=False)
 
-    @_translated
+    @translated
     def copy(
         self,
         stream: Any,
@@ -126,44 +112,48 @@ class OpenCLDriver:
         source_offset: int,
         nbytes: int,
     ) -> None:
-        offsets = {"dst_offset": target_offset, "src_offset": source_offset}
+        offsets: Any = {"dst_offset": target_offset, "src_offset": source_offset}
         cl.enqueue_copy(stream, target, source, byte_count=nbytes, **offsets)
 
-    @_translated
+    @translated
     def create_stream(self) -> cl.CommandQueue:
         profiling = cl.command_queue_properties.PROFILING_ENABLE
         return cl.CommandQueue(self._context, properties=profiling)
 
-    @_translated
+    @translated
     def record(self, stream: cl.CommandQueue, timed: bool) -> cl.Event:
         event = cl.enqueue_marker(stream)
         stream.flush()  # or another queue, or a poll, could wait for it for ever
         return event
 
-    @_translated
+    @translated
     def wait(self, stream: cl.CommandQueue, event: cl.Event) -> None:
         cl.enqueue_barrier(stream, wait_for=[event])
 
-    @_translated
+    @translated
     def is_done(self, event: cl.Event) -> bool:
         status = event.command_execution_status
         if status < 0:
             raise DeviceError(f"queued work failed with OpenCL status {status}")
         return status == cl.command_execution_status.COMPLETE
 
-    @_translated
+    @translated
     def synchronize(self, event: cl.Event) -> None:
         event.wait()
 
-    @_translated
+    @translated
     def seconds_between(self, start: cl.Event, end: cl.Event) -> float:
         return (end.profile.end - start.profile.end) / 1e9
 
-    @_translated
+    @translated
     def load(self, image: bytes, name: str, buffer_count: int) -> Function:
         kernel = cl.Kernel(self.compiler.load(image), name)
-        limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
-        return Function(kernel, limit)
+        about = cl.kernel_work_group_info
+        # OpenCL finds this out only at the launch, where PoCL overruns its stack instead.
+        used = kernel.get_work_group_info(about.LOCAL_MEM_SIZE, self._device)
+        if used > (most := self._capabilities.local_memory_bytes):
+            raise CompileError(f"it uses {used} bytes of local memory, and the device has {most}")
+        return Function(kernel, kernel.get_work_group_info(about.WORK_GROUP_SIZE, self._device))
 
     def launch(
         self,
@@ -180,10 +170,10 @@ class OpenCLDriver:
             slot = 0
             for buffer in buffers:
                 function.set_arg(slot, buffer)
-                slot += 1  # noqa: SIM113  (its last value is needed, even with no buffers)
+                slot += 1  # its last value is needed, even with no buffers
             function._set_arg_buf(slot, arguments)
-            cl.enqueue_nd_range_kernel(stream, function, grid, block, None, None, True)
+            cl.enqueue_nd_range_kernel(stream, function, grid, block, g_times_l=True)
             if not self._starts_unflushed:
                 stream.flush()
         except cl.Error as error:
-            raise _translate(error) from error
+            raise translate(error) from error

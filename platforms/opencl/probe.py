@@ -31,7 +31,7 @@ def broken_devices() -> dict[str, str]:
     broken: dict[str, str] = {}
     while failure := _run_trial(skip=list(broken)):
         device, output = failure
-        if device is None:
+        if device is None or device in broken:
             raise PlatformUnavailableError(
                 f"OpenCL fails while listing its drivers ({_summary(output)}). Reinstall "
                 "PyOpenCL, remove the broken driver's file from /etc/OpenCL/vendors, or set "
