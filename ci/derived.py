@@ -1,0 +1,149 @@
+"""A pytest plugin, `-p ci.derived`, that derives a small set of tests for the slow rungs.
+
+`--record-launches`, on the whole suite, notes what each test launches in the GPU shape.
+`--derived` then keeps a few cheap tests that together launch all the same features (`ci.record`),
+on whichever device is selected. With GPUHAL_CI_EVERYTHING=1 it keeps all that a simulator can run.
+"""
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any
+
+import pytest
+
+from ci import record
+from ci.record import Record, Usage
+from gpuhal.hal import Dim3
+from gpuhal.kernel.variant import Variant
+from gpuhal.runtime.view import View
+
+_SUITE = "tests/"
+# These try the driver and the runtime, which no choice of kernels stands for.
+_ALWAYS = ("tests/platforms/test_driver.py", "tests/runtime/", "tests/test_hard_cases.py")
+_NEVER = ("large", "host_only")
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("gpuhal")
+    group.addoption(
+        "--record-launches",
+        action="store_true",
+        help="note what each test launches in the GPU shape, for --derived and the compile rungs",
+    )
+    group.addoption(
+        "--derived",
+        action="store_true",
+        help="of the suite, run only a cover of its kernels, algorithms, layouts and widths",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("record_launches"):
+        config.pluginmanager.register(Recorder(config))
+    if config.getoption("derived"):
+        try:
+            config.pluginmanager.register(Selector(None if record.everything() else record.load()))
+        except record.NoRecordError as error:
+            raise pytest.UsageError(str(error)) from None
+
+
+def key_of(item: pytest.Item) -> str:
+    """Return a test's id less its device, which is the same on every rung."""
+    call = getattr(item, "callspec", None)
+    if call is None or "gpuhal_device" not in call.params:
+        return item.nodeid
+    rest = f"-{call.id}-".replace(f"-{call.params['gpuhal_device']}-", "-", 1)[1:-1]
+    return item.nodeid.partition("[")[0] + (f"[{rest}]" if rest else "")
+
+
+class Recorder:
+    """Watches `Variant.launch`. Under xdist, each worker hands its part to the controller."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        narrowing = ("keyword", "markexpr", "deselect", "ignore", "lf", "collectonly", "derived")
+        whole = config.args_source != pytest.Config.ArgsSource.ARGS
+        narrowed = not whole or any(config.getoption(name, None) for name in narrowing)
+        if narrowed and not hasattr(config, "workerinput"):
+            raise pytest.UsageError(f"--record-launches needs the whole suite: {record.COMMAND}")
+        self._record = Record(record.stamp())
+        self._test = ""
+        self._complete = True
+        self._outcome = "launches were not recorded, as the run was cut short"
+        launch = Variant.launch
+
+        def watched(variant: Variant, grid: Dim3, block: Dim3, views: Any, scalars: Any) -> None:
+            launch(variant, grid, block, views, scalars)
+            if not variant._context.capabilities.cpu_shape:
+                self._note(variant, grid, block, views, scalars)
+
+        patch = pytest.MonkeyPatch()
+        patch.setattr(Variant, "launch", watched)
+        config.add_cleanup(patch.undo)
+
+    def _note(
+        self, variant: Variant, grid: Dim3, block: Dim3, views: Sequence[View], scalars: Any
+    ) -> None:
+        program = variant.program
+        # Kept on the variant, since holding it here would upset tests of what gets unloaded.
+        name = vars(variant).get("recorded_as") or record.label(program)
+        vars(variant)["recorded_as"] = name
+        usage = self._record.tests.setdefault(self._test, Usage())
+        if name not in usage.programs:
+            self._record.programs[name] = program
+            usage.programs.add(name)
+            usage.features |= record.program_features(program)
+        usage.features |= record.launch_features(program, prod(grid), scalars)
+        usage.threads += prod(grid) * prod(block)
+        usage.elements += sum(view.size for view in views)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
+        self._test = key_of(item)
+        return (yield)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._complete &= not report.failed
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        if error:
+            self._complete = False
+        else:
+            self._record.merge(Record.loads(node.workeroutput["launches"]))
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if (output := getattr(session.config, "workeroutput", None)) is not None:
+            output["launches"] = self._record.dumps()
+            return
+        ended = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        if not (ended and self._complete) or session.shouldfail:
+            return
+        if not self._record.programs:
+            self._outcome = "nothing ran in the GPU shape; add --gpuhal-device cpu/gpu-shape"
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR
+            return
+        self._record.save()
+        programs, tests = len(self._record.programs), len(self._record.tests)
+        self._outcome = f"recorded {programs} programs, launched by {tests} tests, in {record.PATH}"
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        terminalreporter.write_line(self._outcome)
+
+
+class Selector:
+    """Deselects the tests that a slow rung can do without. Those outside the suite all stay."""
+
+    def __init__(self, launches: Record | None) -> None:
+        self._record = launches
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        suite = [item for item in items if item.nodeid.startswith(_SUITE)]
+        kept = {key_of(item) for item in suite if not any(map(item.get_closest_marker, _NEVER))}
+        if self._record:
+            kept = self._record.covering_tests(kept, {k for k in kept if k.startswith(_ALWAYS)})
+        dropped = {item: None for item in suite if key_of(item) not in kept}
+        config.hook.pytest_deselected(items=list(dropped))
+        items[:] = [item for item in items if item not in dropped]
