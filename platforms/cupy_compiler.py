@@ -7,13 +7,6 @@ from cupy_backends.cuda.libs import nvrtc
 from gpuhal.hal import Binary, CompileError
 
 
-def _log(program: int) -> str:
-    try:
-        return str(nvrtc.getProgramLog(program))
-    except UnicodeDecodeError as error:  # a compiler quotes bytes, and CuPy decodes them strictly
-        return error.object.decode(errors="replace")
-
-
 class CupyCompiler:
     """See `gpuhal.hal.Compiler`. With `cubin` false it makes PTX, or on HIP a code object."""
 
@@ -28,8 +21,8 @@ class CupyCompiler:
         try:
             nvrtc.compileProgram(program, self._options)
             # CuPy takes the last byte for a terminator and drops it, even from an ELF file.
-            return Binary(self._fetch(program) + b"\0", _log(program))
+            return Binary(self._fetch(program) + b"\0", nvrtc.getProgramLog(program))
         except nvrtc.NVRTCError as error:
-            raise CompileError(_log(program) or str(error)) from error
+            raise CompileError(nvrtc.getProgramLog(program) or str(error)) from error
         finally:
             nvrtc.destroyProgram(program)

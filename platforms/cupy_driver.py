@@ -7,6 +7,7 @@ It keeps clear of CuPy's pools, current stream and `RawModule`: ordering and poo
 import ctypes
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Lock
@@ -34,14 +35,15 @@ class _Stream:
 
 
 class _Event:
-    __slots__ = ("ptr",)
+    __slots__ = ("_call", "ptr")
 
-    def __init__(self, ptr: int) -> None:
+    def __init__(self, ptr: int, call: Callable[..., Any]) -> None:
         self.ptr = ptr
+        self._call = call
 
     def __del__(self, destroy: Any = runtime.eventDestroy, quiet: Any = suppress) -> None:
         with quiet(Exception):  # the runtime may have shut down, or the device be lost
-            destroy(self.ptr)
+            self._call(destroy, self.ptr)
 
 
 class _Kernel:
@@ -61,6 +63,26 @@ class _Kernel:
         self._dropped.append((self.function, self.streams))  # a finaliser may take no lock
 
 
+def _our_error(error: Any) -> Exception:
+    return (OutOfMemoryError if error.status == _OUT_OF_MEMORY else DeviceError)(str(error))
+
+
+def _primary_context(ordinal: int) -> int:
+    """Return a CUDA device's context, without changing this thread's device."""
+
+    def bind() -> int:
+        runtime.setDevice(ordinal)
+        return int(driver.ctxGetCurrent())
+
+    try:
+        if runtime.getDevice() == ordinal:
+            return bind()
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(bind).result()
+    except _ERRORS as error:
+        raise _our_error(error) from error
+
+
 class CupyDriver:
     """One CUDA or HIP device. See `gpuhal.hal.Driver` for each method's contract."""
 
@@ -70,21 +92,29 @@ class CupyDriver:
         self._dropped: deque[tuple[Any, set[int]]] = deque()
         self._draining: list[tuple[Any, list[_Event]]] = []
         self._unloading = Lock()
+        # CUDA's setDevice creates the device's context. Returning that way to a thread's default
+        # device would take memory on a GPU that nobody asked for, so there we swap contexts.
+        if runtime.is_hip:
+            self._ours, self._get, self._set = ordinal, runtime.getDevice, runtime.setDevice
+        else:
+            self._ours = _primary_context(ordinal)
+            self._get, self._set = driver.ctxGetCurrent, driver.ctxSetCurrent
+        # Never freed, or at exit CuPy would unload our modules under whichever device is current.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
     def _call(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
         """Call with our device current, and leave the thread's device as its owner set it."""
         try:
-            previous = runtime.getDevice()
-            if previous == self._ordinal:
+            if runtime.getDevice() == self._ordinal:
                 return function(*arguments)
-            runtime.setDevice(self._ordinal)
+            previous = self._get()
+            self._set(self._ours)
             try:
                 return function(*arguments)
             finally:
-                runtime.setDevice(previous)
+                self._set(previous)
         except _ERRORS as error:
-            kind = OutOfMemoryError if error.status == _OUT_OF_MEMORY else DeviceError
-            raise kind(str(error)) from error
+            raise _our_error(error) from error
 
     def allocate(self, nbytes: int) -> int:
         return int(self._call(runtime.malloc, nbytes))
@@ -94,7 +124,7 @@ class CupyDriver:
 
     def pin(self, nbytes: int) -> HostBytes:
         address = self._call(runtime.hostAlloc, nbytes, runtime.hostAllocPortable)
-        return np.frombuffer((ctypes.c_uint8 * nbytes).from_address(address), np.uint8)
+        return np.frombuffer(memoryview((ctypes.c_uint8 * nbytes).from_address(address)), np.uint8)
 
     def unpin(self, host: HostBytes) -> None:
         self._call(runtime.freeHost, host.ctypes.data)
@@ -128,7 +158,7 @@ class CupyDriver:
 
     def record(self, stream: _Stream, timed: bool) -> _Event:
         flags = runtime.eventDefault if timed else runtime.eventDisableTiming
-        event = _Event(self._call(runtime.eventCreateWithFlags, flags))
+        event = _Event(self._call(runtime.eventCreateWithFlags, flags), self._call)
         self._call(runtime.eventRecord, event.ptr, stream.ptr)
         return event
 
@@ -148,10 +178,10 @@ class CupyDriver:
         return float(self._call(runtime.eventElapsedTime, start.ptr, end.ptr)) / 1000
 
     def load(self, image: bytes, name: str, buffer_count: int) -> Function:
-        with self._unloading:
-            self._call(self._unload_unused)
         module = Module()
         self._call(module.load, image)
+        with self._unloading:
+            self._call(self._unload_unused)
         function = self._call(module.get_function, name)  # keeps its module loaded
         limit = self._call(driver.funcGetAttribute, _MAX_THREADS_PER_BLOCK, function.ptr)
         return Function(_Kernel(function, self._dropped), limit)

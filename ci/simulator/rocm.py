@@ -61,7 +61,7 @@ def stand_ins(wheel: metadata.Distribution, simulator: Path) -> Path:
 
 def _version_script(imported: dict[str, str], defined: list[str]) -> str:
     """The loader wants every version to exist, but takes the simulator's unversioned functions."""
-    members = defaultdict(str)
+    members: defaultdict[str, str] = defaultdict(str)
     for name in defined:
         members[imported[name]] += f"{name}; "
     return "".join(f"{v} {{ {members[v]}}};\n" for v in sorted(set(imported.values()) - {""}))

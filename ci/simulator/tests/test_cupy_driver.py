@@ -129,9 +129,10 @@ def test_arrays_move_between_devices(device, second_device):
 
 def test_a_launch_with_the_wrong_device_current_would_be_caught(second_device, monkeypatch):
     marker = Marker(context_of(second_device).driver)
-    monkeypatch.setattr(runtime, "setDevice", lambda _: None)
+    monkeypatch.setattr(marker.driver, "_set", lambda _: None)
     with pytest.raises(gh.DeviceError, match="current device"):
         marker.launch()
+    marker.driver.free(marker.buffer)
 
 
 def test_another_devices_memory_is_out_of_reach(marker, second_device):
@@ -150,12 +151,6 @@ def test_polling_raises_a_fault_too(driver, marker):
         any(driver.is_done(event) for _ in range(10))
     with pytest.raises(gh.DeviceError, match="IllegalAddress"):
         driver.synchronize(event)
-
-
-def test_a_log_that_is_not_utf8_still_reaches_the_author(driver, monkeypatch):
-    monkeypatch.setattr(nvrtc, "getProgramLog", lambda _: b"stray \xc3 in program".decode())
-    with pytest.raises(gh.CompileError, match="stray \ufffd in program"):
-        driver.compiler.compile("nonsense")
 
 
 def test_a_missing_compiler_is_explained_at_discovery(monkeypatch):

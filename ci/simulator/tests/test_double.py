@@ -135,3 +135,14 @@ def test_with_the_wheel_and_no_gpu_discovery_gives_cause_and_cure():
     assert count == hip_count == 0
     assert re.search(r"cudaError(InsufficientDriver|NoDevice).*NVIDIA driver.*nvidia-smi", cuda)
     assert re.search(r"built for CUDA.*extra `rocm`", hip)
+
+
+def test_using_the_second_device_makes_no_context_on_the_first():
+    code = """
+        import gpuhal as gh
+        from cupy_backends._simulator import devices_with_context
+        x = gh.full(2, 3, device="cuda:1").numpy()
+        print(x, set(devices_with_context), gh.full(2, 4, device="cuda:0").numpy())
+    """
+    done = run_python(code)
+    assert (done.stdout, done.stderr) == ("[3 3] {1} [4 4]\n", "")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,8 +52,8 @@ class Module:
     def __init__(self) -> None:
         self.ptr = 0
 
-    def __del__(self, exiting: Any = sys.is_finalizing) -> None:
-        if self.ptr and not exiting():
+    def __del__(self) -> None:
+        if self.ptr:
             driver.moduleUnload(self.ptr)
 
     def load(self, cubin: bytes) -> None:

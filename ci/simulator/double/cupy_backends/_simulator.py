@@ -2,10 +2,22 @@
 
 import ctypes
 import os
+import threading
 from pathlib import Path
 
 library = ctypes.CDLL(str(Path(os.environ["GPUHAL_SIMULATOR"], "libsimulator.so")))
 library.hipGetErrorName.restype = library.hipGetErrorString.restype = ctypes.c_char_p
+
+
+class _Thread(threading.local):
+    """CUDA keeps these apart, and HIP does not. A device's context is its ordinal plus 1."""
+
+    selected_device = 0  # by `setDevice`; it counts only while there is no context
+    context = 0
+
+
+thread = _Thread()
+devices_with_context: set[int] = set()
 
 
 def describe(status: int) -> str:

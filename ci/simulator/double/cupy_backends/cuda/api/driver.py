@@ -3,9 +3,7 @@
 
 from ctypes import byref, c_int, c_void_p
 
-from cupy_backends._simulator import describe, library
-
-CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK = 0
+from cupy_backends._simulator import describe, library, thread
 
 
 class CUDADriverError(RuntimeError):
@@ -17,6 +15,15 @@ class CUDADriverError(RuntimeError):
 def check_status(status: int) -> None:
     if status:
         raise CUDADriverError(status)
+
+
+def ctxGetCurrent() -> int:
+    return thread.context
+
+
+def ctxSetCurrent(ctx: int) -> None:
+    check_status(library.hipSetDevice(ctx - 1 if ctx else thread.selected_device))
+    thread.context = ctx
 
 
 def moduleLoadData(image: bytes) -> int:

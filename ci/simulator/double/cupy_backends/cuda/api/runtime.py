@@ -5,7 +5,7 @@ import struct
 from ctypes import byref, c_float, c_int, c_size_t, c_void_p, create_string_buffer
 from typing import Any
 
-from cupy_backends._simulator import describe, library
+from cupy_backends._simulator import describe, devices_with_context, library, thread
 
 is_hip = False
 
@@ -70,6 +70,8 @@ def getDevice() -> int:
 
 def setDevice(device: int) -> None:
     check_status(library.hipSetDevice(device))
+    thread.selected_device, thread.context = device, device + 1
+    devices_with_context.add(device)
 
 
 def getDeviceProperties(device: int) -> dict[str, Any]:
