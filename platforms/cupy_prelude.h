@@ -9,8 +9,6 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef float f32;
 typedef double f64;
-typedef uint2 hal_bytes8;
-typedef uint4 hal_bytes16;
 
 #define HAL_KERNEL extern "C" __global__
 #define HAL_FUNCTION __device__ __forceinline__

@@ -24,7 +24,7 @@ HAL_KERNEL void resolve_indices(HAL_GLOBAL u32 *report, HAL_GLOBAL K *HAL_RESTRI
     HAL_FOR(i, count) {
         i64 key = first_key;
         i32 bad_axis = -1;
-        HAL_UNROLL
+        HAL_OVER_TABLE
         for (i32 axis = 0; axis < MAX_DEPTH; ++axis) {
             if (axis >= depth) break;
             const i64 place = position(indices[i * depth + axis], bounds[axis]);

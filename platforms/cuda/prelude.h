@@ -6,6 +6,9 @@
 #pragma nv_diag_suppress 550
 #endif
 
+typedef uint2 hal_bytes8;
+typedef uint4 hal_bytes16;
+
 // From libdevice, which NVRTC always links; cuda_fp16.h would need a toolkit's headers.
 extern "C" __device__ float __nv_half2float(unsigned short);
 extern "C" __device__ unsigned short __nv_float2half_rn(float);

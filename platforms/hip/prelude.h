@@ -1,6 +1,17 @@
 // What HIP does differently from CUDA. The rest follows in ../cupy_prelude.h.
 #define HAL_HIP 1
 
+#ifdef __AMDGCN__
+// HIP's uint4 is a struct, and the compiler moves its members separately where branches meet.
+typedef unsigned hal_bytes8 __attribute__((ext_vector_type(2)));
+typedef unsigned hal_bytes16 __attribute__((ext_vector_type(4)));
+// Scalar loads can index the arguments. Unrolled, a whole table is kept in registers, and spills.
+#define HAL_OVER_TABLE _Pragma("nounroll")
+#else
+typedef uint2 hal_bytes8;
+typedef uint4 hal_bytes16;
+#endif
+
 // hiprtc has no <hip/hip_fp16.h> to include, but the compiler knows the type.
 __device__ __forceinline__ float hal_half_to_f32(unsigned short bits) {
     return (float)__builtin_bit_cast(_Float16, bits);

@@ -20,6 +20,10 @@ HAL_FUNCTION i64 hal_chunk_start(i64 n, i64 thread) {
          i += (Index)hal_global_size(0))
 #endif
 
+// Goes before a loop over a table parameter, which most compilers copy to memory unless unrolled.
+#ifndef HAL_OVER_TABLE
+#define HAL_OVER_TABLE HAL_UNROLL
+#endif
 #ifndef hal_prefetch
 #define hal_prefetch(p) ((void)0)
 #endif
@@ -76,7 +80,7 @@ HAL_FUNCTION i64 hal_quotient_i64(i64 n, i64 magic, i64 shift) {
         Index hal_rest = (position);                                                           \
         HAL_UNROLL                                                                             \
         for (i32 hal_k = 0; hal_k < (count); ++hal_k) at[hal_k] = 0;                           \
-        HAL_UNROLL                                                                             \
+        HAL_OVER_TABLE                                                                         \
         for (i32 hal_axis = 0; hal_axis < HAL_MAX_AXES; ++hal_axis) {                          \
             if (hal_axis >= (rank)) break;                                                     \
             const i32 hal_row = hal_axis * (3 + (count));                                      \
