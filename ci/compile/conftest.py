@@ -1,0 +1,58 @@
+"""Choosing the vendor, the architectures and the recorded programs to compile."""
+
+from functools import cache
+from importlib import import_module
+
+import pytest
+
+from ci import record
+from gpuhal.runtime import platforms
+
+_recorded = cache(record.load)
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("gpuhal")
+    group.addoption("--compile-for", choices=("cuda", "hip"), required=True)
+    group.addoption("--arch", action="append", help="compile for this one; may be repeated")
+
+
+def _vendor(config):
+    return import_module(f"ci.compile.{config.getoption('compile_for')}")
+
+
+def pytest_generate_tests(metafunc):
+    config = metafunc.config
+    if "arch" in metafunc.fixturenames:
+        usual = _vendor(config).ARCHITECTURES if record.everything() else _vendor(config).IN_CI
+        metafunc.parametrize("arch", config.getoption("arch") or usual)
+    if "program" in metafunc.fixturenames:
+        try:
+            launches = _recorded()
+        except record.NoRecordError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+        # hiprtc takes several times as long as NVRTC, and has two wave sizes to cover.
+        whole = record.everything() or config.getoption("compile_for") == "cuda"
+        names = sorted(launches.programs) if whole else launches.covering_programs()
+        metafunc.parametrize("program", [launches.programs[name] for name in names], ids=names)
+
+
+@pytest.fixture
+def platform(pytestconfig):
+    return pytestconfig.getoption("compile_for")
+
+
+@pytest.fixture
+def vendor(pytestconfig):
+    return _vendor(pytestconfig)
+
+
+@pytest.fixture
+def examine(platform, vendor, arch):
+    """Compile a program as a launch on that GPU would, and read the result."""
+
+    def run(program):
+        target = platforms.load(platform).target(arch)
+        return vendor.examine(target.compiler, program.source(target.compiler, target.capabilities))
+
+    return run
