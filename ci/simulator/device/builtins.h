@@ -71,11 +71,21 @@ SIM_UNARY(exp) SIM_UNARY(exp2) SIM_UNARY(expm1)
 SIM_UNARY(log) SIM_UNARY(log2) SIM_UNARY(log10) SIM_UNARY(log1p)
 SIM_UNARY(sin) SIM_UNARY(cos) SIM_UNARY(tan) SIM_UNARY(asin) SIM_UNARY(acos) SIM_UNARY(atan)
 SIM_UNARY(sinh) SIM_UNARY(cosh) SIM_UNARY(tanh) SIM_UNARY(asinh) SIM_UNARY(acosh) SIM_UNARY(atanh)
-SIM_BINARY(pow) SIM_BINARY(atan2) SIM_BINARY(hypot) SIM_BINARY(fmod)
+SIM_BINARY(pow) SIM_BINARY(atan2) SIM_BINARY(hypot) SIM_BINARY(fmod) SIM_BINARY(remainder)
 SIM_BINARY(fmin) SIM_BINARY(fmax) SIM_BINARY(copysign) SIM_BINARY(nextafter)
 extern "C" float fmaf(float, float, float);
 extern "C" double fma(double, double, double);
 inline float fma(float a, float b, float c) { return fmaf(a, b, c); }
+
+// What a GPU's library has and C's lacks. sinpi and cospi reduce x exactly, to at most a half.
+#define SIM_DERIVED(name, value)                              \
+    inline double name(double x) { return value; }            \
+    inline float name##f(float x) { return name(double(x)); } \
+    inline float name(float x) { return name##f(x); }
+SIM_DERIVED(rsqrt, 1 / sqrt(x))
+SIM_DERIVED(sinpi, (fmod(rint(x), 2.0) ? -1 : 1) * sin(3.141592653589793 * (x - rint(x))))
+SIM_DERIVED(cospi, sinpi(0.5 - fabs(remainder(x, 2.0))))
+
 template <typename T> bool isnan(T x) { return __builtin_isnan(x); }
 template <typename T> bool isinf(T x) { return __builtin_isinf(x); }
 template <typename T> bool isfinite(T x) { return __builtin_isfinite(x); }

@@ -165,3 +165,9 @@ def test_arithmetic_is_not_contracted_and_keeps_subnormals():
 def test_only_the_hardwares_atomic_add_flushes_subnormals():
     body = "hal_native_atomic_add(x, 0x1p-149f); x[1] = 0; hal_atomic_add(f32, x + 1, 0x1p-149f);"
     assert run(body, dtype="f32", block=1)[:2].tolist() == [0, 2.0**-149]
+
+
+@pytest.mark.parametrize(("name", "oracle"), [("sinpi", np.sin), ("cospi", np.cos)])
+def test_functions_of_half_turns(name, oracle):
+    got = run(f"x[i] = {name}((x[i] - 128) / 16);", dtype="f32")
+    np.testing.assert_allclose(got, oracle(np.pi * np.arange(-128, 128) / 16), atol=1e-7)
