@@ -41,10 +41,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if config.getoption("record_launches"):
         config.pluginmanager.register(Recorder(config))
     if config.getoption("derived"):
-        try:
-            config.pluginmanager.register(Selector(None if record.everything() else record.load()))
-        except record.NoRecordError as error:
-            raise pytest.UsageError(str(error)) from None
+        config.pluginmanager.register(Selector(config))
 
 
 def key_of(item: pytest.Item) -> str:
@@ -56,19 +53,13 @@ def key_of(item: pytest.Item) -> str:
     return item.nodeid.partition("[")[0] + (f"[{rest}]" if rest else "")
 
 
-class Recorder:
+class Watcher:
     """Watches `Variant.launch`. Under xdist, each worker hands its part to the controller."""
 
     def __init__(self, config: pytest.Config) -> None:
-        narrowing = ("keyword", "markexpr", "deselect", "ignore", "lf", "collectonly", "derived")
-        whole = config.args_source != pytest.Config.ArgsSource.ARGS
-        narrowed = not whole or any(config.getoption(name, None) for name in narrowing)
-        if narrowed and not hasattr(config, "workerinput"):
-            raise pytest.UsageError(f"--record-launches needs the whole suite: {record.COMMAND}")
-        self._record = Record(record.stamp())
+        self._seen = Record(record.stamp())
         self._test = ""
         self._complete = True
-        self._outcome = "launches were not recorded, as the run was cut short"
         launch = Variant.launch
 
         def watched(variant: Variant, grid: Dim3, block: Dim3, views: Any, scalars: Any) -> None:
@@ -87,9 +78,9 @@ class Recorder:
         # Kept on the variant, since holding it here would upset tests of what gets unloaded.
         name = vars(variant).get("recorded_as") or record.label(program)
         vars(variant)["recorded_as"] = name
-        usage = self._record.tests.setdefault(self._test, Usage())
+        usage = self._seen.tests.setdefault(self._test, Usage())
         if name not in usage.programs:
-            self._record.programs[name] = program
+            self._seen.programs[name] = program
             usage.programs.add(name)
             usage.features |= record.program_features(program)
         usage.features |= record.launch_features(program, prod(grid), scalars)
@@ -109,32 +100,63 @@ class Recorder:
         if error:
             self._complete = False
         else:
-            self._record.merge(Record.loads(node.workeroutput["launches"]))
+            self._seen.merge(Record.loads(node.workeroutput["launches"]))
 
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        if (output := getattr(session.config, "workeroutput", None)) is not None:
-            output["launches"] = self._record.dumps()
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if hasattr(session.config, "workeroutput"):
+            session.config.workeroutput["launches"] = self._seen.dumps()
+
+
+class Recorder(Watcher):
+    """Writes the record, if the whole suite ran."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        narrowing = ("keyword", "markexpr", "deselect", "ignore", "lf", "collectonly", "derived")
+        whole = config.args_source != pytest.Config.ArgsSource.ARGS
+        narrowed = not whole or any(config.getoption(name, None) for name in narrowing)
+        if narrowed and not hasattr(config, "workerinput"):
+            raise pytest.UsageError(f"--record-launches needs the whole suite: {record.COMMAND}")
+        super().__init__(config)
+        self._outcome = "launches were not recorded, as the run was cut short"
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        super().pytest_sessionfinish(session)
+        ended = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        whole = ended and self._complete and not session.shouldfail
+        if not whole or hasattr(session.config, "workeroutput"):
             return
-        ended = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        if not (ended and self._complete) or session.shouldfail:
-            return
-        if not self._record.programs:
+        if not self._seen.programs:
             self._outcome = "nothing ran in the GPU shape; add --gpuhal-device cpu/gpu-shape"
             session.exitstatus = pytest.ExitCode.USAGE_ERROR
             return
-        self._record.save()
-        programs, tests = len(self._record.programs), len(self._record.tests)
+        self._seen.save()
+        programs, tests = len(self._seen.programs), len(self._seen.tests)
         self._outcome = f"recorded {programs} programs, launched by {tests} tests, in {record.PATH}"
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         terminalreporter.write_line(self._outcome)
 
 
-class Selector:
+class Selector(Watcher):
     """Deselects the tests that a slow rung can do without. Those outside the suite all stay."""
 
-    def __init__(self, launches: Record | None) -> None:
-        self._record = launches
+    def __init__(self, config: pytest.Config) -> None:
+        try:
+            self._record = None if record.everything() else record.load()
+        except record.NoRecordError as error:
+            raise pytest.UsageError(str(error)) from None
+        super().__init__(config)
+
+    def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
+        # Some are reached only by `large` tests, or on a device with float64, or by other examples.
+        if self._record and self._seen.programs:
+            wanted = self._record.features()
+            missed = sorted(wanted - self._seen.features())
+            detail = f"; not {', '.join(missed)}" if missed and config.get_verbosity() >= 0 else ""
+            terminalreporter.write_line(
+                f"{len(self._seen.programs)} programs launched {len(wanted) - len(missed)} of the "
+                f"whole suite's {len(wanted)} features{detail}"
+            )
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(

@@ -160,6 +160,10 @@ class Record:
     programs: dict[str, Program] = field(default_factory=dict)
     tests: dict[str, Usage] = field(default_factory=dict)
 
+    def features(self) -> set[str]:
+        """Return the features of all the tests."""
+        return set().union(*(usage.features for usage in self.tests.values()))
+
     def covering_tests(self, allowed: Set[str], required: Set[str]) -> set[str]:
         """Return the required tests, and cheap others that give all the allowed ones' features."""
         offers = {name: self.tests[name].features for name in allowed & self.tests.keys()}

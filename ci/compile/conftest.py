@@ -6,6 +6,7 @@ from importlib import import_module
 import pytest
 
 from ci import record
+from ci.compile.listing import faults
 from gpuhal.runtime import platforms
 
 _recorded = cache(record.load)
@@ -56,3 +57,9 @@ def examine(platform, vendor, arch):
         return vendor.examine(target.compiler, program.source(target.compiler, target.capabilities))
 
     return run
+
+
+@pytest.fixture
+def broken(examine, platform, arch):
+    """Return the rules that a program breaks, each with its evidence."""
+    return lambda program: faults(program, platforms.load(platform).target(arch), examine(program))

@@ -3,12 +3,23 @@
 import re
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from ci import record
+from ci.record import WIDTHS
+from gpuhal.hal import CompileError, Target
 from gpuhal.kernel.program import Program
+
+# Only the compiler knows which branches are live and how large a pack is, so this makes it tell.
+_PACK_PROBE = """
+#undef hal_load_pack
+#undef hal_store_pack
+#undef hal_stream_pack
+#define hal_load_pack(pack, p) static_assert(sizeof((pack).at) < 16, "wide load")
+#define hal_store_pack(pack, p) static_assert(sizeof((pack).at) < 16, "wide store")
+#define hal_stream_pack hal_store_pack
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,48 +53,41 @@ def read_with(command: list[str | PathLike[str]], image: bytes) -> str:
     return tool.stdout
 
 
-def _drops_bytes(stored: str, to: str) -> bool:
-    """A compiler need not load what a cast ignores: imaginary parts, and integers' high bytes."""
-    if stored[0] == "c":
-        return to[0] not in "cb"
-    return stored[0] in "iu" and to[0] in "iu" and record.WIDTHS[to] < record.WIDTHS[stored]
+def _wide_packs(program: Program, target: Target) -> str:
+    """Return text that holds "wide load" or "wide store" if the program moves 16-byte packs."""
+    probe = replace(program.signature, body=_PACK_PROBE + program.signature.body)
+    source = replace(program, signature=probe).source(target.compiler, target.capabilities)
+    try:
+        target.compiler.compile(source)
+    except CompileError as error:
+        return str(error)
+    return ""
 
 
-def streams(program: Program) -> tuple[bool, bool]:
-    """Say whether the source loads, and whether it stores, packs of 16 bytes or more."""
-    defines = program.defines
-
-    def wide(type_name: str, count: str) -> bool:
-        width = record.WIDTHS.get(defines.get(type_name, type_name), 0)
-        count = defines.get(count, count)
-        return count.isdigit() and width * int(count) >= 16
-
-    if record.is_elementwise(program):
-        read, written = (
-            re.findall(r"X\(\w+, \d+, (\w+), (\w+)", defines[role])
-            for role in ("EW_READ(X)", "EW_WRITTEN(X)")
-        )
-        return (
-            any(wide(stored, "EW_PACK") and not _drops_bytes(stored, to) for stored, to in read),
-            any(wide(stored, "EW_PACK") for stored, _ in written),
-        )
-    body = program.signature.body
-    declared = re.findall(r"HAL_PACK\((\w+), *(\w+)\) *(\w+)", body)
-    packs = {name for type_name, count, name in declared if wide(type_name, count)}
-    loaded = re.findall(r"hal_load_pack\((\w+)", body)
-    stored = re.findall(r"hal_(?:store|stream)_pack\((\w+)", body)
-    return not packs.isdisjoint(loaded), not packs.isdisjoint(stored)
+def _ignores_bytes(program: Program) -> bool:
+    """Say whether an op's widest inputs are all cast so that part of each need not be loaded."""
+    casts = re.findall(r"X\(\w+, \d+, (\w+), (\w+)", program.defines.get("EW_READ(X)", ""))
+    widest = max((WIDTHS[stored] for stored, _ in casts), default=0)
+    return bool(casts) and all(
+        (stored[0] == "c" and to[0] not in "cb")  # the imaginary part
+        or (stored[0] in "iu" and to[0] in "iu" and WIDTHS[to] < widest)  # the high bytes
+        for stored, to in casts
+        if WIDTHS[stored] == widest
+    )
 
 
-def faults(program: Program, listing: Listing) -> dict[str, object]:
+def faults(program: Program, target: Target, listing: Listing) -> dict[str, object]:
     """Return each rule that the compiled program breaks, with the evidence."""
-    loads, stores = streams(program)
+    no_loads = not listing.wide_loads and not _ignores_bytes(program)
+    no_stores = not listing.wide_stores
+    suspect = (no_loads or no_stores) and "_pack" in program.signature.body
+    packs = _wide_packs(program, target) if suspect else ""
     found = {
         "warning": listing.warnings,
         "private memory": listing.private_memory[:8],
         "flush to zero": listing.flushing[:8],
         "contraction": listing.fusable[:8],
-        "narrow loads": loads and not listing.wide_loads,
-        "narrow stores": stores and not listing.wide_stores,
+        "narrow loads": no_loads and "wide load" in packs,
+        "narrow stores": no_stores and "wide store" in packs,
     }
     return {rule: evidence for rule, evidence in found.items() if evidence}

@@ -2,7 +2,6 @@
 
 import pytest
 
-from ci.compile.listing import faults
 from gpuhal.kernel import signature, source
 from gpuhal.kernel.program import Program
 from gpuhal.runtime import platforms
@@ -30,8 +29,8 @@ def planted(body, before=""):
 
 
 @pytest.fixture
-def broken(examine):
-    return lambda program: list(faults(program, examine(program)))
+def broken(broken):
+    return lambda program: list(broken(program))
 
 
 @pytest.fixture
@@ -71,12 +70,12 @@ def test_spilled_registers_are_caught(broken):
 @pytest.mark.parametrize(
     ("macro", "move", "rule"),
     [
-        ("hal_load_pack", "pack.at[k] = (p)[k * n]", "narrow loads"),
-        ("hal_store_pack", "(p)[k * n] = pack.at[k]", "narrow stores"),
+        ("HAL_LOAD_WORD", "pack.at[j] = (p)[j * n]", "narrow loads"),
+        ("HAL_STORE_WORD", "(p)[j * n] = pack.at[j]", "narrow stores"),
     ],
 )
 def test_a_pack_moved_in_pieces_is_caught(broken, macro, move, rule):
-    redefined = f"#undef {macro}\n#define {macro}(pack, p) for (i32 k = 0; k < 4; ++k) {move}"
+    redefined = f"#undef {macro}\n#define {macro}(a, b, p, k) for (i32 j = 0; j < 4; ++j) {move}"
     assert broken(planted(COPY, redefined)) == [rule]
 
 
