@@ -36,7 +36,8 @@ _UPDATE = Elementwise(
     var = failed ? var : new_var; m = failed ? m : new_m; v = failed ? v : new_v;
     """,
     setup="""
-    const W alpha = lr * hal_sqrt(T, -hal_expm1(T, step * log_beta2)) / -hal_expm1(T, step * log_beta1);
+    const W alpha = lr * hal_sqrt(T, -hal_expm1(T, step * log_beta2))
+        / -hal_expm1(T, step * log_beta1);
     """,
     constants=(*_CONSTANTS, "failed"),
     in_place=True,

@@ -39,7 +39,7 @@ def sort_with_origins(keys: View, bits: int) -> tuple[View, View]:
     origins = allocate(context, (size,), dtype) if passes > 1 else keys
     for shift in range(0, passes * width, width):
         count.in_groups(groups, (counts, keys), size, span, shift, width)
-        scan.in_groups(_DIGITS, (counts, totals), groups)
+        scan.in_groups(1 << width, (counts, totals), groups)
         views = new_keys, new_origins, keys, origins, counts, totals
         place.in_groups(groups, views, size, span, shift, width)
         keys, new_keys, origins, new_origins = new_keys, keys, new_origins, origins

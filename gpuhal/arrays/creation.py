@@ -143,7 +143,8 @@ def arange(
     if step == 0:
         raise ValueError("arange: step must not be 0")
     kind = None if dtype is None else dtypes.supported(dtype, "arange")
-    values = np.arange(*((0, start) if stop is None else (start, stop)), step, dtype=kind)
+    start, stop = (0, start) if stop is None else (start, stop)
+    values = np.arange(start, stop, step, dtype=kind)
     own = dtypes.supported(values.dtype, "arange")
     return wrap(transfer.from_host(context_of(selection.device(device)), values, own))
 

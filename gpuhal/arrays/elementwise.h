@@ -1,4 +1,4 @@
-// The two kernels behind every elementwise op. elementwise.py supplies:
+// The kernels behind every elementwise op. elementwise.py supplies:
 //
 //   EW_OPERANDS      the parameters `name_data`: pointers, and scalars as tables of one value
 //   EW_READ(X)       X(name, slot, Stored, Type, cast) for each array that is read,
@@ -42,9 +42,10 @@
 #define EW_LOAD(name, slot, Stored, Type, cast) hal_load_pack(name##_pack[ew_u], name##_data + ew_at);
 #define EW_STORE(name, slot, Stored, Type, cast) \
     hal_stream_pack(name##_pack[ew_u], name##_data + ew_at);
-#define EW_PREFETCH(name, slot, Stored, Type, cast)                           \
-    for (i32 ew_k = 0; ew_k < EW_PACK; ew_k += 64 / (i32)sizeof(Stored))      \
-        hal_prefetch(name##_data + ew_at + ew_k + 1024 / sizeof(Stored));
+#define EW_PREFETCH_AT(p, Stored)                                        \
+    for (i32 ew_k = 0; ew_k < EW_PACK; ew_k += 64 / (i32)sizeof(Stored)) \
+        hal_prefetch((p) + ew_k + 1024 / sizeof(Stored));
+#define EW_PREFETCH(name, slot, Stored, Type, cast) EW_PREFETCH_AT(name##_data + ew_at, Stored)
 
 // Operands that are all contiguous. The first `ew_rounds` * EW_IN_FLIGHT packs move as wholes, and
 // the rest one element at a time. A GPU packs all that is aligned. A CPU's compiler vectorises the
@@ -146,4 +147,45 @@ HAL_KERNEL void EW_NAME_strided(EW_OPERANDS, u64 ew_packed, EW_INDEX ew_tiles, E
         EW_LANES EW_ELEMENT(EW_GET_PACKED, EW_PUT_PACKED)
         EW_WRITTEN(EW_SPREAD)
     }
+}
+
+// For a CPU, when along a tile each operand is contiguous or, if its bit of EW_REPEATED is set,
+// constant. Knowing which, the compiler vectorises with no copies. Tiles are EW_TILE long, and
+// `ew_packed` says to write their whole packs past the cache.
+#define EW_IN_ROW(name, slot) name##_data[ew_at[slot] + (EW_REPEATED >> slot & 1 ? 0 : ew_i)]
+#define EW_GET_ROW(name, slot, Stored, Type, cast) \
+    EW_VALUE(Type) name = EW_ENTER(Stored, Type, cast, EW_IN_ROW(name, slot));
+#define EW_PUT_ROW(name, slot, Stored, Type, cast) \
+    EW_IN_ROW(name, slot) = EW_LEAVE(Stored, Type, cast, name);
+#define EW_STORE_ROW(name, slot, Stored, Type, cast) \
+    hal_stream_pack(name##_pack[0], name##_data + ew_at[slot] + ew_done);
+#define EW_PREFETCH_ROW(name, slot, Stored, Type, cast) \
+    if (!(EW_REPEATED >> slot & 1)) EW_PREFETCH_AT(name##_data + ew_at[slot] + ew_done, Stored)
+
+HAL_KERNEL void EW_NAME_rows(EW_OPERANDS, u64 ew_packed, i64 ew_tiles, i64 ew_width, i32 ew_rank,
+                             i64 ew_steps[EW_ARRAYS], i64 ew_axes[EW_TABLE]) {
+    EW_CONSTANT(EW_GET_CONSTANT)
+    EW_SETUP
+    HAL_FOR(ew_tile, ew_tiles) {
+        HAL_LOCATE(i64, ew_at, EW_ARRAYS + 1, ew_tile, ew_rank, ew_axes)
+        const i64 ew_left = ew_width - ew_at[EW_ARRAYS];
+        const i64 ew_count = ew_left < EW_TILE ? ew_left : EW_TILE;
+        i64 ew_done = 0;
+#if !EW_IN_PLACE
+        for (; ew_packed && ew_done + EW_PACK <= ew_count; ew_done += EW_PACK) {
+            const i32 ew_u = 0;
+            EW_FRESH(EW_DECLARE_PACKS)
+            EW_READ(EW_PREFETCH_ROW)
+            HAL_VECTORIZE
+            for (i32 ew_lane = 0; ew_lane < EW_PACK; ++ew_lane) {
+                const i64 ew_i = ew_done + ew_lane;
+                EW_ELEMENT(EW_GET_ROW, EW_PUT_PACKED)
+            }
+            EW_WRITTEN(EW_STORE_ROW)
+        }
+#endif
+        HAL_VECTORIZE
+        for (i64 ew_i = ew_done; ew_i < ew_count; ++ew_i) EW_ELEMENT(EW_GET_ROW, EW_PUT_ROW)
+    }
+    if (ew_packed) hal_finish_uncached();
 }

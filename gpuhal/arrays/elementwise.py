@@ -20,10 +20,13 @@ Operand = View | np.generic
 
 _ARRAY, _UNIFORM, _SCALAR = range(3)  # a uniform is one element of device memory, read once
 _Form = tuple[int, DType]
+_Key = tuple[Context, DType, tuple[_Form, ...]]
 
 _CPU_GRAIN = 32768  # elements: fewer are not worth waking another core for
 _CPU_STREAM_PACK = 64
 _CPU_TILE = 256
+_CPU_ROW = 4096
+_CPU_LEAST_ROW = 16
 
 _tiling = lru_cache(1024)(walk.tile)
 
@@ -117,27 +120,24 @@ class Elementwise:
                 return
         self._run_contiguous(key, views, arrays, scalars)
 
+    def _streams(self, arrays: Sequence[View]) -> bool:
+        """Say whether a CPU should write past its cache, which the output would not stay in."""
+        outputs = arrays[: self._outputs]
+        return (
+            not self._in_place
+            and sum(view.nbytes for view in arrays) > arrays[0].context.capabilities.cache_bytes
+            and all(view.offset % 16 == 0 for view in outputs)
+            and all(view.block is not outputs[0].block for view in arrays[1:])
+        )
+
     def _run_contiguous(
-        self,
-        key: tuple[Context, DType, tuple[_Form, ...]],
-        views: list[View],
-        arrays: list[View],
-        scalars: list[object],
+        self, key: _Key, views: list[View], arrays: list[View], scalars: list[object]
     ) -> None:
-        variant, pack, in_flight = self._variant(*key, None)
+        variant, pack, in_flight = self._variant(*key)
         size = arrays[0].size
-        capabilities = key[0].capabilities
-        if capabilities.cpu_shape:
-            # Streaming pays if the output would be pushed out of the cache before its next use.
-            outputs = arrays[: self._outputs]
-            packs = (
-                size > _CPU_GRAIN
-                and not self._in_place
-                and sum(view.nbytes for view in arrays) > capabilities.cache_bytes
-                and all(view.offset % 16 == 0 for view in outputs)
-                and all(view.block is not outputs[0].block for view in arrays[1:])
-            )
-            variant.over(size, _CPU_GRAIN, views, *scalars, size // pack if packs else 0, size)
+        if key[0].capabilities.cpu_shape:
+            rounds = size // pack if size > _CPU_GRAIN and self._streams(arrays) else 0
+            variant.over(size, _CPU_GRAIN, views, *scalars, rounds, size)
         else:
             packs = all(walk.is_aligned(view, pack) for view in arrays)
             rounds = size // (pack * in_flight) if packs else 0
@@ -146,46 +146,61 @@ class Elementwise:
 
     def _run_strided(
         self,
-        key: tuple[Context, DType, tuple[_Form, ...]],
+        key: _Key,
         views: list[View],
         arrays: list[View],
         scalars: list[object],
         strides: tuple[Shape, ...],
     ) -> None:
         on_cpu = key[0].capabilities.cpu_shape
-        pack = _CPU_TILE if on_cpu else _gpu_pack(key[2])
-        tiling = _tiling(arrays[0].shape, strides, pack, on_cpu=on_cpu)
+        tile = _CPU_TILE if on_cpu else _gpu_pack(key[2])
+        tiling, repeated = _tiling(arrays[0].shape, strides, tile, on_cpu=on_cpu), None
+        if on_cpu and tiling.width >= _CPU_LEAST_ROW and set(tiling.steps) <= {0, 1}:
+            tile, repeated = (
+                _CPU_ROW,
+                sum(1 << k for k, step in enumerate(tiling.steps) if not step),
+            )
+            tiling = _tiling(arrays[0].shape, strides, tile, on_cpu=True)
         plan = tiling.walk
-        variant, _, _ = self._variant(*key, plan.index)
-        grain = _CPU_GRAIN // min(pack, max(tiling.width, 16))
+        variant, _, _ = self._variant(*key, plan.index, repeated)
+        grain = _CPU_GRAIN // min(tile, max(tiling.width, 16))
         tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
         kinds = [kind for kind, _ in key[2] if kind != _SCALAR]
         for shifted in plan.launches(arrays):
             moved = iter(shifted)
             now = [next(moved) if k == _ARRAY else v for k, v in zip(kinds, views, strict=True)]
-            packed = 0 if on_cpu else walk.pack_mask(tiling, shifted, pack)
+            if on_cpu:  # whole cache lines only: streaming part of one is very slow
+                rows = arrays[0].contiguous and tiling.width * arrays[0].dtype.itemsize % 64 == 0
+                packed = int(rows and self._outputs == 1 and self._streams(shifted))
+            else:
+                packed = walk.pack_mask(tiling, shifted, tile)
             variant.over(plan.steps, grain, now, *scalars, packed, *tables)
 
     def _build(
-        self, context: Context, dtype: DType, forms: tuple[_Form, ...], index: DType | None
+        self,
+        context: Context,
+        dtype: DType,
+        forms: tuple[_Form, ...],
+        index: DType | None = None,
+        repeated: int | None = None,
     ) -> tuple[Variant, int, int]:
-        """Return the contiguous variant, or the strided one for `index`, with its pack and depth."""
+        """Return a kernel of elementwise.h, its pack, and how many packs it has in flight."""
         arrays = sum(kind == _ARRAY for kind, _ in forms)
+        kind = "contiguous" if index is None else "strided" if repeated is None else "rows"
         if context.capabilities.cpu_shape:
-            pack, in_flight = _CPU_STREAM_PACK if index is None else _CPU_TILE, 1
+            pack, in_flight = _CPU_TILE if kind == "strided" else _CPU_STREAM_PACK, 1
         else:  # few operands leave registers for more loads in flight
             pack, in_flight = _gpu_pack(forms), 2 if index is None and arrays <= 3 else 1
         parameters, defines = self._describe(dtype, forms)
-        defines |= {"EW_PACK": str(pack), "EW_IN_FLIGHT": str(in_flight)}
+        sizes = {"EW_PACK": pack, "EW_IN_FLIGHT": in_flight}
         if index is not None:
-            table = walk.table_length(arrays + 1)
-            defines |= {
-                "EW_INDEX": C_NAMES[index],
-                "EW_ARRAYS": str(arrays),
-                "EW_TABLE": str(table),
-            }
-        kernel = f"{self._name}_{'contiguous' if index is None else 'strided'}"
-        return self._loaded(context, kernel, parameters, tuple(defines.items())), pack, in_flight
+            defines["EW_INDEX"] = C_NAMES[index]
+            sizes |= {"EW_ARRAYS": arrays, "EW_TABLE": walk.table_length(arrays + 1)}
+        if repeated is not None:
+            sizes |= {"EW_REPEATED": repeated, "EW_TILE": _CPU_ROW, "EW_IN_PLACE": +self._in_place}
+        defines |= {name: str(size) for name, size in sizes.items()}
+        variant = self._loaded(context, f"{self._name}_{kind}", parameters, tuple(defines.items()))
+        return variant, pack, in_flight
 
     def _describe(self, dtype: DType, forms: tuple[_Form, ...]) -> tuple[str, dict[str, str]]:
         """Return the operands' parameter list, and the defines that elementwise.h expects."""

@@ -39,7 +39,7 @@ def source(value: Readable, what: str) -> Source:
 
 
 def source_like(value: Readable, dtype: DType, what: str) -> Source:
-    """Return an operand that may be cast to `dtype`: Python's numbers if they fit, else same_kind."""
+    """Return an operand to cast to `dtype`: Python's numbers if they fit, else by same_kind."""
     if type(value) in PYTHON_SCALARS:
         return np.asarray(dtypes.scalar(value, dtype, what))
     if isinstance(value, list | tuple):
@@ -94,7 +94,7 @@ def elementwise_operand(checked: Source, context: Context, dtype: DType) -> Oper
         return casting.converted(checked, dtype) if dtypes.needs_float64(checked.dtype) else checked
     if checked.ndim:
         return transfer.from_host(context, checked, dtype)
-    scalar: np.generic = checked.astype(dtype, copy=False)[()]
+    scalar: np.generic = checked.astype(dtype, copy=False).flat[0]
     return scalar
 
 

@@ -71,7 +71,7 @@ def parse(source: str, name: str | None) -> Signature:
         raise ValueError("Kernel: the source has no `HAL_KERNEL void name(...) {`")
     if name is None and len(names) == 1:
         name = names[0]
-    if name not in names:
+    if name is None or name not in names:
         problem = "give name=" if name is None else f"none is called {name!r}"
         raise ValueError(f"Kernel: the source has the kernels {', '.join(names)}; {problem}")
     # Compile guards may hold several definitions of one kernel.

@@ -97,8 +97,8 @@ def scalar(value: Any, dtype: DType, what: str) -> np.generic:
     if own is None:
         if not isinstance(value, np.generic | int | float | complex):
             raise TypeError(f"{what}: expected a scalar, got {type(value).__name__}")
-        if type(value) is dtype.type:
-            return value  # type: ignore[no-any-return]
+        if isinstance(value, np.generic) and value.dtype is dtype:
+            return value
         value = np.asarray(value).item() if isinstance(value, np.generic) else value + 0
         own = PYTHON_SCALARS.get(type(value))
     if own is None or _KIND_ORDER[own.kind] > _KIND_ORDER[dtype.kind]:

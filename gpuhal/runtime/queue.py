@@ -271,7 +271,7 @@ class Queue:
     # Errors found on the device
 
     def open_report(self) -> tuple[Any, int]:
-        """Return the buffer and offset of a clean slot, for an op that then calls `close_report`."""
+        """Return the buffer and offset of a clean slot. The op must then call `close_report`."""
         while True:
             with self._lock:
                 if self._reports is None:

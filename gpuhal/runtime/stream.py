@@ -26,7 +26,7 @@ class Event:
 
     @property
     def done(self) -> bool:
-        """Whether the work before it has ended. This neither waits nor raises that work's errors."""
+        """Whether the work before it has ended. It neither waits nor raises that work's errors."""
         return self._mark.queue.has_reached(self._mark.tick)
 
     def synchronize(self) -> None:

@@ -86,19 +86,19 @@ HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOB
             HAL_LOCATE(Index, at, 3, tile, rank, axes)
             const i32 count = width - at[2] < RUN ? (i32)(width - at[2]) : RUN;
             if (turn == 0) {
-#if ACROSS
                 HAL_UNROLL
-                for (i32 lane = 0; lane < LANES; ++lane)
-                    if (lane < lanes)
-                        shifts[lane] = GRADIENT ? mean[channel + lane]
-                            : finite_or_zero(hal_widen(T, xs[at[0] + lane * channel_steps[0]]));
-#elif GRADIENT
-                shifts[0] = mean[channel];
-#else // a mean of a few, so that one outlier is not taken for the centre
-                const i32 few = count < 16 ? count : 16;
-                for (i32 k = 0; k < few; ++k) shifts[0] += hal_widen(T, xs[at[0] + k * steps[0]]);
-                shifts[0] = finite_or_zero(shifts[0] / (W)few);
+                for (i32 lane = 0; lane < (ACROSS ? LANES : 1); ++lane) {
+                    if (lane >= lanes) break;
+#if GRADIENT
+                    shifts[lane] = mean[channel + lane];
+#else // the mean of a few, so that one outlier is not taken for the centre
+                    const i32 few = count < (ACROSS ? 4 : 16) ? count : (ACROSS ? 4 : 16);
+                    HAL_GLOBAL const T *first = xs + at[0] + lane * channel_steps[0];
+                    W sum = 0;
+                    for (i32 k = 0; k < few; ++k) sum += hal_widen(T, first[k * steps[0]]);
+                    shifts[lane] = finite_or_zero(sum / (W)few);
 #endif
+                }
             }
             counted += count;
 #if ACROSS

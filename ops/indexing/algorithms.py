@@ -53,7 +53,7 @@ def _arithmetic_type(dtype: DType, op: str) -> str:
 
 @lru_cache(256)
 def _lines(shape: Shape, strides: tuple[Shape, Shape]) -> tuple[Axis, Walk]:
-    """Split a slice into its innermost line, if that lies between two keys' slices, and the rest."""
+    """Split a slice into its innermost line, if that lies between keys' slices, and the rest."""
     axes = walk.merge(shape[1:], [own[1:] for own in strides])
     inside = axes and (abs(axes[0].strides[0]) < abs(strides[0][0]) or shape[0] == 1)
     line = axes.pop(0) if inside else Axis(1, (1, 1))
@@ -98,7 +98,7 @@ def _elements(
 
 
 def _lanes(job: Job, strides: tuple[Shape, Shape]) -> int:
-    """Return how many elements of a slice fit in 16 bytes, if all such packs are aligned, else 1."""
+    """Return how many elements of a slice fit in 16 bytes if all such packs align, else 1."""
     lanes = 16 // job.ref.dtype.itemsize
     inner, *outer = walk.merge(job.ref.shape[1:], [own[1:] for own in strides]) or [Axis(1, ())]
     others = [strides[0][0], strides[1][0], *(stride for axis in outer for stride in axis.strides)]

@@ -13,7 +13,7 @@ _CPU_TILE = 4096
 
 
 def on_device(out: View, source: View, *, starts: HostArray, sizes: HostArray) -> None:
-    """Fill `out`, in C order, with `source[start:][:size]` for each pair; a start of -1 is zeros."""
+    """Fill `out`, in C order, with `source[start:][:size]` for each pair; start -1 is zeros."""
     if not out.size:
         return
     starts, sizes = starts[sizes > 0], sizes[sizes > 0]

@@ -119,7 +119,7 @@ class Store:
         return _in_a_row(start, parts)
 
     def keep_from(self, other: Store, what: str) -> list[Item | None]:
-        """Return another store's slots, with their items copied here if they are not here already."""
+        """Return another store's slots, with their items copied here unless they are here."""
         self._require_device(other.context, what)
         if other.arena is None or other.arena is self.arena:
             return list(other.slots)
@@ -179,7 +179,7 @@ class Store:
     def joined(self, items: Sequence[Item], shape: Shape, out: Array | None, what: str) -> View:
         """Return items end to end, in an array of this shape."""
         given = out._view if isinstance(out, Array) else None
-        self._require_device(given and given.context, what)
+        self._require_device(given.context if given else None, what)
         target = operands.output(out, self.device_for(given), shape, self.dtype, what)
         if self.arena:
             self._join(target, self.arena.view, items)

@@ -140,6 +140,9 @@ class TensorList:
             len(self) + len(other), (item.shape for item in other._store.slots if item), what
         )
         added = self._store.keep_from(other._store, what)
+        if shapes.is_complete(other._pattern) and not shapes.is_complete(self._pattern):
+            unset = store.zeros(other._unset_shape(what))  # or they would lose their shape here
+            added = [item or unset for item in added]
         self._store.slots += added
 
     def resize(self, size: int) -> None:
@@ -163,7 +166,7 @@ class TensorList:
         return self._store.stack(self._items(range(len(self)), what), self._pattern, out, what)
 
     def gather(self, indices: Readable, *, out: Array | None = None) -> Array:
-        """Like `stack`, for the items at these positions. Positions on the device are waited for."""
+        """Like `stack`, for the items at these positions. It waits for those on a device."""
         what = "TensorList.gather"
         items = self._items(self._store.positions(indices, what), what)
         known = self._pattern if items else self._unset_shape(what)

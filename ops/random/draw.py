@@ -32,7 +32,7 @@ def _per_block(out: View | HostArray) -> int:
 
 
 def on_device(out: View, advance: View | None = None, *, draw: Draw) -> None:
-    """Fill `out`. `advance` holds a number to add to the counter, as two uint64 with the low first."""
+    """Fill `out`. `advance` is a number to add to the counter: two uint64, the low first."""
     if not out.size:
         return
     context, per_block = out.context, _per_block(out)
@@ -61,7 +61,7 @@ def philox(key: int, counter: int, blocks: HostArray) -> HostArray:
         key0, key1 = (key + turn * 0x9E3779B9) % 2**32, ((key >> 32) + turn * 0xBB67AE85) % 2**32
         first, second = a * 0xD2511F53, c * 0xCD9E8D57
         a, b, c, d = second >> 32 ^ b ^ key0, second & mask, first >> 32 ^ d ^ key1, first & mask
-    return np.stack([a, b, c, d], axis=-1).astype(UINT32)
+    return np.asarray(np.stack([a, b, c, d], axis=-1), UINT32)
 
 
 def _units(words: HostArray, dtype: Any) -> HostArray:
@@ -69,7 +69,7 @@ def _units(words: HostArray, dtype: Any) -> HostArray:
         bits = (words[:, ::2] & 0xFFFFF).astype(UINT64) << 32 | words[:, 1::2]
         return np.asarray(bits / 2**52)
     count = 10 if dtype == FLOAT16 else 23
-    return ((words & 2**count - 1) / 2**count).astype(FLOAT32)
+    return np.asarray((words & 2**count - 1) / 2**count, FLOAT32)
 
 
 def _normals(words: HostArray, dtype: Any) -> HostArray:

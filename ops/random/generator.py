@@ -84,7 +84,7 @@ class Generator:
         return self._counter
 
     def spawn(self, n: int) -> list[Generator]:
-        """Return `n` independent generators, seeded by this one, which advances as for `n` elements.
+        """Return `n` independent generators seeded by this one, which advances by `256 n`.
 
         >>> len({child.key for child in gh.random.Generator(7).spawn(3)})
         3

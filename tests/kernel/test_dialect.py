@@ -37,7 +37,7 @@ ULPS = {np.exp: 1.1, np.expm1: 1.7, np.tanh: 2.6, np.log: 1.1}
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 def test_group_operations_take_any_group_size(device, dtype):
-    for block in 1, 17, 32, 64, 100, min(256, device.capabilities.max_group_size):
+    for block in {min(n, device.capabilities.max_group_size) for n in (1, 17, 32, 64, 100, 256)}:
         x = np.random.default_rng(block).integers(-1000, 1000, (2, block)).astype(dtype)
         out = gh.empty((2, block, 4), dtype)
         GROUPS(out, x, grid=2, block=block)

@@ -24,11 +24,14 @@ def changed(method):
     return step
 
 
-def declared(given, element_shape, leading_dims=()):
+def declared(given, element_shape):
     """Declare up front what a graph would pass to the op that reads."""
-    if pattern(element_shape) is None and not len(leading_dims):
+    if pattern(element_shape) is None:
         return given
-    twin = TensorList(given.dtype, pattern(element_shape))
+    own = given.element_shape or element_shape
+    twin = TensorList(
+        given.dtype, [max(a or -1, b) for a, b in zip(own, element_shape, strict=True)]
+    )
     twin.extend(given)
     return twin
 

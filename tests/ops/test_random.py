@@ -12,17 +12,17 @@ def number(words):
     return sum(int(word) % 2**64 << 64 * place for place, word in enumerate(words))
 
 
-def take(generator, method, shape, dtype, minval=None, maxval=None, **_):
+def take(generator, method, shape, dtype, minval=None, maxval=None, mean=0, stddev=1, **_):
     """Draw as TensorFlow's op or method of this name does."""
     method, shape = method.lower(), list(map(int, shape))
     if "full" in method:
         return generator.bits(shape, dtype=dtype)
     if np.dtype(dtype).kind in "iu":
         return generator.integers(shape, minval, maxval, dtype=dtype)
-    name = (
-        "truncated_normal" if "trunc" in method else "normal" if "normal" in method else "uniform"
-    )
-    return getattr(generator, name)(shape, dtype=dtype)
+    if "normal" in method:
+        function = generator.truncated_normal if "trunc" in method else generator.normal
+        return function(shape, mean, stddev, dtype=dtype)
+    return generator.uniform(shape, minval or 0, 1 if maxval is None else maxval, dtype=dtype)
 
 
 @vectors.cases("random")
