@@ -61,9 +61,8 @@ def main() -> int:
         copy = measure.compare(CASES[0], field, size, options.rounds)
         ceiling = 8 * size / min(copy["seconds"].values()) / 1e9
         print(f"Copy bandwidth, the fastest contender's: {ceiling:.1f} GB/s\n")
-        print(
-            "| Work | gpuhal, ms | Fastest peer, ms | Ratio | Of copy bandwidth |\n|---|--:|---|--:|--:|"
-        )
+        print("| Work | gpuhal, ms | Fastest peer, ms | Ratio | Of copy bandwidth |")
+        print("|---|--:|---|--:|--:|")
         report: dict[str, Any] = {"device": repr(device), "driver": device.driver, "size": size}
         report |= {"versions": versions, "copy_gb_per_s": ceiling, "rows": [], "failures": {}}
         for case in CASES:

@@ -87,7 +87,7 @@ def host_microseconds(
     for peer in peers:
         if peer.name == "CuPy":
             a = peer.place(host)
-            works["CuPy a + a"] = lambda: a + a, a.device.synchronize
+            works["CuPy a + a"] = partial(a.__add__, a), a.device.synchronize
     if stream.device.platform == "opencl":
         import pyopencl
         import pyopencl.array

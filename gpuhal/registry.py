@@ -18,6 +18,7 @@ from gpuhal.runtime.dtypes import DTYPES, DType
 Mode = Literal["allow", "warn", "error", "force"]
 
 _MODE: ContextVar[Mode] = ContextVar("gpuhal.emulation", default="warn")
+current_mode = _MODE.get
 
 
 class EmulationWarning(UserWarning):

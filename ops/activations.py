@@ -10,6 +10,7 @@ import numpy as np
 
 from gpuhal.arrays import layout, operands, pointwise
 from gpuhal.arrays.array import Array, result
+from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
 from gpuhal.arrays.pointwise import define
 from gpuhal.registry import Op, require_dtype
@@ -79,6 +80,7 @@ _EXP_GRAD = _backward("exp", "dy * y", lambda y, dy: dy * y)
 # fmt: on
 
 
+@remembered
 def relu(x: Readable, *, out: Array | None = None) -> Array:
     """Return `max(x, 0)`.
 
@@ -88,6 +90,7 @@ def relu(x: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_RELU, out, x=x)
 
 
+@remembered
 def relu_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy` where `y = relu(x)` is positive, and 0 elsewhere.
 
@@ -97,6 +100,7 @@ def relu_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_RELU_GRAD, out, y=y, dy=dy)
 
 
+@remembered
 def relu6(x: Readable, *, out: Array | None = None) -> Array:
     """Return `min(max(x, 0), 6)`.
 
@@ -106,6 +110,7 @@ def relu6(x: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_RELU6, out, x=x)
 
 
+@remembered
 def relu6_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy` where `y = relu6(x)` is strictly between 0 and 6, and 0 elsewhere.
 
@@ -115,6 +120,7 @@ def relu6_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_RELU6_GRAD, out, y=y, dy=dy)
 
 
+@remembered
 def leaky_relu(x: Readable, *, alpha: float = 0.01, out: Array | None = None) -> Array:
     """Return `x` where it is positive, and `alpha * x` elsewhere.
 
@@ -124,6 +130,7 @@ def leaky_relu(x: Readable, *, alpha: float = 0.01, out: Array | None = None) ->
     return pointwise.apply(_LEAKY_RELU, out, _slope(_LEAKY_RELU, alpha), x=x)
 
 
+@remembered
 def leaky_relu_grad(
     y: Readable, dy: Readable, *, alpha: float = 0.01, out: Array | None = None
 ) -> Array:
@@ -136,6 +143,7 @@ def leaky_relu_grad(
     return pointwise.apply(_LEAKY_RELU_GRAD, out, slope, y=y, dy=dy)
 
 
+@remembered
 def elu(x: Readable, *, alpha: float = 1.0, out: Array | None = None) -> Array:
     """Return `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
 
@@ -145,6 +153,7 @@ def elu(x: Readable, *, alpha: float = 1.0, out: Array | None = None) -> Array:
     return pointwise.apply(_ELU, out, _slope(_ELU, alpha), x=x)
 
 
+@remembered
 def elu_grad(y: Readable, dy: Readable, *, alpha: float = 1.0, out: Array | None = None) -> Array:
     """Return the gradient of `y = elu(x)`. A negative `alpha` hides the sign of `x`.
 
@@ -154,6 +163,7 @@ def elu_grad(y: Readable, dy: Readable, *, alpha: float = 1.0, out: Array | None
     return pointwise.apply(_ELU_GRAD, out, _slope(_ELU_GRAD, alpha, invertible=True), y=y, dy=dy)
 
 
+@remembered
 def clip(
     x: Readable, min: Readable = None, max: Readable = None, *, out: Array | None = None
 ) -> Array:
@@ -173,6 +183,7 @@ def clip(
     return result(out, target)
 
 
+@remembered
 def clip_grad(
     y: Readable,
     dy: Readable,
@@ -199,6 +210,7 @@ def clip_grad(
     return result(out, target)
 
 
+@remembered
 def tanh(x: Readable, *, out: Array | None = None) -> Array:
     """Return the hyperbolic tangent.
 
@@ -208,6 +220,7 @@ def tanh(x: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_TANH, out, x=x)
 
 
+@remembered
 def tanh_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy * (1 - y * y)`, the gradient of `y = tanh(x)`.
 
@@ -217,6 +230,7 @@ def tanh_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_TANH_GRAD, out, y=y, dy=dy)
 
 
+@remembered
 def sigmoid(x: Readable, *, out: Array | None = None) -> Array:
     """Return `1 / (1 + exp(-x))`, without overflow.
 
@@ -226,6 +240,7 @@ def sigmoid(x: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_SIGMOID, out, x=x)
 
 
+@remembered
 def sigmoid_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy * y * (1 - y)`, the gradient of `y = sigmoid(x)`.
 
@@ -235,6 +250,7 @@ def sigmoid_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Arra
     return pointwise.apply(_SIGMOID_GRAD, out, y=y, dy=dy)
 
 
+@remembered
 def sqrt(x: Readable, *, out: Array | None = None) -> Array:
     """Return the square root.
 
@@ -244,6 +260,7 @@ def sqrt(x: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_SQRT, out, x=x)
 
 
+@remembered
 def sqrt_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy / (2 * y)`, the gradient of `y = sqrt(x)`.
 
@@ -253,6 +270,7 @@ def sqrt_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_SQRT_GRAD, out, y=y, dy=dy)
 
 
+@remembered
 def exp(x: Readable, *, out: Array | None = None) -> Array:
     """Return e to the power `x`.
 
@@ -262,6 +280,7 @@ def exp(x: Readable, *, out: Array | None = None) -> Array:
     return pointwise.apply(_EXP, out, x=x)
 
 
+@remembered
 def exp_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy * y`, the gradient of `y = exp(x)`.
 

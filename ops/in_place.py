@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuhal.arrays import layout, operands, pointwise
 from gpuhal.arrays.array import Array
+from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
 from gpuhal.arrays.pointwise import define
 from gpuhal.ops.activations import CLIP_CODE, RELU_CODE, checked_bounds, clip_on_host
@@ -31,6 +32,7 @@ _RELU = define("relu_", "T y", "T x", RELU_CODE, lambda x: np.maximum(x, 0), "iu
 _CLAMP = define("clamp_", "T y", "T x, T low, T high", CLIP_CODE, clip_on_host, "iuf")
 
 
+@remembered
 def add_(x: Array, other: Readable, alpha: complex = 1) -> Array:
     """Add `alpha * other` to `x`, and return `x`. `other` broadcasts, and casts `same_kind`.
 
@@ -55,6 +57,7 @@ def add_(x: Array, other: Readable, alpha: complex = 1) -> Array:
     return x
 
 
+@remembered
 def relu_(x: Array) -> Array:
     """Replace `x` by `max(x, 0)`, and return it.
 
@@ -67,6 +70,7 @@ def relu_(x: Array) -> Array:
     return x
 
 
+@remembered
 def clamp_(x: Array, min: Readable = None, max: Readable = None) -> Array:
     """Raise `x` to `min`, then lower it to `max`, and return it. NaN stays NaN.
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from gpuhal.arrays import dispatch, elementwise, layout, operands
 from gpuhal.arrays.array import Array, result
+from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.elementwise import Elementwise
 from gpuhal.arrays.operands import Readable, Source
 from gpuhal.registry import Op, register
@@ -13,6 +14,7 @@ from gpuhal.runtime.view import View
 _SNAPSHOT = register(Op("snapshot", elementwise.copy, np.copyto, moves=True))
 
 
+@remembered
 def snapshot(x: Readable, *, out: Array | None = None) -> Array:
     """Return a contiguous copy of `x` that later writes to `x` do not change.
 
@@ -45,6 +47,7 @@ _SELECT = register(
 )
 
 
+@remembered
 def select(
     cond: Readable, x: Readable, y: Readable, *, leading: bool = False, out: Array | None = None
 ) -> Array:

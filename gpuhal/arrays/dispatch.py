@@ -1,16 +1,20 @@
 """Running an op whose arguments have been checked: on its device, or else on the host."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
 from gpuhal import registry
 from gpuhal.arrays import host
+from gpuhal.kernel import shortcuts
 from gpuhal.registry import Op
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, needs_float64
 from gpuhal.runtime.view import View
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 class DeferredError(Exception):
@@ -18,6 +22,11 @@ class DeferredError(Exception):
 
     The outputs are still stored, and the cause is raised by the next wait, as on the device.
     """
+
+
+def remembered(op: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Give an op that is one launch the shortcut of `gpuhal.kernel.shortcuts`."""
+    return shortcuts.remembered(op, registry.current_mode)
 
 
 def admit(op: Op, dtype: DType, context: Context, moves: bool = False) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, Self, SupportsIndex
 import numpy as np
 
 from gpuhal.hal import UnsupportedError
-from gpuhal.kernel import check, geometry, signature, source
+from gpuhal.kernel import check, geometry, shortcuts, signature, source
 from gpuhal.kernel.program import DTYPES_BY_NAME, Program
 from gpuhal.kernel.signature import Parameter
 from gpuhal.kernel.variant import MOST_VARIANTS, Variant, define_text
@@ -75,6 +75,7 @@ class Kernel:
         self._loops = bool(re.search(r"\bHAL_FOR(_AS)?\b", code))
         self._one_dimensional = self._loops or "HAL_GROUP_SCRATCH" in code
         self._variant = lru_cache(MOST_VARIANTS)(self._build)
+        self._remembered = shortcuts.remembered(self._launch)
 
     @property
     def name(self) -> str:
@@ -99,6 +100,10 @@ class Kernel:
         Arrays must be contiguous and of the parameter's dtype. One that is only read may be host
         data, and is copied first if it overlaps one that is written.
         """
+        self._remembered(*arguments, size, grid, block)
+
+    def _launch(self, *given: Any) -> None:
+        *arguments, size, grid, block = given
         context = common_context(self.name, *arguments) or context_of(selection.device())
         variant = self._variant(context, self._types(arguments))
         views, scalars = self._bind(context, variant.program, arguments)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,10 @@ _GROUPS_PER_UNIT = 1024
 
 observers: list[Callable[[Program, Context], None]] = []
 """Each is called before a program is loaded, for progress displays and compile checks."""
+
+Launch = tuple["Variant", Dim3, Dim3, Sequence[View], Sequence[Any]]
+LAUNCHES: ContextVar[list[Launch] | None] = ContextVar("gpuhal.launches", default=None)
+"""While this is a list, each launch in this thread or task is noted in it."""
 
 
 def _load(program: Program, context: Context, buffer_count: int) -> Function:
@@ -106,10 +111,12 @@ class Variant:
 
         An integer parameter takes an int. Any other takes bytes: `tobytes()` of its NumPy value.
         """
+        if (noted := LAUNCHES.get()) is not None:
+            noted.append((self, grid, block, views, scalars))
         reads, writes, buffers, offsets = [], [], [], []
-        for view, written in zip(views, self._written, strict=True):
+        for place, view in enumerate(views):
             memory = view.block
-            if written:
+            if self._written[place]:
                 writes.append(memory)
             else:
                 reads.append(memory)

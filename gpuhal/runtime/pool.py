@@ -110,15 +110,16 @@ class Pool:
         free = self._free.get(size)
         if not free:
             return None
+        if free[-1].writer is queue and len(free[-1].uses) == 1:  # the usual case, made quick
+            return self._remove(size, -1)
         # The newest is likeliest to be this queue's and in cache; the oldest, to be idle.
         for place in (-1, *range(min(len(free) - 1, _CANDIDATES))):
             block = free[place]
-            if len(block.uses) != 1 or queue not in block.uses:
-                others = [(other, tick) for other, tick in block.uses.items() if other is not queue]
-                if not all(other.has_reached(tick) for other, tick in others):
-                    continue
-                for other, _ in others:
-                    del block.uses[other]
+            others = [(other, tick) for other, tick in block.uses.items() if other is not queue]
+            if not all(other.has_reached(tick) for other, tick in others):
+                continue
+            for other, _ in others:
+                del block.uses[other]
             if block.writer is not queue:
                 block.writer = None
             return self._remove(size, place)

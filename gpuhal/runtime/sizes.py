@@ -1,6 +1,9 @@
 """Byte counts: rounding them for the pools, and showing them to people."""
 
+from functools import lru_cache
 
+
+@lru_cache(1024)
 def size_class(nbytes: int) -> int:
     """Round up to 256 bytes or to one of 16 steps for each doubling, so that blocks get reused."""
     step = 1 << max((nbytes - 1).bit_length() - 5, 8)

@@ -1,5 +1,7 @@
 #include "position.h"
 
+#define AHEAD 8
+
 // out = x[index], a tile of the output at a time (gpuhal.arrays.walk.Tiling). The walk's operands
 // are out, x and indices; x has `stride` along the indexed axis, which the walk leaves out.
 HAL_KERNEL void gather(HAL_GLOBAL u32 *report, HAL_GLOBAL T *HAL_RESTRICT out,
@@ -19,6 +21,12 @@ HAL_KERNEL void gather(HAL_GLOBAL u32 *report, HAL_GLOBAL T *HAL_RESTRICT out,
 #if HAL_CPU
         const i64 row = position(index[0], bound);
         if (row >= 0 && steps[0] == 1 && steps[1] == 1 && steps[2] == 0) {
+            if (tile + AHEAD < tiles) { // no hardware prefetcher can guess the next rows
+                HAL_LOCATE(Index, later, 4, tile + AHEAD, rank, axes)
+                const i64 next = position(indices[later[2]], bound);
+                for (i32 lane = 0; next >= 0 && lane < count && lane * sizeof(T) < 512; lane += 64 / sizeof(T))
+                    hal_prefetch(x + later[1] + next * stride + lane);
+            }
             from += row * stride;
             HAL_VECTORIZE
             for (i32 lane = 0; lane < count; ++lane) to[lane] = from[lane];

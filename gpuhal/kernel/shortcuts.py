@@ -1,0 +1,116 @@
+"""Working a launch out once, and then repeating it cheaply.
+
+Checking arguments and choosing a kernel cost several times more than the launch. For many
+functions they depend only on the arrays' layouts and on the other arguments' values, so a call
+that matches an earlier one in those can go straight to that call's launch.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from gpuhal.hal import Dim3
+from gpuhal.kernel.variant import LAUNCHES, Launch, Variant
+from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
+
+_MOST_SHORTCUTS = 256  # for each function
+
+
+@dataclass(frozen=True, slots=True)
+class _Shortcut:
+    variant: Variant
+    grid: Dim3
+    block: Dim3
+    scalars: tuple[Any, ...]
+    pointers: tuple[int, ...]
+    """Each pointer's place among the array arguments, which a new result follows."""
+    returned: int | None
+    """The result's place, likewise, if there is a result."""
+    new: tuple[type[DeviceArray], Shape, DType] | None
+
+
+def remembered(
+    function: Callable[_Parameters, _Result], state: Callable[[], Hashable] = tuple
+) -> Callable[_Parameters, _Result]:
+    """Return `function`, with a shortcut for repeated calls that are just one launch.
+
+    It must do nothing but launch and return None, an argument or a new contiguous array. What it
+    launches may depend on `state()`, on the arrays' layouts and on Python scalars, and on no more.
+    """
+    shortcuts: dict[tuple[Hashable, ...], _Shortcut | None] = {}
+
+    @wraps(function)
+    def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> Any:
+        key: list[Hashable] = [state(), *keywords]
+        arrays: list[DeviceArray] = []
+        views: list[View] = []
+        for value in (*arguments, *keywords.values()) if keywords else arguments:
+            if isinstance(value, DeviceArray):
+                view = value._view
+                for place, earlier in enumerate(views):
+                    if earlier.block is view.block:
+                        if arrays[place] is not value:  # whether they overlap needs a closer look
+                            return function(*arguments, **keywords)
+                        key.append(("again", place))
+                        break
+                else:
+                    aligned = view.offset % 16
+                    key.append(
+                        (view.context, view.shape, view.strides, view.dtype, aligned, view.writable)
+                    )
+                    arrays.append(value)
+                    views.append(view)
+            elif type(value) is int or value is None:
+                key.append(value)
+            elif type(value) is float or type(value) is bool:
+                key.append((repr(value),))  # for 1 == 1.0 == True, and 0.0 == -0.0
+            else:
+                return function(*arguments, **keywords)
+
+        shortcut = shortcuts.get(known := tuple(key))
+        if shortcut is None:
+            if not views or known in shortcuts:
+                return function(*arguments, **keywords)
+            launches: list[Launch] = []
+            token = LAUNCHES.set(launches)
+            try:
+                result = function(*arguments, **keywords)
+            finally:
+                LAUNCHES.reset(token)
+            if len(shortcuts) >= _MOST_SHORTCUTS:
+                shortcuts.clear()
+            shortcuts[known] = _learn(views, launches, result)
+            return result
+
+        if shortcut.new:
+            kind, shape, dtype = shortcut.new
+            made = kind.__new__(kind)
+            made._view = allocate(views[0].context, shape, dtype)
+            arrays.append(made)
+            views.append(made._view)
+        chosen = [views[place] for place in shortcut.pointers]
+        shortcut.variant.launch(shortcut.grid, shortcut.block, chosen, shortcut.scalars)
+        return None if shortcut.returned is None else arrays[shortcut.returned]
+
+    return call
+
+
+def _learn(views: list[View], launches: list[Launch], result: object) -> _Shortcut | None:
+    new = returned = None
+    if isinstance(result, DeviceArray):
+        if result._view not in views:
+            new = type(result), result._view.shape, result._view.dtype
+            views = [*views, result._view]
+        returned = views.index(result._view)
+    if len(launches) != 1:
+        return None
+    variant, grid, block, pointed, scalars = launches[0]
+    if not all(view in views for view in pointed):
+        return None
+    pointers = tuple(map(views.index, pointed))
+    return _Shortcut(variant, grid, block, tuple(scalars), pointers, returned, new)
