@@ -72,7 +72,10 @@ class Model:
         gradients = [d_embedding, d_scale, d_offset, d_weights, d_bias]
 
         self.steps += 1
-        ops.apply_adam(self.parameters, *self.moments, gradients, lr=0.002, step=self.steps)
+        # A row that every image uses has a gradient of 0 but for rounding. With the default
+        # epsilon, Adam would blow that noise up to a real step.
+        settings = {"lr": 0.002, "epsilon": 1e-5, "step": self.steps}
+        ops.apply_adam(self.parameters, *self.moments, gradients, **settings)
         return losses, gradients
 
     def predict(self, tokens: gh.Array, training_tokens: gh.Array) -> NDArray[np.int64]:

@@ -124,7 +124,8 @@ def apply_adam(
     with ExitStack() as stack:
         failed: Operand = np.uint32(0)
         if isinstance(count, View):
-            failed = stack.enter_context(Checked(context, _bad_step))
+            outputs = [view for state, _ in groups for view in state]
+            failed = stack.enter_context(Checked(context, _bad_step, outputs))
             seen = ready(count, FLOAT32)
             assert isinstance(seen, View)
             _CHECK_STEP.variant(context, T=seen.dtype).launch(

@@ -27,7 +27,7 @@ def register_op(
     >>> def halve_on_host(x, n):
     ...     x[:n] /= 2
     >>> source = "HAL_KERNEL void f(HAL_GLOBAL T *x, i64 n) { HAL_FOR(i, n) x[i] /= 2; }"
-    >>> halve = gh.register_op(f"halve{id(source)}", gh.Kernel(source), halve_on_host)
+    >>> halve = gh.register_op("halve", gh.Kernel(source), halve_on_host)
     >>> x = gh.full(2, 3.0)
     >>> halve(x, 2, size=2)
     >>> x.numpy()

@@ -1,6 +1,7 @@
 """Running an op whose arguments have been checked: on its device, or else on the host."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -62,21 +63,22 @@ def emulate(
 
     `written` has the positions of the outputs, and for each whether it is read as well.
     """
-    values: list[Any] = list(arguments)
-    for place, value in enumerate(arguments):
-        if isinstance(value, View):
+    views = {place: value for place, value in enumerate(arguments) if isinstance(value, View)}
+    context = views[next(iter(written))].context
+    context.queue()  # refuses a forked child before it can wait for the lock
+    # Between reading an output and storing it, no other thread may write to it.
+    with context.lock if any(written.values()) else nullcontext():
+        values: list[Any] = list(arguments)
+        for place, view in views.items():
             needed = written.get(place, True)
-            values[place] = host.fetch(value) if needed else np.empty(value.shape, value.dtype)
-    found = None
-    try:
-        with np.errstate(all="ignore"):
-            function(*values, **keywords)
-    except DeferredError as deferred:
-        found = deferred.args[0]
-    for place in written:
-        target = arguments[place]
-        assert isinstance(target, View)
-        host.start_upload(target, values[place])
+            values[place] = host.fetch(view) if needed else np.empty(view.shape, view.dtype)
+        found = None
+        try:
+            with np.errstate(all="ignore"):
+                function(*values, **keywords)
+        except DeferredError as deferred:
+            found = deferred.args[0]
+        for place in written:
+            host.start_upload(views[place], values[place])
         if found:
-            target.context.queue().defer(found)
-            found = None
+            context.queue().defer(found, [views[place].block for place in written])

@@ -3,13 +3,12 @@
 import argparse
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
-from rich.console import Console
-
 from gpuhal import __version__
-from gpuhal.cli import info, smoke, support
+from gpuhal.cli import reports, smoke
 from gpuhal.hal import Error
 from gpuhal.runtime import selection
 
@@ -33,16 +32,27 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(options: argparse.Namespace) -> bool:
     if options.command == "info":
-        report, show = info.collect(), info.show
+        report = reports.info()
     elif options.command == "ops":
-        report, show = support.collect(selection.device(options.device)), support.show
+        report = reports.ops(selection.device(options.device))
     else:
-        report, show = smoke.collect(options.device), smoke.show
+        with _progress() as tell:
+            report = smoke.run(options.device, tell)
     if options.json:
         print(json.dumps(report, indent=2))
     else:
-        show(report, Console(markup=False, highlight=False))
+        from gpuhal.cli import tables  # late, so that scripts that want JSON need no rich
+
+        tables.show(options.command, report)
     return bool(report.get("passed", True))
+
+
+def _progress() -> AbstractContextManager[Callable[[str], None]]:
+    if not sys.stderr.isatty():
+        return nullcontext(lambda _: None)
+    from gpuhal.cli import tables
+
+    return tables.spinner()
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:

@@ -72,8 +72,12 @@ class Kernel:
                 what = f"Kernel {self.name}: defines[{parameter.type!r}]"
                 self._defines[parameter.type] = _type_name(defines[parameter.type], what)
         code = " ".join([self._signature.body, *self._defines.values()])
-        self._loops = bool(re.search(r"\bHAL_FOR(_AS)?\b", code))
-        self._one_dimensional = self._loops or "HAL_GROUP_SCRATCH" in code
+        has_loop = bool(re.search(r"\bHAL_FOR(_AS)?\b", code))
+        # Code that asks for its own place may count on a thread for each element, whatever else
+        # the source holds. HAL_FOR is right under any launch, so such code gets them.
+        ids = r"\b(hal_(global|group)_id|get_(global|group)_id|blockIdx)\b"
+        self._loops = has_loop and not re.search(ids, code)
+        self._one_dimensional = has_loop or "HAL_GROUP_SCRATCH" in code
         self._variant = lru_cache(MOST_VARIANTS)(self._build)
         self._remembered = shortcuts.remembered(self._launch)
 
@@ -94,7 +98,7 @@ class Kernel:
     ) -> None:
         """Queue the kernel on its arrays' device, and return without waiting.
 
-        `size` is the length of the kernel's `HAL_FOR`; a kernel with no such loop gets at least
+        `size` is the length of the kernel's `HAL_FOR`; a kernel that uses its ids gets at least
         that many threads. Or give `grid` groups of `block` threads, each of up to three axes.
 
         Arrays must be contiguous and of the parameter's dtype. One that is only read may be host

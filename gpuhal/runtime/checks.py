@@ -1,6 +1,7 @@
 """Giving an op's kernels a slot to report errors in."""
 
 from collections import deque
+from collections.abc import Iterable
 
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT32
@@ -13,14 +14,15 @@ _NOWHERE: deque[Block] = deque(maxlen=0)  # a slot belongs to its queue, not to 
 
 
 class Checked:
-    """`with Checked(context, describe) as slot:` around the launches that call `hal_report`.
+    """`with Checked(context, describe, outputs) as slot:` around the launches that call `hal_report`.
 
     The slot is a 0-d view of its code, so later kernels of the op can see that it has failed.
     """
 
-    __slots__ = ("_context", "_describe", "_offset", "_queue")
+    __slots__ = ("_context", "_describe", "_offset", "_outputs", "_queue")
 
-    def __init__(self, context: Context, describe: Describe) -> None:
+    def __init__(self, context: Context, describe: Describe, outputs: Iterable[View]) -> None:
+        self._outputs = [view.block for view in outputs]
         self._context = context
         self._describe = describe
         self._queue = context.queue()
@@ -31,4 +33,4 @@ class Checked:
         return View(self._context, slot, self._offset, (), (), UINT32, True)
 
     def __exit__(self, *_: object) -> None:
-        self._queue.close_report(self._offset, self._describe)
+        self._queue.close_report(self._offset, self._describe, self._outputs)

@@ -17,6 +17,7 @@ from gpuhal.runtime.process import holds_driver_state, is_forked, refuse_if_fork
 from gpuhal.runtime.queue import Mark, Queue, wait_and_raise, wait_and_take_errors
 
 _MOST_ABANDONED_QUEUES = 32
+_MOST_ERRORS_PRINTED = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,10 +46,11 @@ class Context:
         self.device = device
         self.capabilities = info.capabilities
         self.driver = info.open()
-        self._lock = RLock()
-        self.pool = Pool(self.driver, info.capabilities, self._lock, device.spec)
+        self.lock = RLock()
+        """Held for each call to the driver, and by an op whose steps no other thread may split."""
+        self.pool = Pool(self.driver, info.capabilities, self.lock, device.spec)
         self.pinned = PinnedPool(self.driver)
-        self.default_queue = Queue(self.driver, self._lock, self.pinned)
+        self.default_queue = Queue(self.driver, self.lock, self.pinned)
         self._queues = [self.default_queue]
         self.abandoned: deque[Queue] = deque()
         """Queues whose `Stream` was dropped. Their work still runs, and they get reused."""
@@ -66,7 +68,7 @@ class Context:
         refuse_if_forked()
         crowded = len(self.abandoned) >= _MOST_ABANDONED_QUEUES
         for _ in range(len(self.abandoned)):
-            with self._lock:
+            with self.lock:
                 if not self.abandoned:
                     break
                 queue = self.abandoned.popleft()
@@ -75,8 +77,8 @@ class Context:
             if queue.is_idle() and not queue.has_errors:
                 return queue
             self.abandoned.append(queue)
-        with self._lock:
-            self._queues.append(Queue(self.driver, self._lock, self.pinned))
+        with self.lock:
+            self._queues.append(Queue(self.driver, self.lock, self.pinned))
             return self._queues[-1]
 
     def marks(self) -> list[Mark]:
@@ -91,7 +93,7 @@ class Context:
             errors = wait_and_take_errors(self.marks())
         except Error as error:
             errors = [error]
-        for unseen in errors:
+        for unseen in errors[:_MOST_ERRORS_PRINTED]:
             heading = f"gpuhal: an error on {self.device.spec} was never waited for"
             print(f"{heading}: {type(unseen).__name__}: {unseen}", file=sys.stderr)
 

@@ -9,6 +9,7 @@ errors a wait on the host must raise.
 
 from __future__ import annotations
 
+from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +27,8 @@ _MOST_PENDING_TICKS = 8192
 _BYTES_BETWEEN_MARKS = 16 << 20
 _MOST_STAGED_BYTES = 256 << 20
 _STAGING_BLOCK = 1 << 20
-_MOST_ERRORS_KEPT = 16
+_MOST_ERRORS_KEPT = 4096
+_MOST_NOTES = 16
 
 
 class Block:
@@ -70,6 +72,8 @@ class Queue:
         self._next = Mark(self, 0, {})  # gathers what the next mark will carry
         self._pending: deque[Mark] = deque()
         self._latest = self._ended = Mark(self, 0, {})
+        self._paced = 0  # the tick at the last look at how far ahead the host is
+        self._unpaced_bytes = 0
         self._staging: HostBytes | None = None
         self._reports: Reports | None = None
         self._errors: list[tuple[int, Exception]] = []
@@ -90,7 +94,7 @@ class Queue:
         with self._lock:
             self._claim(reads, writes)
             self._driver.launch(self._stream, function, grid, block, buffers, arguments)
-        if self._tick - self._latest.tick >= _TICKS_BETWEEN_MARKS:
+        if self._tick - self._paced >= _TICKS_BETWEEN_MARKS:
             self._pace()
 
     def copy(
@@ -110,6 +114,7 @@ class Queue:
             self._claim((), (block,))
             self._next.held += host, self._driver.upload(self._stream, block.buffer, offset, host)
             self._next.staged_bytes += host.size
+            self._unpaced_bytes += host.size
         self._pace()
 
     def stage(self, block: Block, offset: int, host: HostBytes) -> None:
@@ -132,6 +137,7 @@ class Queue:
             self._claim((block,), ())
             self._next.held += host, self._driver.download(self._stream, block.buffer, offset, host)
             self._next.staged_bytes += host.size
+            self._unpaced_bytes += host.size
             if then:
                 self._next.callbacks.append(then)
         self._pace()
@@ -181,24 +187,29 @@ class Queue:
         self._pace()
 
     def _pace(self) -> None:
-        if (
-            self._tick - self._latest.tick < _TICKS_BETWEEN_MARKS
-            and self._next.staged_bytes < _BYTES_BETWEEN_MARKS
-        ):
+        ticks = self._tick - self._paced
+        if ticks < _TICKS_BETWEEN_MARKS and self._unpaced_bytes < _BYTES_BETWEEN_MARKS:
             return
+        self._paced, self._unpaced_bytes = self._tick, 0
         self.mark()
-        while True:
-            with self._lock:
-                self._poll()
-                # The newest mark is left out, so that one large copy never waits for itself.
-                older = list(self._pending)[:-1]
-                staged = sum(mark.staged_bytes for mark in older)
-                ahead = self._tick - self._ended.tick
-            if not older or (ahead <= _MOST_PENDING_TICKS and staged <= _MOST_STAGED_BYTES):
+        with self._lock:
+            self._poll()
+            # The newest mark is left out, so that one large copy never waits for itself.
+            older = list(self._pending)[:-1]
+        staged = 0
+        for mark in reversed(older):
+            staged += mark.staged_bytes
+            if self._tick - mark.tick >= _MOST_PENDING_TICKS or staged > _MOST_STAGED_BYTES:
+                self.wait(mark)
                 return
-            self.wait(older[0])
 
     # Marks
+
+    def timed_mark(self) -> Mark:
+        """Return a new mark that the device timestamps."""
+        mark = self.mark(timed=True)
+        self._pace()
+        return mark
 
     def mark(self, *, timed: bool = False) -> Mark:
         """Return a mark after all the work queued so far."""
@@ -224,7 +235,9 @@ class Queue:
         with self._lock:
             if self._ended.tick >= tick:
                 return self._ended
-            return next((mark for mark in self._pending if mark.tick >= tick), None) or self.mark()
+            if self._latest.tick < tick:
+                return self.mark()
+            return self._pending[bisect_left(self._pending, tick, key=lambda mark: mark.tick)]
 
     def wait(self, mark: Mark) -> None:
         """Block until one of this queue's marks has ended. Errors stay for `take_errors`."""
@@ -281,16 +294,19 @@ class Queue:
                 oldest = self._pending[0] if self._pending else self.mark()
             self.wait(oldest)
 
-    def close_report(self, offset: int, describe: Describe) -> None:
-        """Have the slot read once the kernels queued so far have ended."""
+    def close_report(self, offset: int, describe: Describe, outputs: Iterable[Block]) -> None:
+        """Have the slot read once the kernels queued so far have ended.
+
+        The check counts as a write to the op's outputs, so whoever uses those is ordered after it.
+        """
         with self._lock:
-            self._tick += 1
+            self._claim((), outputs)
             self._next.checks.append(Check(self._tick, offset, describe))
 
-    def defer(self, error: Exception) -> None:
+    def defer(self, error: Exception, outputs: Iterable[Block]) -> None:
         """Treat an error that the host found as one found on the device, at this point."""
         with self._lock:
-            self._tick += 1
+            self._claim((), outputs)
             self._keep(self._tick, error)
 
     def _read_report(self, check: Check) -> None:
@@ -302,8 +318,7 @@ class Queue:
         self._reports.free_offsets.append(check.offset)
 
     def _keep(self, tick: int, error: Exception) -> None:
-        self._errors.append((tick, error))
-        self._errors.sort(key=lambda entry: entry[0])
+        insort(self._errors, (tick, error), key=lambda entry: entry[0])
         # A loop that fails and never waits must not fill memory. Keeping the last error as well as
         # the first ones means that no wait ordered after all of them can pass silently.
         del self._errors[_MOST_ERRORS_KEPT:-1]
@@ -334,6 +349,8 @@ def wait_and_take_errors(marks: Sequence[Mark]) -> list[Exception]:
 def wait_and_raise(*marks: Mark) -> None:
     """Wait as a user does: raise the first error found on the device, with any others as notes."""
     if errors := wait_and_take_errors(marks):
-        for other in errors[1:]:
+        for other in errors[1 : 1 + _MOST_NOTES]:
             errors[0].add_note(f"Another op failed too: {type(other).__name__}: {other}")
+        if len(errors) > 1 + _MOST_NOTES:
+            errors[0].add_note(f"So did at least {len(errors) - 1 - _MOST_NOTES} more.")
         raise errors[0]

@@ -22,7 +22,7 @@ class Event:
 
     def __init__(self, context: Context, queue: Queue) -> None:
         self._context = context
-        self._mark: Mark = queue.mark(timed=True)
+        self._mark: Mark = queue.timed_mark()
 
     @property
     def done(self) -> bool:

@@ -95,7 +95,7 @@ def gather_nd(
 
 def _gather(out: View, x: View, indices: View, *, batch: int, bounds: Bounds) -> None:
     x, indices = elementwise.apart_from(x, out), elementwise.apart_from(indices, out)
-    with Checked(out.context, bounds.error) as report:
+    with Checked(out.context, bounds.error, (out,)) as report:
         if out.size:
             take(report, out, x, indices, bounds.first_axis, batch, raises=bounds.raises)
         elif bounds.raises:
@@ -107,7 +107,7 @@ def _gather_nd(out: View, x: View, indices: View, *, bounds: Bounds) -> None:
         _gather(out, x, layout.index(indices, (..., 0)), batch=0, bounds=bounds)
         return
     x = elementwise.apart_from(x, out)
-    with Checked(out.context, bounds.error) as report:
+    with Checked(out.context, bounds.error, (out,)) as report:
         positions, folded = keys.resolve(report, indices, x, bounds)
         if out.size:
             take(report, out, folded, positions, 0, 0, raises=False)

@@ -25,6 +25,7 @@ _OPERATORS = {
     "min": "biuf",
     "max": "biuf",
 }
+_MANY = 16384
 _COMMIT = Elementwise(
     "commit", "T ref", "T draft, u32 failed", "ref = failed ? ref : draft;", in_place=True, raw=True
 )
@@ -143,38 +144,48 @@ def _scatter(
     ref: View, indices: View, updates: View, *, op: str, bounds: Bounds, deterministic: bool
 ) -> None:
     algorithm = _choose(ref, updates, op, deterministic)
-    direct = len(bounds.extents) == 1 and indices.dtype in (INT32, INT64) and algorithm != "sorting"
     widened = algorithm == "owners" and ref.dtype is FLOAT16 and op != "update"
-    divides = op == "div" and ref.dtype.kind in "iu"
     # If ref is small, updating a draft of it is cheaper than a separate pass to check the indices.
-    small = indices.size >= max(4 * ref.size, keys.CPU_GRAIN)
-    checks_as_it_goes = algorithm == "owners" and direct and bounds.raises and small and not divides
-    checks_as_it_goes = checks_as_it_goes and ref.size > 0
-
-    target = ref
-    if widened or checks_as_it_goes:
-        target = allocate(ref.context, ref.shape, dtypes.wide(ref.dtype) if widened else ref.dtype)
-        elementwise.copy(target, ref)
-    with Checked(ref.context, bounds.error) as report:
-        if direct:
-            positions, folded = indices, target
-            if bounds.raises and not checks_as_it_goes:
-                keys.check(report, indices, bounds.extents[0])
-        else:
-            positions, folded = keys.resolve(report, indices, target, bounds)
-        if not ref.size:
+    small = algorithm == "owners" and bounds.raises and indices.size >= max(4 * ref.size, _MANY)
+    with Checked(ref.context, bounds.error, (ref,)) as report:
+        if not (ref.size and (widened or small)):
+            _apply(report, ref, indices, updates, op, bounds, algorithm, draft=False)
             return
-        job = algorithms.Job(report, folded, positions, updates, op)
-        if divides:
-            algorithms.find_zero_divisor(job)
-        if algorithm == "owners":
-            algorithms.by_owners(job, raises=checks_as_it_goes)
-        elif algorithm == "sorting":
-            algorithms.by_sorting(job, any_dropped=not bounds.raises)
-        else:
-            algorithms.atomically(job)
-        if target is not ref:
-            _COMMIT(ref, target, report)
+        draft = allocate(ref.context, ref.shape, dtypes.wide(ref.dtype) if widened else ref.dtype)
+        with ref.context.lock:  # or the commit would undo another thread's write
+            elementwise.copy(draft, ref)
+            _apply(report, draft, indices, updates, op, bounds, algorithm, draft=True)
+            _COMMIT(ref, draft, report)
+
+
+def _apply(
+    report: View,
+    ref: View,
+    indices: View,
+    updates: View,
+    op: str,
+    bounds: Bounds,
+    algorithm: str,
+    *,
+    draft: bool,
+) -> None:
+    """Check and apply the updates. A `draft` may be spoilt by an error, so one pass does both."""
+    if len(bounds.extents) == 1 and indices.dtype in (INT32, INT64) and algorithm != "sorting":
+        if bounds.raises and not draft:
+            keys.check(report, indices, bounds.extents[0])
+    else:
+        indices, ref = keys.resolve(report, indices, ref, bounds)
+    if not ref.size:
+        return
+    job = algorithms.Job(report, ref, indices, updates, op)
+    if op == "div" and ref.dtype.kind in "iu":
+        algorithms.find_zero_divisor(job)
+    if algorithm == "owners":
+        algorithms.by_owners(job, raises=bounds.raises)
+    elif algorithm == "sorting":
+        algorithms.by_sorting(job, any_dropped=not bounds.raises)
+    else:
+        algorithms.atomically(job)
 
 
 _SCATTER = register(Op("scatter", _scatter, scatter_on_host, in_place=True))

@@ -31,6 +31,6 @@ for step in range(3):
     for place, parameter in enumerate(parameters):
         record[f"gradient {step} {place}"] = np.float32(parameter.grad.numpy().ravel()[::7])
     # PyTorch adds epsilon to the corrected root, and TensorFlow and gpuhal to the uncorrected one.
-    optimizer.param_groups[0]["eps"] = 1e-8 / (1 - 0.999 ** (step + 1)) ** 0.5
+    optimizer.param_groups[0]["eps"] = 1e-5 / (1 - 0.999 ** (step + 1)) ** 0.5
     optimizer.step()
 np.savez_compressed(Path(__file__).with_name("digits.npz"), **record)

@@ -52,6 +52,8 @@ def test_an_opencl_driver_that_crashes(tmp_path):
 
 
 def test_pocl_with_no_linker(tmp_path):
-    answer = ask("opencl:pocl", PATH=str(tmp_path), OCL_ICD_VENDORS=str(tmp_path))
-    assert "binutils" in answer
+    only_the_wheel = {"OCL_ICD_VENDORS": str(tmp_path)}
+    answer = ask("opencl:pocl", PATH=str(tmp_path), **only_the_wheel)
     assert "intel-cpu" in answer
+    # Where the wheel cannot run anyway, as on Arm, that is the cause to name instead.
+    assert ("binutils" in answer) == (ask("opencl:pocl", **only_the_wheel) == "[0.]\n")

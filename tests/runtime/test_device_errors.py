@@ -2,6 +2,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import ops
+from gpuhal.runtime import queue
 from tests.support import run_python
 
 
@@ -75,3 +76,21 @@ def test_an_error_never_waited_for_is_printed_at_exit(device):
     child = run_python(code, device=device)
     assert child.returncode == 0
     assert "never waited for: IndexError: gather: index 5" in child.stderr
+
+
+@pytest.mark.parametrize("mode", ["allow", "force"])
+def test_an_error_follows_its_array_though_a_mark_falls_inside_the_op(monkeypatch, mode):
+    monkeypatch.setattr(queue, "_TICKS_BETWEEN_MARKS", 1)
+    with gh.Stream(), gh.emulation(mode):
+        x = fail()
+    with pytest.raises(IndexError):
+        x.numpy()
+
+
+def test_each_of_many_errors_is_raised_by_its_own_event():
+    with gh.Stream() as stream:
+        events = [(fail(10 + k), stream.record())[1] for k in range(30)]
+    assert any(events[-1].done for _ in range(10**7))
+    for k, event in enumerate(events):
+        with pytest.raises(IndexError, match=f"index {10 + k}"):
+            event.synchronize()

@@ -1,5 +1,6 @@
 import asyncio
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -136,3 +137,29 @@ def test_each_task_has_its_own_current_stream(device):
         return await asyncio.gather(task(), task())
 
     assert asyncio.run(both()) == [True, True]
+
+
+def test_streams_that_hand_arrays_back_and_forth_are_held_back_too(monkeypatch):
+    monkeypatch.setattr(queue, "_TICKS_BETWEEN_MARKS", 4)
+    monkeypatch.setattr(queue, "_MOST_PENDING_TICKS", 16)
+    streams, x = [gh.Stream(), gh.Stream()], gh.zeros(1, "int32")
+    for turn in range(120):
+        with streams[turn % 2]:
+            x[...] = turn
+    assert max(len(stream._queue._pending) for stream in streams) <= 16 + 2 * 4
+    assert x.item() == 119
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("mode", ["allow", "force"])
+def test_threads_that_scatter_into_one_array_lose_nothing(mode):
+    counts, indices = gh.zeros(100, "int32"), gh.asarray(np.arange(20_000) % 100)
+
+    def count(_):
+        with gh.emulation(mode):
+            for _ in range(40):
+                ops.scatter(counts, indices, 1, op="add")
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(count, range(4)))
+    assert set(counts.numpy()) == {4 * 40 * 200}

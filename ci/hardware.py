@@ -1,0 +1,156 @@
+"""Test and measure gpuhal on a real GPU. It needs no network, no tox and no install.
+
+It needs NumPy, pytest, Hypothesis and the platform's library (CuPy or PyOpenCL), and for the
+benchmark PyTorch. Each stage is stopped before 9 minutes, and all write 7 files at most.
+"""
+
+import argparse
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import gpuhal as gh
+
+ROOT = Path(__file__).parent.parent
+_STAGE_SECONDS = 510
+_PYTEST = (sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider")
+_NOT_RUN = "not run: compute-sanitizer serves only CUDA"
+_TOOLS = ("memcheck", "racecheck", "synccheck")
+# Each kernel family, with its guarded outputs, its barriers and its atomics.
+_SANITIZED = (
+    "in_bounds or each_algorithm or sort_is_stable or bits_of_add_at or few_and_many or "
+    "test_dialect or its_position_alone or follow_the_formula or more_axes or tuples_of_many"
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    device: gh.Device
+    out: Path
+    rehearse: bool
+
+    def together(self, log: str, commands: Sequence[Sequence[object]], **env: str) -> str | None:
+        """Run commands at once, write their output to one file, and say what went wrong."""
+        deadline, problems = time.monotonic() + _STAGE_SECONDS, []
+        outputs = [TemporaryFile() for _ in commands]  # noqa: SIM115  (closed below)
+        children = [
+            subprocess.Popen(
+                list(map(str, command)),
+                cwd=ROOT,
+                env=os.environ | {"GPUHAL_DEVICE": self.device.spec} | env,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # so that its workers can be stopped with it
+            )
+            for command, output in zip(commands, outputs, strict=True)
+        ]
+        try:
+            for child in children:
+                if status := child.wait(max(deadline - time.monotonic(), 0)):
+                    problems.append(f"exit status {status}")
+        except subprocess.TimeoutExpired:
+            problems.append(f"stopped after {_STAGE_SECONDS} s")
+        finally:
+            with (self.out / log).open("wb") as file:
+                for child, output in zip(children, outputs, strict=True):
+                    if child.poll() is None:
+                        os.killpg(child.pid, signal.SIGKILL)
+                    with output:
+                        output.seek(0)
+                        shutil.copyfileobj(output, file)
+        print("\n".join((self.out / log).read_text(errors="replace").splitlines()[-45:]))
+        return ", ".join(problems) or None
+
+
+def _smoke(run: Run) -> str | None:
+    json = [] if find_spec("rich") else ["--json"]
+    return run.together("smoke.log", [[sys.executable, "-m", "gpuhal", "smoke", *json]])
+
+
+def _suite(run: Run) -> str | None:
+    # Tests that start their own device need PoCL, and say nothing about this one.
+    command = [*_PYTEST, "-m", "not host_only", "--gpuhal-device", run.device.spec]
+    if find_spec("xdist"):
+        command += ["-n", str(min(os.cpu_count() or 1, 8))]
+    for package, needing in {"sklearn": "examples", "rich": "cli"}.items():
+        if not find_spec(package):
+            print(f"NOT RUN: tests/{needing}, since {package} is missing")
+            command.append(f"--ignore=tests/{needing}")
+    driver = "tests/platforms/test_driver.py"
+    commands = [[*command, driver] if run.rehearse else command]
+    for other in gh.devices():  # a second GPU exercises the switching of the current device
+        if other.platform == run.device.platform != "opencl" and other is not run.device:
+            commands[1:] = [[*_PYTEST, "--gpuhal-device", other.spec, driver]]
+    return run.together("suite.log", commands)
+
+
+def _sanitizer(run: Run) -> str | None:
+    if run.device.platform != "cuda":
+        return _NOT_RUN
+    path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/local/cuda/bin"])
+    program = shutil.which("compute-sanitizer", path=path)
+    if not program and not run.rehearse:
+        return "compute-sanitizer is missing; install the CUDA toolkit"
+    tests = [*_PYTEST, "-m", "not large and not host_only", "-k", _SANITIZED]
+    if run.rehearse:  # the tool cannot attach to the simulator, which makes these checks itself
+        return run.together("sanitizer.log", [tests], GPUHAL_TEST_EXAMPLES="5")
+    # Some tests make the driver refuse a call on purpose.
+    options = "--error-exitcode", "9", "--report-api-errors", "no"
+    commands = [[program, "--tool", tool, *options, *tests] for tool in _TOOLS]
+    return run.together("sanitizer.log", commands, GPUHAL_TEST_EXAMPLES="5")
+
+
+def _benchmark(run: Run) -> str | None:
+    command = [sys.executable, "-m", "benchmarks", "--json", run.out / "benchmark.json"]
+    small = ["--log2-size", "12", "--rounds", "1", "--peers", "numpy"]
+    return run.together("benchmark.md", [command + small * run.rehearse])
+
+
+STAGES: dict[str, Callable[[Run], str | None]] = {
+    "smoke": _smoke,
+    "suite": _suite,
+    "sanitizer": _sanitizer,
+    "benchmark": _benchmark,
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="ci/gpu", description=__doc__)
+    parser.add_argument("stages", nargs="*", help=f"any of {', '.join(STAGES)}; default: all")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for the results")
+    parser.add_argument("--device", help="default: the best, which must be a GPU")
+    parser.add_argument("--rehearse", action="store_true", help="tiny sizes, for the simulator")
+    options = parser.parse_args()
+    if unknown := set(options.stages) - set(STAGES):
+        parser.error(f"unknown stages: {', '.join(unknown)}")
+    try:
+        device = gh.device(options.device)
+    except (gh.Error, ValueError) as error:
+        sys.exit(str(error))
+    if device.capabilities.kind != "gpu":
+        sys.exit(f"{device} is not a GPU. `python3 -m gpuhal info` tells why none was found.")
+
+    options.out.mkdir(parents=True, exist_ok=True)
+    run, lines = Run(device, options.out.resolve(), options.rehearse), []
+    for name in options.stages or STAGES:
+        print(f"== {name}", flush=True)
+        start = time.monotonic()
+        problem = STAGES[name](run)
+        verdict = "ok" if not problem else problem if problem == _NOT_RUN else f"FAILED ({problem})"
+        lines.append(f"{name}: {verdict}, {time.monotonic() - start:.0f} s")
+        summary = "\n".join([f"{device}, {device.driver}", *lines, ""])
+        (run.out / "summary.txt").write_text(summary)
+    print(summary, end="")
+    return int(any("FAILED" in line for line in lines))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

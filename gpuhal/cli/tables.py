@@ -1,0 +1,78 @@
+"""Showing reports to people."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from gpuhal.runtime.dtypes import C_NAMES
+from gpuhal.runtime.sizes import readable
+
+_SIGNS = {"native": Text("N", "green"), "emulated": Text("E", "yellow"), "unsupported": Text(".")}
+
+
+@contextmanager
+def spinner() -> Iterator[Callable[[str], None]]:
+    """Yield a function that sets the text beside a spinner."""
+    with Console(stderr=True).status("looking for devices") as status:
+        yield lambda text: status.update(Text(text))
+
+
+def show(command: str, report: dict[str, Any]) -> None:
+    """Print a command's report."""
+    printer = {"info": _info, "ops": _ops, "smoke": _smoke}[command]
+    printer(report, Console(markup=False, highlight=False))
+
+
+def _info(report: dict[str, Any], console: Console) -> None:
+    """Print a table of the platforms, and one for each device."""
+    table = Table("platform", "devices", "problems and cures", title=f"gpuhal {report['version']}")
+    for name, each in report["platforms"].items():
+        table.add_row(name, str(len(each["devices"])), "\n".join(each["problems"]))
+    console.print(table)
+    for each in report["platforms"].values():
+        for device in each["devices"]:
+            table = Table(device["spec"], device["name"])
+            table.add_row("driver", device["driver"])
+            for key, value in device["capabilities"].items():
+                text = readable(value) if key.endswith("_bytes") else str(value)
+                table.add_row(key.removesuffix("_bytes").replace("_", " "), text)
+            console.print(table)
+
+
+def _ops(report: dict[str, Any], console: Console) -> None:
+    """Print a table of ops by dtypes, and the reasons for any emulation."""
+    title = "{spec} ({name})".format(**report["device"])
+    table = Table("op", *C_NAMES.values(), title=title, box=box.SIMPLE, padding=0)
+    reasons: dict[str, None] = {}
+    for name, row in report["ops"].items():
+        table.add_row(name, *(_SIGNS[cell["status"]] for cell in row.values()))
+        reasons |= {cell["reason"]: None for cell in row.values() if cell["status"] == "emulated"}
+    console.print(table)
+    console.print("N: native. E: emulated on the host. A dot: not defined for the dtype.")
+    for reason in reasons:
+        console.print(f"Emulated because {reason}.")
+
+
+def _smoke(report: dict[str, Any], console: Console) -> None:
+    """Print a table for each device, then the counts."""
+    verdicts = []
+    for device in report["devices"]:
+        table = Table("check", "result", "seconds", title="{spec} ({name})".format(**device))
+        for check in device["checks"]:
+            result = Text("ok", "green") if check["passed"] else Text(check["error"], "red")
+            table.add_row(check["name"], result, f"{check['seconds']:.2f}")
+            verdicts.append(check["passed"])
+        console.print(table)
+        if "copy_gb_per_s" in device:
+            console.print(f"Copy bandwidth, read plus write: {device['copy_gb_per_s']:.1f} GB/s")
+        if "launch_us" in device:
+            console.print(
+                f"A small op: {device['launch_us']:.1f} µs to launch, "
+                f"{device['round_trip_us']:.1f} µs with a wait"
+            )
+    console.print(f"{sum(verdicts)} passed, {verdicts.count(False)} failed")

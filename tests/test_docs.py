@@ -1,0 +1,62 @@
+"""The docs' examples run, and their table of ops is the resolver's."""
+
+import doctest
+import inspect
+import re
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import gpuhal as gh
+from gpuhal import ops, registry
+from gpuhal.runtime.device import Device
+from gpuhal.runtime.dtypes import C_NAMES
+from tests.support import ROOT
+
+pytestmark = pytest.mark.host_only
+
+MODULES = sorted(name for name in sys.modules if re.match(r"gpuhal\.(arrays|ops|kernel|r)", name))
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def _forget_registered_ops(monkeypatch):
+    monkeypatch.setattr(registry, "OPS", dict(registry.OPS))
+
+
+@pytest.mark.parametrize("name", [m for m in MODULES if ">>>" in inspect.getsource(sys.modules[m])])
+def test_docstring_examples(name):
+    runner = doctest.DocTestRunner()
+    for test in doctest.DocTestFinder().find(
+        sys.modules[name], globs={"gh": gh, "ops": ops, "np": np}
+    ):
+        runner.run(test)
+    assert (runner.failures, runner.tries > 0) == (0, True)
+
+
+@pytest.mark.parametrize("module", [gh, ops, gh.random], ids=lambda module: module.__name__)
+def test_every_public_function_has_an_example(module):
+    public = {name: getattr(module, name) for name in module.__all__}
+    assert [name for name, value in public.items() if not value.__doc__] == []
+    assert [n for n, f in public.items() if inspect.isfunction(f) and ">>>" not in f.__doc__] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_pages_run_and_their_links_lead_somewhere(page):
+    text = page.read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    targets = re.findall(r"\]\((?!http)([^)#]+)", text)
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_table_of_ops_is_current():
+    info = gh.device()._info
+    narrow = Device("", "", replace(info, capabilities=replace(info.capabilities, float64=False)))
+    signs = {"native": "N", "emulated": "E", "unsupported": " "}
+    rows = [["Op", *C_NAMES.values()], ["---"] * (1 + len(C_NAMES))]
+    for name in sorted(registry.OPS):
+        rows.append([f"`{name}`", *(signs[gh.support(name, d, narrow).status] for d in C_NAMES)])
+    table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    assert (ROOT / "docs/arrays.md").read_text("utf-8").endswith(table), table
