@@ -28,7 +28,7 @@ _CONSTANTS = "lr", "step", "log_beta1", "log_beta2", "beta1", "rate1", "rate2", 
 _UPDATE = Elementwise(
     _NAME,
     "T var, T m, T v",
-    f"T grad, W {', W '.join(_CONSTANTS)}, b8 nesterov, u32 failed",
+    f"W grad, W {', W '.join(_CONSTANTS)}, b8 nesterov, u32 failed",
     """
     const W new_m = m + (grad - m) * rate1, new_v = v + (grad * grad - v) * rate2;
     const W ahead = nesterov ? beta1 * new_m + rate1 * grad : new_m;
@@ -48,7 +48,7 @@ _CHECK_STEP = OpKernel(__file__, "adam.h", "check_step")
 def _update_on_host(var: HostArray, m: HostArray, v: HostArray, *inputs: Any) -> None:
     wide = np.promote_types(var.dtype, FLOAT32)
     grad, lr, step, log_beta1, log_beta2, beta1, rate1, rate2, epsilon, nesterov, failed = (
-        np.asarray(value, wide) for value in (inputs[0].astype(var.dtype), *inputs[1:])
+        np.asarray(value, wide) for value in inputs
     )
     if not failed:
         alpha = lr * np.sqrt(-np.expm1(step * log_beta2)) / -np.expm1(step * log_beta1)
@@ -117,7 +117,7 @@ def apply_adam(
 
     wides = {dtypes.wide(state[0].dtype) for state, _ in groups}
     shared = {w: [ready(rate, w), ready(count, w), *map(w.type, numbers)] for w in wides}
-    gradients = [ready(gradient, state[0].dtype) for state, gradient in groups]
+    gradients = [ready(gradient, dtypes.wide(state[0].dtype)) for state, gradient in groups]
     for state, _ in groups:
         dispatch.admit(_ADAM, state[0].dtype, context)
 
@@ -160,7 +160,7 @@ def _checked(arrays: tuple[Any, ...], place: str) -> tuple[list[View], Source]:
     for view, name in zip(state, names, strict=False):
         if view.dtype is not dtype:
             raise TypeError(f"{name} is {view.dtype}, and var{place} is {dtype}")
-    gradient = operands.source_like(arrays[3], dtype, names[3])
+    gradient = operands.source_like(arrays[3], dtypes.wide(dtype), names[3])
     for own, name in zip((*(view.shape for view in state), gradient.shape), names, strict=True):
         if own != shape:
             raise ValueError(f"{name} has shape {own}, and var{place} has {shape}")
@@ -204,8 +204,6 @@ def _constant(value: Any, name: str) -> Source:
 
 
 def _number(value: Any, name: str) -> float:
-    if isinstance(value, np.ndarray) and not value.shape:
-        value = value[()]
     dtypes.scalar(value, FLOAT32, f"{_NAME}: {name}")  # it must fit the narrowest type
     return float(dtypes.scalar(value, FLOAT64, name).item())
 

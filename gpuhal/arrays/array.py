@@ -224,6 +224,9 @@ class Array(DeviceArray):
     def __complex__(self) -> complex:
         return complex(self.item())
 
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else repr(self)
+
     def __eq__(self, other: object) -> NoReturn:
         # Python's default, identity, would make `x == 0` quietly False.
         raise TypeError("Arrays cannot be compared; compare their .numpy() values")

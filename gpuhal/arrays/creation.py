@@ -41,28 +41,41 @@ def asarray(
             raise ValueError("asarray: copy=False, but another dtype or device needs a copy")
         if place is obj.device:
             return obj.astype(kind)
-        values = np.empty(obj.shape, kind)
-        with np.errstate(all="ignore"):
-            casting.cast_on_host(values, obj.numpy())
+        obj, device = obj.numpy(), place
     elif copy is False:
         raise ValueError("asarray: copy=False, but host data has to be copied to the device")
-    else:
-        values = _host_values(obj, kind, "asarray")
+    values = _host_values(obj, kind, "asarray")
     checked_shape(values.shape, "asarray")
-    return wrap(operands.on_device(values, context_of(selection.device(device)), kind))
+    return wrap(operands.on_device(values, context_of(selection.device(device))))
 
 
 def _host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
-    """Convert as `np.asarray` does, refusing what has no faithful form on a device."""
-    if dtype is None or not isinstance(obj, list | tuple | int | float | complex):
+    """Convert as `np.asarray` does, with the casts of `astype`. Python's numbers must fit."""
+    if dtype is None:
         return dtypes.host_array(obj, what)
-    if np.asarray(obj).dtype.kind != "O":  # huge integers are objects until they get a dtype
-        dtypes.host_array(obj, what)
-    elif not all(isinstance(item, int | float | complex) for item in np.asarray(obj).flat):
-        raise TypeError(f"{what}: object arrays are not supported")
+    if isinstance(obj, list | tuple) or type(obj) in dtypes.PYTHON_SCALARS:
+        try:
+            return dtypes.weak_array(obj, dtype, what)
+        except TypeError:  # of a higher kind, which an explicit dtype may lower
+            values = dtypes.host_array(obj, what)
+            if values.dtype.kind == "c":
+                raise
+            if dtype.kind in "iu":
+                return _whole_parts(obj, dtype, what)
+    else:
+        values = dtypes.host_array(obj, what)
+    if dtypes.supported(values.dtype, what) is dtype:
+        return values
+    cast = np.empty(values.shape, dtype)
+    with np.errstate(all="ignore"):
+        casting.cast_on_host(cast, values)
+    return cast
+
+
+def _whole_parts(numbers: Any, dtype: DType, what: str) -> HostArray:
     try:
-        return np.asarray(obj, dtype)
-    except OverflowError as error:
+        return np.asarray(numbers, dtype)
+    except (OverflowError, ValueError) as error:
         raise dtypes.RangeError(f"{what}: {error}") from None
 
 
@@ -116,10 +129,7 @@ def full(
         fill_value = asarray(fill_value, dtype, device)
         device = fill_value.device
     elif dtype is not None:
-        kind = dtypes.supported(dtype, "full")
-        if kind.kind in "fc" and type(fill_value) in (int, float):
-            fill_value = dtypes.scalar(fill_value, kind, what)
-        fill_value = _host_values(fill_value, kind, what)
+        fill_value = _host_values(fill_value, dtypes.supported(dtype, "full"), what)
     value = operands.source(fill_value, what)
     view = _new("full", shape, value.dtype if dtype is None else dtype, device)
     layout.require_broadcast(value.shape, view.shape, what)
@@ -167,7 +177,8 @@ def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
     (4, 2, 3)
     """
     view = asarray(x)._view
-    order = [layout.checked_axis(axis, len(view.shape), "permute_dims: an axis") for axis in axes]
+    listed = operands.integers(axes, "permute_dims: axes")
+    order = [layout.checked_axis(axis, len(view.shape), "permute_dims: an axis") for axis in listed]
     if sorted(order) != list(range(len(view.shape))):
-        raise ValueError(f"permute_dims: axes {tuple(axes)} do not reorder shape {view.shape}")
+        raise ValueError(f"permute_dims: axes {tuple(listed)} do not reorder shape {view.shape}")
     return wrap(layout.permute(view, order))

@@ -50,7 +50,10 @@ def index(view: View, key: Any, what: str = "Array") -> View:
             continue
         extent, stride = view.shape[axis], view.strides[axis]
         if isinstance(entry, slice):
-            chosen = range(extent)[entry]
+            try:
+                chosen = range(extent)[entry]
+            except (TypeError, ValueError) as error:
+                raise type(error)(f"{what}: {entry}: {error}") from None
             shape.append(len(chosen))
             strides.append(
                 stride * chosen.step if chosen and abs(chosen.step) <= extent else stride

@@ -8,6 +8,7 @@ that matches an earlier one in those can go straight to that call's launch.
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import wraps
+from struct import Struct
 from typing import Any, ParamSpec, TypeVar
 
 from gpuhal.hal import Dim3
@@ -18,6 +19,7 @@ from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
 
+_float_bits = Struct("d").pack
 _MOST_SHORTCUTS = 256  # for each function
 
 
@@ -68,7 +70,7 @@ def remembered(
             elif type(value) is int or value is None:
                 key.append(value)
             elif type(value) is float or type(value) is bool:
-                key.append((repr(value),))  # for 1 == 1.0 == True, and 0.0 == -0.0
+                key.append((type(value), _float_bits(value)))  # 1.0 == True, and 0.0 == -0.0
             else:
                 return function(*arguments, **keywords)
 

@@ -14,7 +14,7 @@ _NOWHERE: deque[Block] = deque(maxlen=0)  # a slot belongs to its queue, not to 
 
 
 class Checked:
-    """`with Checked(context, describe, outputs) as slot:` around the launches that call `hal_report`.
+    """`with Checked(context, describe, outputs) as slot:` around launches that call `hal_report`.
 
     The slot is a 0-d view of its code, so later kernels of the op can see that it has failed.
     """

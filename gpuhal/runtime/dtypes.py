@@ -68,6 +68,8 @@ def wide(dtype: DType) -> DType:
 def host_array(value: object, what: str) -> HostArray:
     """Return host data as a NumPy array of a supported dtype, in any byte order and layout."""
     if type(value) is not np.ndarray:
+        if value is None:
+            raise TypeError(f"{what}: expected an array or a number, got None")
         if _has_mask(value):
             raise TypeError(f"{what}: masked arrays are not supported; use .filled() first")
         try:
@@ -95,6 +97,8 @@ def scalar(value: Any, dtype: DType, what: str) -> np.generic:
     """Return a Python or NumPy scalar as `dtype`, refusing one of a higher kind or out of range."""
     own = PYTHON_SCALARS.get(type(value))
     if own is None:
+        if type(value) is np.ndarray and not value.shape:
+            value = value[()]
         if not isinstance(value, np.generic | int | float | complex):
             raise TypeError(f"{what}: expected a scalar, got {type(value).__name__}")
         if isinstance(value, np.generic) and value.dtype is dtype:

@@ -1,15 +1,15 @@
 #include "position.h"
 
-// Check the indices of one axis, and do nothing else.
+// Check the indices of one axis, and do nothing else. A bad one is reported under `code`.
 HAL_KERNEL void check_indices(HAL_GLOBAL u32 *report, HAL_GLOBAL const I *indices, i64 count,
-                              i64 bound) {
+                              i64 bound, u32 code) {
     // The first loop has no branch, so it runs at the speed of memory.
     i32 bad = 0;
     HAL_FOR(i, count) bad |= position(indices[i], bound) < 0;
     if (!bad) return;
     HAL_FOR(i, count) {
         if (position(indices[i], bound) < 0) {
-            hal_report(report, 1, (i64)indices[i]);
+            hal_report(report, code, (i64)indices[i]);
             return;
         }
     }

@@ -16,8 +16,8 @@ _CHECK = OpKernel(__file__, "keys.h", "check_indices")
 _RESOLVE = OpKernel(__file__, "keys.h", "resolve_indices")
 
 CPU_GRAIN = 16384
-ZERO_DIVISOR = MAX_RANK + 1
-"""The code of a division by zero. Lower codes are one more than the axis of a bad index."""
+# The codes of scatter's own errors. Lower codes are one more than the axis of a bad index.
+ZERO_DIVISOR, SIGNED_TOO_WIDE, UNSIGNED_TOO_WIDE = range(MAX_RANK + 1, MAX_RANK + 4)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +34,9 @@ class Bounds:
         """Return the error that a kernel reported."""
         if code == ZERO_DIVISOR:
             return ZeroDivisionError(f"{self.op}: integer division by a 0 in updates")
+        if code > ZERO_DIVISOR:
+            value = value % 2**64 if code == UNSIGNED_TOO_WIDE else value
+            return ValueError(f"{self.op}: updates holds {value}, which ref's dtype cannot")
         value = value % 2**64 if self.index_dtype is UINT64 else value
         return IndexError(
             f"{self.op}: index {value} is out of range for axis {self.first_axis + code - 1} "
@@ -73,12 +76,12 @@ def raises(bounds: str, op: str) -> bool:
     return bounds == "raise"
 
 
-def check(report: View, indices: View, bound: int) -> None:
-    """Report an index of one axis that is out of range."""
+def check(report: View, indices: View, bound: int, code: int = 1) -> None:
+    """Report a value that is not below `bound` or, if it is signed, is below `-bound`."""
     flat = elementwise.contiguous(indices)
     kernel = _CHECK.variant(flat.context, I=flat.dtype)
     work = flat.size if flat.context.capabilities.cpu_shape else -(-flat.size // 4)
-    kernel.over(work, CPU_GRAIN, (report, flat), flat.size, bound)
+    kernel.over(work, CPU_GRAIN, (report, flat), flat.size, bound - 2**64 * (bound >> 63), code)
 
 
 def resolve(report: View, indices: View, array: View, bounds: Bounds) -> tuple[View, View]:

@@ -2,6 +2,8 @@
 
 from math import prod
 
+import numpy as np
+
 from gpuhal.arrays import dispatch, elementwise, layout, operands
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.elementwise import Elementwise
@@ -44,13 +46,15 @@ def scatter(
     """Combine `updates` into the slices of `ref` along `axis` that `indices` name; return `ref`.
 
     `op` is update, add, sub, mul, div, min or max. `updates` broadcasts to
-    `ref.shape[:axis] + indices.shape + ref.shape[axis + 1:]`.
+    `ref.shape[:axis] + indices.shape + ref.shape[axis + 1:]`, and is first cast to the dtype of
+    `ref`, by the rule `same_kind`.
 
     The result has the bits of applying the updates one by one, in order, on every device.
     `deterministic=False` allows another order, for speed. float16 accumulates in float32.
 
-    Negative indices count from the end. After one that is out of range, or an integer division by
-    zero, `ref` is untouched and the next wait raises. `bounds="drop"` skips such indices instead.
+    Negative indices count from the end. After one that is out of range, an integer division by
+    zero, or an integer too wide for `ref` in min, max or div, `ref` is untouched and the next wait
+    raises. `bounds="drop"` skips such indices instead.
 
     >>> ops.scatter(gh.zeros(3, "int32"), [2, 0, 2], [1, 2, 3], op="add").numpy()
     array([2, 0, 4], dtype=int32)
@@ -114,6 +118,16 @@ def _run(
 
     tuples = elementwise.contiguous(operands.on_device(indices, context))
     tuples = elementwise.apart_from(tuples, ref).dense((count, depth))
+    # Wrapping an integer into a narrower dtype is harmless for sums and products, but would
+    # change which is least, and by how much to divide. For those, the originals are checked.
+    originals = []
+    if (
+        op in ("min", "max", "div")
+        and ref.dtype.kind in "iu"
+        and not np.can_cast(values.dtype, ref.dtype)
+    ):
+        values = operands.on_device(values, context)
+        originals.append(values)
     rows = elementwise.apart_from(operands.on_device(values, context, ref.dtype), ref)
     if rows.shape != shape:
         rows = layout.broadcast(rows, shape)
@@ -123,7 +137,7 @@ def _run(
     if rows.shape != flat:
         rows = layout.reshape(rows, flat) or elementwise.copied(rows).dense(flat)
     keywords = {"op": op, "bounds": limits, "deterministic": deterministic}
-    dispatch.run(entry, ref.dtype, (ref,), (tuples, rows), op == "update", **keywords)
+    dispatch.run(entry, ref.dtype, (ref,), (tuples, rows, *originals), op == "update", **keywords)
 
 
 def _to_front(view: View, axis: int, count: int) -> View:
@@ -141,13 +155,22 @@ def _choose(ref: View, updates: View, op: str, deterministic: bool) -> str:
 
 
 def _scatter(
-    ref: View, indices: View, updates: View, *, op: str, bounds: Bounds, deterministic: bool
+    ref: View,
+    indices: View,
+    updates: View,
+    *originals: View,
+    op: str,
+    bounds: Bounds,
+    deterministic: bool,
 ) -> None:
     algorithm = _choose(ref, updates, op, deterministic)
     widened = algorithm == "owners" and ref.dtype is FLOAT16 and op != "update"
     # If ref is small, updating a draft of it is cheaper than a separate pass to check the indices.
     small = algorithm == "owners" and bounds.raises and indices.size >= max(4 * ref.size, _MANY)
     with Checked(ref.context, bounds.error, (ref,)) as report:
+        for wide in originals:
+            code = keys.SIGNED_TOO_WIDE if wide.dtype.kind == "i" else keys.UNSIGNED_TOO_WIDE
+            keys.check(report, wide, np.iinfo(ref.dtype).max + 1, code)
         if not (ref.size and (widened or small)):
             _apply(report, ref, indices, updates, op, bounds, algorithm, draft=False)
             return

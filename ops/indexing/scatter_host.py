@@ -14,12 +14,21 @@ _UFUNCS = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
 
 
 def scatter_on_host(
-    ref: HostArray, indices: HostArray, updates: HostArray, *, op: str, bounds: Bounds, **_: object
+    ref: HostArray,
+    indices: HostArray,
+    updates: HostArray,
+    *originals: HostArray,
+    op: str,
+    bounds: Bounds,
+    **_: object,
 ) -> None:
     """Take what the native op takes: indexed axes first, and a row of updates for each tuple."""
     places, good, error = keys.resolve_on_host(indices, bounds)
     places, updates = places[good], updates[good]
     integers = ref.dtype.kind in "iu"
+    for wide in originals:
+        if (lost := wide[wide != wide.astype(ref.dtype)]).size:
+            error = bounds.error(keys.SIGNED_TOO_WIDE, int(lost[0]))
     if not error and op == "div" and integers and not updates.all():
         error = bounds.error(keys.ZERO_DIVISOR, 0)
     if error:

@@ -8,6 +8,7 @@ items to one of twice their size. So storing is amortised O(1), and replaced ite
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import prod
@@ -19,6 +20,7 @@ import numpy as np
 from gpuhal.arrays import dispatch, elementwise, layout, operands
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.arrays.operands import Readable, Source
+from gpuhal.hal import OutOfMemoryError
 from gpuhal.ops.lists import shapes
 from gpuhal.registry import Op
 from gpuhal.runtime import selection, transfer
@@ -66,6 +68,7 @@ class Store:
     """None until it is given a device or stores something."""
     slots: list[Item | None]
     arena: _Arena | None = None
+    _longest: int = 0
 
     def copy(self) -> Store:
         """Return a store with the same items, and no new device memory."""
@@ -135,20 +138,45 @@ class Store:
         for position, item in zip(positions, items, strict=True):
             self.slots[position] = item
 
+    def truncate(self, count: int) -> None:
+        """Drop the slots from `count` on, and most of the arena if little of it is left in use."""
+        self._longest = max(self._longest, len(self.slots))
+        del self.slots[count:]
+        if not self.slots:
+            self.arena = None
+        elif self.arena and 4 * count <= self._longest:  # seldom, so that popping stays O(1)
+            self._longest = count
+            if 8 * self._live_size() < self.arena.view.size:
+                with suppress(OutOfMemoryError):
+                    self._move(self.arena.view.context, 0)
+
+    def _live_size(self) -> int:
+        return sum(prod(item.shape) for item in self.slots if item)
+
     def _room(self, context: Context, size: int) -> tuple[View, int]:
         if self.arena is None or (start := self.arena.reserve(size)) is None:
-            items = [item for item in self.slots if item]
-            start = sum(prod(item.shape) for item in items)
-            # The slots count too, since moving costs the host a step for each. A first value gets
-            # just its own size: many lists are made in one piece.
-            spare = start + len(self.slots) + 64 if self.arena else 0
-            arena = _Arena(allocate(context, (start + size + spare,), self.dtype), start + size)
-            if self.arena:
-                self._join(arena.view.dense((start,)), self.arena.view, items)
-            moved = iter(_in_a_row(0, [item.shape for item in items]))
-            self.slots = [item and next(moved) for item in self.slots]
-            self.arena, self.context = arena, context
+            self.arena, start = self._move(context, size)
         return self.arena.view.dense((size,), start * self.dtype.itemsize), start
+
+    def _move(self, context: Context, size: int) -> tuple[_Arena, int]:
+        """Move the live items to a new arena, and return it with the start of `size` more."""
+        items, live = [item for item in self.slots if item], self._live_size()
+        needed = live + size
+        # The slots count too, since moving costs the host a step for each. A first value gets
+        # little spare room, as many lists are made in one piece; so does any if memory is short.
+        spares = [live + len(self.slots)] * bool(self.arena) + [needed // 16]
+        for spare in spares:
+            with suppress(OutOfMemoryError):
+                view = allocate(context, (needed + spare,), self.dtype)
+                break
+        else:
+            view = allocate(context, (needed,), self.dtype)
+        if self.arena:
+            self._join(view.dense((live,)), self.arena.view, items)
+        moved = iter(_in_a_row(0, [item.shape for item in items]))
+        self.slots = [item and next(moved) for item in self.slots]
+        self.arena, self.context = _Arena(view, needed), context
+        return self.arena, live
 
     def _join(self, out: View, source: View, items: Sequence[Item]) -> None:
         starts = np.array([item.start for item in items], INT64)

@@ -37,7 +37,7 @@ class TensorList:
     [[0, 0], [1, 2]]
     """
 
-    __slots__ = ("_max_size", "_pattern", "_store")
+    __slots__ = ("_inferred", "_max_size", "_pattern", "_store")
 
     def __init__(
         self,
@@ -52,6 +52,7 @@ class TensorList:
         self._max_size = None if max_size is None else store.count(max_size, "TensorList: max_size")
         context = None if device is None else context_of(selection.device(device))
         self._store = Store(_OP, dtypes.supported(dtype, "TensorList"), context, [])
+        self._inferred: Shape | None = None  # what `_unset_shape` last found, while it holds
         self.resize(size)
 
     @classmethod
@@ -127,6 +128,8 @@ class TensorList:
     def extend(self, other: TensorList | Iterable[Readable]) -> None:
         """Add the items of another list, in one launch, or of any iterable, all or none."""
         what = "TensorList.extend"
+        if not isinstance(other, Iterable):
+            raise TypeError(f"{what}: expected a TensorList or an iterable, got {other!r}")
         if not isinstance(other, TensorList):
             staged = TensorList(self.dtype, self._pattern)
             staged._store.context = self._store.context
@@ -144,15 +147,16 @@ class TensorList:
             unset = store.zeros(other._unset_shape(what))  # or they would lose their shape here
             added = [item or unset for item in added]
         self._store.slots += added
+        self._inferred = None
 
     def resize(self, size: int) -> None:
         """Drop items from the end, or add unset ones, until there are `size`."""
         count = store.count(size, "TensorList: size")
         self._admit(count, (), "TensorList")
-        slots = self._store.slots
-        slots[count:] = [None] * (count - len(slots))
-        if not slots:
-            self._store.arena = None
+        if count < len(self):
+            self._store.truncate(count)
+            self._inferred = None
+        self._store.slots += [None] * (count - len(self))
 
     def copy(self) -> TensorList:
         """Return an independent list with the same items. No device data is copied."""
@@ -196,11 +200,15 @@ class TensorList:
     def _set(self, positions: Sequence[int], source: Source, parts: list[Shape], what: str) -> None:
         self._admit(max(positions, default=-1) + 1, parts, what)
         self._store.put(positions, self._store.keep(source, parts))
+        if any(shape != self._inferred for shape in parts):
+            self._inferred = None
 
     def _unset_shape(self, what: str) -> Shape:
         """An unset item has the declared shape, completed by those of the other items."""
-        slots = () if shapes.is_complete(self._pattern) else self._store.slots
-        return shapes.complete(self._pattern, (item.shape for item in slots if item), what)
+        if self._inferred is None:
+            slots = () if shapes.is_complete(self._pattern) else self._store.slots
+            self._inferred = shapes.complete(self._pattern, (i.shape for i in slots if i), what)
+        return self._inferred
 
     def _items(self, positions: Iterable[int], what: str) -> list[Item]:
         chosen = [self._store.slots[position] for position in positions]

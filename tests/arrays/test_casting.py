@@ -64,3 +64,12 @@ def test_a_cast_to_the_same_dtype_keeps_every_bit():
     x = gh.asarray(values)
     assert x.astype("float16", copy=False) is x
     assert_same_bits(x.astype("float16"), values)
+
+
+def test_host_data_is_cast_as_device_data_is():
+    assert gh.asarray(np.array([np.nan, 1e20]), "int32").numpy().tolist() == [0, 2**31 - 1]
+    assert gh.asarray([2.7, -2.7], "int32").numpy().tolist() == [2, -2]
+    assert gh.asarray([2, 0], bool).numpy().tolist() == [True, False]
+    for numbers, dtype in ([1e40], "float32"), ([1e20], "int32"), ([np.nan], "int8"), (2**64, "u8"):
+        with pytest.raises(ValueError, match="asarray"):
+            gh.asarray(numbers, dtype)

@@ -128,7 +128,9 @@ def test_messages_carry_the_authors_line_numbers():
 def test_size_gives_enough_threads_even_if_the_source_has_a_loop_elsewhere():
     kernel = gh.Kernel("""
     HAL_FUNCTION void unused(HAL_GLOBAL i32 *x, i64 n) { HAL_FOR(i, n) x[i] = 0; }
-    HAL_KERNEL void one(HAL_GLOBAL i32 *x, i64 n) { if (hal_global_id(0) < n) x[hal_global_id(0)] = 1; }
+    HAL_KERNEL void one(HAL_GLOBAL i32 *x, i64 n) {
+        if (hal_global_id(0) < n) x[hal_global_id(0)] = 1;
+    }
     """)
     out = gh.zeros(1000, "int32")
     kernel(out, 1000, size=1000)

@@ -97,3 +97,9 @@ def test_lists_are_checked_before_anything_changes(spoil, error, words):
     with pytest.raises(error, match=words):
         ops.apply_adam(**arguments)
     assert_same_bits(var[0], state()[0])
+
+
+def test_a_float32_gradient_is_not_rounded_to_float16(either_way):
+    var, m, v = (gh.zeros(2, "float16") for _ in range(3))
+    ops.apply_adam(var, m, v, np.float32([7e4, 7e4]), lr=0.5, step=1, beta2=0.99999)
+    assert (var[0].item(), m[0].item()) == (-0.5, 7000)

@@ -145,3 +145,27 @@ def test_the_gradient_array_sums_and_knows_cleared_shapes():
     with pytest.raises(ValueError, match="shape"):
         array.grad().write(2, [1, 2])
     assert array.grad().concat()[0].numpy().tolist() == [3, 4, 111, 222, 0]
+
+
+def test_copies_append_without_moving_what_they_share(device):
+    base, row = TensorList.from_array(gh.zeros((400, 64), "float32")), gh.ones(64, "float32")
+    before, copies = device.memory.used, [base.copy() for _ in range(20)]
+    for each in copies:
+        each.append(row)
+    assert device.memory.used == before
+    assert (len(base), copies[7][-1][0].item()) == (400, 1)
+
+
+def test_a_list_that_shrinks_gives_memory_back(device):
+    before = device.memory.used
+    items = TensorList.from_array(np.arange(64_000, dtype="float32").reshape(-1, 64))
+    items.resize(2)
+    assert device.memory.used - before <= 2048
+    assert items.stack().numpy().ravel().tolist() == list(range(128))
+
+
+def test_an_unset_item_follows_the_others_shape():
+    items = TensorList("float32", size=2)
+    for width in 2, 3:
+        items[0] = [1] * width
+        assert items[1].numpy().tolist() == [0] * width

@@ -269,3 +269,12 @@ def test_bad_arguments_are_named(dtype, updates, keywords, error, words):
 def test_ref_must_be_on_the_device():
     with pytest.raises(TypeError, match=r"ref is written, so it must be a gh\.Array, got ndarray"):
         ops.scatter(np.zeros(3), [0], 1)
+
+
+@pytest.mark.parametrize("op", ["min", "div"])
+@pytest.mark.parametrize("wide", [np.int64(2**32), np.int64(-(2**31) - 1), np.uint64(2**64 - 1)])
+def test_an_integer_that_would_wrap_is_refused_where_that_matters(op, wide, either_way):
+    ref = gh.asarray([100], "int32")
+    with pytest.raises(ValueError, match=f"updates holds {wide}"):
+        ops.scatter(ref, [0], gh.asarray([wide]), op=op).numpy()
+    assert ops.scatter(ref, [0], np.array([10], wide.dtype), op=op).item() == 10

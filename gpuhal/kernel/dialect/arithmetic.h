@@ -12,13 +12,18 @@ HAL_FUNCTION b8 hal_mul_b8(b8 a, b8 b) { return a & b; }
 HAL_FUNCTION b8 hal_min_b8(b8 a, b8 b) { return a & b; }
 HAL_FUNCTION b8 hal_max_b8(b8 a, b8 b) { return a | b; }
 
+#ifndef hal_least
+#define hal_least(a, b) (b < a ? b : a)
+#define hal_most(a, b) (b > a ? b : a)
+#endif
+
 // Integers wrap, so they are computed in an unsigned type U, where overflow is defined.
 #define HAL_DEFINE_INTEGER_ARITHMETIC(T, U)                           \
     HAL_FUNCTION T hal_add_##T(T a, T b) { return (T)((U)a + (U)b); } \
     HAL_FUNCTION T hal_sub_##T(T a, T b) { return (T)((U)a - (U)b); } \
     HAL_FUNCTION T hal_mul_##T(T a, T b) { return (T)((U)a * (U)b); } \
-    HAL_FUNCTION T hal_min_##T(T a, T b) { return b < a ? b : a; }    \
-    HAL_FUNCTION T hal_max_##T(T a, T b) { return b > a ? b : a; }
+    HAL_FUNCTION T hal_min_##T(T a, T b) { return hal_least(a, b); }  \
+    HAL_FUNCTION T hal_max_##T(T a, T b) { return hal_most(a, b); }
 
 // Division truncates, and never traps: by zero it gives 0, and the least value over -1 wraps.
 #define HAL_DEFINE_INTEGER_PAIR(S, T, U)                                 \
