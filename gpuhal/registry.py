@@ -48,6 +48,8 @@ class Op:
     """It does no arithmetic, so it needs no float64."""
     in_place: bool = False
     """It reads its outputs too."""
+    uses_float64: bool = False
+    """It computes in float64 whatever the dtype."""
 
 
 OPS: dict[str, Op] = {}
@@ -127,7 +129,7 @@ def support(op: str, dtype: DTypeLike, device: selection.DeviceLike = None) -> S
     if op not in OPS:
         raise ValueError(f"support: there is no op called {op!r}; there are {', '.join(OPS)}")
     entry, kind = OPS[op], dtypes.supported(dtype, "support")
-    float64 = dtypes.needs_float64(kind) and not entry.moves
+    float64 = entry.uses_float64 or (dtypes.needs_float64(kind) and not entry.moves)
     return resolve(entry, kind, selection.device(device), float64)
 
 

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from gpuhal import registry
 from gpuhal.arrays import dispatch, operands
+from gpuhal.kernel.program import DTYPES_BY_NAME
 from gpuhal.kernel.user import Kernel
 from gpuhal.runtime.dtypes import DTYPES, needs_float64, supported
 
@@ -44,7 +45,10 @@ def register_op(
     if not written:
         raise ValueError(f"register_op: the kernel {kernel.name} writes no array")
     allowed = DTYPES if dtypes is None else tuple(supported(d, "register_op") for d in dtypes)
-    op = registry.register(registry.Op(name, kernel, host, allowed, in_place=True))
+    fixed = [DTYPES_BY_NAME.get(kernel._defines.get(p.type, p.type)) for p in parameters]
+    allowed = tuple(dtype for dtype in allowed if fixed[0] is None or dtype is fixed[0])
+    float64 = any(dtype is not None and needs_float64(dtype) for dtype in fixed)
+    op = registry.register(registry.Op(name, kernel, host, allowed, uses_float64=float64))
 
     def call(*arguments: object, **launch: Any) -> None:
         context = operands.context_for(name, *arguments)

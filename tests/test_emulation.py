@@ -126,3 +126,10 @@ def test_the_command_line_agrees_with_support(device):
     for name, row in json.loads(child.stdout)["ops"].items():
         for dtype, cell in row.items():
             assert cell["status"] == gh.support(name, dtype, device).status
+
+
+def test_support_knows_a_kernels_fixed_types():
+    source = "HAL_KERNEL void f(HAL_GLOBAL f32 *y, f64 a) { y[0] = (f32)a; }"
+    gh.register_op("fixed", gh.Kernel(source), lambda y, a: y.fill(a))
+    verdicts = [gh.support("fixed", dtype).status for dtype in ("float32", "int8")]
+    assert verdicts == ["emulated", "unsupported"]

@@ -167,7 +167,7 @@ class Array(DeviceArray):
     def upload(self, host_array: HostArray, /) -> Event:
         """Start copying from a host array of this shape. Leave that alone until the event is done.
 
-        The copy overlaps with the host's work if the host array is from `gh.pinned_empty`.
+        On a GPU, an array that is not from `gh.pinned_empty` costs a further copy on the host.
 
         >>> x = gh.empty(2, "float32")
         >>> x.upload(np.array([1, 2], "float32")).synchronize()

@@ -7,7 +7,13 @@ import numpy as np
 from gpuhal.arrays import elementwise
 from gpuhal.runtime import transfer
 from gpuhal.runtime.dtypes import HostArray
+from gpuhal.runtime.pinned import is_pinned
 from gpuhal.runtime.view import View, allocate
+
+
+def _would_block(view: View, host: HostArray) -> bool:
+    """A GPU's driver may wait for earlier work before it copies to or from pageable memory."""
+    return view.context.capabilities.kind != "cpu" and not is_pinned(host)
 
 
 def start_upload(target: View, host: HostArray) -> None:
@@ -16,19 +22,26 @@ def start_upload(target: View, host: HostArray) -> None:
         return
     data = transfer.as_bytes(np.asarray(host, target.dtype, order="C"))
     landing = target if target.contiguous else allocate(target.context, target.shape, target.dtype)
-    target.context.queue().upload(landing.block, landing.offset, data)
+    queue = target.context.queue()
+    (queue.stage if _would_block(target, data) else queue.upload)(
+        landing.block, landing.offset, data
+    )
     if landing is not target:
         elementwise.copy(target, landing)
 
 
-def start_download(source: View, host: HostArray) -> None:
+def start_download(source: View, host: HostArray, *, may_block: bool = False) -> None:
     """Queue a copy into a host array of the view's shape, and of its dtype in either byte order."""
     queue = source.context.queue()
     if not source.size:
         queue.order_after_writer(source.block)
         return
     source = elementwise.contiguous(source)
-    if host.flags.c_contiguous and host.dtype.isnative:
+    if (
+        host.flags.c_contiguous
+        and host.dtype.isnative
+        and (may_block or not _would_block(source, host))
+    ):
         queue.download(source.block, source.offset, transfer.as_bytes(host))
     else:
         landing = source.context.pinned.take(source.nbytes)
@@ -40,11 +53,9 @@ def fetch(source: View, out: HostArray | None = None) -> HostArray:
     """Return a view's values, having waited for them. Errors found on the device stay unraised."""
     host = np.empty(source.shape, source.dtype) if out is None else out
     queue = source.context.queue()
-    if source.context.capabilities.kind != "cpu":
-        # A GPU's copy into pageable memory blocks until earlier work ends. Wait for that work
-        # first, where other threads are not locked out.
+    if _would_block(source, host):  # so wait here, where other threads are not locked out
         queue.order_after_writer(source.block)
         queue.wait(queue.mark())
-    start_download(source, host)
+    start_download(source, host, may_block=True)
     queue.wait(queue.mark())
     return host

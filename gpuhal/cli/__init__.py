@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -39,7 +40,7 @@ def _run(options: argparse.Namespace) -> bool:
         with _progress() as tell:
             report = smoke.run(options.device, tell)
     if options.json:
-        print(json.dumps(report, indent=2))
+        print(json.dumps(report, indent=2), flush=True)
     else:
         from gpuhal.cli import tables  # late, so that scripts that want JSON need no rich
 
@@ -65,5 +66,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
             print(json.dumps({"passed": False, "error": str(error)}))
         print(f"gpuhal: {error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, Error) else 2)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except KeyboardInterrupt:
         sys.exit(130)

@@ -72,7 +72,7 @@ def _smoke(report: dict[str, Any], console: Console) -> None:
             console.print(f"Copy bandwidth, read plus write: {device['copy_gb_per_s']:.1f} GB/s")
         if "launch_us" in device:
             console.print(
-                f"A small op: {device['launch_us']:.1f} µs to launch, "
-                f"{device['round_trip_us']:.1f} µs with a wait"
+                f"A small op: {device['launch_us']:.1f} us to launch, "
+                f"{device['round_trip_us']:.1f} us with a wait"
             )
     console.print(f"{sum(verdicts)} passed, {verdicts.count(False)} failed")

@@ -48,7 +48,7 @@ def remembered(
 
     @wraps(function)
     def call(*arguments: _Parameters.args, **keywords: _Parameters.kwargs) -> Any:
-        key: list[Hashable] = [state(), *keywords]
+        key: list[Any] = [state(), *keywords]
         arrays: list[DeviceArray] = []
         views: list[View] = []
         for value in (*arguments, *keywords.values()) if keywords else arguments:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from itertools import combinations
 from os import PathLike
 from typing import Any, Self, SupportsIndex
 
@@ -213,6 +214,13 @@ class Kernel:
     ) -> tuple[list[View], list[object]]:
         pairs = list(zip(self._signature.parameters, self._check(program, arguments), strict=True))
         written = [value for parameter, value in pairs if parameter.written]
+        for first, second in combinations(written, 2):
+            same = (first.offset, first.strides) == (second.offset, second.strides)
+            if not same and first.overlaps(second):
+                raise ValueError(
+                    f"{self.name}: two arrays that it may write overlap in part, so threads would "
+                    "race; if one is only read, declare it const"
+                )
         views: list[View] = []
         scalars: list[object] = []
         for parameter, value in pairs:

@@ -11,7 +11,7 @@ from threading import Lock, RLock
 from typing import Self
 
 from gpuhal.hal import Capabilities, DeviceInfo, Error
-from gpuhal.runtime.pinned import PinnedPool
+from gpuhal.runtime.pinned import MOST_CACHED, PinnedPool
 from gpuhal.runtime.pool import Memory, Pool
 from gpuhal.runtime.process import holds_driver_state, is_forked, refuse_if_forked
 from gpuhal.runtime.queue import Mark, Queue, wait_and_raise, wait_and_take_errors
@@ -152,6 +152,7 @@ class Device:
         """Wait for the work on all its streams, and raise any error that it found."""
         if self._context:
             wait_and_raise(*self._context.marks())
+            self._context.pinned.trim(MOST_CACHED)
 
     def __enter__(self) -> Self:
         outer = SCOPE.get()

@@ -9,7 +9,7 @@ from gpuhal.hal import Driver, HostBytes, OutOfMemoryError
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.sizes import size_class
 
-_MOST_CACHED = 256 << 20
+MOST_CACHED = 256 << 20
 
 
 class _Lease:
@@ -22,6 +22,13 @@ class _Lease:
 
     def __del__(self) -> None:
         self._returned.append(self._block)
+
+
+def is_pinned(host: object) -> bool:
+    """Say whether an array lies in a pool's memory."""
+    while isinstance(host, np.ndarray):
+        host = host.base
+    return isinstance(host, _Lease)
 
 
 class PinnedPool:
@@ -39,7 +46,7 @@ class PinnedPool:
         refuse_if_forked()
         size = size_class(max(nbytes, 4096))
         with self._lock:
-            self._collect(_MOST_CACHED)
+            self._collect(MOST_CACHED)
             if self._free[size]:
                 block = self._free[size].pop()
                 self._cached -= size
@@ -51,10 +58,10 @@ class PinnedPool:
                     block = self._driver.pin(size)
         return np.asarray(_Lease(block, nbytes, self._returned))
 
-    def trim(self) -> None:
-        """Give every unused block back to the driver."""
+    def trim(self, keep: int = 0) -> None:
+        """Give unused blocks back to the driver, until at most `keep` bytes remain."""
         with self._lock:
-            self._collect(0)
+            self._collect(keep)
 
     def _collect(self, keep: int) -> None:
         while self._returned:

@@ -1,8 +1,10 @@
 """The stream-ordered pool of device memory."""
 
+import gc
 import operator
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from threading import RLock
 
 from gpuhal.hal import Capabilities, Driver, OutOfMemoryError
@@ -57,14 +59,19 @@ class Pool:
             if block := self._reuse(size, queue):
                 return self._lend(block)
         self.shrink(max(2 * self.peak, _LEAST_CACHE_BOUND))
-        try:
+        with suppress(OutOfMemoryError):
             return self._allocate_new(size)
-        except OutOfMemoryError:
-            self.shrink(0)
-        try:
+        with self._lock:  # other threads must not refill the cache between emptying it and trying
+            return self._allocate_in_need(size, nbytes)
+
+    def _allocate_in_need(self, size: int, nbytes: int) -> Allocation:
+        self.shrink(0)
+        with suppress(OutOfMemoryError):
             return self._allocate_new(size)
-        except OutOfMemoryError:
-            pass
+        gc.collect()  # it cannot see that an array in a reference cycle holds device memory
+        self.shrink(0)
+        with suppress(OutOfMemoryError):
+            return self._allocate_new(size)
         try:  # rounding up must not be the reason for a refusal
             return self._allocate_new(max(nbytes, 1))
         except OutOfMemoryError as error:

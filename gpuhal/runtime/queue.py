@@ -60,7 +60,7 @@ class Mark:
 
 
 class Queue:
-    """One native stream. All of a device's queues share one lock, never held while waiting."""
+    """One native stream. All of a device's queues share one lock, released for a wait."""
 
     def __init__(self, driver: Driver, lock: RLock, pinned: PinnedPool) -> None:
         self._driver = driver

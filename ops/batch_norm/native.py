@@ -112,7 +112,7 @@ def _sum_parts(x: View, dy: View | None, mean: View, axis: int) -> View:
     context, channels, pair = x.context, x.shape[axis], (x, dy or x)
     on_cpu = context.capabilities.cpu_shape
     strides = [walk.element_strides(view) for view in pair]
-    channel_steps = [own[axis] for own in strides]
+    channel_steps = [own[axis] if channels > 1 else 0 for own in strides]
     shape, reduced = _without(x.shape, axis), tuple(_without(own, axis) for own in strides)
     fastest = (walk.merge(shape, reduced) or [walk.Axis(1, (0, 0))])[0]
     # Lanes go across channels if those are the nearest neighbours, or if rows are too short.

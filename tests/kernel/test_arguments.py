@@ -135,3 +135,10 @@ def test_size_gives_enough_threads_even_if_the_source_has_a_loop_elsewhere():
     out = gh.zeros(1000, "int32")
     kernel(out, 1000, size=1000)
     assert out.numpy().sum() == 1000
+
+
+def test_written_arrays_may_not_overlap_in_part():
+    kernel = gh.Kernel("HAL_KERNEL void f(HAL_GLOBAL T *y, HAL_GLOBAL T *x) { y[0] = x[0]; }")
+    x = gh.empty(4, "float32")
+    with pytest.raises(ValueError, match="declare it const"):
+        kernel(x[1:], x[:-1], size=1)

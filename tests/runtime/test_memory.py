@@ -83,3 +83,11 @@ def test_a_view_keeps_pinned_memory_from_reuse():
 def test_rounding_wastes_at_most_a_sixteenth():
     for size in np.geomspace(4096, 2**40, 500).astype(int).tolist():
         assert size <= size_class(size) <= size * 17 / 16
+
+
+def test_arrays_held_only_by_a_cycle_are_collected_before_giving_up(memory):
+    memory.limit = memory.used + 3 * MIB
+    for _ in range(5):
+        cycle = [gh.empty(MIB, "uint8")]
+        cycle.append(cycle)
+    assert memory.used + memory.cached <= memory.limit
