@@ -62,6 +62,9 @@ typedef uint4 hal_bytes16;
 #endif
 #else
 #define HAL_VECTORIZE
+// For integers. Mesa 22 crashes on a choice between an 8-bit value and a constant.
+#define hal_least(a, b) min(a, b)
+#define hal_most(a, b) max(a, b)
 #define hal_mul_high_u32(a, b) mul_hi((u32)(a), (u32)(b))
 #define hal_mul_high_u64(a, b) mul_hi((u64)(a), (u64)(b))
 #define hal_fma_f32(a, b, c) fma((f32)(a), (f32)(b), (f32)(c))
