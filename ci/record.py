@@ -25,6 +25,7 @@ COMMAND = (
 )
 
 WIDTHS = {name: dtype.itemsize for name, dtype in DTYPES_BY_NAME.items()} | {"raw128": 16}
+_FLOAT64 = {"type f64", "type c128", "dialect f64", "dialect c128"}
 # On a simulator, about this many threads, or elements, take as long as compiling one program.
 _THREADS_PER_COMPILE = 10_000
 _ELEMENTS_PER_COMPILE = 100_000
@@ -167,6 +168,10 @@ class Record:
     def covering_tests(self, allowed: Set[str], required: Set[str]) -> set[str]:
         """Return the required tests, and cheap others that give all the allowed ones' features."""
         offers = {name: self.tests[name].features for name in allowed & self.tests.keys()}
+        # A device with no float64 emulates such tests, so they count only for what no other has.
+        doubles = {name for name, features in offers.items() if features & _FLOAT64}
+        plain = set().union(*(offers[name] for name in offers.keys() - doubles))
+        offers |= {name: offers[name] - plain for name in doubles}
 
         @cache
         def compiled(picked: tuple[str, ...]) -> set[str]:
