@@ -41,6 +41,8 @@
     HAL_PACK(Stored, EW_PACK) name##_pack[EW_IN_FLIGHT];
 #define EW_LOAD(name, slot, Stored, Type, cast) hal_load_pack(name##_pack[ew_u], name##_data + ew_at);
 #define EW_STORE(name, slot, Stored, Type, cast) \
+    hal_store_pack(name##_pack[ew_u], name##_data + ew_at);
+#define EW_STREAM(name, slot, Stored, Type, cast) \
     hal_stream_pack(name##_pack[ew_u], name##_data + ew_at);
 #define EW_PREFETCH_AT(p, Stored)                                        \
     for (i32 ew_k = 0; ew_k < EW_PACK; ew_k += 64 / (i32)sizeof(Stored)) \
@@ -49,8 +51,9 @@
 
 // Operands that are all contiguous. The first `ew_rounds` * EW_IN_FLIGHT packs move as wholes, and
 // the rest one element at a time. A GPU packs all that is aligned. A CPU's compiler vectorises the
-// second loop, and the first serves only to write large outputs past the cache.
-HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size) {
+// second loop, and the first serves for arrays beyond the cache: it prefetches, and with
+// `ew_streams` it writes past the cache.
+HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size, i32 ew_streams) {
     EW_CONSTANT(EW_GET_CONSTANT)
     EW_SETUP
     HAL_FOR(ew_round, ew_rounds) {
@@ -65,7 +68,7 @@ HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size) {
             const i64 ew_i = ew_at + ew_lane;
             EW_ELEMENT(EW_GET_DIRECT, EW_PUT_PACKED)
         }
-        EW_WRITTEN(EW_STORE)
+        if (ew_streams) { EW_WRITTEN(EW_STREAM) } else { EW_WRITTEN(EW_STORE) }
 #else
         HAL_UNROLL
         for (i32 ew_u = 0; ew_u < EW_IN_FLIGHT; ++ew_u) {
@@ -83,7 +86,7 @@ HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size) {
         }
 #endif
     }
-    if (ew_rounds) hal_finish_uncached();
+    if (ew_streams) hal_finish_uncached();
 
     const i64 ew_done = ew_rounds * EW_IN_FLIGHT * EW_PACK;
     HAL_VECTORIZE
@@ -166,8 +169,15 @@ HAL_KERNEL void EW_NAME_rows(EW_OPERANDS, u64 ew_packed, i64 ew_tiles, i64 ew_wi
                              i64 ew_steps[EW_ARRAYS], i64 ew_axes[EW_TABLE]) {
     EW_CONSTANT(EW_GET_CONSTANT)
     EW_SETUP
+    i64 ew_at[EW_ARRAYS + 1], ew_more = 0;
     HAL_FOR(ew_tile, ew_tiles) {
-        HAL_LOCATE(i64, ew_at, EW_ARRAYS + 1, ew_tile, ew_rank, ew_axes)
+        if (ew_more-- > 0) { // a thread's tiles are consecutive, so most are a step on the first axis
+            for (i32 ew_k = 0; ew_k <= EW_ARRAYS; ++ew_k) ew_at[ew_k] += ew_axes[3 + ew_k];
+        } else {
+            HAL_LOCATE(i64, ew_found, EW_ARRAYS + 1, ew_tile, ew_rank, ew_axes)
+            for (i32 ew_k = 0; ew_k <= EW_ARRAYS; ++ew_k) ew_at[ew_k] = ew_found[ew_k];
+            ew_more = ew_rank ? ew_axes[0] - 1 - ew_tile % ew_axes[0] : 0;
+        }
         const i64 ew_left = ew_width - ew_at[EW_ARRAYS];
         const i64 ew_count = ew_left < EW_TILE ? ew_left : EW_TILE;
         i64 ew_done = 0;

@@ -88,7 +88,7 @@ def fits_32_bits(axes: Sequence[Axis]) -> bool:
 def plan(axes: Sequence[Axis], operands: int, *, narrow: bool, keep: int = 0) -> Walk:
     """Plan a walk of `axes`, fastest first. The axis at `keep` is never left to the host."""
     by_need = sorted(range(len(axes)), key=lambda a: (a != keep, -axes[a].extent))
-    inner = [axes[a] for a in sorted(by_need[:MAX_AXES])]
+    inner = [axes[a] for a in sorted(by_need[:MAX_AXES]) if axes[a].extent > 1]
     index = INT32 if narrow else INT64
     table = np.zeros((MAX_AXES, 3 + operands), index)
     for row, axis in enumerate(inner):

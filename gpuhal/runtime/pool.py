@@ -55,9 +55,17 @@ class Pool:
         size = size_class(nbytes)
         with self._lock:
             if self._returned:
+                # The usual case, made quick: this queue has just dropped a block of this size.
+                block = self._returned.pop()
+                if block.nbytes == size and block.writer is queue and len(block.uses) == 1:
+                    if self._returned:
+                        self._collect()
+                    self.peak = max(self.peak, self._used)
+                    return Allocation(block, self._returned)
+                self._returned.append(block)
                 self._collect()
-            if block := self._reuse(size, queue):
-                return self._lend(block)
+            if cached := self._reuse(size, queue):
+                return self._lend(cached)
         self.shrink(max(2 * self.peak, _LEAST_CACHE_BOUND))
         with suppress(OutOfMemoryError):
             return self._allocate_new(size)
@@ -117,8 +125,6 @@ class Pool:
         free = self._free.get(size)
         if not free:
             return None
-        if free[-1].writer is queue and len(free[-1].uses) == 1:  # the usual case, made quick
-            return self._remove(size, -1)
         # The newest is likeliest to be this queue's and in cache; the oldest, to be idle.
         for place in (-1, *range(min(len(free) - 1, _CANDIDATES))):
             block = free[place]

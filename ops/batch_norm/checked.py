@@ -47,7 +47,7 @@ def batch_norm_inference(
     """Return `(x - mean) / sqrt(variance + epsilon) * scale + offset`.
 
     Each parameter has a value for each position along the axis `feature_index`. For float16 `x`
-    they are float32.
+    they are float32. In all three ops, a new result keeps the memory order of `x`'s axes.
 
     >>> ops.batch_norm_inference([[3.0, 7.0]], [1, 2], [0, 1], [1, 1], [4, 9], epsilon=0).numpy()
     array([[1., 5.]])
@@ -139,7 +139,18 @@ def _prepare(
                 f"features on axis {axis}"
             )
         inputs.append(elementwise.contiguous(operands.on_device(vector, context, wide)))
+    if out is None:
+        return _laid_out_like(inputs[0]), inputs, axis
     return operands.output(out, context, source.shape, dtype, op.name), inputs, axis
+
+
+def _laid_out_like(x: View) -> View:
+    """Return a new array with its axes in the order that `x` has them in memory."""
+    if x.contiguous or 0 in x.strides:
+        return allocate(x.context, x.shape, x.dtype)
+    order = sorted(range(len(x.shape)), key=lambda axis: -abs(x.strides[axis]))
+    dense = allocate(x.context, tuple(x.shape[axis] for axis in order), x.dtype)
+    return layout.permute(dense, [order.index(axis) for axis in range(len(order))])
 
 
 def _epsilon(op: Op, epsilon: float, y: View) -> float:

@@ -102,8 +102,19 @@ HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOB
             }
             counted += count;
 #if ACROSS
+            i32 done = 0;
+#if HAL_CPU // four rows at a time, so that the sums are loaded and stored less often
+#define ADD_ROW(k) \
+    ADD(lane, shifts[lane], xs[at[0] + (done + k) * steps[0] + lane], dys[at[1] + (done + k) * steps[1] + lane])
+            for (; channel_steps[0] == 1 && channel_steps[1] == 1 && done + 4 <= count; done += 4) {
+                for (i32 lane = 0; lane < lanes; lane += 64 / sizeof(T))
+                    for (i32 k = 8; k < 12; ++k) hal_prefetch(xs + at[0] + (done + k) * steps[0] + lane);
+                HAL_VECTORIZE
+                for (i32 lane = 0; lane < lanes; ++lane) { ADD_ROW(0) ADD_ROW(1) ADD_ROW(2) ADD_ROW(3) }
+            }
+#endif
             HAL_UNROLL
-            for (i32 k = 0; k < RUN; ++k) {
+            for (i32 k = done; k < RUN; ++k) {
                 if (k >= count) break;
                 ADD_LANES(lanes, xs + at[0] + k * steps[0], dys + at[1] + k * steps[1],
                           channel_steps, shifts[lane])
@@ -134,19 +145,23 @@ HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOB
     }
 }
 
-// The kernels below have a group for each channel. This sums a term over the channel's records,
-// with Kahan's compensation, since a CPU's group is one thread and may have very many.
-#define SUM_RECORDS(name, term)                                                  \
-    W name = 0;                                                                  \
-    {                                                                            \
-        W lost = 0;                                                              \
-        for (i64 part = hal_local_id(0); part < parts; part += hal_local_size(0)) { \
-            HAL_GLOBAL const W *record = RECORD(channel, part);                  \
-            const W addend = (term) - lost, next = name + addend;                \
-            lost = finite_or_zero((next - name) - addend);                       \
-            name = next;                                                         \
-        }                                                                        \
-    }                                                                            \
+// The kernels below have a group for each channel. This sums a term over the channel's records. A
+// CPU's group is one thread and may have very many, so batches of 32 join by Kahan's method.
+#define SUM_RECORDS(name, term)                                                        \
+    W name = 0;                                                                        \
+    {                                                                                  \
+        W lost = 0;                                                                    \
+        for (i64 part = hal_local_id(0); part < parts;) {                              \
+            W addend = -lost;                                                          \
+            for (i32 k = 0; k < 32 && part < parts; ++k, part += hal_local_size(0)) {  \
+                HAL_GLOBAL const W *record = RECORD(channel, part);                    \
+                addend += (term);                                                      \
+            }                                                                          \
+            const W next = name + addend;                                              \
+            lost = finite_or_zero((next - name) - addend);                             \
+            name = next;                                                               \
+        }                                                                              \
+    }                                                                                  \
     name = hal_group_sum(W, name, scratch);
 
 // Rows of `factors`: the gain and bias of y = (x - mean) * gain + bias.

@@ -39,13 +39,24 @@ HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_REST
         i64 bad = -1;
 
         if (width == 1 && owners == 1) {
-            for (i64 i = 0; i < count; ++i) {
-                i64 key = (i64)keys[i];
-                if ((u64)key >= (u64)bound && (key = position(keys[i], bound)) < 0) {
-                    bad = bad < 0 ? i : bad;
-                    continue;
+            for (i64 i = 0; i < count;) {
+                // Eight keys are read before any store. A processor that may not guess a store's
+                // address, as under Spectre mitigations, would otherwise stall at each one.
+#define EIGHT(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
+#define READ(k) const u64 key##k = (u64)(i64)keys[i + k]; plain &= key##k < (u64)bound;
+#define WRITE(k) APPLY(line[(i64)key##k * key_stride], line_updates[(i + k) * update_stride]);
+                for (; i + 8 <= count; i += 8) {
+                    i32 plain = 1;
+                    EIGHT(READ)
+                    if (!plain) break;
+                    hal_prefetch(keys + i + 128);
+                    EIGHT(WRITE)
                 }
-                APPLY(line[key * key_stride], line_updates[i * update_stride]);
+                for (const i64 stop = i + 64; i < stop && i < count; ++i) {
+                    const i64 key = position(keys[i], bound);
+                    if (key >= 0) APPLY(line[key * key_stride], line_updates[i * update_stride]);
+                    else if (bad < 0) bad = i;
+                }
             }
         } else {
             for (i64 first = 0; first < count; first += BATCH) {
