@@ -1,5 +1,7 @@
 """`snapshot` and `select`, which move data and keep every bit of it."""
 
+from pathlib import Path
+
 import numpy as np
 
 from gpuhal.arrays import dispatch, elementwise, layout, operands
@@ -40,7 +42,14 @@ def _select_on_host(out: HostArray, cond: HostArray, x: HostArray, y: HostArray)
 _SELECT = register(
     Op(
         "select",
-        Elementwise("select", "T out", "b8 cond, T x, T y", "out = cond ? x : y;", raw=True),
+        Elementwise(
+            "select",
+            "T out",
+            "b8 cond, T x, T y",
+            "CHOOSE(out, cond, x, y)",
+            raw=True,
+            header=Path(__file__).with_name("select.h"),
+        ),
         _select_on_host,
         moves=True,
     )

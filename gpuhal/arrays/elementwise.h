@@ -41,8 +41,6 @@
     HAL_PACK(Stored, EW_PACK) name##_pack[EW_IN_FLIGHT];
 #define EW_LOAD(name, slot, Stored, Type, cast) hal_load_pack(name##_pack[ew_u], name##_data + ew_at);
 #define EW_STORE(name, slot, Stored, Type, cast) \
-    hal_store_pack(name##_pack[ew_u], name##_data + ew_at);
-#define EW_STREAM(name, slot, Stored, Type, cast) \
     hal_stream_pack(name##_pack[ew_u], name##_data + ew_at);
 #define EW_PREFETCH_AT(p, Stored)                                        \
     for (i32 ew_k = 0; ew_k < EW_PACK; ew_k += 64 / (i32)sizeof(Stored)) \
@@ -51,9 +49,8 @@
 
 // Operands that are all contiguous. The first `ew_rounds` * EW_IN_FLIGHT packs move as wholes, and
 // the rest one element at a time. A GPU packs all that is aligned. A CPU's compiler vectorises the
-// second loop, and the first serves for arrays beyond the cache: it prefetches, and with
-// `ew_streams` it writes past the cache.
-HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size, i32 ew_streams) {
+// second loop, and the first serves only to write large outputs past the cache.
+HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size) {
     EW_CONSTANT(EW_GET_CONSTANT)
     EW_SETUP
     HAL_FOR(ew_round, ew_rounds) {
@@ -68,7 +65,7 @@ HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size, i32 
             const i64 ew_i = ew_at + ew_lane;
             EW_ELEMENT(EW_GET_DIRECT, EW_PUT_PACKED)
         }
-        if (ew_streams) { EW_WRITTEN(EW_STREAM) } else { EW_WRITTEN(EW_STORE) }
+        EW_WRITTEN(EW_STORE)
 #else
         HAL_UNROLL
         for (i32 ew_u = 0; ew_u < EW_IN_FLIGHT; ++ew_u) {
@@ -86,7 +83,7 @@ HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size, i32 
         }
 #endif
     }
-    if (ew_streams) hal_finish_uncached();
+    if (ew_rounds) hal_finish_uncached();
 
     const i64 ew_done = ew_rounds * EW_IN_FLIGHT * EW_PACK;
     HAL_VECTORIZE

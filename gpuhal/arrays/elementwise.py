@@ -120,13 +120,14 @@ class Elementwise:
                 return
         self._run_contiguous(key, views, arrays, scalars)
 
-    def _beyond_cache(self, arrays: Sequence[View]) -> tuple[bool, bool]:
-        """Say whether a CPU should move whole packs, and whether to write them past its cache."""
-        outputs = arrays[: self._outputs]
-        large = sum(view.nbytes for view in arrays) > arrays[0].context.capabilities.cache_bytes
-        packs = large and all(view.offset % 16 == 0 for view in outputs)
-        read = self._in_place or any(view.block is outputs[0].block for view in arrays[1:])
-        return packs, packs and not read
+    def _streams(self, arrays: Sequence[View]) -> bool:
+        """Say whether a CPU should write past its cache, which the output would not stay in."""
+        return (
+            not self._in_place
+            and sum(view.nbytes for view in arrays) > arrays[0].context.capabilities.cache_bytes
+            and all(view.offset % 16 == 0 for view in arrays[: self._outputs])
+            and all(view.block is not arrays[0].block for view in arrays[1:])
+        )
 
     def _run_contiguous(
         self, key: _Key, views: list[View], arrays: list[View], scalars: list[object]
@@ -134,13 +135,13 @@ class Elementwise:
         variant, pack, in_flight = self._variant(*key)
         size = arrays[0].size
         if key[0].capabilities.cpu_shape:
-            packs, streams = self._beyond_cache(arrays) if size > _CPU_GRAIN else (False, False)
-            variant.over(size, _CPU_GRAIN, views, *scalars, size // pack * packs, size, streams)
+            rounds = size // pack if size > _CPU_GRAIN and self._streams(arrays) else 0
+            variant.over(size, _CPU_GRAIN, views, *scalars, rounds, size)
         else:
             packs = all(walk.is_aligned(view, pack) for view in arrays)
             rounds = size // (pack * in_flight) if packs else 0
             work = max(rounds, size - rounds * pack * in_flight)
-            variant.over(work, 1, views, *scalars, rounds, size, False)
+            variant.over(work, 1, views, *scalars, rounds, size)
 
     def _run_strided(
         self,
@@ -170,7 +171,7 @@ class Elementwise:
             if on_cpu:  # whole cache lines only: streaming part of one is very slow
                 starts = [tiling.width, *(s for s in strides[0] if s != 1)]
                 lines = not any(n * arrays[0].dtype.itemsize % 64 for n in starts)
-                packed = int(lines and self._outputs == 1 and self._beyond_cache(shifted)[1])
+                packed = int(lines and self._outputs == 1 and self._streams(shifted))
             else:
                 packed = walk.pack_mask(tiling, shifted, tile)
             variant.over(plan.steps, grain, now, *scalars, packed, *tables)

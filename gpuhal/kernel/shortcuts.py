@@ -5,16 +5,17 @@ functions they depend only on the arrays' layouts and on the other arguments' va
 that matches an earlier one in those can go straight to that call's launch.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import wraps
+from operator import itemgetter
 from struct import Struct
 from typing import Any, ParamSpec, TypeVar
 
 from gpuhal.hal import Dim3
 from gpuhal.kernel.variant import LAUNCHES, Launch, Variant
-from gpuhal.runtime.dtypes import DType
-from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
+from gpuhal.runtime.queue import Block
+from gpuhal.runtime.view import DeviceArray, Form, View
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -29,11 +30,11 @@ class _Shortcut:
     grid: Dim3
     block: Dim3
     scalars: tuple[Any, ...]
-    pointers: tuple[int, ...]
-    """Each pointer's place among the array arguments, which a new result follows."""
+    pointers: Callable[[list[View]], Sequence[View]]
+    """Picks the kernel's views from those of the array arguments, which a new result follows."""
     returned: int | None
-    """The result's place, likewise, if there is a result."""
-    new: tuple[type[DeviceArray], Shape, DType] | None
+    """The result's place among those, if there is a result."""
+    new: tuple[type[DeviceArray], Form] | None
 
 
 def remembered(
@@ -51,22 +52,19 @@ def remembered(
         key: list[Any] = [state(), *keywords]
         arrays: list[DeviceArray] = []
         views: list[View] = []
+        blocks: list[Block] = []
         for value in (*arguments, *keywords.values()) if keywords else arguments:
             if isinstance(value, DeviceArray):
                 view = value._view
-                for place, earlier in enumerate(views):
-                    if earlier.block is view.block:
-                        if arrays[place] is not value:  # whether they overlap needs a closer look
-                            return function(*arguments, **keywords)
-                        key.append(("again", place))
-                        break
-                else:
-                    aligned = view.offset % 16
-                    key.append(
-                        (view.context, view.shape, view.strides, view.dtype, aligned, view.writable)
-                    )
+                if view.block not in blocks:
+                    key.append(view.form or view.find_form())
                     arrays.append(value)
                     views.append(view)
+                    blocks.append(view.block)
+                elif arrays[place := blocks.index(view.block)] is value:
+                    key.append(("again", place))
+                else:  # whether the two overlap needs a closer look
+                    return function(*arguments, **keywords)
             elif type(value) is int or value is None:
                 key.append(value)
             elif type(value) is float or type(value) is bool:
@@ -90,12 +88,12 @@ def remembered(
             return result
 
         if shortcut.new:
-            kind, shape, dtype = shortcut.new
+            kind, form = shortcut.new
             made = kind.__new__(kind)
-            made._view = allocate(views[0].context, shape, dtype)
+            made._view = form.allocate(form.context.queue())
             arrays.append(made)
             views.append(made._view)
-        chosen = [views[place] for place in shortcut.pointers]
+        chosen = shortcut.pointers(views)
         shortcut.variant.launch(shortcut.grid, shortcut.block, chosen, shortcut.scalars)
         return None if shortcut.returned is None else arrays[shortcut.returned]
 
@@ -106,13 +104,16 @@ def _learn(views: list[View], launches: list[Launch], result: object) -> _Shortc
     new = returned = None
     if isinstance(result, DeviceArray):
         if result._view not in views:
-            new = type(result), result._view.shape, result._view.dtype
+            new = type(result), result._view.find_form()
             views = [*views, result._view]
         returned = views.index(result._view)
     if len(launches) != 1:
         return None
     variant, grid, block, pointed, scalars = launches[0]
-    if not all(view in views for view in pointed):
+    if not pointed or not all(view in views for view in pointed):
         return None
-    pointers = tuple(map(views.index, pointed))
+    places = list(map(views.index, pointed))
+    pointers = (
+        itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
+    )
     return _Shortcut(variant, grid, block, tuple(scalars), pointers, returned, new)

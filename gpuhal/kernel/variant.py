@@ -114,9 +114,10 @@ class Variant:
         if (noted := LAUNCHES.get()) is not None:
             noted.append((self, grid, block, views, scalars))
         reads, writes, buffers, offsets = [], [], [], []
-        for place, view in enumerate(views):
+        written = iter(self._written)
+        for view in views:
             memory = view.block
-            if self._written[place]:
+            if next(written):
                 writes.append(memory)
             else:
                 reads.append(memory)

@@ -60,7 +60,8 @@ class Pool:
                 if block.nbytes == size and block.writer is queue and len(block.uses) == 1:
                     if self._returned:
                         self._collect()
-                    self.peak = max(self.peak, self._used)
+                    if self._used > self.peak:
+                        self.peak = self._used
                     return Allocation(block, self._returned)
                 self._returned.append(block)
                 self._collect()

@@ -13,6 +13,7 @@ import numpy as np
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.pool import Allocation
+from gpuhal.runtime.queue import Queue
 
 Shape = tuple[int, ...]
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
@@ -56,8 +57,34 @@ def _size_and_contiguity(shape: Shape, strides: Shape, itemsize: int) -> tuple[i
     return size, not size or all(extent == 1 or own == dense for extent, own, dense in axes)
 
 
+class Form:
+    """A layout, worked out once. It compares by identity, which is quick."""
+
+    __slots__ = ("context", "contiguous", "dtype", "nbytes", "shape", "size", "strides")
+
+    def __init__(
+        self, context: Context, shape: Shape, strides: Shape, dtype: DType, *_: int
+    ) -> None:
+        self.context, self.shape, self.strides, self.dtype = context, shape, strides, dtype
+        self.size, self.contiguous = _size_and_contiguity(shape, strides, dtype.itemsize)
+        self.nbytes = self.size * dtype.itemsize
+
+    def allocate(self, queue: Queue) -> View:
+        """Do as `allocate` does, with nothing left to work out, for the form of its result."""
+        view = View.__new__(View)
+        view.allocation = allocation = self.context.pool.allocate(self.nbytes, queue)
+        view.block, view.offset, view.writable = allocation.block, 0, True
+        view.context, view.dtype, view.form = self.context, self.dtype, self
+        view.shape, view.strides = self.shape, self.strides
+        view.size, view.contiguous = self.size, self.contiguous
+        return view
+
+
+_form = lru_cache(4096)(Form)
+
+
 class View:
-    """Never changed once made. The offset and strides are in bytes."""
+    """Never changed once it is in use. The offset and strides are in bytes."""
 
     __slots__ = (
         "allocation",
@@ -65,6 +92,7 @@ class View:
         "context",
         "contiguous",
         "dtype",
+        "form",
         "offset",
         "shape",
         "size",
@@ -91,6 +119,15 @@ class View:
         self.dtype = dtype
         self.writable = writable
         self.size, self.contiguous = _size_and_contiguity(shape, strides, dtype.itemsize)
+        self.form: Form | None = None
+        """What `find_form` returns, once it has been called."""
+
+    def find_form(self) -> Form:
+        """Return an object that only views alike in all but their memory have in common."""
+        self.form = _form(
+            self.context, self.shape, self.strides, self.dtype, self.offset % 16, self.writable
+        )
+        return self.form
 
     @property
     def nbytes(self) -> int:

@@ -25,6 +25,9 @@
 // An infinite shift would turn an infinite mean into NaN.
 HAL_FUNCTION W finite_or_zero(W value) { return hal_abs(W, value) < HAL_INFINITY ? value : 0; }
 
+// Spare channels repeat the first and are never stored. Skipping them spills AMD's scalar registers.
+#define OWN(count) (ACROSS && lane >= (count) ? 0 : lane)
+
 // Add `count` elements, `steps` apart, to as many lanes. `packed` says that whole packs can load.
 #if HAL_CPU
 #define ADD_LANES(count, x_at, dy_at, steps, shift)                                          \
@@ -47,8 +50,8 @@ HAL_FUNCTION W finite_or_zero(W value) { return hal_abs(W, value) < HAL_INFINITY
     } else {                                                                                 \
         HAL_UNROLL                                                                           \
         for (i32 lane = 0; lane < LANES; ++lane)                                             \
-            if (lane < (count))                                                              \
-                ADD(lane, shift, (x_at)[lane * (steps)[0]], (dy_at)[lane * (steps)[1]])      \
+            if (ACROSS || lane < (count))                                                    \
+                ADD(lane, shift, (x_at)[OWN(count) * (steps)[0]], (dy_at)[OWN(count) * (steps)[1]]) \
     }
 #endif
 
@@ -88,12 +91,11 @@ HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOB
             if (turn == 0) {
                 HAL_UNROLL
                 for (i32 lane = 0; lane < (ACROSS ? LANES : 1); ++lane) {
-                    if (lane >= lanes) break;
 #if GRADIENT
-                    shifts[lane] = mean[channel + lane];
+                    shifts[lane] = mean[channel + OWN(lanes)];
 #else // the mean of a few, so that one outlier is not taken for the centre
                     const i32 few = count < (ACROSS ? 4 : 16) ? count : (ACROSS ? 4 : 16);
-                    HAL_GLOBAL const T *first = xs + at[0] + lane * channel_steps[0];
+                    HAL_GLOBAL const T *first = xs + at[0] + OWN(lanes) * channel_steps[0];
                     W sum = 0;
                     for (i32 k = 0; k < few; ++k) sum += hal_widen(T, first[k * steps[0]]);
                     shifts[lane] = finite_or_zero(sum / (W)few);
