@@ -32,7 +32,9 @@ _BACKWARD = Elementwise(
 )
 
 _CPU_LANES = 256
-_MOST_TERMS = 128  # in one lane's running sum, which bounds its rounding error
+# In one lane's running sum, which bounds its rounding error. Not a power of two, or the channels'
+# records would tend to lie in one set of the cache.
+_MOST_TERMS = 160
 
 _tiling = lru_cache(256)(walk.tile)
 

@@ -30,6 +30,7 @@ HAL_FUNCTION W finite_or_zero(W value) { return hal_abs(W, value) < HAL_INFINITY
 
 // Add `count` elements, `steps` apart, to as many lanes. `packed` says that whole packs can load.
 #if HAL_CPU
+#define USED_LANES lanes
 #define ADD_LANES(count, x_at, dy_at, steps, shift)                                          \
     if ((steps)[0] == 1 && (steps)[1] == 1 && (count) >= 8) {                                \
         HAL_VECTORIZE                                                                        \
@@ -39,6 +40,7 @@ HAL_FUNCTION W finite_or_zero(W value) { return hal_abs(W, value) < HAL_INFINITY
             ADD(lane, shift, (x_at)[lane * (steps)[0]], (dy_at)[lane * (steps)[1]])          \
     }
 #else
+#define USED_LANES LANES // a constant, which keeps the lanes in registers
 #define ADD_LANES(count, x_at, dy_at, steps, shift)                                          \
     if (packed && (count) == LANES) {                                                        \
         HAL_PACK(T, LANES) packs[1 + GRADIENT];                                              \
@@ -75,9 +77,9 @@ HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOB
         W shifts[ACROSS ? LANES : 1], firsts[LANES], seconds[LANES];
         i32 counted = 0;
         HAL_UNROLL
-        for (i32 lane = 0; lane < LANES; ++lane) firsts[lane] = seconds[lane] = 0;
+        for (i32 lane = 0; lane < USED_LANES; ++lane) firsts[lane] = seconds[lane] = 0;
         HAL_UNROLL
-        for (i32 lane = 0; lane < (ACROSS ? LANES : 1); ++lane) shifts[lane] = 0;
+        for (i32 lane = 0; lane < (ACROSS ? USED_LANES : 1); ++lane) shifts[lane] = 0;
 
         for (i32 turn = 0; turn < per_part; ++turn) {
 #if HAL_CPU
@@ -90,7 +92,7 @@ HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOB
             const i32 count = width - at[2] < RUN ? (i32)(width - at[2]) : RUN;
             if (turn == 0) {
                 HAL_UNROLL
-                for (i32 lane = 0; lane < (ACROSS ? LANES : 1); ++lane) {
+                for (i32 lane = 0; lane < (ACROSS ? USED_LANES : 1); ++lane) {
 #if GRADIENT
                     shifts[lane] = mean[channel + OWN(lanes)];
 #else // the mean of a few, so that one outlier is not taken for the centre
@@ -110,7 +112,7 @@ HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOB
     ADD(lane, shifts[lane], xs[at[0] + (done + k) * steps[0] + lane], dys[at[1] + (done + k) * steps[1] + lane])
             for (; channel_steps[0] == 1 && channel_steps[1] == 1 && done + 4 <= count; done += 4) {
                 for (i32 lane = 0; lane < lanes; lane += 64 / sizeof(T))
-                    for (i32 k = 8; k < 12; ++k) hal_prefetch(xs + at[0] + (done + k) * steps[0] + lane);
+                    for (i32 k = 16; k < 20; ++k) hal_prefetch(xs + at[0] + (done + k) * steps[0] + lane);
                 HAL_VECTORIZE
                 for (i32 lane = 0; lane < lanes; ++lane) { ADD_ROW(0) ADD_ROW(1) ADD_ROW(2) ADD_ROW(3) }
             }
@@ -122,6 +124,8 @@ HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOB
                           channel_steps, shifts[lane])
             }
 #else
+            for (i32 lane = 0; steps[0] == 1 && lane < count; lane += 64 / sizeof(T))
+                hal_prefetch(xs + at[0] + 2 * RUN + lane);
             ADD_LANES(count, xs + at[0], dys + at[1], steps, shifts[0])
 #endif
         }
