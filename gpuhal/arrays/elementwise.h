@@ -49,8 +49,9 @@
 
 // Operands that are all contiguous. The first `ew_rounds` * EW_IN_FLIGHT packs move as wholes, and
 // the rest one element at a time. A GPU packs all that is aligned. A CPU's compiler vectorises the
-// second loop, and the first serves only to write large outputs past the cache.
-HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size) {
+// second loop, and the first serves large arrays: it prefetches, and with `ew_streams` it writes
+// past the cache.
+HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size, i32 ew_streams) {
     EW_CONSTANT(EW_GET_CONSTANT)
     EW_SETUP
     HAL_FOR(ew_round, ew_rounds) {
@@ -60,6 +61,12 @@ HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size) {
         const i32 ew_u = 0;
         const i64 ew_at = ew_round * EW_PACK;
         EW_READ(EW_PREFETCH)
+        if (!ew_streams) {
+            HAL_VECTORIZE
+            for (i64 ew_i = ew_at; ew_i < ew_at + EW_PACK; ++ew_i)
+                EW_ELEMENT(EW_GET_DIRECT, EW_PUT_DIRECT)
+            continue;
+        }
         HAL_VECTORIZE
         for (i32 ew_lane = 0; ew_lane < EW_PACK; ++ew_lane) {
             const i64 ew_i = ew_at + ew_lane;
@@ -83,7 +90,7 @@ HAL_KERNEL void EW_NAME_contiguous(EW_OPERANDS, i64 ew_rounds, i64 ew_size) {
         }
 #endif
     }
-    if (ew_rounds) hal_finish_uncached();
+    if (ew_streams) hal_finish_uncached();
 
     const i64 ew_done = ew_rounds * EW_IN_FLIGHT * EW_PACK;
     HAL_VECTORIZE

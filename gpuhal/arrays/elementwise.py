@@ -23,8 +23,7 @@ _Form = tuple[int, DType]
 _Key = tuple[Context, DType, tuple[_Form, ...]]
 
 _CPU_GRAIN = 32768  # elements: fewer are not worth waking another core for
-_CPU_STREAM_PACK = 64
-_CPU_TILE = 256
+_CPU_PACKS = {"contiguous": 128, "rows": 64, "strided": 256}
 _CPU_ROW = 4096
 _CPU_LEAST_ROW = 16
 
@@ -135,13 +134,17 @@ class Elementwise:
         variant, pack, in_flight = self._variant(*key)
         size = arrays[0].size
         if key[0].capabilities.cpu_shape:
-            rounds = size // pack if size > _CPU_GRAIN and self._streams(arrays) else 0
-            variant.over(size, _CPU_GRAIN, views, *scalars, rounds, size)
+            large = size > _CPU_GRAIN
+            streams = large and self._streams(arrays)
+            # The hardware's prefetcher keeps memory busy for several arrays, but not for one.
+            alone = large and all(view.block is arrays[0].block for view in arrays)
+            rounds = size // pack if streams or alone else 0
+            variant.over(size, _CPU_GRAIN, views, *scalars, rounds, size, streams)
         else:
             packs = all(walk.is_aligned(view, pack) for view in arrays)
             rounds = size // (pack * in_flight) if packs else 0
             work = max(rounds, size - rounds * pack * in_flight)
-            variant.over(work, 1, views, *scalars, rounds, size)
+            variant.over(work, 1, views, *scalars, rounds, size, False)
 
     def _run_strided(
         self,
@@ -152,7 +155,7 @@ class Elementwise:
         strides: tuple[Shape, ...],
     ) -> None:
         on_cpu = key[0].capabilities.cpu_shape
-        tile = _CPU_TILE if on_cpu else _gpu_pack(key[2])
+        tile = _CPU_PACKS["strided"] if on_cpu else _gpu_pack(key[2])
         tiling, repeated = _tiling(arrays[0].shape, strides, tile, on_cpu=on_cpu), None
         if on_cpu and tiling.width >= _CPU_LEAST_ROW and set(tiling.steps) <= {0, 1}:
             tile, repeated = (
@@ -188,7 +191,7 @@ class Elementwise:
         arrays = sum(kind == _ARRAY for kind, _ in forms)
         kind = "contiguous" if index is None else "strided" if repeated is None else "rows"
         if context.capabilities.cpu_shape:
-            pack, in_flight = _CPU_TILE if kind == "strided" else _CPU_STREAM_PACK, 1
+            pack, in_flight = _CPU_PACKS[kind], 1
         else:  # few operands leave registers for more loads in flight
             pack, in_flight = _gpu_pack(forms), 2 if index is None and arrays <= 3 else 1
         parameters, defines = self._describe(dtype, forms)
