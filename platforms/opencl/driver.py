@@ -172,7 +172,7 @@ class OpenCLDriver:
                 function.set_arg(slot, buffer)
                 slot += 1  # its last value is needed, even with no buffers
             function._set_arg_buf(slot, arguments)
-            cl.enqueue_nd_range_kernel(stream, function, grid, block, g_times_l=True)
+            cl.enqueue_nd_range_kernel(stream, function, grid, block, None, None, True)  # g_times_l
             if not self._starts_unflushed:
                 stream.flush()
         except cl.Error as error:
