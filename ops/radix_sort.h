@@ -91,7 +91,8 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL K *HAL_RESTRICT new_keys,
         HAL_UNROLL
         for (i32 k = 0; k < ITEMS; ++k) { // padding has the last digit, and so stays at the end
             const i32 slot = k * HAL_GROUP_SIZE + id;
-            items[slot] = (u32)((slot < filled ? DIGIT(keys[tile + slot]) : DIGITS - 1) << 16 | slot);
+            items[slot] =
+                (u32)((slot < filled ? DIGIT(keys[tile + slot]) : DIGITS - 1) << 16 | slot);
         }
         hal_barrier();
 
@@ -119,13 +120,15 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL K *HAL_RESTRICT new_keys,
         // The first item of each digit makes next[digit] + slot right for all of them, and the last
         // one moves it on for the next tile.
         for (i32 slot = id; slot < filled; slot += HAL_GROUP_SIZE)
-            if (slot == 0 || items[slot - 1] >> 16 != items[slot] >> 16) next[items[slot] >> 16] -= slot;
+            if (slot == 0 || items[slot - 1] >> 16 != items[slot] >> 16)
+                next[items[slot] >> 16] -= slot;
         hal_barrier();
         HAL_UNROLL
         for (i32 k = 0; k < ITEMS; ++k) {
             const i32 slot = k * HAL_GROUP_SIZE + id;
             if (slot < filled) {
-                const K from = tile + (K)(items[slot] & 0xffff), to = next[items[slot] >> 16] + slot;
+                const K from = tile + (K)(items[slot] & 0xffff);
+                const K to = next[items[slot] >> 16] + slot;
                 new_keys[to] = keys[from];
                 new_origins[to] = shift ? origins[from] : from;
             }

@@ -1,4 +1,4 @@
-// A CPU vectorises only `?:`. For structs, hiprtc makes that a choice of addresses in scratch memory.
+// A CPU vectorises only `?:`. For structs, hiprtc compiles that to use scratch memory.
 #if HAL_CPU
 #define CHOOSE(out, cond, x, y) out = cond ? x : y;
 #else

@@ -39,7 +39,8 @@
 
 #define EW_DECLARE_PACKS(name, slot, Stored, Type, cast) \
     HAL_PACK(Stored, EW_PACK) name##_pack[EW_IN_FLIGHT];
-#define EW_LOAD(name, slot, Stored, Type, cast) hal_load_pack(name##_pack[ew_u], name##_data + ew_at);
+#define EW_LOAD(name, slot, Stored, Type, cast) \
+    hal_load_pack(name##_pack[ew_u], name##_data + ew_at);
 #define EW_STORE(name, slot, Stored, Type, cast) \
     hal_stream_pack(name##_pack[ew_u], name##_data + ew_at);
 #define EW_PREFETCH_AT(p, Stored)                                        \
@@ -175,7 +176,8 @@ HAL_KERNEL void EW_NAME_rows(EW_OPERANDS, u64 ew_packed, i64 ew_tiles, i64 ew_wi
     EW_SETUP
     i64 ew_at[EW_ARRAYS + 1], ew_more = 0;
     HAL_FOR(ew_tile, ew_tiles) {
-        if (ew_more-- > 0) { // a thread's tiles are consecutive, so most are a step on the first axis
+        // A thread's tiles are consecutive, so most are a step on the first axis.
+        if (ew_more-- > 0) {
             for (i32 ew_k = 0; ew_k <= EW_ARRAYS; ++ew_k) ew_at[ew_k] += ew_axes[3 + ew_k];
         } else {
             HAL_LOCATE(i64, ew_found, EW_ARRAYS + 1, ew_tile, ew_rank, ew_axes)

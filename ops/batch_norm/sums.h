@@ -25,7 +25,7 @@
 // An infinite shift would turn an infinite mean into NaN.
 HAL_FUNCTION W finite_or_zero(W value) { return hal_abs(W, value) < HAL_INFINITY ? value : 0; }
 
-// Spare channels repeat the first and are never stored. Skipping them spills AMD's scalar registers.
+// Spare channels repeat the first and are never stored. Skipping them spills registers on AMD.
 #define OWN(count) (ACROSS && lane >= (count) ? 0 : lane)
 
 // Add `count` elements, `steps` apart, to as many lanes. `packed` says that whole packs can load.
@@ -53,7 +53,8 @@ HAL_FUNCTION W finite_or_zero(W value) { return hal_abs(W, value) < HAL_INFINITY
         HAL_UNROLL                                                                           \
         for (i32 lane = 0; lane < LANES; ++lane)                                             \
             if (ACROSS || lane < (count))                                                    \
-                ADD(lane, shift, (x_at)[OWN(count) * (steps)[0]], (dy_at)[OWN(count) * (steps)[1]]) \
+                ADD(lane, shift, (x_at)[OWN(count) * (steps)[0]], \
+                    (dy_at)[OWN(count) * (steps)[1]]) \
     }
 #endif
 
@@ -64,9 +65,9 @@ HAL_FUNCTION W finite_or_zero(W value) { return hal_abs(W, value) < HAL_INFINITY
 // With ACROSS, for channels-last, a task sums a part of LANES neighbouring channels. Without, for
 // channels-first, it sums a part of one channel, and its lanes lie along the tile.
 HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOBAL const T *dy,
-                          HAL_GLOBAL const W *mean, i32 packed, i32 per_part, Index channels, Index parts,
-                          Index first_part, Index own_parts, Index tiles, Index width, i32 rank,
-                          Index channel_steps[2], Index steps[2], Index axes[TABLE]) {
+                          HAL_GLOBAL const W *mean, i32 packed, i32 per_part, Index channels,
+                          Index parts, Index first_part, Index own_parts, Index tiles, Index width,
+                          i32 rank, Index channel_steps[2], Index steps[2], Index axes[TABLE]) {
     const Index columns = ACROSS ? (channels + LANES - 1) / LANES : channels;
     HAL_FOR_AS(Index, task, columns * own_parts) {
         const Index channel = ACROSS ? task % columns * LANES : task / own_parts;
@@ -109,12 +110,16 @@ HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOB
             i32 done = 0;
 #if HAL_CPU // four rows at a time, so that the sums are loaded and stored less often
 #define ADD_ROW(k) \
-    ADD(lane, shifts[lane], xs[at[0] + (done + k) * steps[0] + lane], dys[at[1] + (done + k) * steps[1] + lane])
+    ADD(lane, shifts[lane], xs[at[0] + (done + k) * steps[0] + lane], \
+        dys[at[1] + (done + k) * steps[1] + lane])
             for (; channel_steps[0] == 1 && channel_steps[1] == 1 && done + 4 <= count; done += 4) {
                 for (i32 lane = 0; lane < lanes; lane += 64 / sizeof(T))
-                    for (i32 k = 16; k < 20; ++k) hal_prefetch(xs + at[0] + (done + k) * steps[0] + lane);
+                    for (i32 k = 16; k < 20; ++k)
+                        hal_prefetch(xs + at[0] + (done + k) * steps[0] + lane);
                 HAL_VECTORIZE
-                for (i32 lane = 0; lane < lanes; ++lane) { ADD_ROW(0) ADD_ROW(1) ADD_ROW(2) ADD_ROW(3) }
+                for (i32 lane = 0; lane < lanes; ++lane) {
+                    ADD_ROW(0) ADD_ROW(1) ADD_ROW(2) ADD_ROW(3)
+                }
             }
 #endif
             HAL_UNROLL
@@ -189,7 +194,8 @@ HAL_KERNEL void finish_statistics(HAL_GLOBAL W *means, HAL_GLOBAL W *variances,
     if (hal_local_id(0) == 0) {
         const W gap = rest / count, mean = centre + gap;
         const W variance = hal_max(W, squares / count - gap * gap, 0);
-        const W inv_stddev = 1 / hal_sqrt(W, variance + epsilon), gain = inv_stddev * scale[channel];
+        const W inv_stddev = 1 / hal_sqrt(W, variance + epsilon);
+        const W gain = inv_stddev * scale[channel];
         means[channel] = mean, variances[channel] = variance, inv_stddevs[channel] = inv_stddev;
         factors[channel] = gain;
         // The bias makes up for what rounding took from the mean.

@@ -24,7 +24,8 @@ HAL_KERNEL void gather(HAL_GLOBAL u32 *report, HAL_GLOBAL T *HAL_RESTRICT out,
             if (tile + AHEAD < tiles) { // no hardware prefetcher can guess the next rows
                 HAL_LOCATE(Index, later, 4, tile + AHEAD, rank, axes)
                 const i64 next = position(indices[later[2]], bound);
-                for (i32 lane = 0; next >= 0 && lane < count && lane * sizeof(T) < 512; lane += 64 / sizeof(T))
+                for (i32 lane = 0; next >= 0 && lane < count && lane * sizeof(T) < 512;
+                    lane += 64 / sizeof(T))
                     hal_prefetch(x + later[1] + next * stride + lane);
             }
             from += row * stride;

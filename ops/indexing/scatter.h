@@ -71,7 +71,8 @@ HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_REST
                     mine += (key >= 0) & (hal_mul_high_u32(hash, (u32)owners) == owner);
                     bad = ((key < 0) & (bad < 0)) ? i : bad;
                 }
-                const i32 fetched = ref_step != 1 ? 1 : width * sizeof(R) < 512 ? width * sizeof(R) : 512;
+                const i32 fetched =
+                    ref_step != 1 ? 1 : width * sizeof(R) < 512 ? width * sizeof(R) : 512;
                 for (i32 k = 0; k < mine; ++k) {
                     const i32 later = k + AHEAD < mine ? k + AHEAD : k;
                     for (i32 byte = 0; byte < fetched; byte += 64) {
@@ -85,7 +86,8 @@ HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_REST
                         HAL_VECTORIZE
                         for (i64 j = 0; j < width; ++j) APPLY(to[j], from[j]);
                     } else {
-                        for (i64 j = 0; j < width; ++j) APPLY(to[j * ref_step], from[j * update_step]);
+                        for (i64 j = 0; j < width; ++j)
+                            APPLY(to[j * ref_step], from[j * update_step]);
                     }
                 }
             }

@@ -83,7 +83,9 @@ HAL_FUNCTION T bounded(T shift, T scale, u32 low, u32 high) {
     return shift + (scale ? bits % scale : bits);
 }
 #elif DISTRIBUTION == INTEGERS
-HAL_FUNCTION T bounded(T shift, T scale, u32 bits) { return (T)(shift + (scale ? bits % scale : bits)); }
+HAL_FUNCTION T bounded(T shift, T scale, u32 bits) {
+    return (T)(shift + (scale ? bits % scale : bits));
+}
 #endif
 
 HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale, W ceiling) {

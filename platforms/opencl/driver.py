@@ -20,6 +20,9 @@ from gpuhal.platforms.opencl.compiler import OpenCLCompiler
 from gpuhal.platforms.opencl.errors import allocating, translate, translated
 from gpuhal.platforms.opencl.trial import is_pocl
 
+# Its last argument, g_times_l, is a keyword to the type stubs, but is quicker by position.
+_enqueue: Any = cl.enqueue_nd_range_kernel
+
 _HUGE_PAGE = 2 << 20
 _READ_WRITE = cl.mem_flags.READ_WRITE
 
@@ -172,7 +175,7 @@ class OpenCLDriver:
                 function.set_arg(slot, buffer)
                 slot += 1  # its last value is needed, even with no buffers
             function._set_arg_buf(slot, arguments)
-            cl.enqueue_nd_range_kernel(stream, function, grid, block, None, None, True)  # g_times_l
+            _enqueue(stream, function, grid, block, None, None, True)
             if not self._starts_unflushed:
                 stream.flush()
         except cl.Error as error:

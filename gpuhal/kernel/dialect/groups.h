@@ -41,7 +41,7 @@
     T before = scratch[HAL_TEAMS + id + team - (lane > 0)];
 #endif
 
-// Defines `T name(x, &total, scratch)`. Thread 0 has nothing before it, and gets a meaningless value.
+// Defines `T name(x, &total, scratch)`. Thread 0 has nothing before it, and gets any value.
 #define HAL_DEFINE_SCAN(name, T, combine)                                         \
     HAL_FUNCTION T name(T x, T *total, HAL_LOCAL_POINTER T *scratch) {            \
         const i32 id = hal_local_id(0), size = hal_local_size(0);                 \

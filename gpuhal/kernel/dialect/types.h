@@ -107,7 +107,9 @@ HAL_DEFINE_INTEGER(u64, 0, ~(u64)0)
     HAL_DEFINE_COMPLEX_FROM_REAL(C, T, f32)                                              \
     HAL_IF_FP64(HAL_DEFINE_COMPLEX_FROM_REAL(C, T, f64))                                 \
     HAL_FUNCTION C hal_##C##_from_c64(c64 x) { return hal_make_##C((T)x.re, (T)x.im); }  \
-    HAL_IF_FP64(HAL_FUNCTION C hal_##C##_from_c128(c128 x) { return hal_make_##C((T)x.re, (T)x.im); })
+    HAL_IF_FP64(HAL_FUNCTION C hal_##C##_from_c128(c128 x) {                             \
+        return hal_make_##C((T)x.re, (T)x.im);                                           \
+    })
 
 HAL_DEFINE_FLOAT(f32, c64)
 HAL_IF_FP64(HAL_DEFINE_FLOAT(f64, c128))
