@@ -100,6 +100,7 @@ def test_upload_outlives_its_source():
     assert set(x.numpy()) == {5}
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("times", [25, pytest.param(1000, marks=pytest.mark.large)])
 def test_shared_kernel_arguments(device, times):
     def count(_):

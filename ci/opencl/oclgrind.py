@@ -4,8 +4,7 @@ Any line in its log fails the test that caused it.
 """
 
 import os
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ import pytest
 
 import gpuhal as gh
 from gpuhal.hal import HostBytes
-from gpuhal.platforms.opencl.compiler import OpenCLCompiler
 from gpuhal.platforms.opencl.driver import OpenCLDriver
 from gpuhal.runtime import pool
 from gpuhal.runtime.device import context_of
@@ -74,21 +72,10 @@ def _mend_tracking(patch: pytest.MonkeyPatch) -> None:
     patch.setattr(OpenCLDriver, "free", lambda self, buffer: unreleased.append(buffer))
 
 
-def _serialise(patch: pytest.MonkeyPatch) -> None:
-    """Let one thread at a time into Oclgrind, which has no locks, and crashes."""
-    lock = threading.RLock()
-
-    def locked(method: Callable[..., object]) -> Callable[..., object]:
-        def call(*arguments: object, **keywords: object) -> object:
-            with lock:
-                return method(*arguments, **keywords)
-
-        return call
-
-    for owner in OpenCLDriver, OpenCLCompiler:
-        for name, method in list(vars(owner).items()):
-            if not name.startswith("_"):
-                patch.setattr(owner, name, locked(method))
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    """Oclgrind has no locks, and crashes under threads. The other rungs run those tests."""
+    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("threads")])
+    items[:] = [item for item in items if not item.get_closest_marker("threads")]
 
 
 @pytest.fixture(scope="session")
@@ -96,7 +83,6 @@ def oclgrind_log(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Log]:
     """The log. A test that plants a fault takes its lines."""
     with pytest.MonkeyPatch.context() as patch:
         _mend_tracking(patch)
-        _serialise(patch)
         yield Log(tmp_path_factory.mktemp("oclgrind"))
 
 

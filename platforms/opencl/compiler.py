@@ -22,6 +22,9 @@ class OpenCLCompiler:
         self._options = ["-cl-std=CL1.2"]
         if capabilities.exact_division:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        if device.platform.name == "rusticl":
+            # Mesa 25 loses copies of a struct into a private array, unless it has volatile members.
+            self._options.append("-DHAL_MEMBER=volatile")
         self.prelude = Path(__file__).with_name("prelude.h").read_text("utf-8")
         versions = device.platform.version, device.name, device.version, device.driver_version
         self.identity = " ".join([*versions, *self._options])

@@ -129,6 +129,7 @@ def test_an_event_ends_by_polling_alone_and_is_timed(driver, stream, buffer, bum
     assert 0 <= driver.seconds_between(start, end) < 60
 
 
+@pytest.mark.threads
 def test_any_thread_may_call(driver, stream, buffer, bump):
     thread = threading.Thread(target=bump, args=(stream, buffer, 3))
     thread.start()

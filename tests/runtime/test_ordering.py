@@ -152,6 +152,7 @@ def test_streams_that_hand_arrays_back_and_forth_are_held_back_too(monkeypatch):
 
 @pytest.mark.large
 @pytest.mark.parametrize("mode", ["allow", "force"])
+@pytest.mark.threads
 def test_threads_that_scatter_into_one_array_lose_nothing(mode):
     counts, indices = gh.zeros(100, "int32"), gh.asarray(np.arange(20_000) % 100)
 

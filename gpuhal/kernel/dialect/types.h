@@ -6,16 +6,19 @@
 #define HAL_JOIN(a, b) HAL_JOIN_(a, b)
 
 // Structs, so that arithmetic on them is a compile error everywhere, never a wrong number.
+#ifndef HAL_MEMBER
+#define HAL_MEMBER
+#endif
 typedef u8 b8;
-typedef struct { u16 bits; } f16;
-typedef struct HAL_ALIGNED(8) { f32 re, im; } c64;
+typedef struct { HAL_MEMBER u16 bits; } f16;
+typedef struct HAL_ALIGNED(8) { HAL_MEMBER f32 re, im; } c64;
 #if HAL_HAS_FP64
-typedef struct HAL_ALIGNED(16) { f64 re, im; } c128;
+typedef struct HAL_ALIGNED(16) { HAL_MEMBER f64 re, im; } c128;
 #define HAL_IF_FP64(code) code // OpenCL C 1.2 has no variadic macros
 #else
 #define HAL_IF_FP64(code)
 #endif
-typedef struct HAL_ALIGNED(16) { u64 low, high; } raw128; // moves 16 bytes on any device
+typedef struct HAL_ALIGNED(16) { HAL_MEMBER u64 low, high; } raw128; // moves on any device
 
 #define HAL_BOOL 1
 #define HAL_SIGNED 2
