@@ -26,12 +26,16 @@ HAL_FUNCTION b8 hal_max_b8(b8 a, b8 b) { return a | b; }
     HAL_FUNCTION T hal_max_##T(T a, T b) { return hal_most(a, b); }
 
 // Division truncates, and never traps: by zero it gives 0, and the least value over -1 wraps.
+// Signed numbers divide by their magnitudes, since an 8-bit signed division crashes Mesa 25.
 #define HAL_DEFINE_INTEGER_PAIR(S, T, U)                                 \
     HAL_DEFINE_INTEGER_ARITHMETIC(S, U)                                  \
     HAL_DEFINE_INTEGER_ARITHMETIC(T, U)                                  \
     HAL_FUNCTION T hal_div_##T(T a, T b) { return b == 0 ? 0 : a / b; }  \
     HAL_FUNCTION S hal_div_##S(S a, S b) {                               \
-        return b == 0 ? 0 : b == -1 ? hal_sub_##S(0, a) : (S)(a / b);    \
+        U flip_a = (U)0 - (a < 0), flip_b = (U)0 - (b < 0);              \
+        U over = ((U)a ^ flip_a) - flip_a, under = ((U)b ^ flip_b) - flip_b; \
+        U flip = flip_a ^ flip_b;                                        \
+        return b == 0 ? 0 : (S)(((over / under) ^ flip) - flip);         \
     }
 
 HAL_DEFINE_INTEGER_PAIR(i8, u8, u32)
