@@ -40,6 +40,7 @@ HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_REST
 
         if (width == 1 && owners == 1) {
             for (i64 i = 0; i < count;) {
+#if HAL_CPU
                 // Eight keys are read before any store. A processor that may not guess a store's
                 // address, as under Spectre mitigations, would otherwise stall at each one.
 #define EIGHT(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
@@ -52,6 +53,7 @@ HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_REST
                     hal_prefetch(keys + i + 128);
                     EIGHT(WRITE)
                 }
+#endif
                 for (const i64 stop = i + 64; i < stop && i < count; ++i) {
                     const i64 key = position(keys[i], bound);
                     if (key >= 0) APPLY(line[key * key_stride], line_updates[i * update_stride]);
