@@ -33,6 +33,15 @@ from gpuhal.runtime.selection import device, devices
 from gpuhal.runtime.stream import Event, Stream
 from gpuhal.runtime.transfer import pinned_empty
 
+from gpuhal import interop, plans, registry as _registry
+from gpuhal.ops import elementwise as _a, fusion as _b, indexing as _c, products as _d, reductions as _e, sorting as _f
+
+_more = {name: getattr(module, name) for module in (_a, _b, _c, _d, _e, _f, plans) for name in module.__all__}
+_registry.FUNCTIONS.update(_more)
+globals().update(_more)
+if hasattr(interop, "from_dlpack"):
+    from_dlpack = interop.from_dlpack
+
 __version__ = "0.1.0"
 
 __all__ = [

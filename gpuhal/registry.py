@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from numpy.typing import DTypeLike
 
@@ -53,6 +53,8 @@ class Op:
 
 
 OPS: dict[str, Op] = {}
+FUNCTIONS: dict[str, Callable[..., Any]] = {}
+"""The namespace's functions by name, which is how the layers below the ops reach them."""
 _NATIVE = Support("native", "it runs on the device")
 _warned: set[tuple[Op, DType, Device]] = set()
 

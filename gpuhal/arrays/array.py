@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuhal.arrays import casting, elementwise, host, layout, operands
+from gpuhal.arrays.exchange import Exchange
+from gpuhal.arrays.operators import Operators
+from gpuhal.registry import FUNCTIONS
 from gpuhal.runtime import dtypes, selection, transfer
 from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, HostArray
@@ -24,7 +27,7 @@ from gpuhal.runtime.view import (
 )
 
 
-class Array(DeviceArray):
+class Array(Exchange, Operators):
     """A strided array on a device. Make one with `gh.asarray`, `gh.empty` and their kin.
 
     Basic indexing gives views, as in NumPy, and an integer index gives a 0-d view.
@@ -94,9 +97,15 @@ class Array(DeviceArray):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> Array:
-        return wrap(layout.index(self._view, key))
+        if layout.is_basic(key):
+            return wrap(layout.index(self._view, key))
+        found: Array = FUNCTIONS["getitem"](self, key)
+        return found
 
     def __setitem__(self, key: Any, value: operands.Readable) -> None:
+        if not layout.is_basic(key):
+            FUNCTIONS["setitem"](self, key, value)
+            return
         what = "Array assignment: the value"
         common_context("Array assignment", self, value)
         target = layout.index(writable_view(self, "Array assignment: the target"), key)
@@ -227,20 +236,11 @@ class Array(DeviceArray):
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
 
-    def __eq__(self, other: object) -> NoReturn:
-        # Python's default, identity, would make `x == 0` quietly False.
-        raise TypeError("Arrays cannot be compared; compare their .numpy() values")
-
-    __hash__ = None  # type: ignore[assignment]
-
     def __copy__(self) -> Array:
         return self.astype(self.dtype)
 
     def __deepcopy__(self, memo: object) -> Array:
         return self.astype(self.dtype)
-
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("an Array cannot be pickled; pickle its .numpy() values")
 
     def __repr__(self) -> str:
         return f"<Array {self.shape} of {self.dtype} on {self.device.spec}>"

@@ -50,7 +50,7 @@ class Elementwise:
 
     `in_place` outputs are read as well. `raw` code only moves values: they are not widened, and
     one kernel serves all dtypes of a width. `setup` runs once a thread, and sees the inputs named
-    in `constants`, which must be scalars or have one element. `header` is a file of helpers.
+    in `constants`, which must be scalars or have one element. `header` has files of helpers.
     """
 
     def __init__(
@@ -64,7 +64,7 @@ class Elementwise:
         raw: bool = False,
         setup: str = "",
         constants: Sequence[str] = (),
-        header: Path | None = None,
+        header: Path | Sequence[Path] = (),
     ) -> None:
         self._name = name
         self._outputs = len(outputs.split(","))
@@ -72,7 +72,7 @@ class Elementwise:
         self._constant = [each[1] in constants for each in self._declared]
         self._in_place = in_place
         self._raw = raw
-        self._header = header
+        self._headers = [header] if isinstance(header, Path) else list(header)
         self._statements = {"EW_CODE": " ".join(code.split()), "EW_SETUP": " ".join(setup.split())}
         self._variant = lru_cache(MOST_VARIANTS)(self._build)
         self._loaded = lru_cache(MOST_VARIANTS)(self._load)
@@ -242,8 +242,7 @@ class Elementwise:
         self, context: Context, kernel: str, parameters: str, defines: tuple[tuple[str, str], ...]
     ) -> Variant:
         text = _kernels().replace("EW_OPERANDS", parameters).replace("EW_NAME", self._name)
-        if self._header:
-            text = f"{source.read(self._header)}\n{text}"
+        text = "\n".join([*map(source.read, self._headers), text])
         return Variant(Program(signature.parse(text, kernel), dict(defines)), context)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.runtime.view import Shape, View
+from gpuhal.runtime.view import DeviceArray, Shape, View
 
 
 def integer(value: Any, what: str) -> int:
@@ -23,6 +23,14 @@ def checked_axis(axis: Any, rank: int, what: str) -> int:
     if not -rank <= number < rank:
         raise np.exceptions.AxisError(f"{what} is {number}, out of range for rank {rank}")
     return number % rank
+
+
+def is_basic(key: Any) -> bool:
+    """Say whether an index has no array, list or bool in it, and so gives a view."""
+    return not any(
+        isinstance(entry, DeviceArray | np.ndarray | list | tuple | range | bool | np.bool_)
+        for entry in (key if isinstance(key, tuple) else (key,))
+    )
 
 
 def index(view: View, key: Any, what: str = "Array") -> View:

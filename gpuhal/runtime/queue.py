@@ -142,6 +142,16 @@ class Queue:
                 self._next.callbacks.append(then)
         self._pace()
 
+    @property
+    def native(self) -> Any:
+        """The driver's stream."""
+        return self._stream
+
+    def claim(self, reads: Iterable[Block], writes: Iterable[Block]) -> None:
+        """Count what outsiders have queued on `native` so far as work that uses these blocks."""
+        with self._lock:
+            self._claim(reads, writes)
+
     def order_after_writer(self, block: Block) -> None:
         """Order later work after the last write to `block`, as reading it would."""
         with self._lock:

@@ -1,1 +1,3 @@
 """Gather and scatter, with every index checked."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Sharing memory and streams with other libraries."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Recorded plans, and the profiler."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""The Array API's elementwise functions."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Tracing elementwise functions into one kernel."""
+
+__all__: list[str] = []

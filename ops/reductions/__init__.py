@@ -1,0 +1,3 @@
+"""Reductions and cumulative functions."""
+
+__all__: list[str] = []

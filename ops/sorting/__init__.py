@@ -1,0 +1,3 @@
+"""Sorting, searching and set functions."""
+
+__all__: list[str] = []
