@@ -21,6 +21,7 @@ from gpuhal.hal.errors import (
     PlatformUnavailableError,
     UnsupportedError,
 )
+from gpuhal.hal.sharing import Place, Sharing, Window
 from gpuhal.hal.storage import cache_folder
 
 __all__ = [
@@ -37,9 +38,12 @@ __all__ = [
     "Function",
     "HostBytes",
     "OutOfMemoryError",
+    "Place",
     "Platform",
     "PlatformUnavailableError",
+    "Sharing",
     "Target",
     "UnsupportedError",
+    "Window",
     "cache_folder",
 ]
