@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, elementwise, host, layout, operands
+from gpuhal.arrays import casting, elementwise, host, layout, operands, printing
 from gpuhal.arrays.exchange import Exchange
-from gpuhal.arrays.operators import Operators
+from gpuhal.arrays.methods import Methods
+from gpuhal.arrays.operators import InPlaceOperators
 from gpuhal.registry import FUNCTIONS
 from gpuhal.runtime import dtypes, selection, transfer
 from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, HostArray
 from gpuhal.runtime.queue import wait_and_raise
-from gpuhal.runtime.stream import Event
+from gpuhal.runtime.stream import Event, Stream
 from gpuhal.runtime.view import (
     DeviceArray,
     View,
@@ -26,11 +29,14 @@ from gpuhal.runtime.view import (
     writable_view,
 )
 
+API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
-class Array(Exchange, Operators):
+
+class Array(Exchange, Methods, InPlaceOperators):
     """A strided array on a device. Make one with `gh.asarray`, `gh.empty` and their kin.
 
-    Basic indexing gives views, as in NumPy, and an integer index gives a 0-d view.
+    Operators, indexing and methods are NumPy's. Where NumPy gives a scalar, this gives a 0-d
+    array, and an integer index gives a 0-d view.
 
     >>> x = gh.asarray([[1, 2, 3], [4, 5, 6]], "int32")
     >>> x[:, ::-2] = 0
@@ -88,6 +94,38 @@ class Array(Exchange, Operators):
         """A view with the axes reversed."""
         return wrap(layout.permute(self._view, range(self.ndim)[::-1]))
 
+    @property
+    def mT(self) -> Array:  # noqa: N802
+        """A view with the last two axes swapped."""
+        if self.ndim < 2:
+            raise ValueError(f"a matrix transpose needs two axes, and the shape is {self.shape}")
+        return wrap(layout.permute(self._view, [*range(self.ndim - 2), -1, -2]))
+
+    @property
+    def real(self) -> Array:
+        """A view of the real parts."""
+        return wrap(layout.real_part(self._view)) if self.dtype.kind == "c" else self
+
+    @real.setter
+    def real(self, value: operands.Readable) -> None:
+        self.real[...] = value
+
+    @property
+    def imag(self) -> Array:
+        """A view of the imaginary parts; for a real array, read-only zeros."""
+        if self.dtype.kind == "c":
+            return wrap(layout.imaginary_part(self._view))
+        zero = allocate(self._view.context, (), self.dtype)
+        elementwise.copy(zero, self.dtype.type(0))
+        return wrap(layout.broadcast(zero, self.shape))
+
+    @imag.setter
+    def imag(self, value: operands.Readable) -> None:
+        self.imag[...] = value
+
+    def __contains__(self, value: object) -> bool:
+        return bool(FUNCTIONS["equal"](self, value).any())
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("a 0-d Array has no length")
@@ -109,6 +147,8 @@ class Array(Exchange, Operators):
         what = "Array assignment: the value"
         common_context("Array assignment", self, value)
         target = layout.index(writable_view(self, "Array assignment: the target"), key)
+        if isinstance(value, Array) and _same(value._view, target):
+            return  # the end of `x[key] += y`
         checked = operands.source_like(_lowered(value, target.dtype), target.dtype, what)
         extra = max(len(checked.shape) - len(target.shape), 0)
         if extra and set(checked.shape[:extra]) == {1}:  # NumPy drops such axes
@@ -122,8 +162,10 @@ class Array(Exchange, Operators):
                 target, operands.elementwise_operand(checked, target.context, self.dtype)
             )
 
-    def reshape(self, *shape: Any) -> Array:
-        """Return the elements, in C order, in a shape with at most one -1. A view if possible.
+    def reshape(self, *shape: Any, copy: bool | None = None) -> Array:
+        """Return the elements, in C order, in a shape with at most one -1.
+
+        It is a view if strides allow, unless `copy` is true. `copy=False` refuses to copy.
 
         >>> gh.zeros(6).reshape(2, -1).shape
         (2, 3)
@@ -131,7 +173,25 @@ class Array(Exchange, Operators):
         given = shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape
         extents = [layout.integer(extent, "reshape: an extent") for extent in given]
         new = checked_shape(layout.inferred_shape(extents, self.size, "reshape"), "reshape")
-        return wrap(layout.reshape(self._view, new) or elementwise.copied(self._view).dense(new))
+        view = None if copy else layout.reshape(self._view, new)
+        if view is None and copy is False:
+            raise ValueError(f"reshape: copy=False, but strides {self.strides} cannot give {new}")
+        return wrap(view or elementwise.copied(self._view).dense(new))
+
+    def view(self, dtype: DTypeLike | None = None) -> Array:
+        """Return the same memory as another dtype. If its size differs, so does the last extent.
+
+        >>> gh.asarray([1.0], "float32").view("uint32").numpy()
+        array([1065353216], dtype=uint32)
+        """
+        kind = self.dtype if dtype is None else dtypes.supported(dtype, "view")
+        return wrap(layout.reinterpret(self._view, kind))
+
+    def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+        """Return a read-only view of a diagonal of two axes, as the last axis."""
+        axes = layout.checked_axes((axis1, axis2), self.ndim, "diagonal: axes")
+        above = layout.integer(offset, "diagonal: offset")
+        return wrap(layout.diagonal(self._view, above, *axes).read_only())
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
         """Return a contiguous copy in another dtype; with `copy=False`, itself if it has that one.
@@ -149,8 +209,16 @@ class Array(Exchange, Operators):
         casting.assign(result, self._view)
         return wrap(result)
 
-    def to_device(self, device: Device | str, /) -> Array:
-        """Return it on another device, by way of the host, or itself if it is there already."""
+    def to_device(self, device: Device | str, /, *, stream: Stream | None = None) -> Array:
+        """Return it on another device, by way of the host, or itself if it is there already.
+
+        `stream`, of either device, takes that device's half of the copy.
+        """
+        if stream is not None:
+            if not isinstance(stream, Stream):
+                raise TypeError(f"to_device: stream must be a gh.Stream or None, got {stream!r}")
+            with stream:
+                return self.to_device(device)
         context = context_of(selection.device(device))
         if context is self._view.context:
             return self
@@ -172,6 +240,10 @@ class Array(Exchange, Operators):
         if self.size != 1:
             raise ValueError(f"item: the array must have one element, and has shape {self.shape}")
         return self.numpy().item()
+
+    def tolist(self) -> Any:
+        """Wait for its values, and return them as nested lists of Python numbers."""
+        return self.numpy().tolist()
 
     def upload(self, host_array: HostArray, /) -> Event:
         """Start copying from a host array of this shape. Leave that alone until the event is done.
@@ -215,11 +287,29 @@ class Array(Exchange, Operators):
             raise ValueError("an Array cannot become a NumPy array without a copy")
         return np.asarray(self.numpy(), dtype)
 
-    # NumPy's functions would download an Array silently. These two make them raise TypeError.
-    __array_ufunc__ = None
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        return FUNCTIONS["numpy.ufunc"](ufunc, method, inputs, keywords)
 
-    def __array_function__(self, *_: object) -> Any:
-        return NotImplemented
+    def __array_function__(
+        self,
+        func: Callable[..., Any],
+        types: Collection[type],
+        args: tuple[Any, ...],
+        kwargs: Mapping[str, Any],
+    ) -> Any:
+        return FUNCTIONS["numpy.function"](self, func, types, args, kwargs)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version not in (None, *API_VERSIONS):
+            raise ValueError(f"api_version must be one of {API_VERSIONS}, got {api_version!r}")
+        return sys.modules["gpuhal"]
+
+    def __index__(self) -> int:
+        if self.shape or self.dtype.kind not in "iu":
+            raise TypeError(
+                f"only a 0-d integer Array is an index, not {self.shape} of {self.dtype}"
+            )
+        return int(self.item())
 
     def __bool__(self) -> bool:
         return bool(self.item())
@@ -234,7 +324,7 @@ class Array(Exchange, Operators):
         return complex(self.item())
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else repr(self)
+        return format(self.item(), spec) if spec else str(self)
 
     def __copy__(self) -> Array:
         return self.astype(self.dtype)
@@ -243,7 +333,22 @@ class Array(Exchange, Operators):
         return self.astype(self.dtype)
 
     def __repr__(self) -> str:
-        return f"<Array {self.shape} of {self.dtype} on {self.device.spec}>"
+        values = printing.text(self._view, _fetch, ", ", "Array(")
+        hidden = "..." in values or (not self.size and self.ndim > 1)
+        shape = f"shape={self.shape}, " * hidden
+        return f"Array({values}, {shape}dtype={self.dtype}, device={self.device.spec!r})"
+
+    def __str__(self) -> str:
+        return printing.text(self._view, _fetch, " ", "") if self.shape else str(self.numpy())
+
+
+def _fetch(view: View) -> HostArray:
+    return wrap(view).numpy()
+
+
+def _same(a: View, b: View) -> bool:
+    alike = (a.offset, a.shape, a.strides, a.dtype) == (b.offset, b.shape, b.strides, b.dtype)
+    return alike and a.allocation is b.allocation
 
 
 def wrap(view: View) -> Array:

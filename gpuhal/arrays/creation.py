@@ -8,7 +8,8 @@ from numpy.typing import DTypeLike
 
 from gpuhal.arrays import casting, elementwise, layout, operands
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.runtime import dtypes, selection, transfer
+from gpuhal.registry import FUNCTIONS
+from gpuhal.runtime import dtypes, selection
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.selection import DeviceLike
@@ -44,9 +45,44 @@ def asarray(
         obj, device = obj.numpy(), place
     elif copy is False:
         raise ValueError("asarray: copy=False, but host data has to be copied to the device")
+    elif _are_arrays_on_one_device(obj):
+        return asarray(FUNCTIONS["stack"](obj), kind, selection.device(device))
     values = _host_values(obj, kind, "asarray")
     checked_shape(values.shape, "asarray")
     return wrap(operands.on_device(values, context_of(selection.device(device))))
+
+
+def _are_arrays_on_one_device(obj: object) -> bool:
+    if not (isinstance(obj, list | tuple) and obj and isinstance(obj[0], Array)):
+        return False
+    return all(isinstance(x, Array) and x.device is obj[0].device for x in obj)
+
+
+def array(
+    obj: Any,
+    /,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike = None,
+    copy: bool | None = True,
+) -> Array:
+    """Return `asarray(obj, ...)`, which by default is a copy.
+
+    >>> x = gh.zeros(2)
+    >>> gh.array(x) is x
+    False
+    """
+    return asarray(obj, dtype, device, copy=copy)
+
+
+def on_common_device(op: str, x: Any, *others: object) -> Array:
+    """Return an op's operand as an array, uploading host data to the device of the others."""
+    context = operands.context_for(op, x, *others)
+    return (
+        x
+        if isinstance(x, Array)
+        else wrap(operands.on_device(operands.source(x, f"{op}: x"), context))
+    )
 
 
 def _host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
@@ -135,28 +171,6 @@ def full(
     layout.require_broadcast(value.shape, view.shape, what)
     elementwise.copy(view, operands.elementwise_operand(value, view.context, view.dtype))
     return wrap(view)
-
-
-def arange(
-    start: float,
-    /,
-    stop: float | None = None,
-    step: float = 1,
-    dtype: DTypeLike | None = None,
-    device: DeviceLike = None,
-) -> Array:
-    """Return `np.arange` of these arguments, made on the host and copied to the device.
-
-    >>> gh.arange(1, 7, 2).numpy()
-    array([1, 3, 5])
-    """
-    if step == 0:
-        raise ValueError("arange: step must not be 0")
-    kind = None if dtype is None else dtypes.supported(dtype, "arange")
-    start, stop = (0, start) if stop is None else (start, stop)
-    values = np.arange(start, stop, step, dtype=kind)
-    own = dtypes.supported(values.dtype, "arange")
-    return wrap(transfer.from_host(context_of(selection.device(device)), values, own))
 
 
 def broadcast_to(x: Array, /, shape: ShapeLike) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuhal.runtime.dtypes import COMPLEX64, FLOAT32, FLOAT64, DType
 from gpuhal.runtime.view import DeviceArray, Shape, View
 
 
@@ -23,6 +24,14 @@ def checked_axis(axis: Any, rank: int, what: str) -> int:
     if not -rank <= number < rank:
         raise np.exceptions.AxisError(f"{what} is {number}, out of range for rank {rank}")
     return number % rank
+
+
+def checked_axes(axes: Any, rank: int, what: str) -> list[int]:
+    """Return an axis or a sequence of distinct ones, counted from the front."""
+    found = [checked_axis(axis, rank, what) for axis in (axes if np.iterable(axes) else [axes])]
+    if len(set(found)) < len(found):
+        raise ValueError(f"{what} {tuple(axes)} repeats an axis")
+    return found
 
 
 def is_basic(key: Any) -> bool:
@@ -83,8 +92,8 @@ def _position(entry: Any, what: str) -> int:
         return integer(entry, what)
     except TypeError:
         raise IndexError(
-            f"{what}: an index is an integer, a slice, ... or None, got {type(entry).__name__}; "
-            "for arrays of indices use ops.gather and ops.scatter"
+            f"{what}: an index is an integer, a slice, ..., None, or an array of integers or "
+            f"bools, got {type(entry).__name__}"
         ) from None
 
 
@@ -125,6 +134,52 @@ def broadcast(view: View, shape: Shape) -> View:
 def permute(view: View, axes: Sequence[int]) -> View:
     """Reorder the axes."""
     return view.arranged(tuple(view.shape[a] for a in axes), tuple(view.strides[a] for a in axes))
+
+
+def diagonal(view: View, offset: int, first: int, second: int) -> View:
+    """Replace two axes by a last one, which runs along their diagonal `offset` above the main."""
+    row, column = max(-offset, 0), max(offset, 0)
+    length = max(min(view.shape[first] - row, view.shape[second] - column), 0)
+    rest = permute(view, [a for a in range(len(view.shape)) if a not in (first, second)])
+    down, right = view.strides[first], view.strides[second]
+    shift = row * down + column * right if length and view.size else 0
+    return view.arranged((*rest.shape, length), (*rest.strides, down + right), shift)
+
+
+def real_part(view: View) -> View:
+    """Return the real parts of a complex view."""
+    return view.arranged(
+        view.shape, view.strides, 0, FLOAT32 if view.dtype is COMPLEX64 else FLOAT64
+    )
+
+
+def imaginary_part(view: View) -> View:
+    """Return the imaginary parts of a complex view."""
+    real = real_part(view)
+    return real.arranged(view.shape, view.strides, real.dtype.itemsize if view.size else 0)
+
+
+def reinterpret(view: View, dtype: DType) -> View:
+    """Return the same bytes as another dtype. If its size differs, so does the last extent."""
+    old, new = view.dtype.itemsize, dtype.itemsize
+    if old == new:
+        shape, strides = view.shape, view.strides
+    elif (
+        not view.shape
+        or (view.strides[-1] != old and view.shape[-1] > 1)
+        or view.shape[-1] * old % new
+    ):
+        raise ValueError(
+            f"view: to see {view.dtype} as {dtype}, the last axis must be contiguous and hold a "
+            f"multiple of {new} bytes; the shape is {view.shape} and the strides {view.strides}"
+        )
+    else:
+        shape, strides = (*view.shape[:-1], view.shape[-1] * old // new), (*view.strides[:-1], new)
+    if any(
+        step % new for n, step in zip((2, *shape), (view.offset, *strides), strict=True) if n > 1
+    ):
+        raise ValueError(f"view: the elements would not be aligned for {dtype}; copy it first")
+    return view.arranged(shape, strides, 0, dtype)
 
 
 def reshape(view: View, shape: Shape) -> View | None:

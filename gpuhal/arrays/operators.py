@@ -1,16 +1,20 @@
 """Python's operators, for arrays and for the values that `gh.fuse` traces."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+import numpy as np
 
 from gpuhal.registry import FUNCTIONS
+
+_Self = TypeVar("_Self")
 
 
 def _understood(other: object) -> bool:
     """A type that opts out of ufuncs, or outranks NumPy's arrays, gets its reflected method."""
     if isinstance(other, int | float | complex | list | tuple | Operators):
         return True
-    return (
+    return isinstance(other, np.ndarray | np.generic) or (
         hasattr(other, "__array__")
         and getattr(type(other), "__array_ufunc__", ...) is not None
         and getattr(other, "__array_priority__", 0) <= 0
@@ -18,7 +22,7 @@ def _understood(other: object) -> bool:
     )
 
 
-def _binary(name: str) -> Callable[[Any, Any], Any]:
+def _binary(name: str) -> Callable[[_Self, Any], _Self]:
     def forward(self: Any, other: Any, /) -> Any:
         if type(other) is type(self) or _understood(other):
             return FUNCTIONS[name](self, other)
@@ -27,11 +31,28 @@ def _binary(name: str) -> Callable[[Any, Any], Any]:
     return forward
 
 
-def _reflected(name: str) -> Callable[[Any, Any], Any]:
+def _reflected(name: str) -> Callable[[_Self, Any], _Self]:
     def reflected(self: Any, other: Any, /) -> Any:
         return FUNCTIONS[name](other, self) if _understood(other) else NotImplemented
 
     return reflected
+
+
+def _unary(name: str) -> Callable[[_Self], _Self]:
+    def unary(self: Any, /) -> Any:
+        return FUNCTIONS[name](self)
+
+    return unary
+
+
+def _in_place(name: str) -> Callable[[_Self, Any], _Self]:
+    def in_place(self: Any, other: Any, /) -> Any:
+        if type(other) is not type(self) and not _understood(other):
+            return NotImplemented
+        FUNCTIONS["into"](name, self, self, other)
+        return self
+
+    return in_place
 
 
 class Operators:
@@ -57,14 +78,31 @@ class Operators:
     __eq__, __ne__ = _binary("equal"), _binary("not_equal")
     __hash__ = None  # type: ignore[assignment]
 
-    def __neg__(self) -> Self:
-        return FUNCTIONS["negative"](self)
+    __neg__, __pos__ = _unary("negative"), _unary("positive")
+    __abs__, __invert__ = _unary("abs"), _unary("bitwise_invert")
 
-    def __pos__(self) -> Self:
-        return FUNCTIONS["positive"](self)
+    def __divmod__(self, other: Any, /) -> tuple[Self, Self]:
+        return self // other, self % other
 
-    def __abs__(self) -> Self:
-        return FUNCTIONS["abs"](self)
+    def __rdivmod__(self, other: Any, /) -> tuple[Self, Self]:
+        return other // self, other % self
 
-    def __invert__(self) -> Self:
-        return FUNCTIONS["bitwise_invert"](self)
+
+class InPlaceOperators(Operators):
+    """These write into the left operand, casting by the rule `same_kind`."""
+
+    __slots__ = ()
+
+    __iadd__, __isub__ = _in_place("add"), _in_place("subtract")
+    __imul__, __itruediv__ = _in_place("multiply"), _in_place("divide")
+    __ifloordiv__, __imod__ = _in_place("floor_divide"), _in_place("remainder")
+    __iand__, __ior__ = _in_place("bitwise_and"), _in_place("bitwise_or")
+    __ixor__, __ipow__ = _in_place("bitwise_xor"), _in_place("pow")
+    __ilshift__, __irshift__ = _in_place("bitwise_left_shift"), _in_place("bitwise_right_shift")
+
+    def __imatmul__(self: Any, other: Any, /) -> Any:
+        product = self @ other
+        if product.shape != self.shape:
+            raise ValueError(f"@=: the product has shape {product.shape}, not {self.shape}")
+        self[...] = product
+        return self

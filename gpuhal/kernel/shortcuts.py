@@ -82,6 +82,8 @@ def remembered(
                 result = function(*arguments, **keywords)
             finally:
                 LAUNCHES.reset(token)
+                if (outer := LAUNCHES.get()) is not None:
+                    outer += launches
             if len(shortcuts) >= _MOST_SHORTCUTS:
                 shortcuts.clear()
             shortcuts[known] = _learn(views, launches, result)

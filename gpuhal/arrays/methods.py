@@ -1,0 +1,222 @@
+"""The methods of NumPy's arrays that are other names for the namespace's functions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpuhal.registry import FUNCTIONS
+
+Axes = int | Sequence[int] | None
+
+
+class Methods:
+    """A base of `Array`. Arguments are NumPy's, and `out` has exactly the result's dtype."""
+
+    __slots__ = ()
+
+    if TYPE_CHECKING:
+
+        @property
+        def ndim(self) -> int: ...
+        @property
+        def dtype(self) -> np.dtype[Any]: ...
+        def reshape(self, *shape: Any) -> Self: ...
+        def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Self: ...
+        def __setitem__(self, key: Any, value: Any) -> None: ...
+
+    def _call(self, name: str, /, *arguments: object, **keywords: object) -> Self:
+        found: Self = FUNCTIONS[name](self, *arguments, **keywords)
+        return found
+
+    def _along(self, axis: int | None) -> tuple[Self, int]:
+        return (self.ravel(), 0) if axis is None else (self, axis)
+
+    def _averaged(
+        self, name: str, dtype: DTypeLike | None, out: Self | None, **keywords: object
+    ) -> Self:
+        """As in NumPy, a real `dtype` may make the arithmetic wider as well as the result."""
+        if dtype is None:
+            return self._call(name, out=out, **keywords)
+        wide = self.astype(np.result_type(self.dtype, dtype), copy=False)
+        found = wide._call(name, **keywords).astype(dtype, copy=False)
+        return found if out is None else found._call("snapshot", out=out)
+
+    def copy(self, order: Literal["C", "K"] = "C") -> Self:
+        """Return a C-contiguous copy."""
+        if order not in ("C", "K"):
+            raise ValueError(f"copy: order must be 'C' or 'K', got {order!r}")
+        return self.astype(self.dtype)
+
+    def fill(self, value: Any) -> None:
+        """Set every element."""
+        self[...] = value
+
+    def ravel(self) -> Self:
+        """Return the elements in C order, as a view if strides allow."""
+        return self.reshape(-1)
+
+    def flatten(self) -> Self:
+        """Return a copy of the elements in C order."""
+        return self.copy().ravel()
+
+    def transpose(self, *axes: Any) -> Self:
+        """Return a view with the axes in this order, or else reversed."""
+        order = axes[0] if len(axes) == 1 and (axes[0] is None or np.iterable(axes[0])) else axes
+        reverse = order is None or not axes
+        return self._call("permute_dims", range(self.ndim)[::-1] if reverse else order)
+
+    def swapaxes(self, axis1: int, axis2: int) -> Self:
+        """Return a view with two axes swapped."""
+        if axis1 in (axis2, axis2 + self.ndim, axis2 - self.ndim):
+            return self._call("moveaxis", axis1, axis2)
+        return self._call("moveaxis", (axis1, axis2), (axis2, axis1))
+
+    def squeeze(self, axis: Axes = None) -> Self:
+        """See `gh.squeeze`."""
+        return self._call("squeeze", axis)
+
+    def sum(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Self | None = None,
+        keepdims: bool = False,
+    ) -> Self:
+        """See `gh.sum`."""
+        return self._call("sum", axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+
+    def prod(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Self | None = None,
+        keepdims: bool = False,
+    ) -> Self:
+        """See `gh.prod`."""
+        return self._call("prod", axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+
+    def mean(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Self | None = None,
+        keepdims: bool = False,
+    ) -> Self:
+        """See `gh.mean`."""
+        return self._averaged("mean", dtype, out, axis=axis, keepdims=keepdims)
+
+    def var(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Self | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+    ) -> Self:
+        """See `gh.var`, whose `correction` is `ddof`."""
+        return self._averaged("var", dtype, out, axis=axis, correction=ddof, keepdims=keepdims)
+
+    def std(
+        self,
+        axis: Axes = None,
+        dtype: DTypeLike | None = None,
+        out: Self | None = None,
+        ddof: float = 0,
+        keepdims: bool = False,
+    ) -> Self:
+        """See `gh.std`, whose `correction` is `ddof`."""
+        return self._averaged("std", dtype, out, axis=axis, correction=ddof, keepdims=keepdims)
+
+    def min(self, axis: Axes = None, out: Self | None = None, keepdims: bool = False) -> Self:
+        """See `gh.min`."""
+        return self._call("min", axis=axis, out=out, keepdims=keepdims)
+
+    def max(self, axis: Axes = None, out: Self | None = None, keepdims: bool = False) -> Self:
+        """See `gh.max`."""
+        return self._call("max", axis=axis, out=out, keepdims=keepdims)
+
+    def all(self, axis: Axes = None, out: Self | None = None, keepdims: bool = False) -> Self:
+        """See `gh.all`."""
+        return self._call("all", axis=axis, out=out, keepdims=keepdims)
+
+    def any(self, axis: Axes = None, out: Self | None = None, keepdims: bool = False) -> Self:
+        """See `gh.any`."""
+        return self._call("any", axis=axis, out=out, keepdims=keepdims)
+
+    def argmin(
+        self, axis: int | None = None, out: Self | None = None, *, keepdims: bool = False
+    ) -> Self:
+        """See `gh.argmin`."""
+        return self._call("argmin", axis=axis, out=out, keepdims=keepdims)
+
+    def argmax(
+        self, axis: int | None = None, out: Self | None = None, *, keepdims: bool = False
+    ) -> Self:
+        """See `gh.argmax`."""
+        return self._call("argmax", axis=axis, out=out, keepdims=keepdims)
+
+    def cumsum(
+        self, axis: int | None = None, dtype: DTypeLike | None = None, out: Self | None = None
+    ) -> Self:
+        """See `gh.cumulative_sum`. With no axis, the array is flattened."""
+        x, axis = self._along(axis)
+        return x._call("cumulative_sum", axis=axis, dtype=dtype, out=out)
+
+    def cumprod(
+        self, axis: int | None = None, dtype: DTypeLike | None = None, out: Self | None = None
+    ) -> Self:
+        """See `gh.cumulative_prod`. With no axis, the array is flattened."""
+        x, axis = self._along(axis)
+        return x._call("cumulative_prod", axis=axis, dtype=dtype, out=out)
+
+    def sort(self, axis: int = -1, kind: str | None = None, *, stable: bool | None = None) -> None:
+        """Sort in place. The sort is stable whatever is asked for."""
+        self[...] = self._call("sort", axis=axis)
+
+    def argsort(
+        self, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+    ) -> Self:
+        """See `gh.argsort`. The sort is stable whatever is asked for."""
+        x, axis = self._along(axis if self.ndim else None)
+        return x._call("argsort", axis=axis)
+
+    def searchsorted(
+        self, v: Any, side: Literal["left", "right"] = "left", sorter: Any = None
+    ) -> Self:
+        """See `gh.searchsorted`."""
+        return self._call("searchsorted", v, side=side, sorter=sorter)
+
+    def nonzero(self) -> tuple[Self, ...]:
+        """See `gh.nonzero`."""
+        return tuple(FUNCTIONS["nonzero"](self))
+
+    def take(self, indices: Any, axis: int | None = None, out: Self | None = None) -> Self:
+        """See `ops.gather`. With no axis, the array is flattened."""
+        x, axis = self._along(axis)
+        return x._call("gather", indices, axis=axis, out=out)
+
+    def repeat(self, repeats: Any, axis: int | None = None) -> Self:
+        """See `gh.repeat`."""
+        return self._call("repeat", repeats, axis=axis)
+
+    def clip(self, min: Any = None, max: Any = None, out: Self | None = None) -> Self:
+        """Return the elements limited to a range, in the dtype that all three promote to."""
+        return self._call("numpy.clip", min, max, out)
+
+    def round(self, decimals: int = 0, out: Self | None = None) -> Self:
+        """Round to some decimal places, halves to even."""
+        return self._call("numpy.round", decimals, out)
+
+    def conj(self) -> Self:
+        """See `gh.conj`."""
+        return self._call("conj")
+
+    conjugate = conj
+
+    def dot(self, b: Any, out: Self | None = None) -> Self:
+        """Return `np.dot(self, b)`."""
+        return self._call("numpy.dot", b, out)

@@ -1,0 +1,165 @@
+"""`__array_ufunc__`."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import numpy as np
+
+from gpuhal.arrays.array import Array
+from gpuhal.arrays.creation import on_common_device
+from gpuhal.registry import FUNCTIONS
+from gpuhal.runtime.dtypes import PYTHON_SCALARS
+
+_RENAMED = {
+    "absolute": "abs",
+    "conjugate": "conj",
+    "invert": "bitwise_invert",
+    "left_shift": "bitwise_left_shift",
+    "power": "pow",
+    "right_shift": "bitwise_right_shift",
+}
+_REDUCTIONS = {
+    np.add: "sum",
+    np.multiply: "prod",
+    np.minimum: "min",
+    np.maximum: "max",
+    np.logical_and: "all",
+    np.logical_or: "any",
+}
+_SCANS = {np.add: "cumulative_sum", np.multiply: "cumulative_prod"}
+_SCATTERS = {
+    np.add: "add",
+    np.subtract: "sub",
+    np.multiply: "mul",
+    np.divide: "div",
+    np.minimum: "min",
+    np.maximum: "max",
+}
+_DEFAULTS = {"casting": "same_kind", "order": "K", "subok": True, "where": True, "dtype": None}
+
+
+def _lacking(ufunc: np.ufunc, detail: str = "") -> TypeError:
+    return TypeError(
+        f"gpuhal has no np.{ufunc.__name__}{detail}; to run it on the host, pass it x.numpy()"
+    )
+
+
+def _only(keywords: dict[str, Any], known: Collection[str], ufunc: np.ufunc) -> None:
+    if unknown := sorted(keywords.keys() - known):
+        raise _lacking(ufunc, f" with {unknown[0]}=")
+
+
+def _call(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -> Any:
+    if ufunc is np.divmod and out is None and not keywords:
+        return FUNCTIONS["floor_divide"](*inputs), FUNCTIONS["remainder"](*inputs)
+    name = _RENAMED.get(ufunc.__name__, ufunc.__name__.replace("arc", "a"))
+    # Other libraries' ufuncs may have the names of NumPy's, and another meaning.
+    if name not in FUNCTIONS or getattr(np, ufunc.__name__, None) is not ufunc:
+        raise _lacking(ufunc)
+    if ufunc.signature:
+        _only(keywords, ["axis"] if ufunc is np.vecdot else [], ufunc)
+        return _stored(FUNCTIONS[name](*inputs, **keywords), out)
+    _only(keywords, ["dtype"], ufunc)
+    if keywords:
+        kinds = [
+            type(x) if type(x) in (int, float, complex) else np.result_type(_dtype(x))
+            for x in inputs
+        ]
+        signature = (*[None] * ufunc.nin, np.dtype(keywords["dtype"]))
+        loop = ufunc.resolve_dtypes((*kinds, None), signature=signature)
+        inputs = tuple(
+            dtype.type(x)
+            if type(x) in PYTHON_SCALARS
+            else on_common_device(name, x, *inputs, out).astype(dtype, copy=False)
+            for x, dtype in zip(inputs, loop, strict=False)
+        )
+    if out is None:
+        return FUNCTIONS[name](*inputs)
+    FUNCTIONS["into"](name, out, *inputs)
+    return out
+
+
+def _dtype(x: Any) -> Any:
+    return x.dtype if isinstance(x, Array) else np.asarray(x).dtype
+
+
+def _stored(value: Array, out: Array | None) -> Array:
+    if out is None:
+        return value
+    if out.shape != value.shape:
+        raise ValueError(f"out must have shape {value.shape}, got {out.shape}")
+    out[...] = value
+    return out
+
+
+def _reduce(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -> Any:
+    if ufunc not in _REDUCTIONS:
+        raise _lacking(ufunc, ".reduce")
+    _only(keywords, ["axis", "keepdims", *["dtype"] * (ufunc in _SCANS)], ufunc)
+    keywords.setdefault("axis", 0 if np.ndim(inputs[0]) else None)
+    if ufunc in _SCANS and out is not None:  # NumPy then accumulates in a type that holds both
+        keywords.setdefault("dtype", np.result_type(_dtype(inputs[0]), out.dtype))
+    return _stored(FUNCTIONS[_REDUCTIONS[ufunc]](*inputs, **keywords), out)
+
+
+def _accumulate(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -> Any:
+    if ufunc not in _SCANS:
+        raise _lacking(ufunc, ".accumulate")
+    _only(keywords, ["axis", "dtype"], ufunc)
+    return FUNCTIONS[_SCANS[ufunc]](*inputs, out=out, **{"axis": 0} | keywords)
+
+
+def _outer(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -> Any:
+    a, b = (on_common_device("outer", x, *inputs) for x in inputs)
+    return _call(ufunc, (a[..., *[None] * b.ndim], b), out, **keywords)
+
+
+def _at(ufunc: np.ufunc, inputs: tuple[Any, ...], out: None) -> None:
+    if ufunc not in _SCATTERS:
+        raise _lacking(ufunc, ".at")
+    if not isinstance(inputs[0], Array):
+        raise TypeError(
+            f"np.{ufunc.__name__}.at writes its first operand, so that must be a gh.Array"
+        )
+    if ufunc is np.divide and inputs[0].dtype.kind not in "fc":
+        raise _lacking(ufunc, ".at for integers")
+    FUNCTIONS["at"](*inputs, _SCATTERS[ufunc])
+
+
+_METHODS: dict[str, Callable[..., Any]] = {
+    "__call__": _call,
+    "reduce": _reduce,
+    "accumulate": _accumulate,
+    "outer": _outer,
+    "at": _at,
+}
+
+
+def _is_foreign(value: object) -> bool:
+    override = getattr(type(value), "__array_ufunc__", np.ndarray.__array_ufunc__)
+    return not isinstance(value, Array) and override is not np.ndarray.__array_ufunc__
+
+
+def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], given: dict[str, Any]) -> Any:
+    """Run a ufunc's method on the device, or leave it to another operand's override."""
+    outputs = given.pop("out", ())
+    if any(map(_is_foreign, (*inputs, *outputs))):
+        return NotImplemented
+    if not all(isinstance(out, Array) for out in outputs):
+        raise TypeError(
+            f"np.{ufunc.__name__}: with a gh.Array operand, out must be a gh.Array too; to compute "
+            "on the host, use x.numpy()"
+        )
+    if method not in _METHODS:
+        raise _lacking(ufunc, f".{method}")
+    keywords = {
+        name: value
+        for name, value in given.items()
+        if not (
+            name in _DEFAULTS and isinstance(value, str | bool | None) and value == _DEFAULTS[name]
+        )
+    }
+    return _METHODS[method](ufunc, inputs, outputs[0] if outputs else None, **keywords)
+
+
+FUNCTIONS["numpy.ufunc"] = apply

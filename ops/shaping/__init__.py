@@ -1,0 +1,1 @@
+"""The Array API's functions that make, arrange and describe arrays."""
