@@ -7,7 +7,7 @@ Importing gpuhal touches no driver. The public modules are this one, `gpuhal.ops
 from gpuhal import ops, random
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import (
-    arange,
+    array,
     asarray,
     broadcast_to,
     empty,
@@ -37,7 +37,17 @@ from gpuhal import interop, plans, registry as _registry
 from gpuhal.ops import elementwise as _a, fusion as _b, indexing as _c, products as _d, reductions as _e, sorting as _f
 
 _more = {name: getattr(module, name) for module in (_a, _b, _c, _d, _e, _f, plans) for name in module.__all__}
-_registry.FUNCTIONS.update(_more)
+from gpuhal.ops.shaping import data_types as _g, joining as _h, patterns as _i, ranges as _j, views as _k, inspection as _l
+from gpuhal.ops.numpy_api import functions as _m, ufuncs as _n
+from gpuhal.runtime.dtypes import DTYPES as _D
+from math import e, inf, nan, pi
+import inspect as _inspect
+for _x in (_g,_h,_i,_j,_k,_l):
+    _more |= {n: f for n, f in vars(_x).items() if _inspect.isfunction(f) and f.__module__ == _x.__name__ and (n[0] != "_" or n[1] == "_")}
+_registry.FUNCTIONS.update(_more, snapshot=ops.snapshot, gather=ops.gather, **{f.__name__: f for f in (array, asarray, broadcast_to, empty, full, ones, permute_dims, zeros)})
+globals().update({d.name: d for d in _D})
+newaxis = None
+__array_api_version__ = "2025.12"
 globals().update(_more)
 if hasattr(interop, "from_dlpack"):
     from_dlpack = interop.from_dlpack
