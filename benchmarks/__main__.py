@@ -1,100 +1,119 @@
-"""Time gpuhal beside NumPy and PyTorch on a CPU, or beside CuPy and PyTorch on a GPU."""
+"""Time gpuhal beside its peers, and judge it by its targets. docs/performance.md has the method.
+
+With no choice of rows it measures everything. The tables go to stdout, and progress to stderr.
+"""
 
 import argparse
 import json
+import os
+import subprocess
 import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import gpuhal as gh
-from benchmarks import contenders, measure
-from benchmarks.cases import CASES
+from benchmarks import allocator, peers, results
+from gpuhal.cli.bench import run, text
+from gpuhal.cli.bench.measure import describe
 
-_PEERS = {
-    "numpy": contenders.numpy,
-    "torch": lambda: contenders.pytorch(on_gpu=False),
-    "cupy": contenders.cupy,
-    "torch-gpu": lambda: contenders.pytorch(on_gpu=True),
-}
+# A run that is cut short has what matters most.
+_EVERYTHING = "large", "host", "startup", "medium", "small", "patterns", "growth"
+_HEAP_BYTES_AN_ELEMENT = 256
+_COMPILERS = 12
+_COMPILE_SECONDS = 40
 
 
-def _options() -> argparse.Namespace:
+def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("--device", metavar="SPEC")
-    parser.add_argument("--only", default="", help="run the rows whose names hold this text")
-    parser.add_argument("--log2-size", type=int, help="at least 12; default 24, or 27 on a GPU")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--peers", nargs="*", choices=_PEERS, help="default: those of the device")
-    parser.add_argument("--json", type=Path, metavar="FILE")
-    return parser.parse_args()
+    add = parser.add_argument
+    add("--device", metavar="SPEC")
+    run.add_options(parser)
+    add("--peers", nargs="*", choices=peers.NAMES, help="default: those of the device")
+    add("--plain-malloc", action="store_true", help="let a CPU's peers pay for fresh pages")
+    add("--precompile", action="store_true", help="first fill a GPU's kernel caches, on many cores")
+    add("--json", type=Path, metavar="FILE", help="rewritten after each row")
+    add("--plot", type=Path, metavar="FILE", help="such as speed.svg; needs matplotlib")
+    add("--load", type=Path, nargs="+", metavar="FILE", help="merge saved runs; measure nothing")
+    return parser
 
 
-def _show(row: dict[str, Any], ceiling: float) -> None:
-    (_, ours), *peers = row["seconds"].items()
-    best = (
-        "{} {:.3g}".format(*min(((n, s * 1e3) for n, s in peers), key=lambda p: p[1]))
-        if peers
-        else ""
+def _precompile(steps: Sequence[run.Step], device: gh.Device, names: Sequence[str]) -> None:
+    """Run the families at once in other processes, whose only use is the kernels they leave."""
+    families = list(dict.fromkeys(step.family for step in steps if step.section in run.SIZES))
+    count = min(os.cpu_count() or 1, _COMPILERS, len(families))
+    command = [sys.executable, "-m", "benchmarks", "--device", device.spec, "--rounds", "1"]
+    command += ["--sizes", "large", "--log2-size", "22", "--peers", *{*names} - {"torch", "jax"}]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    children = [
+        subprocess.Popen([*command, "--only", *families[first::count]], **quiet)
+        for first in range(count)
+    ]
+    deadline = time.monotonic() + _COMPILE_SECONDS
+    try:
+        with suppress(subprocess.TimeoutExpired):
+            for child in children:
+                child.wait(max(deadline - time.monotonic(), 0))
+    finally:
+        for child in children:
+            child.kill()
+            child.wait()
+
+
+def _measure(options: argparse.Namespace) -> run.Report:
+    device = gh.device(options.device)
+    reuses = device.capabilities.kind == "cpu" and not options.plain_malloc
+    reuses = reuses and allocator.keep_freed_memory(
+        _HEAP_BYTES_AN_ELEMENT << (options.log2_size or 24)
     )
-    ratio = f"{row['ratio']:.2f}x" if peers else ""
-    cells = row["name"], f"{ours * 1e3:.3g}", best, ratio, f"{row['gb_per_s'] / ceiling:.0%}"
-    print("|", " | ".join(cells), "|", flush=True)
+    steps = run.choose(options, device, ["large"] if options.only else _EVERYTHING)
+    names = peers.usual(device) if options.peers is None else options.peers
+    start = time.monotonic()
+    if options.precompile:
+        _precompile(steps, device, names)
+    field, missing = [], {}
+    for name in names:
+        try:
+            field.append(peers.load(name, device))
+        except Exception as error:
+            missing[name] = describe(error)
+
+    with gh.Stream(device) as stream:
+        benchmark = run.Benchmark(stream, options, field)
+        report = benchmark.report
+        report |= {"reuses_memory": reuses, "missing_peers": missing, "passed": not missing}
+        for step in steps:
+            if benchmark.repeats(step):
+                continue
+            row = benchmark.measure(step)
+            shown = [] if "error" in row else list(text.cells(row).values())
+            line = " | ".join([*shown, *text.failures([row])])
+            print(f"{time.monotonic() - start:4.0f} s {step.section}: {line}", file=sys.stderr)
+            if options.json:
+                results.save(report, options.json)
+    return report
 
 
-def main() -> int:
-    options = _options()
-    with gh.Stream(options.device) as stream:
-        device = stream.device
-        on_gpu = device.capabilities.kind == "gpu"
-        size = 1 << (options.log2_size or (27 if on_gpu else 24))
-        # No peer runs on an OpenCL GPU, so only the copy bandwidth judges it.
-        default = (
-            ["numpy", "torch"]
-            if not on_gpu
-            else ["cupy", "torch-gpu"] * (device.platform != "opencl")
-        )
-        peers = [_PEERS[name]() for name in (default if options.peers is None else options.peers)]
-        field = [contenders.ours(stream), *peers]
-        versions = {each.name: each.version for each in field}
-        print(f"{device}, {device.driver}; {size} float32; {versions}")
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Return 1 if a row or a peer failed. A missed target is a finding, not a failure."""
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    try:
+        if options.load:
+            report = results.merged([json.loads(path.read_text()) for path in options.load])
+            if options.json:
+                results.save(report, options.json)
+        else:
+            report = _measure(options)
+        print(results.markdown(report), flush=True)
+        if options.plot:
+            from benchmarks import plot  # late, so that only a plot needs matplotlib
 
-        copy = measure.compare(CASES[0], field, size, options.rounds)
-        ceiling = 8 * size / min(copy["seconds"].values()) / 1e9
-        print(f"Copy bandwidth, the fastest contender's: {ceiling:.1f} GB/s\n")
-        print("| Work | gpuhal, ms | Fastest peer, ms | Ratio | Of copy bandwidth |")
-        print("|---|--:|---|--:|--:|")
-        report: dict[str, Any] = {"device": repr(device), "driver": device.driver, "size": size}
-        report |= {"versions": versions, "copy_gb_per_s": ceiling, "rows": [], "failures": {}}
-        for case in CASES:
-            if options.only in case.name and (on_gpu or not case.gpu_only):
-                try:
-                    row = (
-                        copy
-                        if case is CASES[0]
-                        else measure.compare(case, field, size, options.rounds)
-                    )
-                except Exception as error:  # one row must not cost the others
-                    report["failures"][case.name] = repr(error)
-                    print(f"| {case.name} | FAILED: {error!r} |")
-                else:
-                    report["rows"].append(row)
-                    _show(row, ceiling)
-
-        if options.only in "gradient from the output":
-            names = "tanh", "sigmoid", "elu"
-            gains = {n: measure.gradient_gain(n, field[0], size, options.rounds) for n in names}
-            report["gradient_gains"] = gains
-            print("\nGradient from the output, against recomputing from the input:")
-            print(", ".join(f"{name} {gain:.2f}x" for name, gain in gains.items()))
-        if options.only in "host time":
-            times = report["host_us"] = measure.host_microseconds(
-                stream, peers, min(200, size >> 9)
-            )
-            print("\nHost time of a small, warm op, in microseconds:")
-            print(", ".join(f"{name} {value:.1f}" for name, value in times.items()))
-    if options.json:
-        options.json.write_text(json.dumps(report, indent=1))
-    return int(bool(report["failures"]))
+            plot.draw(report, options.plot)
+    except (gh.Error, OSError, ValueError) as error:
+        parser.exit(2, f"{parser.prog}: {error}\n")
+    return int(not report["passed"])
 
 
 if __name__ == "__main__":

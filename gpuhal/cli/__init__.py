@@ -10,24 +10,34 @@ from typing import NoReturn
 
 from gpuhal import __version__
 from gpuhal.cli import reports, smoke
+from gpuhal.cli.bench import run as bench
 from gpuhal.hal import Error
 from gpuhal.runtime import selection
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="gpuhal", description="Inspect and test your devices.")
+    parser = argparse.ArgumentParser(
+        prog="gpuhal", description="Inspect, test and time your devices."
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary, default in [
         ("info", "list platforms, devices and capabilities, and why any is missing", None),
         ("smoke", "check that devices give right answers", "GPUHAL_DEVICE, else every device"),
         ("ops", "show how each op runs for each dtype", "GPUHAL_DEVICE, else the best"),
+        (
+            "bench",
+            "time each op against the device's copy bandwidth",
+            "GPUHAL_DEVICE, else the best",
+        ),
     ]:
         command = commands.add_parser(name, help=summary, description=summary)
         command.add_argument("--json", action="store_true", help="print JSON instead of tables")
         if default:
             text = f"such as cuda, hip:1, opencl:gpu or cpu (default: {default})"
             command.add_argument("--device", metavar="SPEC", help=text)
+        if name == "bench":
+            bench.add_options(command)
     return parser
 
 
@@ -36,6 +46,9 @@ def _run(options: argparse.Namespace) -> bool:
         report = reports.info()
     elif options.command == "ops":
         report = reports.ops(selection.device(options.device))
+    elif options.command == "bench":
+        with _progress() as tell:
+            report = bench.run(options, tell)
     else:
         with _progress() as tell:
             report = smoke.run(options.device, tell)

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from gpuhal.cli.bench import text as bench_text
 from gpuhal.runtime.dtypes import C_NAMES
 from gpuhal.runtime.sizes import readable
 
@@ -24,7 +25,7 @@ def spinner() -> Iterator[Callable[[str], None]]:
 
 def show(command: str, report: dict[str, Any]) -> None:
     """Print a command's report."""
-    printer = {"info": _info, "ops": _ops, "smoke": _smoke}[command]
+    printer = {"info": _info, "ops": _ops, "smoke": _smoke, "bench": _bench}[command]
     printer(report, Console(markup=False, highlight=False))
 
 
@@ -76,3 +77,17 @@ def _smoke(report: dict[str, Any], console: Console) -> None:
                 f"{device['round_trip_us']:.1f} us with a wait"
             )
     console.print(f"{sum(verdicts)} passed, {verdicts.count(False)} failed")
+
+
+def _bench(report: dict[str, Any], console: Console) -> None:
+    """Print a table for each section, then what failed."""
+    console.print("{spec} ({name}), {driver}".format(**report["device"]))
+    for title, headings, lines in bench_text.tables(report):
+        table = Table(*headings, title=title, box=box.SIMPLE_HEAD, pad_edge=False)
+        for column in table.columns[1:]:
+            column.justify = "right"
+        for line in lines:
+            table.add_row(*map(Text, line))
+        console.print(table)
+    for failure in bench_text.failures(report["rows"]):
+        console.print(Text(f"Failed: {failure}", "red"))

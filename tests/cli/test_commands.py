@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from gpuhal import cli
+import gpuhal as gh
+from gpuhal import cli, ops
 from gpuhal.cli import checks
 
 
@@ -60,3 +61,36 @@ def test_ops_prints_a_row_for_each_op(gpuhal, device):
     rows = {line.split()[0]: "".join(line.split()[1:]) for line in out.splitlines() if line.strip()}
     assert (status, rows["gather"]) == (0, "N" * 14)
     assert rows["tanh"] == "." * 9 + ("NNN" if device.capabilities.float64 else "NNE") + ".."
+
+
+def test_bench_times_the_rows_that_are_asked_for(gpuhal, device):
+    options = "--device", device.spec, "--log2-size", "12", "--rounds", "1", "--sizes", "large"
+    status, out, _ = gpuhal("bench", *options, "--only", "clamp_", "--json")
+    (row,) = json.loads(out)["rows"]
+    assert (status, row["name"], row["checked_by"]) == (0, "clamp_", ["host form"])
+    assert (row["bytes"], row["extra_bytes"]) == (2 * 4 * 4096, 0)
+    assert "clamp_" in gpuhal("bench", *options, "--only", "clamp_")[1]
+    status, _, err = gpuhal("bench", *options, "--only", "clump")
+    assert status == 2
+    assert "no row matches 'clump'" in err
+
+
+def test_bench_times_no_kernel_that_differs_from_the_host(gpuhal, device, monkeypatch):
+    def clamp_(x, low, high):
+        native = gh.support("relu", x.dtype).status == "native"
+        return real(x, low, high + native)
+
+    real = ops.clamp_
+    monkeypatch.setattr(ops, "clamp_", clamp_)
+    options = "--device", device.spec, "--log2-size", "12", "--sizes", "large", "--json"
+    status, out, _ = gpuhal("bench", *options, "--only", "clamp_")
+    (row,) = json.loads(out)["rows"]
+    assert (status, "times" in row) == (1, False)
+    assert "values differ" in row["error"]
+
+
+@pytest.mark.large
+def test_bench_finds_that_a_new_process_compiles_nothing(gpuhal, device):
+    options = "--device", device.spec, "--extras", "startup", "--rounds", "1", "--json"
+    status, out, _ = gpuhal("bench", *options)
+    assert (status, json.loads(out)["rows"][0]["compiled"]) == (0, 0)
