@@ -1,0 +1,152 @@
+"""Running sums and products, and their inverse, `diff`."""
+
+from functools import partial
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays.array import Array, result, wrap
+from gpuhal.arrays.dispatch import remembered
+from gpuhal.arrays.operands import Readable
+from gpuhal.ops.reductions.scan import scan, scan_after_initial
+from gpuhal.ops.reductions.statistics import cast_for_host, summed_as
+from gpuhal.registry import FUNCTIONS, Op, register
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.dtypes import BOOL, HostArray
+from gpuhal.runtime.view import View
+
+
+def _on_device(product: bool, y: View, x: View, axis: int) -> None:
+    (scan if y.shape == x.shape else scan_after_initial)(y, x, axis, product=product)
+
+
+def _on_host(product: bool, y: HostArray, x: HostArray, axis: int) -> None:
+    values = cast_for_host(x, dtypes.supported(y.dtype, ""))
+    running = (np.multiply if product else np.add).accumulate(values, axis, values.dtype)
+    y[...] = running if y.shape == x.shape else np.insert(running, 0, product, axis)
+
+
+_SUM, _PROD = (
+    register(Op(name, partial(_on_device, product), partial(_on_host, product)))
+    for name, product in [("cumulative_sum", False), ("cumulative_prod", True)]
+)
+
+
+def _apply(
+    op: Op, x: Readable, axis: int | None, dtype: DTypeLike | None, initial: bool, out: Array | None
+) -> Array:
+    name = op.name
+    context = operands.context_for(name, x, out)
+    view = operands.on_device(operands.source(x, f"{name}: x"), context)
+    if not view.shape:
+        view = view.dense((1,))
+    if axis is None and len(view.shape) > 1:
+        raise ValueError(f"{name}: x has shape {view.shape}, so axis must be given")
+    along = 0 if axis is None else layout.checked_axis(axis, len(view.shape), f"{name}: axis")
+    kind = summed_as(view.dtype) if dtype is None else dtypes.supported(dtype, f"{name}: dtype")
+    shape = view.shape
+    if initial:
+        shape = (*shape[:along], shape[along] + 1, *shape[along + 1 :])
+    target = operands.output(out, context, shape, kind, name)
+    if target.size:
+        hardest = view.dtype if dtypes.needs_float64(view.dtype) else kind
+        dispatch.run(op, hardest, (target,), (view, along))
+    return result(out, target)
+
+
+@remembered
+def cumulative_sum(
+    x: Readable,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+    out: Array | None = None,
+) -> Array:
+    """Return the running sums along `axis`, after a zero if `include_initial`.
+
+    Integers and bool sum in 64 bits by default. Floats are added in blocks, in an order that
+    repeats on one device, so their last bits differ from a loop's.
+
+    >>> gh.cumulative_sum(gh.asarray([1, 2, 3]), include_initial=True).numpy()
+    array([0, 1, 3, 6])
+    """
+    return _apply(_SUM, x, axis, dtype, include_initial, out)
+
+
+@remembered
+def cumulative_prod(
+    x: Readable,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DTypeLike | None = None,
+    include_initial: bool = False,
+    out: Array | None = None,
+) -> Array:
+    """Return the running products along `axis`, after a one if `include_initial`.
+
+    Integers and bool multiply in 64 bits by default. A product of real floats that is out of range
+    does not spoil the later ones.
+
+    >>> gh.cumulative_prod(gh.asarray([[1, 2], [3, 4]]), axis=0).numpy()
+    array([[1, 2],
+           [3, 8]])
+    """
+    return _apply(_PROD, x, axis, dtype, include_initial, out)
+
+
+def diff(
+    x: Readable,
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: Readable = None,
+    append: Readable = None,
+    out: Array | None = None,
+) -> Array:
+    """Return the differences of neighbours along `axis`, taken `n` times; for bool, `!=`.
+
+    `prepend` and `append` extend `x` along the axis first. A scalar stands for one slice.
+
+    >>> gh.diff(gh.asarray([1, 4, 9]), prepend=0).numpy()
+    array([1, 3, 5])
+    """
+    context = operands.context_for("diff", x, prepend, append, out)
+    view = operands.on_device(operands.source(x, "diff: x"), context)
+    along = layout.checked_axis(axis, len(view.shape), "diff: axis")
+    if (order := layout.integer(n, "diff: n")) < 0:
+        raise ValueError(f"diff: n must not be negative, got {n}")
+    values = wrap(view)
+    if order and (prepend is not None or append is not None):
+        before, after = _edge(view, along, prepend, "prepend"), _edge(view, along, append, "append")
+        values = FUNCTIONS["concat"]([*before, values, *after], axis=along)
+    if not order:
+        target = operands.output(out, context, view.shape, view.dtype, "diff")
+        elementwise.copy(target, view)
+        return result(out, target)
+
+    difference = FUNCTIONS["not_equal" if values.dtype is BOOL else "subtract"]
+    later, earlier = ((*[slice(None)] * along, part) for part in (slice(1, None), slice(-1)))
+    for _ in range(min(order - 1, values.shape[along])):
+        values = difference(values[later], values[earlier])
+    target = operands.output(out, context, values[later].shape, values.dtype, "diff")
+    difference(values[later], values[earlier], out=wrap(target))
+    return result(out, target)
+
+
+def _edge(x: View, axis: int, value: Readable, name: str) -> list[Array]:
+    """Return what `diff` joins to one end of `x`: an array, or nothing."""
+    if value is None:
+        return []
+    edge = operands.on_device(operands.source(value, f"diff: {name}"), x.context)
+    extent = edge.shape[axis] if len(edge.shape) == len(x.shape) else 1
+    shape = (*x.shape[:axis], extent, *x.shape[axis + 1 :])
+    if edge.shape not in ((), shape):
+        raise ValueError(
+            f"diff: {name} has shape {edge.shape}, which must match {x.shape} but for axis {axis}"
+        )
+    return [wrap(layout.broadcast(edge, shape))]

@@ -1,0 +1,203 @@
+// Running sums, or with PRODUCT running products (see scan.py for the terms).
+//
+// x and y are `sheets` of `rows` by `columns`, scanned down the rows, and `x_steps` and `y_steps`
+// are their strides in that order. If the rows are split into parts, a launch with TOTALS first
+// stores each part's total, and then one with CARRIED starts each part from those before it.
+#include "values.h"
+
+#if PRODUCT
+#define enter(x) factor(element_as(W, x))
+#define combine(a, b) times(a, b)
+#define leave(x) product_of(x)
+#define neutral() number(1)
+#else
+#define enter(x) element_as(W, x)
+#define combine(a, b) hal_add(W, a, b)
+#define leave(x) hal_cast(W, R, x)
+#if COMPLEX
+#define neutral() HAL_JOIN(hal_make_, W)(-(F)0, -(F)0)
+#else
+#define neutral() ((W)-(W)0) // 0.0 would change a -0.0
+#endif
+#endif
+
+#define TOTAL(part, column) totals[(sheet * parts + (part)) * columns + (column)]
+
+#if HAL_CPU
+// Scan `count` rows of one column on from `carry`, and return the next carry. Runs are scanned on
+// their own, so that only one step in RUN waits for the one before.
+HAL_FUNCTION W scan_column(HAL_GLOBAL R *y, Index y_step, HAL_GLOBAL const T *x, Index x_step,
+                           Index count, W carry) {
+    Index row = 0;
+    for (; row + RUN <= count; row += RUN) {
+        W run[RUN];
+        hal_prefetch(x + (row + 256) * x_step);
+        if (!TOTALS) hal_prefetch(y + (row + 256) * y_step);
+        EACH(k, RUN) run[k] = enter(x[(row + k) * x_step]);
+        EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
+        if (!TOTALS) { EACH(k, RUN) y[(row + k) * y_step] = leave(combine(carry, run[k])); }
+        carry = combine(carry, run[RUN - 1]);
+    }
+    for (; row < count; ++row) {
+        carry = combine(carry, enter(x[row * x_step]));
+        if (!TOTALS) y[row * y_step] = leave(carry);
+    }
+    return carry;
+}
+
+// The total of `count` neighbours, a multiple of 64.
+HAL_FUNCTION W total_of(HAL_GLOBAL const T *x, Index count) {
+    W lanes[64];
+    EACH_LANE(lane, 64) lanes[lane] = neutral();
+    for (Index row = 0; row < count; row += 64) {
+        for (i32 k = 0; k < 64; k += 64 / (i32)sizeof(T)) hal_prefetch(x + row + k + 512);
+        EACH_LANE(lane, 64) lanes[lane] = combine(lanes[lane], enter(x[row + lane]));
+    }
+    for (i32 lane = 1; lane < 64; ++lane) lanes[0] = combine(lanes[0], lanes[lane]);
+    return lanes[0];
+}
+
+HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *x, Index first_group,
+                     Index sheets, Index rows, Index columns, Index parts, Index part_rows,
+                     i32 log_span, i32 log_width, Index x_steps[3], Index y_steps[3],
+                     Index slots[SLOTS]) {
+    const Index tiles = ((columns - 1) >> log_width) + 1, needed = parts - TOTALS;
+    const i32 simple = tiles * needed == 1;
+    W carries[LANES];
+    HAL_FOR(task, sheets * tiles * needed) {
+        const Index sheet = simple ? task : task / (tiles * needed);
+        const Index part = simple ? 0 : task / tiles % needed;
+        const Index column = simple ? 0 : task % tiles << log_width, first = part * part_rows;
+        const Index count = least(part_rows, rows - first);
+        const i32 width = (i32)least((Index)1 << log_width, columns - column);
+        HAL_GLOBAL const T *from = x + sheet * x_steps[0] + first * x_steps[1] + column * x_steps[2];
+        HAL_GLOBAL R *to = y + sheet * y_steps[0] + first * y_steps[1] + column;
+        if (simple && columns == 1 && !TOTALS) {
+            scan_column(to, y_steps[1], from, x_steps[1], count, neutral());
+            continue;
+        }
+        for (i32 lane = 0; lane < width; ++lane) carries[lane] = neutral();
+        for (Index before = 0; CARRIED && before < part; ++before)
+            for (i32 lane = 0; lane < width; ++lane)
+                carries[lane] = combine(carries[lane], TOTAL(before, column + lane));
+
+        if (width >= 8 && x_steps[2] == 1) {
+            for (Index row = 0; row < count; ++row) {
+                EACH_LANE(lane, width) {
+                    carries[lane] = combine(carries[lane], enter(from[row * x_steps[1] + lane]));
+                    if (!TOTALS) to[row * y_steps[1] + lane] = leave(carries[lane]);
+                }
+            }
+        } else {
+            // A column at a time, in stretches that stay in the cache for the next column.
+            const Index stretch = width == 1 ? 4096 : 128;
+            for (Index row = 0; row < count; row += stretch) {
+                const Index length = least(stretch, count - row);
+                for (i32 lane = 0; lane < width; ++lane) {
+                    HAL_GLOBAL const T *start = from + row * x_steps[1] + lane * x_steps[2];
+                    if (TOTALS && x_steps[1] == 1 && length % 64 == 0)
+                        carries[lane] = combine(carries[lane], total_of(start, length));
+                    else
+                        carries[lane] = scan_column(to + row * y_steps[1] + lane, y_steps[1], start,
+                                                    x_steps[1], length, carries[lane]);
+                }
+            }
+        }
+        for (i32 lane = 0; TOTALS && lane < width; ++lane) TOTAL(part, column + lane) = carries[lane];
+    }
+}
+
+#else
+// Return what the team's members before this one hold, and set `total` to what all hold.
+HAL_FUNCTION W scan_team(W own, W *total, i32 member, i32 team, i32 log_width,
+                         HAL_LOCAL_POINTER W *scratch) {
+    i32 at = hal_local_id(0), distance = 1;
+    scratch[at] = own;
+    do {
+        hal_barrier();
+        if (member >= distance) own = combine(scratch[at - (distance << log_width)], own);
+        at ^= HAL_GROUP_SIZE; // two halves take turns, which saves a barrier
+        scratch[at] = own;
+        distance *= 2;
+    } while (distance < team);
+    hal_barrier();
+    *total = scratch[at + ((team - 1 - member) << log_width)];
+    return either(member > 0, scratch[at - (member > 0 ? 1 << log_width : 0)], neutral());
+}
+
+// A group's block is RUN slots for each thread: some sheets, of a span of rows, of a tile's columns.
+// Threads move every HAL_GROUP_SIZE-th slot, which coalesces whatever the shape, and scan RUN
+// neighbours down a column. `slots` says how far a thread's k-th slot is from its first:
+#define SHEETS_ON(k) slots[5 * (k)]
+#define ROWS_ON(k) slots[5 * (k) + 1]
+#define IN_X(k) slots[5 * (k) + 2]
+#define IN_Y(k) slots[5 * (k) + 3]
+#define IN_BLOCK(k) slots[5 * (k) + 4]
+#define PRESENT(k) ((SHEETS_ON(k) < sheets_left) & (ROWS_ON(k) < rows - row))
+#define LOAD_RUN                                                        \
+    T stored[RUN];                                                      \
+    EACH(k, RUN) {                                                      \
+        stored[k] = hal_cast(i64, T, 0);                                \
+        if (PRESENT(k)) stored[k] = x[x_at + row * x_steps[1] + IN_X(k)]; \
+    }                                                                   \
+    EACH(k, RUN) run[k] = either(PRESENT(k), enter(stored[k]), neutral());
+
+HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *x, Index first_group,
+                     Index sheets, Index rows, Index columns, Index parts, Index part_rows,
+                     i32 log_span, i32 log_width, Index x_steps[3], Index y_steps[3],
+                     Index slots[SLOTS]) {
+    HAL_LOCAL W scratch[2 * HAL_GROUP_SIZE];
+#if !TOTALS
+    HAL_LOCAL W block[(RUN + 1) * HAL_GROUP_SIZE]; // a gap after each run spreads them over the banks
+#endif
+    const i32 id = hal_local_id(0), span = 1 << log_span;
+    const i32 lane = id & ((1 << log_width) - 1), line = id >> log_width;
+    const i32 team = span > RUN ? span / RUN : 1, member = line & (team - 1);
+    const Index tiles = ((columns - 1) >> log_width) + 1, group = first_group + (Index)hal_group_id(0);
+    const Index column = (group % tiles << log_width) + lane, part = group / tiles % parts;
+    const Index sheet = group / tiles / parts * (RUN * HAL_GROUP_SIZE >> log_width >> log_span) + (line >> log_span);
+    const Index sheets_left = column < columns ? sheets - sheet : 0;
+    const Index x_at = sheets_left > 0 ? sheet * x_steps[0] + column * x_steps[2] : 0;
+    const Index first = part * part_rows, end = least(first + part_rows, rows);
+    W run[RUN], carry = neutral();
+
+#if TOTALS
+    // Backwards, so that what the next launch reads first is still in the cache.
+    for (Index top = first + ((end - first - 1) >> log_span << log_span); top >= first; top -= span) {
+        const Index row = top + line;
+        LOAD_RUN
+        EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
+        carry = combine(carry, run[RUN - 1]);
+    }
+    scan_team(carry, &carry, member, team, log_width, scratch);
+    if (member == 0 && sheets_left > 0) TOTAL(part, column) = carry;
+#else
+#if CARRIED
+    for (Index before = member; sheets_left > 0 && before < part; before += team)
+        carry = combine(carry, TOTAL(before, column));
+    scan_team(carry, &carry, member, team, log_width, scratch);
+#endif
+    const Index y_at = sheets_left > 0 ? sheet * y_steps[0] + column : 0;
+    const i32 moved = id + (line / RUN << log_width), own = (line * (RUN + 1) << log_width) + lane;
+    Index top = first;
+    do {
+        const Index row = top + (line & (span - 1));
+        LOAD_RUN
+        EACH(k, RUN) block[moved + IN_BLOCK(k)] = run[k];
+        hal_barrier();
+        EACH(k, RUN) run[k] = block[own + (k << log_width)];
+        EACH(k, RUN - 1) // a short span ends within the run, where the next sheet starts afresh
+            run[k + 1] = either((k + 1) & (span - 1), combine(run[k], run[k + 1]), run[k + 1]);
+        W total;
+        const W before = combine(carry, scan_team(run[RUN - 1], &total, member, team, log_width, scratch));
+        carry = combine(carry, total);
+        EACH(k, RUN) block[own + (k << log_width)] = combine(before, run[k]);
+        hal_barrier();
+        EACH(k, RUN) {
+            if (PRESENT(k)) y[y_at + row * y_steps[1] + IN_Y(k)] = leave(block[moved + IN_BLOCK(k)]);
+        }
+        top += span;
+    } while (top < end);
+#endif
+}
+#endif

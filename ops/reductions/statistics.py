@@ -1,0 +1,325 @@
+"""The reductions of the Array API, as a table over the reduce engine."""
+
+import builtins
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpuhal.arrays import casting, dispatch, elementwise, layout, operands
+from gpuhal.arrays.array import Array, result
+from gpuhal.arrays.dispatch import remembered
+from gpuhal.arrays.operands import Readable
+from gpuhal.ops.reductions.launching import real_of
+from gpuhal.ops.reductions.reduce import Fold, reduce
+from gpuhal.registry import Op, register
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.dtypes import BOOL, FLOAT64, INT64, UINT64, DType, HostArray
+from gpuhal.runtime.view import Shape, View
+
+Axes = int | tuple[int, ...] | None
+
+
+def summed_as(dtype: DType) -> DType:
+    """Return the dtype of a sum or product: 64 bits for integers and bool."""
+    return {"b": INT64, "i": INT64, "u": UINT64}.get(dtype.kind, dtype)
+
+
+def _inexact(dtype: DType) -> DType:
+    return dtype if dtype.kind in "fc" else FLOAT64
+
+
+def _same(dtype: DType) -> DType:
+    return dtype
+
+
+def _always(dtype: DType) -> Callable[[DType], DType]:
+    return lambda _: dtype
+
+
+def cast_for_host(x: HostArray, cast: DType) -> HostArray:
+    """Return `x` cast as the device would cast it, and then widened."""
+    if x.dtype != cast:
+        x, given = np.empty(x.shape, cast), x
+        casting.cast_on_host(x, given)
+    return x.astype(dtypes.wide(cast), copy=False)
+
+
+@dataclass(frozen=True)
+class _Reduction:
+    fold: Fold
+    host: Callable[..., Any]
+    """Reduces the last axis."""
+    of_nothing: float | None
+    """None if it has no value for no elements."""
+    cast: Callable[[DType], DType] = _same
+    """From the input's dtype to the one that its elements are cast to."""
+    result: Callable[[DType], DType] = _same
+    """From that to the result's."""
+    averages: bool = False
+    root: bool = False
+
+    def on_device(self, y: View, x: View, axes: Shape, cast: DType, divisor: float) -> None:
+        reduce(y, x, self.fold, axes, cast, divisor, self.root)
+
+    def on_host(self, y: HostArray, x: HostArray, axes: Shape, cast: DType, divisor: float) -> None:
+        rows = np.moveaxis(cast_for_host(x, cast), axes, range(-len(axes), 0)).reshape(y.size, -1)
+        values = self.host(np.ascontiguousarray(rows), axis=-1)  # only these are summed pairwise
+        if self.averages:
+            values = (values.view(values.real.dtype) / divisor).view(values.dtype)
+        y[...] = (np.sqrt(values) if self.root else values).reshape(y.shape)
+
+
+def _squared_distances(rows: HostArray, axis: int) -> Any:
+    shifted = rows - rows[:, :1]
+    return (abs(shifted - shifted.mean(axis, keepdims=True)) ** 2).sum(axis)
+
+
+_SPREAD = partial(_Reduction, Fold("SPREAD"), _squared_distances, np.nan, _inexact, real_of, True)
+_TABLE = {
+    "sum": _Reduction(Fold("SUM"), np.sum, 0, summed_as),
+    "prod": _Reduction(Fold("PRODUCT"), np.prod, 1, summed_as),
+    "mean": _Reduction(Fold("SUM"), np.sum, np.nan, _inexact, averages=True),
+    "var": _SPREAD(),
+    "std": _SPREAD(root=True),
+    "min": _Reduction(Fold("EXTREME"), np.min, None),
+    "max": _Reduction(Fold("EXTREME", True), np.max, None),
+    "argmin": _Reduction(Fold("POSITION"), np.argmin, None, result=_always(INT64)),
+    "argmax": _Reduction(Fold("POSITION", True), np.argmax, None, result=_always(INT64)),
+    "all": _Reduction(Fold("EXTREME"), np.all, True, _always(BOOL)),
+    "any": _Reduction(Fold("EXTREME", True), np.any, False, _always(BOOL)),
+    "count_nonzero": _Reduction(Fold("SUM"), np.sum, 0, _always(BOOL), _always(INT64)),
+}
+_OPS = {name: register(Op(name, row.on_device, row.on_host)) for name, row in _TABLE.items()}
+
+
+def _checked_axes(name: str, axis: Any, rank: int) -> Shape:
+    if axis is None:
+        return tuple(range(rank))
+    several = isinstance(axis, tuple) and _TABLE[name].fold.name != "POSITION"
+    axes = [layout.checked_axis(a, rank, f"{name}: axis") for a in (axis if several else [axis])]
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"{name}: axis {axis} names an axis twice")
+    return tuple(sorted(axes))
+
+
+@lru_cache(1024)
+def _reduced_shape(shape: Shape, axes: Shape, keepdims: bool) -> tuple[Shape, int]:
+    """Return the result's shape, and how many elements go into each of its own."""
+    kept = (1 if a in axes else n for a, n in enumerate(shape) if keepdims or a not in axes)
+    return tuple(kept), int(np.prod([shape[a] for a in axes], dtype=np.int64))
+
+
+def _apply(
+    name: str,
+    x: Readable,
+    axis: Axes,
+    keepdims: bool,
+    out: Array | None,
+    dtype: DTypeLike | None = None,
+    correction: float = 0,
+) -> Array:
+    row = _TABLE[name]
+    context = operands.context_for(name, x, out)
+    source = operands.source(x, f"{name}: x")
+    stored = operands.dtype_of(source)
+    axes = _checked_axes(name, axis, len(source.shape))
+    shape, count = _reduced_shape(source.shape, axes, bool(keepdims))
+    if not count and row.of_nothing is None:
+        raise ValueError(f"{name}: x has shape {source.shape}, so no elements along axis {axis}")
+    cast = row.cast(stored) if dtype is None else dtypes.supported(dtype, f"{name}: dtype")
+    target = operands.output(out, context, shape, row.result(cast), name)
+    if not count:
+        elementwise.copy(target, target.dtype.type(row.of_nothing))
+    elif target.size:
+        divisor = builtins.max(count - correction, 0) if row.averages else 1
+        hardest = stored if dtypes.needs_float64(stored) else cast
+        inputs = operands.on_device(source, context), axes, cast, divisor
+        dispatch.run(_OPS[name], hardest, (target,), inputs)
+    return result(out, target)
+
+
+def _checked_correction(name: str, correction: Any) -> float:
+    if not isinstance(correction, numbers.Real):
+        raise TypeError(f"{name}: correction must be a real number, got {correction!r}")
+    return float(correction)
+
+
+@remembered
+def sum(
+    x: Readable,
+    /,
+    *,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    out: Array | None = None,
+) -> Array:
+    """Return the sum over `axis`, or over all axes, of the elements cast to `dtype`.
+
+    Integers and bool sum in 64 bits by default. Float sums are compensated, so their error does
+    not grow with the number of terms, and they repeat bit for bit on one device.
+
+    >>> gh.sum(gh.ones((2, 300), "bool"), axis=1).numpy()
+    array([300, 300])
+    """
+    return _apply("sum", x, axis, keepdims, out, dtype)
+
+
+@remembered
+def prod(
+    x: Readable,
+    /,
+    *,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
+    out: Array | None = None,
+) -> Array:
+    """Return the product over `axis`, or over all axes, of the elements cast to `dtype`.
+
+    Integers and bool multiply in 64 bits by default. A product of real floats overflows only if
+    its final value does.
+
+    >>> gh.prod(gh.asarray([[1, 2], [3, 4]]), axis=0).numpy()
+    array([3, 8])
+    """
+    return _apply("prod", x, axis, keepdims, out, dtype)
+
+
+@remembered
+def mean(
+    x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
+) -> Array:
+    """Return the mean over `axis`, or over all axes: float64 for integers, and NaN of nothing.
+
+    >>> gh.mean(gh.asarray([[1, 2], [3, 5]]), axis=1).numpy()
+    array([1.5, 4. ])
+    """
+    return _apply("mean", x, axis, keepdims, out)
+
+
+@remembered
+def var(
+    x: Readable,
+    /,
+    *,
+    axis: Axes = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    out: Array | None = None,
+) -> Array:
+    """Return the squared distances from the mean, summed and divided by `N - correction`.
+
+    A large mean costs no accuracy. As in NumPy, a divisor below zero counts as zero.
+
+    >>> gh.var(gh.asarray([10000, 10001, 10002], "float32"), correction=1).numpy()
+    array(1., dtype=float32)
+    """
+    return _apply("var", x, axis, keepdims, out, None, _checked_correction("var", correction))
+
+
+@remembered
+def std(
+    x: Readable,
+    /,
+    *,
+    axis: Axes = None,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    out: Array | None = None,
+) -> Array:
+    """Return the square root of `var`.
+
+    >>> gh.std(gh.asarray([1.0, 5.0])).numpy()
+    array(2.)
+    """
+    return _apply("std", x, axis, keepdims, out, None, _checked_correction("std", correction))
+
+
+@remembered
+def min(
+    x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
+) -> Array:
+    """Return the least element over `axis`, or NaN if any is. No elements is a `ValueError`.
+
+    >>> gh.min(gh.asarray([[1, 5], [3, 2]]), axis=0).numpy()
+    array([1, 2])
+    """
+    return _apply("min", x, axis, keepdims, out)
+
+
+@remembered
+def max(
+    x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
+) -> Array:
+    """Return the greatest element over `axis`, or NaN if any is. No elements is a `ValueError`.
+
+    >>> gh.max(gh.asarray([[1, 5], [3, np.nan]]), axis=1).numpy()
+    array([ 5., nan])
+    """
+    return _apply("max", x, axis, keepdims, out)
+
+
+@remembered
+def argmin(
+    x: Readable, /, *, axis: int | None = None, keepdims: bool = False, out: Array | None = None
+) -> Array:
+    """Return the position of the first NaN or least element, along `axis` or else in C order.
+
+    >>> gh.argmin(gh.asarray([[4, 1], [1, 3]])).numpy()
+    array(1)
+    """
+    return _apply("argmin", x, axis, keepdims, out)
+
+
+@remembered
+def argmax(
+    x: Readable, /, *, axis: int | None = None, keepdims: bool = False, out: Array | None = None
+) -> Array:
+    """Return the position of the first NaN or greatest element, along `axis` or else in C order.
+
+    >>> gh.argmax(gh.asarray([[4, 4], [1, 3]]), axis=1).numpy()
+    array([0, 1])
+    """
+    return _apply("argmax", x, axis, keepdims, out)
+
+
+@remembered
+def all(
+    x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
+) -> Array:
+    """Say whether no element over `axis`, or over all axes, is zero.
+
+    >>> gh.all(gh.asarray([[1, 0], [2, 3]]), axis=1).numpy()
+    array([False,  True])
+    """
+    return _apply("all", x, axis, keepdims, out)
+
+
+@remembered
+def any(
+    x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
+) -> Array:
+    """Say whether some element over `axis`, or over all axes, is not zero.
+
+    >>> gh.any(gh.asarray([0.0, np.nan])).numpy()
+    array(True)
+    """
+    return _apply("any", x, axis, keepdims, out)
+
+
+@remembered
+def count_nonzero(
+    x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
+) -> Array:
+    """Count the elements over `axis`, or over all axes, that are not zero.
+
+    >>> gh.count_nonzero(gh.asarray([[1, 0], [2, 3]]), axis=0).numpy()
+    array([2, 1])
+    """
+    return _apply("count_nonzero", x, axis, keepdims, out)
