@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from gpuhal.runtime.device import Context, Device, context_of
 from gpuhal.runtime.dtypes import UINT8, HostArray
 from gpuhal.runtime.sharing import CopyNeededError
 from gpuhal.runtime.view import View, allocate, checked_shape, dense_strides
+from gpuhal.runtime.watchers import refuse_if_recording
 
+BORROWS = "takes another library's memory"
 _ON_HOST = DL_CPU, 3, 11  # plain, and pinned by CUDA or by ROCm
 _CUDA_MANAGED = 13
 _PLATFORMS = {DL_CUDA: "cuda", DL_ROCM: "hip"}
@@ -25,15 +28,16 @@ def for_asarray(obj: Any, device: selection.DeviceLike, copy: bool | None) -> Vi
     """Return a view of what `asarray` may share, or None for host data that it is to copy.
 
     That is another library's array on a GPU, which stays there, or host data with `copy=False`.
+    With `copy=True`, the view is of a copy.
     """
     what = "asarray"
     if not isinstance(obj, np.ndarray):
         place = None if device is None else selection.device(device)
         if hasattr(obj, "__dlpack_device__"):
             if obj.__dlpack_device__()[0] not in _ON_HOST:
-                return from_dlpack(obj, place, copy is not False, what)
+                return from_dlpack(obj, place, copy, what)
         elif hasattr(obj, "__cuda_array_interface__"):
-            return from_cuda_interface(obj, copy is not False, what)
+            return _own_copy(from_cuda_interface(obj, copy is not False, what), copy)
     if copy is not False:
         return None
     try:
@@ -45,14 +49,21 @@ def for_asarray(obj: Any, device: selection.DeviceLike, copy: bool | None) -> Vi
     return _from_host(values, obj, context_of(selection.device(device)), False, what)
 
 
-def from_dlpack(x: Any, device: Device | None, may_copy: bool, what: str) -> View:
+def from_dlpack(x: Any, device: Device | None, copy: bool | None, what: str) -> View:
     """Return a view of `x` on `device` if it is host data, and else on the device that it is on."""
+    refuse_if_recording(BORROWS)
+    may_copy = copy is not False
     kind, number = map(int, x.__dlpack_device__())
     if kind in _ON_HOST:
         values = dlpack.as_numpy(dlpack.read(_capsule(x, may_copy), what))
-        return _from_host(values, x, context_of(device or _host_device()), may_copy, what)
+        context = context_of(device or _host_device())
+        return (
+            _copy_of_host(values, context)
+            if copy
+            else _from_host(values, x, context, may_copy, what)
+        )
     if kind == _CUDA_MANAGED:  # the number need not be that of the device
-        return from_cuda_interface(x, may_copy, what)
+        return _own_copy(from_cuda_interface(x, may_copy, what), copy)
     try:
         context, shares = _find(kind, number, device, what)
     except BufferError:
@@ -62,11 +73,24 @@ def from_dlpack(x: Any, device: Device | None, may_copy: bool, what: str) -> Vie
         return operands.on_device(dlpack.as_numpy(dlpack.read(capsule, what)), context_of(device))
     stream = shares.stream_handle(context.queue().native)
     window = dlpack.read(shares.run(partial(_capsule, x, may_copy, stream=stream)), what)
-    return from_device(context, ADDRESSES, window, _whole(x), may_copy, what)
+    return _own_copy(from_device(context, ADDRESSES, window, _whole(x), may_copy, what), copy)
+
+
+def _own_copy(view: View, copy: bool | None) -> View:
+    return _snapshot(view) if copy else view
+
+
+def _snapshot(view: View) -> View:
+    """Return a finished copy of borrowed memory, so that its owner may change that at once."""
+    copied = elementwise.copied(view)
+    queue = view.context.queue()
+    queue.wait(queue.mark())
+    return copied
 
 
 def from_cuda_interface(x: Any, may_copy: bool, what: str) -> View:
     """Return a view of an object that has `__cuda_array_interface__`."""
+    refuse_if_recording(BORROWS)
     described = x.__cuda_array_interface__
     if described.get("mask") is not None:
         raise TypeError(f"{what}: masked arrays are not supported")
@@ -80,7 +104,7 @@ def from_cuda_interface(x: Any, may_copy: bool, what: str) -> View:
     if 0 in shape:
         current = selection.device()
         return allocate(context_of(current if current.platform == "cuda" else first), shape, dtype)
-    cuda: Any = platforms.load("cuda")
+    cuda: Any = import_module("gpuhal.platforms.cupy_sharing")
     if (ordinal := cuda.ordinal_of(address)) is None:
         raise ValueError(f"{what}: the address {address:#x} is not on a CUDA device")
     context, shares = _find(DL_CUDA, ordinal, None, what)
@@ -107,22 +131,24 @@ def from_device(
     except CopyNeededError:
         if not may_copy:
             raise
-        return _copy_of_bytes(context, space, window)
+        return _copy_of_bytes(context, space, window, what)
     context.queue().claim((), [view.block])  # other queues must follow the producer's work too
     return view
 
 
-def _copy_of_bytes(context: Context, space: int, window: Window) -> View:
+def _copy_of_bytes(context: Context, space: int, window: Window, what: str) -> View:
     """Copy memory that cannot be a view, as bytes, which need no alignment."""
-    shape, strides = (*window.shape, window.dtype.itemsize), (*window.strides, 1)
-    source = sharing.glimpse(
-        context, space, replace(window, shape=shape, strides=strides, dtype=UINT8)
-    )
-    copied = allocate(context, window.shape, window.dtype)
-    elementwise.copy(copied.dense(shape, 0, UINT8), source)
-    # The source is in no list of shared memory, so later work on an alias would not wait for this.
-    context.queue().wait(context.queue().mark())
-    return copied
+    shape = checked_shape((*window.shape, window.dtype.itemsize), what)
+    as_bytes = replace(window, shape=shape, strides=(*window.strides, 1), dtype=UINT8)
+    sharing.wait_for_all(context)
+    copied = _snapshot(sharing.glimpse(context, space, as_bytes, what))
+    return copied.dense(window.shape, 0, window.dtype)
+
+
+def _copy_of_host(values: HostArray, context: Context) -> View:
+    if sharing.is_on_host(context) and sharing.is_shared(context, dlpack.window_on(values)):
+        sharing.wait_for_all(context)
+    return operands.on_device(values, context)
 
 
 def _from_host(values: HostArray, x: object, context: Context, may_copy: bool, what: str) -> View:
@@ -140,8 +166,7 @@ def _from_host(values: HostArray, x: object, context: Context, may_copy: bool, w
     except CopyNeededError:
         if not may_copy:
             raise
-    sharing.wait_for_aliases(values)
-    return operands.on_device(values, context)
+    return _copy_of_host(values, context)
 
 
 def _capsule(x: Any, may_copy: bool, **stream: int) -> object:

@@ -2,14 +2,20 @@
 
 from gpuhal.hal.capabilities import Capabilities
 from gpuhal.hal.driver import (
+    Batch,
+    BatchDriver,
     Binary,
+    Command,
     Compiler,
+    CopyCommand,
     DeviceInfo,
     Dim3,
     Discovery,
     Driver,
     Function,
+    GraphDriver,
     HostBytes,
+    LaunchCommand,
     Platform,
     Target,
 )
@@ -25,10 +31,14 @@ from gpuhal.hal.sharing import Place, Sharing, Window
 from gpuhal.hal.storage import cache_folder
 
 __all__ = [
+    "Batch",
+    "BatchDriver",
     "Binary",
     "Capabilities",
+    "Command",
     "CompileError",
     "Compiler",
+    "CopyCommand",
     "DeviceError",
     "DeviceInfo",
     "Dim3",
@@ -36,7 +46,9 @@ __all__ = [
     "Driver",
     "Error",
     "Function",
+    "GraphDriver",
     "HostBytes",
+    "LaunchCommand",
     "OutOfMemoryError",
     "Place",
     "Platform",

@@ -1,14 +1,14 @@
 """Loading platforms by name, each at most once and only when needed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from threading import RLock
 from typing import cast
 
-from gpuhal.hal import Platform, PlatformUnavailableError
-from gpuhal.runtime.device import Device
+from gpuhal.hal import DeviceInfo, Platform, PlatformUnavailableError
+from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.process import holds_driver_state, refuse_if_forked
 
 _GROUP = "gpuhal.platforms"
@@ -27,6 +27,8 @@ class Found:
 
 _found: dict[str, Found] = {}
 _twins: dict[Device, Device] = {}
+ADOPTED: dict[str, Device] = {}
+"""The devices that work in another library's context, by spec."""
 
 
 @cache
@@ -88,3 +90,19 @@ def gpu_shaped(device: Device) -> Device:
             info = replace(device._info, capabilities=replace(device.capabilities, cpu_shape=False))
             _twins[device] = Device(device.platform, device.spec + GPU_SHAPE, info)
         return _twins[device]
+
+
+def adopted(
+    name: str, matches: Callable[[Device], bool], describe: Callable[[], DeviceInfo]
+) -> Device:
+    """Return the device of a platform that `matches`, making one if there is none."""
+    refuse_if_forked()
+    with _lock:
+        listed = _found[name].devices if name in _found else ()
+        for device in (*listed, *_twins.values(), *ADOPTED.values()):
+            if device.platform == name and matches(device):
+                return device
+        device = Device(name, f"{name}:adopted-{len(ADOPTED)}", describe())
+        context_of(device)  # only an open device can match
+        ADOPTED[device.spec] = device
+        return device

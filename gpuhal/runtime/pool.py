@@ -6,20 +6,23 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from threading import RLock
+from typing import Any
 
 from gpuhal.hal import Capabilities, Driver, OutOfMemoryError
 from gpuhal.runtime.process import refuse_if_forked
-from gpuhal.runtime.queue import Block, Queue
+from gpuhal.runtime.queue import Block, Mark, Queue
+from gpuhal.runtime.ranges import Ranges
 from gpuhal.runtime.sizes import readable, size_class
 
 _CANDIDATES = 8  # how many free blocks of the right size to look at
 _LEAST_CACHE_BOUND = 256 << 20
+_MOST_QUARANTINED = 64
 
 
 class Allocation:
     """A block on loan, which returns to its pool when the last view of it is dropped."""
 
-    __slots__ = ("_returned", "block")
+    __slots__ = ("__weakref__", "_returned", "block")
 
     def __init__(self, block: Block, returned: deque[Block]) -> None:
         self.block = block
@@ -42,6 +45,15 @@ class Pool:
         self._used = self._cached = 0
         self.peak = 0
         self.limit: int | None = None
+        self._returned_shared: deque[Block] = deque()
+        self._quarantined: list[Block] = []  # cached, but outsiders' work may still use them
+        self.shared = Ranges()
+        self.borrowed: deque[tuple[Mark, int]] = deque()
+        """When others' memory was borrowed and how much, until the device has got that far."""
+
+    def share(self, allocation: Allocation) -> None:
+        """Note that others may still have work queued on a block when its last view is dropped."""
+        allocation._returned = self._returned_shared
 
     def totals(self) -> tuple[int, int]:
         """Return the bytes in use and the bytes cached."""
@@ -65,9 +77,17 @@ class Pool:
                     return Allocation(block, self._returned)
                 self._returned.append(block)
                 self._collect()
+            if self._returned_shared:
+                self._collect()
             if cached := self._reuse(size, queue):
                 return self._lend(cached)
-        self.shrink(max(2 * self.peak, _LEAST_CACHE_BOUND))
+            waiting = [block.nbytes for block in self._quarantined]
+        bound = max(2 * self.peak, _LEAST_CACHE_BOUND)
+        # Reclaiming may wait for the whole device, so it is done for many blocks at once.
+        if len(waiting) >= _MOST_QUARANTINED or 2 * sum(waiting) >= bound:
+            self._reclaim()
+            return self.allocate(nbytes, queue)
+        self.shrink(bound)
         with suppress(OutOfMemoryError):
             return self._allocate_new(size)
         with self._lock:  # other threads must not refill the cache between emptying it and trying
@@ -98,11 +118,25 @@ class Pool:
                 self._collect()
                 if self._cached <= keep:
                     return
-                block = self._remove(next(iter(self._free)), 0)
-                marks = [queue.mark_reaching(tick) for queue, tick in block.uses.items()]
-            for mark in marks:
-                mark.queue.wait(mark)
-            self._driver.free(block.buffer)
+                block = self._remove(next(iter(self._free)), 0) if self._free else None
+            if block:
+                _wait_for_uses(block)
+                self._driver.free(block.buffer)
+            else:
+                self._reclaim()
+
+    def _reclaim(self) -> None:
+        """End the quarantine: its blocks become free, or else the driver's to release."""
+        with self._lock:
+            blocks, self._quarantined = self._quarantined, []
+            self._cached -= sum(block.nbytes for block in blocks)
+        for block in blocks:
+            _wait_for_uses(block)
+        driver: Any = self._driver
+        if blocks and driver.sharing.reclaim([block.buffer for block in blocks]):
+            with self._lock:
+                for block in blocks:
+                    self._cache(block)
 
     def _ceiling(self) -> int:
         memory = self._capabilities.memory_bytes
@@ -151,9 +185,22 @@ class Pool:
         while self._returned:
             block = self._returned.popleft()
             self._used -= block.nbytes
+            self._cache(block)
+        while self._returned_shared:
+            block = self._returned_shared.popleft()
+            self._used -= block.nbytes
             self._cached += block.nbytes
-            free = self._free[block.nbytes] = self._free.pop(block.nbytes, [])
-            free.append(block)
+            self._quarantined.append(block)
+
+    def _cache(self, block: Block) -> None:
+        self._cached += block.nbytes
+        free = self._free[block.nbytes] = self._free.pop(block.nbytes, [])
+        free.append(block)
+
+
+def _wait_for_uses(block: Block) -> None:
+    for mark in [queue.mark_reaching(tick) for queue, tick in block.uses.items()]:
+        mark.queue.wait(mark)
 
 
 class Memory:

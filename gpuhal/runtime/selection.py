@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from gpuhal.hal import PlatformUnavailableError
-from gpuhal.runtime import platforms
+from gpuhal.runtime import platforms, stored
 from gpuhal.runtime.device import SCOPE, Device
 
 DeviceLike = Device | str | None
@@ -54,6 +54,11 @@ def device(spec: DeviceLike = None) -> Device:
     return _named(spec, "device")
 
 
+@stored.reads("Device", 1)
+def _restored(state: stored.State) -> Device:
+    return device(state["spec"])
+
+
 @lru_cache(1)
 def _best() -> Device:
     for name in platforms.names():  # stop early: a CUDA user never loads OpenCL
@@ -71,6 +76,8 @@ def _named(spec: str, what: str) -> Device:
     match = _SPEC.fullmatch(spec.strip().lower())
     if not match:
         raise ValueError(f"{what}: {spec!r} is not a device spec, {_EXAMPLES}")
+    if adopted := platforms.ADOPTED.get(match[0]):
+        return adopted
     name, selector, gpu_shape = match.groups()
     if name == "cpu" and selector is None:
         name, selector = "opencl", "cpu"

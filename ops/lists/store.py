@@ -23,10 +23,11 @@ from gpuhal.arrays.operands import Readable, Source
 from gpuhal.hal import OutOfMemoryError
 from gpuhal.ops.lists import shapes
 from gpuhal.registry import Op
-from gpuhal.runtime import selection, transfer
+from gpuhal.runtime import selection, stored, transfer
 from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import INT64, PYTHON_SCALARS, DType, HostArray
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape
+from gpuhal.runtime.watchers import Recording, recording
 
 _ZEROS = -1
 _MOST_ITEMS = 2**31 - 1
@@ -49,6 +50,7 @@ class _Arena:
     view: View
     used: int = 0
     lock: Lock = field(default_factory=Lock)  # the lists that share it may be in other threads
+    made_in: Recording | None = field(default_factory=recording)
 
     def reserve(self, size: int) -> int | None:
         with self.lock:
@@ -69,10 +71,30 @@ class Store:
     slots: list[Item | None]
     arena: _Arena | None = None
     _longest: int = 0
+    made_in: Recording | None = field(default_factory=recording)
+
+    def require_changeable(self) -> None:
+        """A replay repeats only the device's work, so it could not change a list again."""
+        if (current := recording()) and current is not self.made_in:
+            current.refuse("changes a list that was made outside the function")
 
     def copy(self) -> Store:
         """Return a store with the same items, and no new device memory."""
         return Store(self.op, self.dtype, self.context, list(self.slots), self.arena)
+
+    def state(self) -> stored.State:
+        """Return the slots' shapes, and the items end to end on the host, for a pickle."""
+        items = [item for item in self.slots if item]
+        values = np.empty(self._live_size(), self.dtype)
+        if values.size:
+            wrap(self.joined(items, values.shape, None, "")).numpy(values)
+        return {"shapes": [item and item.shape for item in self.slots], "values": values}
+
+    def restore(self, state: stored.State) -> None:
+        """Fill an empty store from `state`, on the current device."""
+        parts = [shape for shape in state["shapes"] if shape is not None]
+        items = iter(self.keep(state["values"], parts) if parts else ())
+        self.slots = [None if shape is None else next(items) for shape in state["shapes"]]
 
     def position(self, index: object, what: str, *, grows: bool = False) -> int:
         """Return a slot's number. With `grows`, it may lie past the end."""
@@ -114,6 +136,7 @@ class Store:
 
     def keep(self, source: Source, parts: Sequence[Shape]) -> list[Item]:
         """Take a snapshot of a value, and return it cut into items for the caller to `put`."""
+        self.require_changeable()
         room, start = self._room(self.device_for(source), source.size)
         if isinstance(source, View):
             elementwise.copy(room.dense(source.shape), source)
@@ -123,6 +146,7 @@ class Store:
 
     def keep_from(self, other: Store, what: str) -> list[Item | None]:
         """Return another store's slots, with their items copied here unless they are here."""
+        self.require_changeable()
         self._require_device(other.context, what)
         if other.arena is None or other.arena is self.arena:
             return list(other.slots)
@@ -134,12 +158,14 @@ class Store:
 
     def put(self, positions: Sequence[int], items: Sequence[Item | None]) -> None:
         """Set slots in order, adding unset ones as needed."""
+        self.require_changeable()
         self.slots += [None] * (max(positions, default=-1) + 1 - len(self.slots))
         for position, item in zip(positions, items, strict=True):
             self.slots[position] = item
 
     def truncate(self, count: int) -> None:
         """Drop the slots from `count` on, and most of the arena if little of it is left in use."""
+        self.require_changeable()
         self._longest = max(self._longest, len(self.slots))
         del self.slots[count:]
         if not self.slots:
@@ -154,9 +180,11 @@ class Store:
         return sum(prod(item.shape) for item in self.slots if item)
 
     def _room(self, context: Context, size: int) -> tuple[View, int]:
-        if self.arena is None or (start := self.arena.reserve(size)) is None:
-            self.arena, start = self._move(context, size)
-        return self.arena.view.dense((size,), start * self.dtype.itemsize), start
+        # A copy made while a plan is recorded must not append to the arena that it shares.
+        arena = self.arena if self.arena and recording() in (None, self.arena.made_in) else None
+        if arena is None or (start := arena.reserve(size)) is None:
+            arena, start = self._move(context, size)
+        return arena.view.dense((size,), start * self.dtype.itemsize), start
 
     def _move(self, context: Context, size: int) -> tuple[_Arena, int]:
         """Move the live items to a new arena, and return it with the start of `size` more."""

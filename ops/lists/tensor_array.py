@@ -17,7 +17,7 @@ from gpuhal.ops.indexing.scatter import scatter
 from gpuhal.ops.lists import segments, shapes, store
 from gpuhal.ops.lists.store import Item, Store
 from gpuhal.registry import Op, register
-from gpuhal.runtime import dtypes, selection
+from gpuhal.runtime import dtypes, selection, stored
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import Shape
@@ -147,6 +147,7 @@ class TensorArray:
         """
         self._open("grad")
         if self._gradient is None:
+            self._store.require_changeable()
             gradient = TensorArray(self.dtype, len(self), element_shape=self._pattern)
             gradient._store.context = self._store.context
             gradient._identical, gradient._sums = self._identical, True
@@ -156,6 +157,7 @@ class TensorArray:
 
     def close(self) -> None:
         """Free the items. Arrays that were read stay valid, and any further use is an error."""
+        self._store.require_changeable()
         self._closed = True
         self._store.slots, self._store.arena = [], None
 
@@ -168,6 +170,7 @@ class TensorArray:
     def _write(
         self, positions: Sequence[int], source: Source, parts: list[Shape], what: str
     ) -> None:
+        self._store.require_changeable()
         pattern, added = self._pattern, dict[int, Shape]()
         for position, shape in zip(positions, parts, strict=True):
             if position in self._read:
@@ -221,15 +224,53 @@ class TensorArray:
         return stacked
 
     def _mark_read(self, positions: Sequence[int]) -> None:
+        self._store.require_changeable()
         self._read.update(positions)
         if self._clears:
             self._store.put(positions, [None] * len(positions))
             if len(self._read) == len(self):
                 self._store.arena = None
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a TensorArray cannot be copied or pickled")
+    def __copy__(self) -> NoReturn:
+        raise TypeError("a TensorArray cannot be copied")
+
+    def __deepcopy__(self, memo: object) -> NoReturn:
+        self.__copy__()
+
+    def __reduce__(self) -> stored.Reduced:
+        # A pickle keeps objects' identity, so `_written` stays the gradient's `_forward_shapes`.
+        return stored.reduced(
+            "TensorArray",
+            element_shape=self._pattern,
+            dynamic_size=bool(self._dynamic),
+            clear_after_read=bool(self._clears),
+            identical_element_shapes=bool(self._identical),
+            written=self._written,
+            read=sorted(self._read),
+            closed=self._closed,
+            sums=self._sums,
+            forward_shapes=self._forward_shapes,
+            gradient=self._gradient,
+            **self._store.state(),
+        )
 
     def __repr__(self) -> str:
         state = "closed" if self._closed else f"{len(self)} {self.dtype} slots"
         return f"<TensorArray: {state}>"
+
+
+@stored.reads("TensorArray", 1)
+def _restored(state: stored.State) -> TensorArray:
+    made = TensorArray(
+        state["values"].dtype,
+        0,
+        element_shape=state["element_shape"],
+        dynamic_size=state["dynamic_size"],
+        clear_after_read=state["clear_after_read"],
+        identical_element_shapes=state["identical_element_shapes"],
+    )
+    made._store.restore(state)
+    made._written, made._read = state["written"], set(state["read"])
+    made._closed, made._sums = state["closed"], state["sums"]
+    made._forward_shapes, made._gradient = state["forward_shapes"], state["gradient"]
+    return made

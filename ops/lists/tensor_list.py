@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NoReturn, Self
+from typing import Self
 
 from numpy.typing import DTypeLike
 
@@ -13,7 +13,7 @@ from gpuhal.arrays.operands import Readable, Source
 from gpuhal.ops.lists import segments, shapes, store
 from gpuhal.ops.lists.store import Item, Store
 from gpuhal.registry import Op, register
-from gpuhal.runtime import dtypes, selection
+from gpuhal.runtime import dtypes, selection, stored
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import Shape
@@ -116,6 +116,7 @@ class TensorList:
 
     def pop(self) -> Array:
         """Remove and return the last item. If that is unset, `element_shape` must be complete."""
+        self._store.require_changeable()
         if not self._store.slots:
             raise IndexError("TensorList.pop: the list is empty")
         last = self._store.slots[-1]
@@ -127,6 +128,7 @@ class TensorList:
 
     def extend(self, other: TensorList | Iterable[Readable]) -> None:
         """Add the items of another list, in one launch, or of any iterable, all or none."""
+        self._store.require_changeable()
         what = "TensorList.extend"
         if not isinstance(other, Iterable):
             raise TypeError(f"{what}: expected a TensorList or an iterable, got {other!r}")
@@ -151,6 +153,7 @@ class TensorList:
 
     def resize(self, size: int) -> None:
         """Drop items from the end, or add unset ones, until there are `size`."""
+        self._store.require_changeable()
         count = store.count(size, "TensorList: size")
         self._admit(count, (), "TensorList")
         if count < len(self):
@@ -221,8 +224,20 @@ class TensorList:
     def __deepcopy__(self, memo: object) -> TensorList:
         return self.copy()
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a TensorList cannot be pickled; pickle its items' .numpy() values")
+    def __reduce__(self) -> stored.Reduced:
+        return stored.reduced(
+            "TensorList",
+            element_shape=self._pattern,
+            max_size=self._max_size,
+            **self._store.state(),
+        )
 
     def __repr__(self) -> str:
         return f"<TensorList of {len(self)} {self.dtype} items, element_shape={self._pattern}>"
+
+
+@stored.reads("TensorList", 1)
+def _restored(state: stored.State) -> TensorList:
+    made = TensorList(state["values"].dtype, state["element_shape"], max_size=state["max_size"])
+    made._store.restore(state)
+    return made

@@ -4,8 +4,9 @@ import os
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
-from gpuhal.hal import Discovery, PlatformUnavailableError, Target
+from gpuhal.hal import DeviceInfo, Discovery, PlatformUnavailableError, Target
 from gpuhal.platforms.opencl import probe
 
 
@@ -27,6 +28,28 @@ def target(arch: str) -> Target:
     raise PlatformUnavailableError(
         f"OpenCL cannot compile for {arch!r} without the device: each driver has its own compiler."
     )
+
+
+def context_and_device(given: Any) -> tuple[Any, Any]:
+    """Return the context and the device that a PyOpenCL context or queue stands for."""
+    import pyopencl as cl
+
+    if isinstance(given, cl.CommandQueue):
+        return given.context, given.device
+    if not isinstance(given, cl.Context):
+        raise TypeError(f"adopt: expected a pyopencl.Context or CommandQueue, got {given!r}")
+    if len(given.devices) != 1:
+        raise ValueError(
+            f"adopt: the context has {len(given.devices)} devices; pass a queue on the one wanted"
+        )
+    return given, given.devices[0]
+
+
+def adopt(context: Any, device: Any) -> DeviceInfo:
+    """Describe a device that is to work in an existing context."""
+    from gpuhal.platforms.opencl.devices import describe_adopted
+
+    return describe_adopted(context, device, probe.broken_devices())
 
 
 def _offer_intel_runtime() -> None:

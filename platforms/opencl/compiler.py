@@ -16,9 +16,9 @@ _NOT_THE_SOURCE = (_STATUS.OUT_OF_HOST_MEMORY, _STATUS.OUT_OF_RESOURCES, _STATUS
 class OpenCLCompiler:
     """See `gpuhal.hal.Compiler`."""
 
-    def __init__(self, context: cl.Context, capabilities: Capabilities) -> None:
+    def __init__(self, context: cl.Context, device: cl.Device, capabilities: Capabilities) -> None:
         self._context = context
-        self._device = device = context.devices[0]
+        self._device = device
         self._options = ["-cl-std=CL1.2"]
         if capabilities.exact_division:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
@@ -33,7 +33,9 @@ class OpenCLCompiler:
     def compile(self, source: str) -> Binary:
         program = self._build(source)
         log = program.get_build_info(self._device, cl.program_build_info.LOG)
-        return Binary(bytes(program.get_info(cl.program_info.BINARIES)[0]), log.strip())
+        images = program.get_info(cl.program_info.BINARIES)
+        # An adopted context may have other devices. Drivers list those with no image, or not at all.
+        return Binary(bytes(next(image for image in images if len(image))), log.strip())
 
     def load(self, image: bytes) -> Any:
         """Return the built program in a binary that `compile` made."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 import pyopencl as cl
 
-from gpuhal.hal import Capabilities, DeviceInfo, Discovery
+from gpuhal.hal import Capabilities, DeviceInfo, Discovery, PlatformUnavailableError
 from gpuhal.platforms.opencl.driver import OpenCLDriver
 from gpuhal.platforms.opencl.trial import all_devices, identify, is_pocl
 
@@ -31,6 +31,15 @@ def list_devices(broken: Mapping[str, str]) -> Discovery:
             problems.append(f"A device cannot be queried ({error}). Update or remove its driver.")
     devices.sort(key=_rank)
     return Discovery(tuple(devices), tuple(problems or ([] if devices else [_NO_DRIVER])))
+
+
+def describe_adopted(
+    context: cl.Context, device: cl.Device, broken: Mapping[str, str]
+) -> DeviceInfo:
+    """Describe a device in another library's context, or say why it is unusable."""
+    if problem := broken.get(identify(device)) or _shortcoming(device):
+        raise PlatformUnavailableError(f"{identify(device)}: {problem}")
+    return _describe(device, context)
 
 
 def _rank(device: DeviceInfo) -> tuple[object, ...]:
@@ -66,7 +75,7 @@ def _max_group_size(device: cl.Device) -> int:
     return min(device.max_work_group_size, 32 if early_rusticl else 1024)
 
 
-def _describe(device: cl.Device) -> DeviceInfo:
+def _describe(device: cl.Device, context: cl.Context | None = None) -> DeviceInfo:
     kind: Literal["gpu", "cpu", "other"] = "other"
     if device.type & cl.device_type.CPU:
         kind = "cpu"
@@ -100,5 +109,5 @@ def _describe(device: cl.Device) -> DeviceInfo:
     )
     maker = "PoCL" if is_pocl(device) else device.platform.name.strip()
     driver = f"{maker} {device.driver_version.strip()}"
-    open_driver = partial(OpenCLDriver, device, capabilities)
+    open_driver = partial(OpenCLDriver, device, capabilities, context)
     return DeviceInfo(device.name.strip(), driver, capabilities, open_driver)

@@ -9,6 +9,7 @@ import pyopencl as cl
 
 from gpuhal.hal import (
     Capabilities,
+    Command,
     CompileError,
     DeviceError,
     Dim3,
@@ -16,13 +17,16 @@ from gpuhal.hal import (
     HostBytes,
     OutOfMemoryError,
 )
+from gpuhal.platforms.opencl.batch import OpenCLBatch
 from gpuhal.platforms.opencl.compiler import OpenCLCompiler
 from gpuhal.platforms.opencl.errors import allocating, translate, translated
+from gpuhal.platforms.opencl.sharing import OpenCLSharing
 from gpuhal.platforms.opencl.trial import is_pocl
 
 # Its last argument, g_times_l, is a keyword to the type stubs, but is quicker by position.
 _enqueue: Any = cl.enqueue_nd_range_kernel
 
+_ALIGNMENT = 128
 _HUGE_PAGE = 2 << 20
 _READ_WRITE = cl.mem_flags.READ_WRITE
 
@@ -44,19 +48,31 @@ def _host_pages(nbytes: int) -> HostBytes:
     return host[-host.ctypes.data % _HUGE_PAGE :][:nbytes]
 
 
+def _host_bytes(nbytes: int) -> HostBytes:
+    """Return heap memory, aligned so that drivers use it in place."""
+    try:
+        host = np.empty(nbytes + _ALIGNMENT, np.uint8)
+    except MemoryError as error:
+        raise OutOfMemoryError(str(error)) from error
+    return host[-host.ctypes.data % _ALIGNMENT :][:nbytes]
+
+
 class OpenCLDriver:
     """One OpenCL device. See `gpuhal.hal.Driver` for each method's contract."""
 
     @translated
-    def __init__(self, device: cl.Device, capabilities: Capabilities) -> None:
+    def __init__(
+        self, device: cl.Device, capabilities: Capabilities, context: cl.Context | None = None
+    ) -> None:
         self._device = device
-        self._context = cl.Context([device])
-        self._service = cl.CommandQueue(self._context)  # for calls that take no stream
+        self._context = cl.Context([device]) if context is None else context
+        self._service = cl.CommandQueue(self._context, device)  # for calls that take no stream
         self._capabilities = capabilities
         self._on_host = capabilities.kind == "cpu"
         self._shares_pages = capabilities.cpu_shape
         self._starts_unflushed = is_pocl(device)
-        self.compiler = OpenCLCompiler(self._context, capabilities)
+        self.compiler = OpenCLCompiler(self._context, device, capabilities)
+        self.sharing = OpenCLSharing(self._context, device, self._shares_pages)
 
     def _require_room(self, nbytes: int) -> None:
         if nbytes > (most := self._capabilities.max_allocation_bytes):
@@ -65,9 +81,9 @@ class OpenCLDriver:
     @allocating()
     def allocate(self, nbytes: int) -> cl.Buffer:
         self._require_room(nbytes)
-        if self._shares_pages and nbytes >= 2 * _HUGE_PAGE:
-            flags = _READ_WRITE | cl.mem_flags.USE_HOST_PTR
-            return cl.Buffer(self._context, flags, hostbuf=_host_pages(nbytes))
+        if self._shares_pages:  # so that NumPy can be given its address
+            host = _host_pages(nbytes) if nbytes >= 2 * _HUGE_PAGE else _host_bytes(nbytes)
+            return cl.Buffer(self._context, _READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
         buffer = cl.Buffer(self._context, _READ_WRITE, nbytes)
         if not self._on_host:
             # GPU drivers allocate at first use. Fail here, where the pool can make room and retry.
@@ -121,7 +137,7 @@ class OpenCLDriver:
     @translated
     def create_stream(self) -> cl.CommandQueue:
         profiling = cl.command_queue_properties.PROFILING_ENABLE
-        return cl.CommandQueue(self._context, properties=profiling)
+        return cl.CommandQueue(self._context, self._device, properties=profiling)
 
     @translated
     def record(self, stream: cl.CommandQueue, timed: bool) -> cl.Event:
@@ -180,3 +196,6 @@ class OpenCLDriver:
                 stream.flush()
         except cl.Error as error:
             raise translate(error) from error
+
+    def batch(self, commands: Sequence[Command]) -> OpenCLBatch:
+        return OpenCLBatch(commands, self.copy, self._starts_unflushed)

@@ -5,5 +5,6 @@ The real wheel cannot be given another runtime, as it links CUDA's statically.
 """
 
 from cupy import cuda
+from cupy._sharing import from_dlpack, ndarray
 
-__all__ = ["cuda"]
+__all__ = ["cuda", "from_dlpack", "ndarray"]

@@ -10,6 +10,8 @@ import numpy as np
 from cupy_backends._simulator import library
 from cupy_backends.cuda.api import driver
 
+from cupy._sharing import MemoryPointer, Stream, UnownedMemory, get_current_stream  # noqa: F401
+
 
 def _by_value(argument: object) -> Any:
     if isinstance(argument, np.ndarray):

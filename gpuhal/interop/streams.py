@@ -1,0 +1,63 @@
+"""Ordering our work around other libraries'."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gpuhal.arrays.array import Array
+from gpuhal.runtime import selection, sharing
+from gpuhal.runtime.device import context_of
+from gpuhal.runtime.stream import Stream
+from gpuhal.runtime.view import common_context
+
+
+def native_stream(stream: Stream | None = None, /) -> Any:
+    """Return a stream, by default the current one, as a `cupy.cuda.Stream` or `CommandQueue`.
+
+    Work put on it runs in turn with ours on that stream. For our other streams to wait for that
+    work, and for its arrays to be safe from reuse, put it in `outside`.
+
+    >>> queue = gh.interop.native_stream(gh.Stream())
+    """
+    if stream is not None and not isinstance(stream, Stream):
+        raise TypeError(f"native_stream: expected a gh.Stream or None, got {stream!r}")
+    context = context_of(selection.device()) if stream is None else stream._context
+    shares = sharing.required(context, "native_stream")
+    queue = context.queue() if stream is None else stream._queue
+    return shares.native_stream(queue.native)
+
+
+@contextmanager
+def outside(*arrays: Array, stream: Any = None) -> Iterator[None]:
+    """Run another library's work on these arrays in program order with ours.
+
+    What the block queues on `stream` follows all our earlier work on the arrays, and all our later
+    work on them follows it. Only on a CPU device does the host wait, so that NumPy may be used.
+
+    `stream` is a CuPy or PyTorch stream, a stream's handle, or a `pyopencl.CommandQueue`. It
+    defaults to where `to_native`'s arrays work: CuPy's current stream, or our current queue.
+
+    >>> x = gh.ones(2, "float32")
+    >>> with gh.interop.outside(x):
+    ...     _ = gh.interop.to_native(x).fill(0)
+    >>> x.numpy()
+    array([0., 0.], dtype=float32)
+    """
+    for array in arrays:
+        if not isinstance(array, Array):
+            raise TypeError(f"outside: expected gh.Arrays, got {type(array).__name__}")
+    if (context := common_context("outside", *arrays)) is None:
+        raise TypeError("outside: name the arrays that the other library will use")
+    shares, views = sharing.required(context, "outside"), [array._view for array in arrays]
+    try:
+        theirs = shares.outside_stream(stream, context.queue().native)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"outside: stream: {error}") from None
+    if sharing.is_on_host(context):
+        sharing.hand_to_host(context, views)
+    else:
+        sharing.hand_over(context, views, theirs)
+    try:
+        yield
+    finally:
+        sharing.take_back(context, views, theirs)
