@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from struct import Struct
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -18,6 +19,8 @@ from cupy.cuda import Module
 from cupy_backends.cuda.api import driver, runtime
 
 from gpuhal.hal import Compiler, DeviceError, Dim3, Function, HostBytes, OutOfMemoryError
+from gpuhal.hal.driver import Command, CopyCommand
+from gpuhal.platforms.cupy_sharing import CupySharing
 
 _Result = TypeVar("_Result")
 
@@ -27,11 +30,13 @@ _OUT_OF_MEMORY = 2
 _NOT_READY = 600
 _MAX_THREADS_PER_BLOCK = 0  # a function attribute
 _MAX_GROUPS = 2**31 - 1  # along an axis
+_MAX_ARGUMENT_BYTES = 32768
+_MAX_BUFFERS = 256
 
 
 @dataclass(frozen=True, slots=True)
 class _Stream:
-    ptr: int  # the name that CuPy's launcher reads
+    ptr: int
 
 
 class _Event:
@@ -52,15 +57,38 @@ class _Kernel:
     So a dropped kernel hands its function, and the streams that it ran on, back to the driver.
     """
 
-    __slots__ = ("_dropped", "function", "streams")
+    __slots__ = ("_dropped", "function", "pack_buffers", "ptr", "streams", "struct_start")
 
-    def __init__(self, function: Any, dropped: deque[tuple[Any, set[int]]]) -> None:
+    def __init__(
+        self, function: Any, buffer_count: int, dropped: deque[tuple[Any, set[int]]]
+    ) -> None:
         self.function = function
+        self.ptr = function.ptr
+        self.pack_buffers = Struct(f"{buffer_count}Q").pack_into
+        self.struct_start = 8 * buffer_count
         self.streams: set[int] = set()
         self._dropped = dropped
 
     def __del__(self) -> None:
         self._dropped.append((self.function, self.streams))  # a finaliser may take no lock
+
+
+class _Graph:
+    """An executable graph, which queues itself when it is called with a stream."""
+
+    __slots__ = ("_call", "_commands", "_ptr")
+
+    def __init__(self, ptr: int, commands: Sequence[Command], call: Callable[..., Any]) -> None:
+        self._ptr = ptr
+        self._commands = commands  # a graph does not keep its kernels' modules loaded
+        self._call = call
+
+    def __call__(self, stream: _Stream) -> None:
+        self._call(runtime.graphLaunch, self._ptr, stream.ptr)
+
+    def __del__(self, destroy: Any = runtime.graphExecDestroy, quiet: Any = suppress) -> None:
+        with quiet(Exception):  # the runtime may have shut down, or the device be lost
+            self._call(destroy, self._ptr)
 
 
 def _our_error(error: Any) -> Exception:
@@ -88,10 +116,18 @@ class CupyDriver:
 
     def __init__(self, ordinal: int, compiler: Compiler) -> None:
         self.compiler = compiler
+        self.sharing = CupySharing(ordinal, self._call)
         self._ordinal = ordinal
         self._dropped: deque[tuple[Any, set[int]]] = deque()
         self._draining: list[tuple[Any, list[_Event]]] = []
         self._unloading = Lock()
+        self._capturing: _Stream | None = None
+        # A launch reads its parameters through a table of their addresses. Here they lie 8 bytes
+        # apart with the struct last, so one table serves every kernel.
+        values = ctypes.create_string_buffer(8 * _MAX_BUFFERS + _MAX_ARGUMENT_BYTES)
+        self._values = memoryview(values).cast("B")
+        self._table = ctypes.addressof(values) + 8 * np.arange(_MAX_BUFFERS + 1, dtype=np.uintp)
+        self._parameters = self._table.ctypes.data
         # CUDA's setDevice creates the device's context. Returning that way to a thread's default
         # device would take memory on a GPU that nobody asked for, so there we swap contexts.
         if runtime.is_hip:
@@ -184,7 +220,7 @@ class CupyDriver:
             self._call(self._unload_unused)
         function = self._call(module.get_function, name)  # keeps its module loaded
         limit = self._call(driver.funcGetAttribute, _MAX_THREADS_PER_BLOCK, function.ptr)
-        return Function(_Kernel(function, self._dropped), limit)
+        return Function(_Kernel(function, buffer_count, self._dropped), limit)
 
     def _unload_unused(self) -> None:
         """Let go of the dropped kernels whose launches have ended, without waiting for any."""
@@ -208,12 +244,66 @@ class CupyDriver:
         buffers: Sequence[int],
         arguments: bytes,
     ) -> None:
-        # CuPy would round an empty grid up to one group, and keep a huge one's low 32 bits.
-        if 0 in grid:
-            return
-        if max(grid) > _MAX_GROUPS:
-            raise DeviceError(f"a grid of {grid} is past the limits: {_MAX_GROUPS} groups by axis")
-        # CuPy passes a Python int as 64 bits, and a NumPy array of one element by value.
-        struct = np.frombuffer(arguments, f"V{len(arguments)}")
         function.streams.add(stream.ptr)
-        self._call(function.function, grid, block, (*buffers, struct), 0, stream)
+        self._launch(stream, function, grid, block, buffers, arguments)
+
+    def _launch(
+        self,
+        stream: _Stream,
+        function: _Kernel,
+        grid: Dim3,
+        block: Dim3,
+        buffers: Sequence[int],
+        arguments: bytes,
+    ) -> None:
+        x, y, z = grid
+        if not (0 < x <= _MAX_GROUPS and 0 < y <= _MAX_GROUPS and 0 < z <= _MAX_GROUPS):
+            if 0 in grid:
+                return
+            raise DeviceError(f"a grid of {grid} is past the limits: {_MAX_GROUPS} groups by axis")
+        start = function.struct_start
+        function.pack_buffers(self._values, 0, *buffers)
+        self._values[start : start + len(arguments)] = arguments
+        width, height, depth = block
+        call = function.ptr, x, y, z, width, height, depth, 0, stream.ptr, self._parameters, 0
+        try:
+            # Unlike the runtime's calls, this one gives a new thread no context by itself.
+            if (previous := self._get()) == self._ours:
+                driver.launchKernel(*call)
+                return
+            self._set(self._ours)
+            try:
+                driver.launchKernel(*call)
+            finally:
+                self._set(previous)
+        except _ERRORS as error:
+            raise _our_error(error) from error
+
+    def graph(self, commands: Sequence[Command]) -> _Graph | None:
+        """See `gpuhal.hal.GraphDriver`. CuPy makes graphs only by capture, and cannot edit them.
+
+        The capture is relaxed and on a stream of its own that does not block, so it neither sees
+        nor restricts others' work. Only a wait for the whole device can spoil it.
+        """
+        try:
+            stream = self._capturing = self._capturing or self.create_stream()
+            self._call(runtime.streamBeginCapture, stream.ptr, runtime.streamCaptureModeRelaxed)
+            try:
+                for command in commands:
+                    if isinstance(command, CopyCommand):
+                        self.copy(stream, *command)
+                    else:
+                        self._launch(stream, *command)
+            except BaseException:
+                with suppress(DeviceError):
+                    self._call(
+                        runtime.graphDestroy, self._call(runtime.streamEndCapture, stream.ptr)
+                    )
+                raise
+            captured = self._call(runtime.streamEndCapture, stream.ptr)
+            try:
+                return _Graph(self._call(runtime.graphInstantiate, captured), commands, self._call)
+            finally:
+                self._call(runtime.graphDestroy, captured)
+        except (DeviceError, OutOfMemoryError):
+            return None

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, get_args
 
 from ci.simulator import FOLDER_VARIABLE, LIBRARY, SetupError
 
-Call = Literal["allocation", "pin", "launch"]
+Call = Literal["allocation", "pin", "launch", "capture"]
 
 
 class Usage(NamedTuple):
@@ -20,6 +20,14 @@ class Usage(NamedTuple):
     pinned_bytes: int
     events: int
     modules: int
+
+
+class Graphs(NamedTuple):
+    """How many graphs the process holds, and how many it has ever made and launched."""
+
+    live: int
+    made: int
+    launched: int
 
 
 def _folder() -> Path:
@@ -54,3 +62,10 @@ def usage() -> Usage:
     counts = (ctypes.c_long * len(Usage._fields))()
     _library().sim_usage(counts)
     return Usage(*counts)
+
+
+def graphs() -> Graphs:
+    """Return the driver's count of graphs."""
+    counts = (ctypes.c_long * len(Graphs._fields))()
+    _library().sim_graphs(counts)
+    return Graphs(*counts)

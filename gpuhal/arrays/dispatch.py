@@ -13,6 +13,7 @@ from gpuhal.registry import Op
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, needs_float64
 from gpuhal.runtime.view import View
+from gpuhal.runtime.watchers import refuse_if_recording, timed_on_host
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -32,7 +33,10 @@ def remembered(op: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Res
 
 def admit(op: Op, dtype: DType, context: Context, moves: bool = False) -> bool:
     """Raise or warn as running the op would, and say whether it would be emulated."""
-    return registry.must_emulate(op, dtype, context.device, not moves and needs_float64(dtype))
+    float64 = not moves and needs_float64(dtype)
+    if emulated := registry.must_emulate(op, dtype, context.device, float64):
+        refuse_if_recording("is emulated on the host")
+    return emulated
 
 
 def run(
@@ -63,6 +67,7 @@ def emulate(
 
     `written` has the positions of the outputs, and for each whether it is read as well.
     """
+    refuse_if_recording("is emulated on the host")
     views = {place: value for place, value in enumerate(arguments) if isinstance(value, View)}
     context = views[next(iter(written))].context
     context.queue()  # refuses a forked child before it can wait for the lock
@@ -74,7 +79,7 @@ def emulate(
             values[place] = host.fetch(view) if needed else np.empty(view.shape, view.dtype)
         found = None
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), timed_on_host("emulated", ""):
                 function(*values, **keywords)
         except DeferredError as deferred:
             found = deferred.args[0]

@@ -6,7 +6,7 @@ conformance suite is `tests/platforms/test_driver.py`.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -124,6 +124,58 @@ class Driver(Protocol):
         arguments: bytes,
     ) -> None:
         """Queue `grid` groups of `block` threads. `arguments` is the struct, copied on the spot."""
+
+
+class LaunchCommand(NamedTuple):
+    """The arguments of `Driver.launch`, but for the stream. The grid is not empty."""
+
+    function: Any
+    grid: Dim3
+    block: Dim3
+    buffers: Sequence[Any]
+    arguments: bytes
+
+
+class CopyCommand(NamedTuple):
+    """The arguments of `Driver.copy`, but for the stream."""
+
+    target: Any
+    target_offset: int
+    source: Any
+    source_offset: int
+    nbytes: int
+
+
+Command = LaunchCommand | CopyCommand
+
+
+class Batch(Protocol):
+    """Commands with their arguments bound. The runtime never makes two calls to one at once."""
+
+    def rebind(self, place: int, command: Command) -> None:
+        """Give one command other buffers and offsets. Runs that are queued keep the old ones."""
+
+    def __call__(self, stream: Any, start: int, stop: int) -> None:
+        """Queue the commands from `start` up to `stop`, in order."""
+
+
+@runtime_checkable
+class BatchDriver(Protocol):
+    """Optional, for a driver that launches more quickly with arguments that are already bound."""
+
+    def batch(self, commands: Sequence[Command]) -> Batch:
+        """Bind the commands' arguments, and run nothing."""
+
+
+@runtime_checkable
+class GraphDriver(Protocol):
+    """Optional, for a driver with native graphs. Plans use them if a probe shows that they work."""
+
+    def graph(self, commands: Sequence[Command]) -> Callable[[Any], None] | None:
+        """Return a function that queues all the commands on a stream, or None if that fails.
+
+        Nothing runs now. The caller keeps the function alive until its runs have ended.
+        """
 
 
 @dataclass(frozen=True)

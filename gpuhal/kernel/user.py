@@ -296,7 +296,7 @@ def _host_values(value: object, dtype: DType, what: str) -> dtypes.HostArray:
 
 
 def _private_copy(view: View) -> View:
-    start, stop = view.span()
-    copy = allocate(view.context, (stop - start,), dtypes.UINT8)
-    view.context.queue().copy(copy.block, 0, view.block, start, stop - start)
-    return copy.arranged(view.shape, view.strides, view.offset - start, view.dtype)
+    whole = view.span_bytes()
+    copy = allocate(view.context, whole.shape, whole.dtype)
+    view.context.queue().copy(copy, whole)
+    return copy.arranged(view.shape, view.strides, view.offset - whole.offset, view.dtype)

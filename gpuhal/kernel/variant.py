@@ -13,9 +13,11 @@ import numpy as np
 from gpuhal.hal import CompileError, DeviceError, Dim3, Function, UnsupportedError
 from gpuhal.kernel import cache, signature, source
 from gpuhal.kernel.program import Program, group_size
+from gpuhal.runtime.block import Routine
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import C_NAMES
 from gpuhal.runtime.view import View
+from gpuhal.runtime.watchers import timed_on_host
 
 MOST_VARIANTS = 256
 """How many variants of one kernel stay loaded."""
@@ -67,15 +69,15 @@ class Variant:
             )
         for observer in observers:
             observer(program, context)
-        function = _load(program, context, len(pointers))
+        with timed_on_host("compile", program.signature.name):
+            function = _load(program, context, len(pointers))
 
         self.program = program
         self.max_group_size = min(function.max_group_size, capabilities.max_group_size)
         self.group_size = min(group_size(capabilities), self.max_group_size)
         self._context = context
-        self._function = function.handle
-        self._pack = layout.pack
-        self._written = [each.written for each in pointers]
+        written = tuple(each.written for each in pointers)
+        self.routine = Routine(program.signature.name, function.handle, written, layout.pack)
         self._on_cpu = capabilities.cpu_shape
         per_unit = _CHUNKS_PER_CORE if self._on_cpu else _GROUPS_PER_UNIT
         self._most_groups = min(
@@ -113,18 +115,7 @@ class Variant:
         """
         if (noted := LAUNCHES.get()) is not None:
             noted.append((self, grid, block, views, scalars))
-        reads, writes, buffers, offsets = [], [], [], []
-        written = iter(self._written)
-        for view in views:
-            memory = view.block
-            if next(written):
-                writes.append(memory)
-            else:
-                reads.append(memory)
-            buffers.append(memory.buffer)
-            offsets.append(view.offset)
-        arguments = self._pack(*offsets, *scalars)
-        self._context.queue().launch(self._function, grid, block, reads, writes, buffers, arguments)
+        self._context.queue().launch(self.routine, grid, block, views, scalars)
 
 
 def define_text(value: object) -> str:

@@ -1,3 +1,6 @@
 """Recorded plans, and the profiler."""
 
-__all__: list[str] = []
+from gpuhal.plans.profiler import Profile, profile
+from gpuhal.plans.replay import Plan, plan
+
+__all__ = ["Plan", "Profile", "plan", "profile"]

@@ -7,7 +7,7 @@ from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT32
 from gpuhal.runtime.pool import Allocation
 from gpuhal.runtime.queue import Block
-from gpuhal.runtime.reports import SLOT_BYTES, Describe
+from gpuhal.runtime.reports import Describe
 from gpuhal.runtime.view import View
 
 _NOWHERE: deque[Block] = deque(maxlen=0)  # a slot belongs to its queue, not to the pool
@@ -28,8 +28,8 @@ class Checked:
         self._queue = context.queue()
 
     def __enter__(self) -> View:
-        buffer, self._offset = self._queue.open_report()
-        slot = Allocation(Block(buffer, SLOT_BYTES), _NOWHERE)
+        block, self._offset = self._queue.open_report()
+        slot = Allocation(block, _NOWHERE)
         return View(self._context, slot, self._offset, (), (), UINT32, True)
 
     def __exit__(self, *_: object) -> None:

@@ -11,10 +11,12 @@ from threading import Lock, RLock
 from typing import Self
 
 from gpuhal.hal import Capabilities, DeviceInfo, Error
+from gpuhal.runtime import stored
 from gpuhal.runtime.pinned import MOST_CACHED, PinnedPool
 from gpuhal.runtime.pool import Memory, Pool
 from gpuhal.runtime.process import holds_driver_state, is_forked, refuse_if_forked
 from gpuhal.runtime.queue import Mark, Queue, wait_and_raise, wait_and_take_errors
+from gpuhal.runtime.watchers import RECORDING
 
 _MOST_ABANDONED_QUEUES = 32
 _MOST_ERRORS_PRINTED = 16
@@ -50,7 +52,7 @@ class Context:
         """Held for each call to the driver, and by an op whose steps no other thread may split."""
         self.pool = Pool(self.driver, info.capabilities, self.lock, device.spec)
         self.pinned = PinnedPool(self.driver)
-        self.default_queue = Queue(self.driver, self.lock, self.pinned)
+        self.default_queue = Queue(self, 0)
         self._queues = [self.default_queue]
         self.abandoned: deque[Queue] = deque()
         """Queues whose `Stream` was dropped. Their work still runs, and they get reused."""
@@ -60,6 +62,8 @@ class Context:
     def queue(self) -> Queue:
         """Return the queue for an op on this device: the current one if it is this device's."""
         refuse_if_forked()
+        if (recording := RECORDING.get()) is not None and recording.active:
+            return recording.queue_for(self)
         scope = SCOPE.get()
         return scope.queue if scope.context is self and scope.queue else self.default_queue
 
@@ -78,7 +82,7 @@ class Context:
                 return queue
             self.abandoned.append(queue)
         with self.lock:
-            self._queues.append(Queue(self.driver, self.lock, self.pinned))
+            self._queues.append(Queue(self, len(self._queues)))
             return self._queues[-1]
 
     def marks(self) -> list[Mark]:
@@ -167,6 +171,9 @@ class Device:
 
     def __deepcopy__(self, memo: object) -> Self:
         return self
+
+    def __reduce__(self) -> stored.Reduced:
+        return stored.reduced("Device", spec=self._spec)
 
     def __repr__(self) -> str:
         return f"<Device {self._spec} ({self.name})>"

@@ -13,13 +13,19 @@ from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from threading import RLock
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from gpuhal.hal import Dim3, Driver, HostBytes
-from gpuhal.runtime.pinned import PinnedPool
+from gpuhal.hal import Dim3, HostBytes
+from gpuhal.runtime.block import Block as Block
+from gpuhal.runtime.block import Routine
 from gpuhal.runtime.process import refuse_if_forked
-from gpuhal.runtime.reports import Check, Describe, Reports
+from gpuhal.runtime.reports import SLOT_BYTES, Check, Describe, Reports, errors_in
+from gpuhal.runtime.watchers import PROFILER, refuse_if_recording, timed_on_device
+
+if TYPE_CHECKING:
+    from gpuhal.runtime.device import Context
+    from gpuhal.runtime.view import View
 
 # A host that outruns the device is held back, since pending work takes memory.
 _TICKS_BETWEEN_MARKS = 256
@@ -29,20 +35,7 @@ _MOST_STAGED_BYTES = 256 << 20
 _STAGING_BLOCK = 1 << 20
 _MOST_ERRORS_KEPT = 4096
 _MOST_NOTES = 16
-
-
-class Block:
-    """A driver's buffer, and the work that has touched it."""
-
-    __slots__ = ("buffer", "nbytes", "uses", "writer", "written")
-
-    def __init__(self, buffer: Any, nbytes: int) -> None:
-        self.buffer = buffer
-        self.nbytes = nbytes
-        self.writer: Queue | None = None
-        self.written = 0
-        self.uses: dict[Queue, int] = {}
-        """The tick of each queue's last use, since and including the last write."""
+_LEAST_DIRECT_BYTES = 1 << 20
 
 
 @dataclass(slots=True, eq=False)
@@ -62,11 +55,16 @@ class Mark:
 class Queue:
     """One native stream. All of a device's queues share one lock, released for a wait."""
 
-    def __init__(self, driver: Driver, lock: RLock, pinned: PinnedPool) -> None:
-        self._driver = driver
-        self._lock = lock
-        self._pinned = pinned
-        self._stream = driver.create_stream()
+    def __init__(self, context: Context, number: int) -> None:
+        self.context = context
+        self.number = number
+        """Its place among its device's queues; the default one is 0."""
+        self.pool = context.pool
+        """Where work on this queue gets its memory."""
+        self._driver = context.driver
+        self._lock = context.lock
+        self._pinned = context.pinned
+        self._stream = context.driver.create_stream()
         self._tick = 0
         self._clock: dict[Queue, int] = {}  # replaced, never changed: marks share it
         self._next = Mark(self, 0, {})  # gathers what the next mark will carry
@@ -82,52 +80,100 @@ class Queue:
 
     def launch(
         self,
-        function: Any,
+        routine: Routine,
         grid: Dim3,
         block: Dim3,
+        views: Sequence[View],
+        scalars: Sequence[Any],
+    ) -> None:
+        """Queue a kernel. Every small op pays for each line here, so `_claim` is spelt out."""
+        buffers, offsets = [], []
+        with self._lock:
+            tick = self._tick = self._tick + 1
+            for view, written in zip(views, routine.written):  # noqa: B905  (strict= is slow)
+                memory = view.block
+                buffers.append(memory.buffer)
+                offsets.append(view.offset)
+                if written:
+                    if memory.writer is not self or len(memory.uses) > 1:
+                        self._take_over(memory)
+                    memory.written = tick
+                elif memory.writer is not self and memory.writer is not None:
+                    self._order_after(memory.writer, memory.written)
+                memory.uses[self] = tick
+            arguments = routine.pack(*offsets, *scalars)
+            if PROFILER.get() is None:
+                self._driver.launch(self._stream, routine.handle, grid, block, buffers, arguments)
+            else:
+                nbytes = sum(view.distinct_bytes() for view in views)
+                with timed_on_device(self, "kernel", nbytes, detail=routine.name):
+                    handle = routine.handle
+                    self._driver.launch(self._stream, handle, grid, block, buffers, arguments)
+        if tick - self._paced >= _TICKS_BETWEEN_MARKS:
+            self.pace()
+
+    def copy(self, target: View, source: View) -> None:
+        """Queue a copy between contiguous views of as many bytes, neither empty nor overlapping."""
+        ends = target.block.buffer, target.offset, source.block.buffer, source.offset
+        with self._lock:
+            self._claim((source.block,), (target.block,))
+            with timed_on_device(self, "copy", 2 * source.nbytes):
+                self._driver.copy(self._stream, *ends, source.nbytes)
+        self.pace()
+
+    def submit(
+        self,
+        work: Callable[[Any], object],
+        steps: int,
         reads: Iterable[Block],
         writes: Iterable[Block],
-        buffers: Sequence[Any],
-        arguments: bytes,
     ) -> None:
-        """Queue a kernel."""
-        with self._lock:
-            self._claim(reads, writes)
-            self._driver.launch(self._stream, function, grid, block, buffers, arguments)
-        if self._tick - self._paced >= _TICKS_BETWEEN_MARKS:
-            self._pace()
+        """Have `work` give the driver's stream `steps` commands. The caller must then `pace`.
 
-    def copy(
-        self, target: Block, target_offset: int, source: Block, source_offset: int, nbytes: int
-    ) -> None:
-        """Queue a copy on the device."""
+        `work` is kept alive until they end.
+        """
         with self._lock:
-            self._claim((source,), (target,))
-            self._driver.copy(
-                self._stream, target.buffer, target_offset, source.buffer, source_offset, nbytes
-            )
-        self._pace()
+            self._tick += steps
+            self._claim(reads, writes)
+            self._next.held.append(work)
+            work(self._stream)
+
+    def write(self, target: View, host: HostBytes) -> None:
+        """Queue a copy into a contiguous view. `host` may change on return."""
+        large = host.size >= _LEAST_DIRECT_BYTES
+        if large and target.block.uses.keys() <= {self} and self.is_idle():
+            # There is nothing to wait behind, so waiting for one copy beats making two.
+            self.upload(target.block, target.offset, host)
+            self.wait(self.mark())
+        else:
+            self.stage(target.block, target.offset, host)
 
     def upload(self, block: Block, offset: int, host: HostBytes) -> None:
         """Queue a copy of `host`, which must not change until it ends."""
         with self._lock:
             self._claim((), (block,))
-            self._next.held += host, self._driver.upload(self._stream, block.buffer, offset, host)
-            self._next.staged_bytes += host.size
-            self._unpaced_bytes += host.size
-        self._pace()
+            with timed_on_device(self, "upload", host.size):
+                self._note_transfer(
+                    host, self._driver.upload(self._stream, block.buffer, offset, host)
+                )
+        self.pace()
 
     def stage(self, block: Block, offset: int, host: HostBytes) -> None:
         """Queue a copy of what `host` holds now."""
         while host.size:
-            with self._lock:
-                if self._staging is None or not self._staging.size:
-                    self._staging = self._pinned.take(_STAGING_BLOCK)
-                count = min(host.size, self._staging.size)
-                piece, self._staging = self._staging[:count], self._staging[count + -count % 64 :]
-            piece[:] = host[:count]
+            piece = self._take_staging(host.size)
+            piece[:] = host[: piece.size]
             self.upload(block, offset, piece)
-            host, offset = host[count:], offset + count
+            host, offset = host[piece.size :], offset + piece.size
+
+    def _take_staging(self, nbytes: int) -> HostBytes:
+        """Return pinned memory of at most this size."""
+        with self._lock:
+            if self._staging is None or not self._staging.size:
+                self._staging = self._pinned.take(_STAGING_BLOCK)
+            count = min(nbytes, self._staging.size)
+            piece, self._staging = self._staging[:count], self._staging[count + -count % 64 :]
+        return piece
 
     def download(
         self, block: Block, offset: int, host: HostBytes, then: Callable[[], None] | None = None
@@ -135,12 +181,18 @@ class Queue:
         """Queue a copy into `host`. `then` runs before any wait for the copy returns."""
         with self._lock:
             self._claim((block,), ())
-            self._next.held += host, self._driver.download(self._stream, block.buffer, offset, host)
-            self._next.staged_bytes += host.size
-            self._unpaced_bytes += host.size
+            with timed_on_device(self, "download", host.size):
+                self._note_transfer(
+                    host, self._driver.download(self._stream, block.buffer, offset, host)
+                )
             if then:
                 self._next.callbacks.append(then)
-        self._pace()
+        self.pace()
+
+    def _note_transfer(self, host: HostBytes, copying: object) -> None:
+        self._next.held += host, copying
+        self._next.staged_bytes += host.size
+        self._unpaced_bytes += host.size
 
     @property
     def native(self) -> Any:
@@ -151,6 +203,12 @@ class Queue:
         """Count what outsiders have queued on `native` so far as work that uses these blocks."""
         with self._lock:
             self._claim(reads, writes)
+
+    def hold(self, tick: int, thing: object) -> None:
+        """Keep `thing` alive until the work up to a tick ends. Finalisers call it: no lock."""
+        if self._ended.tick < tick:
+            coming, latest = self._next, self._latest
+            (latest if latest.tick >= tick else coming).held.append(thing)
 
     def order_after_writer(self, block: Block) -> None:
         """Order later work after the last write to `block`, as reading it would."""
@@ -166,12 +224,16 @@ class Queue:
             block.uses[self] = tick
         for block in writes:
             if block.writer is not self or len(block.uses) > 1:
-                for queue, used in block.uses.items():
-                    if queue is not self:
-                        self._order_after(queue, used)
-                block.uses = {}
-                block.writer = self
+                self._take_over(block)
             block.uses[self] = block.written = tick
+
+    def _take_over(self, block: Block) -> None:
+        """Become a block's writer, after every other queue's use of it."""
+        for queue, used in block.uses.items():
+            if queue is not self:
+                self._order_after(queue, used)
+        block.uses = {}
+        block.writer = self
 
     def _order_after(self, other: Queue, tick: int) -> None:
         if self._clock.get(other, 0) < tick:
@@ -189,14 +251,16 @@ class Queue:
     def order_after(self, mark: Mark) -> None:
         """Order later work after a mark. No driver can wait for another's, so the host does."""
         refuse_if_forked()
+        refuse_if_recording("waits for an event")
         if mark.queue._driver is not self._driver:
             mark.queue.wait(mark)
         with self._lock:
             self._tick += 1
             self._join(mark)
-        self._pace()
+        self.pace()
 
-    def _pace(self) -> None:
+    def pace(self) -> None:
+        """Hold back a host that is far ahead of the device."""
         ticks = self._tick - self._paced
         if ticks < _TICKS_BETWEEN_MARKS and self._unpaced_bytes < _BYTES_BETWEEN_MARKS:
             return
@@ -217,8 +281,9 @@ class Queue:
 
     def timed_mark(self) -> Mark:
         """Return a new mark that the device timestamps."""
+        refuse_if_recording("makes an event")
         mark = self.mark(timed=True)
-        self._pace()
+        self.pace()
         return mark
 
     def mark(self, *, timed: bool = False) -> Mark:
@@ -293,14 +358,14 @@ class Queue:
 
     # Errors found on the device
 
-    def open_report(self) -> tuple[Any, int]:
-        """Return the buffer and offset of a clean slot. The op must then call `close_report`."""
+    def open_report(self) -> tuple[Block, int]:
+        """Return the block and offset of a clean slot. The op must then call `close_report`."""
         while True:
             with self._lock:
                 if self._reports is None:
                     self._reports = Reports(self._driver, self._stream, self._pinned.take)
                 if self._reports.free_offsets:
-                    return self._reports.buffer, self._reports.free_offsets.pop()
+                    return Block(self._reports.buffer, SLOT_BYTES), self._reports.free_offsets.pop()
                 oldest = self._pending[0] if self._pending else self.mark()
             self.wait(oldest)
 
@@ -312,6 +377,24 @@ class Queue:
         with self._lock:
             self._claim((), outputs)
             self._next.checks.append(Check(self._tick, offset, describe))
+
+    def check_slots(
+        self, block: Block, offset: int, describes: Sequence[Describe], outputs: Iterable[Block]
+    ) -> None:
+        """Like `close_report`, for a row of slots that the caller owns and clears."""
+        with self._lock:
+            self._claim((block,), outputs)
+            while describes:
+                words = self._take_staging(len(describes) * SLOT_BYTES)
+                self._note_transfer(
+                    words, self._driver.download(self._stream, block.buffer, offset, words)
+                )
+                self._next.callbacks.append(partial(self._read_slots, self._tick, words, describes))
+                describes, offset = describes[words.size // SLOT_BYTES :], offset + words.size
+
+    def _read_slots(self, tick: int, words: HostBytes, describes: Sequence[Describe]) -> None:
+        for error in errors_in(words, describes):
+            self._keep(tick, error)
 
     def defer(self, error: Exception, outputs: Iterable[Block]) -> None:
         """Treat an error that the host found as one found on the device, at this point."""
@@ -358,6 +441,7 @@ def wait_and_take_errors(marks: Sequence[Mark]) -> list[Exception]:
 
 def wait_and_raise(*marks: Mark) -> None:
     """Wait as a user does: raise the first error found on the device, with any others as notes."""
+    refuse_if_recording("waits for the device")
     if errors := wait_and_take_errors(marks):
         for other in errors[1 : 1 + _MOST_NOTES]:
             errors[0].add_note(f"Another op failed too: {type(other).__name__}: {other}")

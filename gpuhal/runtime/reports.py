@@ -4,7 +4,7 @@ A slot is two 64-bit words, both zero until a kernel calls `hal_report`: a code 
 are downloaded in the stream's own order, just before each mark, so reading them never waits.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,12 @@ class Check:
     tick: int
     offset: int
     describe: Describe
+
+
+def errors_in(slots: HostBytes, describes: Sequence[Describe]) -> list[Exception]:
+    """Return the errors in a row of slots that has been downloaded."""
+    rows = zip(slots.view(np.int64).reshape(-1, 2).tolist(), describes, strict=False)
+    return [describe(code, value) for (code, value), describe in rows if code]
 
 
 class Reports:

@@ -9,8 +9,6 @@ from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import ShapeLike, View, allocate, checked_shape
 
-_LEAST_DIRECT_BYTES = 1 << 20
-
 
 def as_bytes(host: HostArray) -> HostBytes:
     """Return the memory of a C-contiguous array, whatever its subclass."""
@@ -19,16 +17,8 @@ def as_bytes(host: HostArray) -> HostBytes:
 
 def write(target: View, host: HostArray) -> None:
     """Copy a host array into a contiguous view of its size. The host array may change on return."""
-    if not target.size:
-        return
-    data = as_bytes(np.asarray(host, target.dtype, order="C"))
-    queue = target.context.queue()
-    if data.size >= _LEAST_DIRECT_BYTES and target.block.uses.keys() <= {queue} and queue.is_idle():
-        # There is nothing to wait behind, so waiting for one copy beats making two.
-        queue.upload(target.block, target.offset, data)
-        queue.wait(queue.mark())
-    else:
-        queue.stage(target.block, target.offset, data)
+    if target.size:
+        target.context.queue().write(target, as_bytes(np.asarray(host, target.dtype, order="C")))
 
 
 def from_host(context: Context, host: HostArray, dtype: DType) -> View:

@@ -11,7 +11,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import DType, HostArray
+from gpuhal.runtime.dtypes import UINT8, DType, HostArray
 from gpuhal.runtime.pool import Allocation
 from gpuhal.runtime.queue import Queue
 
@@ -72,7 +72,7 @@ class Form:
     def allocate(self, queue: Queue) -> View:
         """Do as `allocate` does, with nothing left to work out, for the form of its result."""
         view = View.__new__(View)
-        view.allocation = allocation = self.context.pool.allocate(self.nbytes, queue)
+        view.allocation = allocation = queue.pool.allocate(self.nbytes, queue)
         view.block, view.offset, view.writable = allocation.block, 0, True
         view.context, view.dtype, view.form = self.context, self.dtype, self
         view.shape, view.strides = self.shape, self.strides
@@ -134,6 +134,11 @@ class View:
         """The bytes that its elements would take if contiguous."""
         return self.size * self.dtype.itemsize
 
+    def distinct_bytes(self) -> int:
+        """Return `nbytes`, counting each element that a broadcast repeats once."""
+        axes = zip(self.shape, self.strides, strict=True)
+        return self.size and prod(n for n, stride in axes if stride) * self.dtype.itemsize
+
     def arranged(
         self, shape: Shape, strides: Shape, shift: int = 0, dtype: DType | None = None
     ) -> View:
@@ -158,6 +163,11 @@ class View:
         reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
         below = sum(reach for reach in reaches if reach < 0)
         return self.offset + below, self.offset + sum(reaches) - below + self.dtype.itemsize
+
+    def span_bytes(self) -> View:
+        """Return all the bytes of its `span`, those between its elements too."""
+        start, stop = self.span()
+        return self.dense((stop - start,), start - self.offset, UINT8)
 
     def outline(self) -> HostArray:
         """Return a NumPy array of this layout at a made-up address. Never touch its elements."""
@@ -189,7 +199,8 @@ class _Outline:
 
 def allocate(context: Context, shape: Shape, dtype: DType) -> View:
     """Return a new contiguous view, uninitialised."""
-    allocation = context.pool.allocate(prod(shape) * dtype.itemsize, context.queue())
+    queue = context.queue()
+    allocation = queue.pool.allocate(prod(shape) * dtype.itemsize, queue)
     strides = dense_strides(shape, dtype.itemsize)
     return View(context, allocation, 0, shape, strides, dtype, True)
 

@@ -45,7 +45,7 @@ def on_device(out: View, advance: View | None = None, *, draw: Draw) -> None:
     state = (draw.key | draw.counter << 64).to_bytes(24, "little")
     scalars = advance is not None, out.size, state, draw.parameters.tobytes()
     # With no advance, its pointer gets any buffer and is not read.
-    views = target, advance or target.arranged((), (), -target.offset)
+    views = target, advance or target.dense((0,), -(target.offset % 8), UINT64)
     kernel.over(-(-out.size // per_block), _CPU_GRAIN, views, *scalars)
     if not direct:
         elementwise.copy(out, target)

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from threading import Lock
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuhal.arrays import dispatch, layout, operands
 from gpuhal.arrays.array import Array, result
-from gpuhal.ops.random import draw
+from gpuhal.ops.random import draw, recorded
 from gpuhal.ops.random.draw import INTEGERS, NORMAL, TRUNCATED, UNIFORM, Draw
+from gpuhal.plans.recorder import Recorder
 from gpuhal.registry import Op, of_kinds, register, require_dtype
-from gpuhal.runtime import dtypes, selection
+from gpuhal.runtime import dtypes, selection, stored
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import FLOAT32, INT64, UINT32, DType, HostArray
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import ShapeLike, checked_shape
+from gpuhal.runtime.watchers import recording
 
 _SEED_KEY = 0x02461E293EC8F720  # TensorFlow's, for scrambling a stateless seed
 _ADVANCE = 256  # for each element, which leaves room for a truncated normal's retries
@@ -46,7 +48,7 @@ class Generator:
     True
     """
 
-    __slots__ = ("_counter", "_key", "_lock")
+    __slots__ = ("__weakref__", "_counter", "_key", "_lock", "_made_in")
 
     def __init__(self, seed: int | Sequence[int]) -> None:
         halves = operands.integers(seed, "Generator: seed")
@@ -55,9 +57,24 @@ class Generator:
         if len(halves) != 2 or not all(-(2**63) <= half < 2**64 for half in halves):
             raise ValueError(f"Generator: seed must be one or two 64-bit integers, got {seed!r}")
         low, high = (half % 2**64 for half in halves)
-        self._key, upper = _block(_SEED_KEY, low | high << 64, 1)[0]
-        self._counter = upper << 64
+        key, upper = _block(_SEED_KEY, low | high << 64, 1)[0]
+        self._start(key, upper << 64)
+
+    def _start(self, key: int, counter: int) -> None:
+        self._key, self._counter = key, counter
         self._lock = Lock()
+        self._made_in = recording()
+        if isinstance(self._made_in, Recorder):
+            recorded.require_temporary(self._made_in, self)
+
+    def _recorder(self) -> Recorder | None:
+        """Return the plan that is being recorded, if its replays will have to advance this."""
+        current = recording()
+        return current if isinstance(current, Recorder) and current is not self._made_in else None
+
+    def _require_known_counter(self) -> None:
+        if recorder := self._recorder():
+            recorder.refuse("needs a generator's counter, which differs from replay to replay")
 
     @classmethod
     def from_state(cls, *, key: int, counter: int) -> Self:
@@ -68,9 +85,10 @@ class Generator:
         True
         """
         generator = cls.__new__(cls)
-        generator._key = _unsigned(key, 64, "Generator.from_state: key")
-        generator._counter = _unsigned(counter, 128, "Generator.from_state: counter")
-        generator._lock = Lock()
+        generator._start(
+            _unsigned(key, 64, "Generator.from_state: key"),
+            _unsigned(counter, 128, "Generator.from_state: counter"),
+        )
         return generator
 
     @property
@@ -81,6 +99,7 @@ class Generator:
     @property
     def counter(self) -> int:
         """Where the next draw starts."""
+        self._require_known_counter()
         return self._counter
 
     def spawn(self, n: int) -> list[Generator]:
@@ -91,6 +110,7 @@ class Generator:
         """
         if (count := layout.integer(n, "spawn: n")) < 0:
             raise ValueError(f"spawn: n must not be negative, got {n}")
+        self._require_known_counter()
         return [Generator(seed) for seed in _block(self._key, self._advance(count), count)]
 
     def uniform(
@@ -223,8 +243,13 @@ class Generator:
             raise ValueError(f"{op.name}: out is on {out.device.spec}, not {context.device.spec}")
         target = operands.output(out, context, checked_shape(shape, op.name), dtype, op.name)
         dispatch.admit(op, dtype, context)  # a refused draw must not advance the counter
-        wanted = Draw(distribution, self._key, self._advance(target.size), parameters)
-        dispatch.run(op, dtype, (target,), (), draw=wanted)
+        if recorder := self._recorder():
+            counter, before = recorded.reserve(recorder, context, self._advance, target.size)
+            wanted = Draw(distribution, self._key, _ADVANCE * before, parameters)
+            dispatch.run(op, dtype, (target,), (counter,), draw=wanted)
+        else:
+            wanted = Draw(distribution, self._key, self._advance(target.size), parameters)
+            dispatch.run(op, dtype, (target,), (), draw=wanted)
         return result(out, target)
 
     def _advance(self, count: int) -> int:
@@ -234,16 +259,21 @@ class Generator:
         return start
 
     def __copy__(self) -> Self:
-        return self.from_state(key=self._key, counter=self._counter)
+        return self.from_state(key=self._key, counter=self.counter)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self.__copy__()
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a Generator cannot be pickled; keep its key and counter for from_state")
+    def __reduce__(self) -> stored.Reduced:
+        return stored.reduced("Generator", key=self._key, counter=self.counter)
 
     def __repr__(self) -> str:
         return f"Generator.from_state(key={self._key:#x}, counter={self._counter:#x})"
+
+
+@stored.reads("Generator", 1)
+def _restored(state: stored.State) -> Generator:
+    return Generator.from_state(key=state["key"], counter=state["counter"])
 
 
 def _block(key: int, counter: int, count: int) -> list[list[int]]:

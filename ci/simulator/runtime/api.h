@@ -1,5 +1,5 @@
 // What the C interface's files share. The interface is HIP's, which the double of CuPy for CUDA
-// calls too; api_device.cpp adds the two functions that tests control the simulator with.
+// calls too; it also has the sim_ functions that tests control the simulator with.
 #pragma once
 
 #include <mutex>
@@ -39,7 +39,7 @@ struct Injector {
     }
 };
 
-inline Injector allocation_injector, pin_injector, launch_injector;
+inline Injector allocation_injector, pin_injector, launch_injector, capture_injector;
 inline long live_events = 0, live_modules = 0;
 
 }  // namespace sim

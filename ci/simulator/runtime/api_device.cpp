@@ -116,7 +116,8 @@ SIM_API int hipGetDevicePropertiesR0600(void *result, int device) {
 
 // See control.py for these two.
 SIM_API int sim_inject(int kind, long spared, long failing) {
-    Injector *const injectors[] = {&allocation_injector, &pin_injector, &launch_injector};
+    Injector *const injectors[] = {&allocation_injector, &pin_injector, &launch_injector,
+                                   &capture_injector};
     return call([&] { *injectors[kind] = {spared, failing}; });
 }
 

@@ -54,6 +54,7 @@ Stream &latest_ready(Stream &needed) {
 
 // The null stream waits for every blocking stream, and each of those for the null stream.
 void add(Stream &stream, Task task) {
+    require(!stream.capture, not_supported, "the simulator cannot capture events or waits");
     const auto &all = devices[stream.device].streams;
     if (stream.blocking) {
         for (Stream *other : all) {
@@ -80,6 +81,7 @@ Stream &resolve(Stream *handle, int device) {
 }
 
 void add_work(Stream &stream, std::function<void()> run) {
+    if (stream.capture) return stream.capture->push_back(std::move(run));
     add(stream, {std::move(run), {}, ++calls});
 }
 

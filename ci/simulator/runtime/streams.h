@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <optional>
+#include <vector>
 
 namespace sim {
 
@@ -24,11 +26,14 @@ struct Task {
     uint64_t issued;  // its place in the order of the host's calls, or 0 if it moves no data
 };
 
+using Graph = std::vector<std::function<void()>>;
+
 struct Stream {
     int device;
     bool blocking;  // whether it is ordered with the device's null stream
     std::deque<Task> tasks = {};
     uint64_t finished = 0;
+    std::optional<Graph> capture = {};  // while there is one, work goes here and does not run
 
     Point end() { return {this, finished + tasks.size()}; }
 };

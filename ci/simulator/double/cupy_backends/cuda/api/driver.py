@@ -1,9 +1,11 @@
 """CuPy's binding of CUDA's driver API."""
 # ruff: noqa: N802
 
-from ctypes import byref, c_int, c_void_p
+from ctypes import byref, c_int, c_uint, c_void_p
 
 from cupy_backends._simulator import describe, library, thread
+
+_INVALID_CONTEXT = 201
 
 
 class CUDADriverError(RuntimeError):
@@ -40,6 +42,28 @@ def moduleGetFunction(module: int, funcname: str) -> int:
     function = c_void_p()
     check_status(library.hipModuleGetFunction(byref(function), c_void_p(module), funcname.encode()))
     return function.value or 0
+
+
+def launchKernel(
+    f: int,
+    grid_dim_x: int,
+    grid_dim_y: int,
+    grid_dim_z: int,
+    block_dim_x: int,
+    block_dim_y: int,
+    block_dim_z: int,
+    shared_mem_bytes: int,
+    stream: int,
+    kernel_params: int,
+    extra: int,
+) -> None:
+    if not thread.context:
+        raise CUDADriverError(_INVALID_CONTEXT)
+    sizes = grid_dim_x, grid_dim_y, grid_dim_z, block_dim_x, block_dim_y, block_dim_z
+    pointers = map(c_void_p, (stream, kernel_params, extra))
+    check_status(
+        library.hipModuleLaunchKernel(c_void_p(f), *map(c_uint, sizes), shared_mem_bytes, *pointers)
+    )
 
 
 def funcGetAttribute(attribute: int, f: int) -> int:

@@ -1,8 +1,9 @@
 """CuPy's binding of CUDA's runtime API."""
-# ruff: noqa: N802, N816
+# ruff: noqa: N802, N803, N816
 
 import struct
 from ctypes import byref, c_float, c_int, c_size_t, c_void_p, create_string_buffer
+from types import SimpleNamespace
 from typing import Any
 
 from cupy_backends._simulator import describe, devices_with_context, library, thread
@@ -15,6 +16,7 @@ memcpyDeviceToDevice = 3
 hostAllocPortable = 1
 streamDefault = 0
 streamNonBlocking = 1
+streamCaptureModeRelaxed = 2
 eventDefault = 0
 eventDisableTiming = 2
 
@@ -74,6 +76,16 @@ def setDevice(device: int) -> None:
     devices_with_context.add(device)
 
 
+def deviceSynchronize() -> None:
+    check_status(library.hipDeviceSynchronize())
+
+
+def pointerGetAttributes(ptr: int) -> SimpleNamespace:
+    fields = (c_int * 2)()
+    check_status(library.hipPointerGetAttributes(fields, c_void_p(ptr)))
+    return SimpleNamespace(type=fields[0], device=fields[1])
+
+
 def getDeviceProperties(device: int) -> dict[str, Any]:
     fields = create_string_buffer(_PROPERTIES_BYTES)
     check_status(library.hipGetDevicePropertiesR0600(fields, device))
@@ -122,6 +134,32 @@ def streamWaitEvent(stream: int, event: int, flags: int = 0) -> None:
 
 def streamSynchronize(stream: int) -> None:
     check_status(library.hipStreamSynchronize(c_void_p(stream)))
+
+
+def streamBeginCapture(stream: int, mode: int = streamCaptureModeRelaxed) -> None:
+    check_status(library.hipStreamBeginCapture(c_void_p(stream), mode))
+
+
+def streamEndCapture(stream: int) -> int:
+    graph = c_void_p()
+    check_status(library.hipStreamEndCapture(c_void_p(stream), byref(graph)))
+    return graph.value or 0
+
+
+def graphInstantiate(graph: int) -> int:
+    return _get(c_void_p, library.hipGraphInstantiate, c_void_p(graph), None, None, c_size_t(0))
+
+
+def graphLaunch(graphExec: int, stream: int) -> None:
+    check_status(library.hipGraphLaunch(c_void_p(graphExec), c_void_p(stream)))
+
+
+def graphDestroy(graph: int) -> None:
+    check_status(library.hipGraphDestroy(c_void_p(graph)))
+
+
+def graphExecDestroy(graphExec: int) -> None:
+    check_status(library.hipGraphExecDestroy(c_void_p(graphExec)))
 
 
 def eventCreateWithFlags(flags: int) -> int:

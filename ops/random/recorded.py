@@ -1,0 +1,54 @@
+"""How a generator's draws become part of a plan, and still give fresh numbers each time."""
+
+import gc
+import weakref
+from collections.abc import Callable
+from functools import partial
+
+from gpuhal.hal import UnsupportedError
+from gpuhal.plans.naming import printable
+from gpuhal.plans.recorder import Feed, Recorder
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import UINT64
+from gpuhal.runtime.view import View, allocate
+
+
+class _Share:
+    """The elements that one replay draws. It takes them from the generator in one piece."""
+
+    def __init__(self, advance: Callable[[int], int]) -> None:
+        self.count = 0
+        self._advance = advance
+
+    def __call__(self) -> bytes:
+        return self._advance(self.count).to_bytes(16, "little")
+
+
+def reserve(
+    recorder: Recorder, context: Context, advance: Callable[[int], int], count: int
+) -> tuple[View, int]:
+    """Note a draw of `count` elements from the generator whose bound method is `advance`.
+
+    Return where each replay finds the generator's counter, and how many elements come first.
+    """
+    if advance not in recorder.feeds:
+        recorder.feeds[advance] = Feed(allocate(context, (2,), UINT64), _Share(advance))
+    feed = recorder.feeds[advance]
+    assert isinstance(feed.source, _Share)
+    feed.source.count += count
+    return feed.view, feed.source.count - count
+
+
+def require_temporary(recorder: Recorder, generator: object) -> None:
+    """A generator that the function makes starts afresh on each replay, so none may keep it."""
+    recorder.at_end.append(partial(_require_gone, recorder.name, weakref.ref(generator)))
+
+
+def _require_gone(plan: str, generator: Callable[[], object]) -> None:
+    if generator() is not None:
+        gc.collect()
+    if generator() is not None:
+        raise UnsupportedError(
+            f"cannot record {printable(plan)}: it makes a Generator that outlives the call, and "
+            "every replay would draw the same numbers; make it beforehand"
+        )
