@@ -201,6 +201,8 @@ class Store:
             view = allocate(context, (needed,), self.dtype)
         if self.arena:
             self._join(view.dense((live,)), self.arena.view, items)
+        elif live:  # with no arena, every item is zeros
+            elementwise.copy(view.dense((live,)), self.dtype.type(0))
         moved = iter(_in_a_row(0, [item.shape for item in items]))
         self.slots = [item and next(moved) for item in self.slots]
         self.arena, self.context = _Arena(view, needed), context

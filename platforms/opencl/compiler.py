@@ -34,7 +34,7 @@ class OpenCLCompiler:
         program = self._build(source)
         log = program.get_build_info(self._device, cl.program_build_info.LOG)
         images = program.get_info(cl.program_info.BINARIES)
-        # An adopted context may have other devices. Drivers list those with no image, or not at all.
+        # An adopted context's other devices are listed with no image, or not at all.
         return Binary(bytes(next(image for image in images if len(image))), log.strip())
 
     def load(self, image: bytes) -> Any:
