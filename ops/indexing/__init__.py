@@ -1,3 +1,10 @@
-"""Gather and scatter, with every index checked."""
+"""Gather, scatter and NumPy's advanced indexing, with every index checked."""
 
-__all__: list[str] = []
+from gpuhal.ops.indexing import advanced
+from gpuhal.ops.indexing.masks import nonzero
+from gpuhal.ops.indexing.taking import repeat, take, take_along_axis
+from gpuhal.registry import FUNCTIONS
+
+FUNCTIONS.update(getitem=advanced.getitem, setitem=advanced.setitem, at=advanced.at)
+
+__all__ = ["nonzero", "repeat", "take", "take_along_axis"]

@@ -8,18 +8,17 @@ import numpy as np
 from gpuhal.arrays import dispatch, elementwise, layout, operands, walk
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.operands import Readable
-from gpuhal.kernel.variant import OpKernel
+from gpuhal.kernel.variant import OpKernel, Variant
 from gpuhal.ops.indexing import keys
 from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.registry import Op, register
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import HostArray
-from gpuhal.runtime.view import View, checked_shape
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import DType, HostArray
+from gpuhal.runtime.view import Shape, View, checked_shape
 
 _KERNEL = OpKernel(__file__, "gather.h", "gather")
 _CPU_TILE = 1024
-
-_tiling = lru_cache(256)(walk.tile)
 
 
 def gather(
@@ -65,8 +64,13 @@ def gather(
     dtype = operands.dtype_of(source)
     target = operands.output(out, context, checked_shape(shape, "gather"), dtype, "gather")
     inputs = operands.on_device(source, context), operands.on_device(chosen, context)
-    dispatch.run(_GATHER, dtype, (target,), inputs, True, batch=batch, bounds=limits)
+    gather_into(target, *inputs, limits, batch)
     return result(out, target)
+
+
+def gather_into(out: View, x: View, indices: View, bounds: Bounds, batch: int = 0) -> None:
+    """Run `gather` on checked operands."""
+    dispatch.run(GATHER, out.dtype, (out,), (x, indices), True, batch=batch, bounds=bounds)
 
 
 def gather_nd(
@@ -89,15 +93,20 @@ def gather_nd(
     dtype = operands.dtype_of(source)
     target = operands.output(out, context, shape, dtype, op)
     inputs = operands.on_device(source, context), operands.on_device(chosen, context)
-    dispatch.run(_GATHER_ND, dtype, (target,), inputs, True, bounds=limits)
+    gather_nd_into(target, *inputs, limits)
     return result(out, target)
+
+
+def gather_nd_into(out: View, x: View, indices: View, bounds: Bounds) -> None:
+    """Run `gather_nd` on checked operands."""
+    dispatch.run(_GATHER_ND, out.dtype, (out,), (x, indices), True, bounds=bounds)
 
 
 def _gather(out: View, x: View, indices: View, *, batch: int, bounds: Bounds) -> None:
     x, indices = elementwise.apart_from(x, out), elementwise.apart_from(indices, out)
     with Checked(out.context, bounds.error, (out,)) as report:
         if out.size:
-            take(report, out, x, indices, bounds.first_axis, batch, raises=bounds.raises)
+            _slices(report, out, x, indices, bounds.first_axis, batch, raises=bounds.raises)
         elif bounds.raises:
             keys.check(report, indices, bounds.extents[0])
 
@@ -110,40 +119,68 @@ def _gather_nd(out: View, x: View, indices: View, *, bounds: Bounds) -> None:
     with Checked(out.context, bounds.error, (out,)) as report:
         positions, folded = keys.resolve(report, indices, x, bounds)
         if out.size:
-            take(report, out, folded, positions, 0, 0, raises=False)
+            _slices(report, out, folded, positions, 0, 0, raises=False)
 
 
-def take(
+def _slices(
     report: View, out: View, x: View, indices: View, axis: int, batch: int, *, raises: bool
 ) -> None:
-    """Launch the gather of operands that do not overlap a non-empty `out`."""
-    own, chosen = walk.element_strides(x), walk.element_strides(indices)
+    own, chosen = x.strides, indices.strides
     after = len(own) - axis - 1
-    strides = (
-        walk.element_strides(out),
-        own[:axis] + (0,) * (len(chosen) - batch) + own[axis + 1 :],
-        chosen[:batch] + (0,) * (axis - batch) + chosen[batch:] + (0,) * after,
-    )
-    on_cpu = out.context.capabilities.cpu_shape
-    size = _CPU_TILE if on_cpu else 16 // out.dtype.itemsize
-    tiling = _tiling(out.shape, strides, size, on_cpu=on_cpu)
+    across = own[:axis] + (0,) * (len(chosen) - batch) + own[axis + 1 :]
+    listed = chosen[:batch] + (0,) * (axis - batch) + chosen[batch:] + (0,) * after
+    launch(report, out, x, indices, axis, (across, listed), raises=raises)
+
+
+@lru_cache(256)
+def _prepare(
+    context: Context, shape: Shape, strides: tuple[Shape, ...], itemsize: int, index: DType
+) -> tuple[Variant, walk.Tiling, int, int, tuple[object, ...]]:
+    """Return the kernel, its tiling and tile, a CPU's grain, and the kernel's last arguments."""
+    on_cpu = context.capabilities.cpu_shape
+    size = _CPU_TILE if on_cpu else 16 // itemsize
+    units = itemsize, itemsize, index.itemsize
+    steps = [tuple(s // unit for s in own) for own, unit in zip(strides, units, strict=True)]
+    tiling = walk.tile(shape, steps, size, on_cpu=on_cpu)
     plan = tiling.walk
     kernel = _KERNEL.variant(
-        out.context,
-        T=elementwise.bits_name(out.dtype.itemsize),
-        I=indices.dtype,
+        context,
+        T=elementwise.bits_name(itemsize),
+        I=index,
         Index=plan.index,
         TILE=size,
         TABLE=walk.table_length(4),
     )
-    # A pack of x comes from one row, and every row must be aligned.
-    usable = 3 if tiling.steps[2] == 0 and own[axis] % size == 0 else 1
     grain = keys.CPU_GRAIN // min(size, max(tiling.width, 16))
     tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
-    for views in plan.launches((out, x, indices)):
-        packed = 0 if on_cpu else walk.pack_mask(tiling, views, size) & usable
-        scalars = x.shape[axis], own[axis], raises, packed
-        kernel.over(plan.steps, grain, (report, *views), *scalars, *tables)
+    return kernel, tiling, size, grain, tables
+
+
+def launch(
+    report: View,
+    out: View,
+    x: View,
+    indices: View,
+    axis: int,
+    strides: tuple[Shape, Shape],
+    *,
+    raises: bool,
+) -> None:
+    """Gather along `axis` of `x`, from operands that do not overlap a non-empty `out`.
+
+    `strides` has the bytes by which `x` and `indices` step along each axis of `out`.
+    """
+    itemsize = out.dtype.itemsize
+    kernel, tiling, size, grain, tables = _prepare(
+        out.context, out.shape, (out.strides, *strides), itemsize, indices.dtype
+    )
+    stride = x.strides[axis] // itemsize
+    # A pack of x comes from one row, and every row must be aligned.
+    usable = 3 if tiling.steps[2] == 0 and stride % size == 0 else 1
+    for views in tiling.walk.launches((out, x, indices)):
+        packed = 0 if size == _CPU_TILE else walk.pack_mask(tiling, views, size) & usable
+        scalars = x.shape[axis], stride, raises, packed
+        kernel.over(tiling.walk.steps, grain, (report, *views), *scalars, *tables)
 
 
 def _gather_on_host(
@@ -170,5 +207,5 @@ def _gather_nd_on_host(out: HostArray, x: HostArray, indices: HostArray, *, boun
         raise dispatch.DeferredError(error)
 
 
-_GATHER = register(Op("gather", _gather, _gather_on_host, moves=True))
+GATHER = register(Op("gather", _gather, _gather_on_host, moves=True))
 _GATHER_ND = register(Op("gather_nd", _gather_nd, _gather_nd_on_host, moves=True))

@@ -29,6 +29,8 @@ class Bounds:
     extents: Shape
     index_dtype: DType
     raises: bool
+    labels: Shape = ()
+    """The axes' numbers as the user counts them, if those do not run on from `first_axis`."""
 
     def error(self, code: int, value: int) -> Exception:
         """Return the error that a kernel reported."""
@@ -38,15 +40,16 @@ class Bounds:
             value = value % 2**64 if code == UNSIGNED_TOO_WIDE else value
             return ValueError(f"{self.op}: updates holds {value}, which ref's dtype cannot")
         value = value % 2**64 if self.index_dtype is UINT64 else value
+        axis = self.labels[code - 1] if self.labels else self.first_axis + code - 1
         return IndexError(
-            f"{self.op}: index {value} is out of range for axis {self.first_axis + code - 1} "
+            f"{self.op}: index {value} is out of range for axis {axis} "
             f"of size {self.extents[code - 1]}"
         )
 
 
-def checked_indices(indices: Readable, op: str) -> Source:
+def checked_indices(indices: Readable, op: str, name: str = "indices") -> Source:
     """Return an op's `indices`, which must be integers."""
-    what = f"{op}: indices"
+    what = f"{op}: {name}"
     if isinstance(indices, list | tuple | int):
         try:
             values = dtypes.weak_array(indices, INT64, what)

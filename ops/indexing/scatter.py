@@ -15,7 +15,7 @@ from gpuhal.registry import Op, register
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import FLOAT16, INT32, INT64
-from gpuhal.runtime.view import View, allocate, checked_shape, writable_view
+from gpuhal.runtime.view import Shape, View, allocate, checked_shape, writable_view
 
 # The kinds of dtype that each operator is defined for.
 _OPERATORS = {
@@ -27,6 +27,7 @@ _OPERATORS = {
     "min": "biuf",
     "max": "biuf",
 }
+_OPERATOR_NAMES = tuple(_OPERATORS)
 _MANY = 16384
 _COMMIT = Elementwise(
     "commit", "T ref", "T draft, u32 failed", "ref = failed ? ref : draft;", in_place=True, raw=True
@@ -63,7 +64,9 @@ def scatter(
     operands.context_for("scatter", ref, indices, updates)
     along = layout.checked_axis(axis, len(target.shape), "scatter: axis")
     chosen = keys.checked_indices(indices, "scatter")
-    _run(_SCATTER, target, chosen, updates, along, None, op, bounds, deterministic)
+    extents, raises = target.shape[along : along + 1], keys.raises(bounds, "scatter")
+    limits = Bounds("scatter", along, extents, operands.dtype_of(chosen), raises)
+    scatter_into(target, chosen, chosen.shape, updates, op, limits, deterministic)
     return ref
 
 
@@ -87,29 +90,29 @@ def scatter_nd(
     operands.context_for("scatter_nd", ref, indices, updates)
     chosen = keys.checked_indices(indices, "scatter_nd")
     depth = keys.tuple_depth(chosen, target.shape, "scatter_nd")
-    _run(_SCATTER_ND, target, chosen, updates, 0, depth, op, bounds, deterministic)
+    raises = keys.raises(bounds, "scatter_nd")
+    limits = Bounds("scatter_nd", 0, target.shape[:depth], operands.dtype_of(chosen), raises)
+    scatter_into(target, chosen, chosen.shape[:-1], updates, op, limits, deterministic)
     return ref
 
 
-def _run(
-    entry: Op,
+def scatter_into(
     ref: View,
     indices: Source,
+    listed: Shape,
     updates: Readable,
-    axis: int,
-    depth: int | None,
     op: str,
-    bounds: str,
-    deterministic: bool,
+    limits: Bounds,
+    deterministic: bool = True,
 ) -> None:
-    """Check the rest, and bring both ops to one form: indexed axes first, and a list of tuples."""
-    name, context = entry.name, ref.context
-    operands.choice(op, tuple(_OPERATORS), f"{name}: op")
+    """Check the rest, and bring all scatters to one form: indexed axes first, and a list of tuples.
+
+    `indices` has a tuple for the axes of `limits` at each place of the shape `listed`.
+    """
+    name, context, axis, depth = limits.op, ref.context, limits.first_axis, len(limits.extents)
+    operands.choice(op, _OPERATOR_NAMES, f"{name}: op")
     if ref.dtype.kind not in _OPERATORS[op]:
         raise TypeError(f"{name}: op={op!r} is not defined for ref's dtype, {ref.dtype}")
-    listed, depth = (indices.shape, 1) if depth is None else (indices.shape[:-1], depth)
-    extents = ref.shape[axis : axis + depth]
-    limits = Bounds(name, axis, extents, operands.dtype_of(indices), keys.raises(bounds, name))
     values = operands.source_like(updates, ref.dtype, f"{name}: updates")
     shape = checked_shape(ref.shape[:axis] + listed + ref.shape[axis + depth :], name)
     layout.require_broadcast(values.shape, shape, f"{name}: updates")
@@ -132,15 +135,17 @@ def _run(
     if rows.shape != shape:
         rows = layout.broadcast(rows, shape)
     if axis:
-        ref, rows = _to_front(ref, axis, 1), _to_front(rows, axis, len(listed))
+        ref, rows = to_front(ref, axis, depth), to_front(rows, axis, len(listed))
     flat = (count, *ref.shape[depth:])
     if rows.shape != flat:
         rows = layout.reshape(rows, flat) or elementwise.copied(rows).dense(flat)
     keywords = {"op": op, "bounds": limits, "deterministic": deterministic}
+    entry = _SCATTER if indices.shape == listed else _SCATTER_ND
     dispatch.run(entry, ref.dtype, (ref,), (tuples, rows, *originals), op == "update", **keywords)
 
 
-def _to_front(view: View, axis: int, count: int) -> View:
+def to_front(view: View, axis: int, count: int) -> View:
+    """Move `count` axes, from `axis` on, before the others."""
     order = [*range(axis, axis + count), *range(axis), *range(axis + count, len(view.shape))]
     return layout.permute(view, order)
 

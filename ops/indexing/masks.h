@@ -1,0 +1,125 @@
+// Visiting the true elements of a mask in order. The mask is contiguous and aligned to 16 bytes.
+// Each group takes `span` neighbouring elements, a multiple of TILE.
+#define LANES 16
+#define TILE (LANES * HAL_GROUP_SIZE)
+
+// A bit for each of a word's bytes that is not zero.
+HAL_FUNCTION u32 truths_of_word(u32 word) {
+    const u32 high = (((word & 0x7f7f7f7fu) + 0x7f7f7f7fu) | word) & 0x80808080u;
+    return high * 0x00204081u >> 28;
+}
+
+// A bit for each of the LANES elements from `first` that is true and lies before `stop`.
+HAL_FUNCTION u32 truths(HAL_GLOBAL const u8 *mask, i64 first, i64 stop) {
+    u32 bits = 0;
+    if (first + LANES <= stop) {
+        HAL_PACK(u32, 4) words;
+        hal_load_pack(words, mask + first);
+        HAL_UNROLL
+        for (i32 k = 0; k < 4; ++k) bits |= truths_of_word(words.at[k]) << 4 * k;
+    } else {
+        for (i32 k = 0; first + k < stop; ++k) bits |= (u32)(mask[first + k] != 0) << k;
+    }
+    return bits;
+}
+
+#if HAL_OPENCL
+#define count_bits(x) popcount(x)
+#else
+#define count_bits(x) ((u32)__popc(x))
+#endif
+
+HAL_KERNEL void count_true(HAL_GLOBAL i64 *counts, HAL_GLOBAL const u8 *HAL_RESTRICT mask, i64 size,
+                           i64 span) {
+    const i64 start = hal_group_id(0) * span, stop = size - start < span ? size : start + span;
+    u32 count = 0;
+#if HAL_CPU
+    for (i64 i = start; i < stop; ++i) count += mask[i] != 0;
+#else
+    HAL_GROUP_SCRATCH(u32, scratch);
+    for (i64 i = start + hal_local_id(0) * LANES; i < stop; i += TILE)
+        count += count_bits(truths(mask, i, stop));
+    count = hal_group_sum(u32, count, scratch);
+#endif
+    if (hal_local_id(0) == 0) counts[hal_group_id(0)] = count;
+}
+
+// Number the true elements, and for each write to `target`, as MODE says:
+#define COMPRESS 0 // target[number] = source[offset]
+#define EXPAND 1   // target[offset] = source[number]
+#define OFFSETS 2  // target[number] = offset
+// An element's offset is its place in the mask times `step` if `rank` is at most 1, and else comes
+// from the walk. No more is written than was counted, even if the mask has changed since.
+#if MODE == COMPRESS
+#define MOVE(number, offset) target[number] = source[offset]
+#elif MODE == EXPAND
+#define MOVE(number, offset) target[offset] = source[number]
+#else
+#define MOVE(number, offset) target[number] = (T)(offset)
+#endif
+
+HAL_KERNEL void visit_true(HAL_GLOBAL T *HAL_RESTRICT target,
+                           HAL_GLOBAL const T *HAL_RESTRICT source,
+                           HAL_GLOBAL const u8 *HAL_RESTRICT mask, HAL_GLOBAL const i64 *counts,
+                           i64 size, i64 span, i64 step, i32 rank, i64 axes[TABLE]) {
+    const i64 start = hal_group_id(0) * span, stop = size - start < span ? size : start + span;
+    const i32 id = hal_local_id(0);
+    i64 next = 0;
+    for (i64 group = id; group < hal_group_id(0); group += HAL_GROUP_SIZE) next += counts[group];
+#if HAL_CPU
+    // A branch on each element could not be predicted, but one on each 64 nearly always can.
+    const i64 end = next + counts[hal_group_id(0)];
+    const i64 width = rank > 1 ? axes[0] : size;
+    i64 line_end = 0, origin = 0;
+    for (i64 first = start; first < stop; first += 4 * LANES) {
+        u64 bits = 0;
+        for (i32 k = 0; k < 4; ++k) bits |= (u64)truths(mask, first + k * LANES, stop) << k * LANES;
+        if (next + (i64)popcount(bits) > end) break;
+        if (first + 4 * LANES <= line_end) {
+            for (; bits; bits &= bits - 1, ++next)
+                MOVE(next, origin + (first + (i64)popcount(~bits & (bits - 1))) * step);
+        }
+        for (; bits; bits &= bits - 1, ++next) {
+            const i64 i = first + (i64)popcount(~bits & (bits - 1));
+            if (i >= line_end) {
+                HAL_LOCATE(i64, at, 1, i, rank, axes)
+                origin = at[0] - i * step;
+                line_end = i - i % width + width;
+            }
+            MOVE(next, origin + i * step);
+        }
+    }
+#else
+    // A tile's true places are listed in local memory first, so that both sides coalesce.
+    HAL_LOCAL u16 places[TILE];
+    HAL_GROUP_SCRATCH(i64, wide_scratch);
+    HAL_GROUP_SCRATCH(u32, scratch);
+    next = hal_group_sum(i64, next, wide_scratch);
+    const i64 end = next + counts[hal_group_id(0)];
+    i64 tile = start;
+    do {
+        const u32 bits = truths(mask, tile + id * LANES, stop);
+        u32 total, slot = hal_group_scan(u32, count_bits(bits), &total, scratch);
+        HAL_UNROLL
+        for (i32 k = 0; k < LANES; ++k)
+            if (bits >> k & 1) places[slot++] = (u16)(id * LANES + k);
+        hal_barrier();
+        const i32 listed = end - next < (i64)total ? (i32)(end - next) : (i32)total;
+        if (rank <= 1) {
+            i32 k = id;
+            for (; k + 3 * HAL_GROUP_SIZE < listed; k += 4 * HAL_GROUP_SIZE) {
+                HAL_UNROLL
+                for (i32 ahead = 0; ahead < 4 * HAL_GROUP_SIZE; ahead += HAL_GROUP_SIZE)
+                    MOVE(next + k + ahead, (tile + places[k + ahead]) * step);
+            }
+            for (; k < listed; k += HAL_GROUP_SIZE) MOVE(next + k, (tile + places[k]) * step);
+        } else {
+            for (i32 k = id; k < listed; k += HAL_GROUP_SIZE) {
+                HAL_LOCATE(i64, at, 1, tile + places[k], rank, axes)
+                MOVE(next + k, at[0]);
+            }
+        }
+        next += listed;
+    } while ((tile += TILE) < stop);
+#endif
+}
