@@ -1,0 +1,44 @@
+"""One object of each kind that pickles. Run it to store a new version's; never replace a file."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+
+import gpuhal as gh
+from gpuhal import ops
+
+FOLDER = Path(__file__).with_name("pickles")
+
+
+def array():
+    return gh.asarray(np.arange(6, dtype="int32").reshape(2, 3)).T
+
+
+def tensor_list():
+    made = ops.TensorList("int32", (None,), size=2, max_size=4)
+    made[1] = [9, 9]
+    made[1] = [1, 2]
+    made.append([3, 4])
+    return made
+
+
+def tensor_array():
+    made = ops.TensorArray("int32", 1, dynamic_size=True)
+    made.write(0, [1])
+    made.write(2, [2, 3])
+    made.read(0)
+    made.grad().write(2, [4, 5])
+    return made
+
+
+def generator():
+    return gh.random.Generator.from_state(key=2**63 + 5, counter=2**100 + 7)
+
+
+if __name__ == "__main__":
+    FOLDER.mkdir(exist_ok=True)
+    for make in array, tensor_list, tensor_array, generator:
+        kind, version, _ = make().__reduce__()[1]
+        if not (path := FOLDER / f"{kind}-{version}.pickle").exists():
+            path.write_bytes(pickle.dumps(make(), 4))
