@@ -6,10 +6,10 @@ from functools import lru_cache
 from gpuhal.arrays import elementwise, walk
 from gpuhal.arrays.walk import Axis, Walk
 from gpuhal.kernel.variant import OpKernel
-from gpuhal.ops import radix_sort
 from gpuhal.ops.indexing.keys import CPU_GRAIN, ZERO_DIVISOR
+from gpuhal.ops.radix_sort import engine, order
 from gpuhal.runtime.dtypes import C_NAMES, DType
-from gpuhal.runtime.view import Shape, View
+from gpuhal.runtime.view import Shape, View, allocate
 
 _OWNERS = OpKernel(__file__, "scatter.h", "scatter_by_owners")
 _RUNS = OpKernel(__file__, "scatter.h", "scatter_sorted_runs")
@@ -108,9 +108,11 @@ def _lanes(job: Job, strides: tuple[Shape, Shape]) -> int:
 
 
 def by_sorting(job: Job, *, any_dropped: bool) -> None:
-    """Sort the keys, which are resolved and ours to overwrite, and apply each run in order."""
+    """Sort the keys, which are resolved, and apply each run in order."""
     ref, count, bound = job.ref, job.keys.size, job.ref.shape[0]
-    keys, origins = radix_sort.sort_with_origins(job.keys, (bound - 1 + any_dropped).bit_length())
+    keys, origins = (allocate(ref.context, (count,), job.keys.dtype) for _ in range(2))
+    bits = (bound - 1 + any_dropped).bit_length()
+    engine.sort_rows(job.keys, order.table(keys.dtype), keys, origins, bits)
     strides = job.strides()
     lanes = _lanes(job, strides)
     by_key = 2 * bound <= count

@@ -19,7 +19,7 @@ from gpuhal.runtime.view import Shape, View, allocate, checked_shape
 _OWNERS = OpKernel(__file__, "repeat.h", "find_owners")
 
 
-def _along(x: Readable, axis: int | None, context: Context, op: str) -> tuple[View, int]:
+def with_axis(x: Readable, axis: int | None, context: Context, op: str) -> tuple[View, int]:
     """Return `x` and an axis of it. For None, that is the only one of the flattened array."""
     view = operands.on_device(operands.source(x, f"{op}: x"), context)
     if axis is not None:
@@ -43,7 +43,7 @@ def take(
     [[2, 1], [4, 3]]
     """
     context = operands.context_for("take", x, indices, out)
-    source, along = _along(x, axis, context, "take")
+    source, along = with_axis(x, axis, context, "take")
     chosen = operands.on_device(keys.checked_indices(indices, "take"), context)
     shape = checked_shape(_replaced(source.shape, along, chosen.shape), "take")
     target = operands.output(out, context, shape, source.dtype, "take")
@@ -64,7 +64,7 @@ def take_along_axis(
     """
     op = "take_along_axis"
     context = operands.context_for(op, x, indices, out)
-    source, along = _along(x, axis, context, op)
+    source, along = with_axis(x, axis, context, op)
     chosen = operands.on_device(keys.checked_indices(indices, op), context)
     if len(chosen.shape) != len(source.shape):
         raise ValueError(f"{op}: x {source.shape} and indices {chosen.shape} differ in rank")
@@ -82,7 +82,13 @@ def _take_along(out: View, x: View, indices: View, *, bounds: Bounds) -> None:
     across = _replaced(layout.broadcast_strides(x, out.shape), axis, (0,))
     strides = across, layout.broadcast_strides(indices, out.shape)
     with Checked(out.context, bounds.error, (out,)) as report:
-        gather.launch(report, out, x, indices, axis, strides, raises=True)
+        gather.launch(report, out, x, indices, axis, strides, raises=bounds.raises)
+
+
+def permute_lines(out: View, x: View, origins: View) -> None:
+    """Take along the last axis, by indices that are known to be in range."""
+    if out.size:
+        _take_along(out, x, origins, bounds=Bounds("", len(x.shape) - 1, (), INT64, False))
 
 
 def _take_along_on_host(
@@ -107,7 +113,7 @@ def repeat(
     array([5, 5, 7])
     """
     context = operands.context_for("repeat", x, repeats, out)
-    source, along = _along(x, axis, context, "repeat")
+    source, along = with_axis(x, axis, context, "repeat")
     counts, extent = keys.checked_indices(repeats, "repeat", "repeats"), source.shape[along]
     layout.require_broadcast(counts.shape, (extent,), "repeat: repeats")
     each: View | int

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.ops import radix_sort
 from gpuhal.ops.indexing import scatter
 from tests import vectors
 from tests.support import (
@@ -153,14 +152,6 @@ def test_each_algorithm_is_right_on_any_device(algorithm, monkeypatch):
     inside = (indices >= -40) & (indices < 40)
     np.subtract.at(want, indices[inside], updates[inside])
     assert_same_bits(ref, want)
-
-
-@pytest.mark.parametrize(("dtype", "bits"), [("int32", 1), ("int32", 17), ("int64", 41)])
-def test_the_sort_is_stable(dtype, bits):
-    keys = np.random.default_rng(0).integers(0, 2**bits, 1200).repeat(2).astype(dtype)
-    ordered, origins = radix_sort.sort_with_origins(gh.asarray(keys)._view, bits)
-    assert_equal(gh.arrays.array.wrap(ordered), np.sort(keys))
-    assert_equal(gh.arrays.array.wrap(origins), np.argsort(keys, kind="stable").astype(dtype))
 
 
 @pytest.mark.parametrize(

@@ -153,4 +153,21 @@ SIM_SHUFFLE(__shfl_up, sim::lane() - n)
 SIM_SHUFFLE(__shfl_down, sim::lane() + n)
 SIM_SHUFFLE(__shfl_xor, sim::lane() ^ n)
 
+// Votes, of a whole warp
+
+namespace sim {
+inline unsigned long long ballot(unsigned mask, bool truth) {
+    unsigned long long lanes = (unsigned long long)truth << lane();
+    for (unsigned distance = 1; distance < warpSize; distance *= 2)
+        lanes |= shuffle(mask, lanes, lane() ^ distance);
+    return lanes;
+}
+}  // namespace sim
+
+#ifdef SIM_CUDA
+inline unsigned __ballot_sync(unsigned mask, int truth) { return sim::ballot(mask, truth); }
+#else
+inline unsigned long long __ballot(int truth) { return sim::ballot(0, truth); }
+#endif
+
 #include "export.h"

@@ -1,0 +1,1 @@
+"""The stable sort that the sorting functions and scatter share."""

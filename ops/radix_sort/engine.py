@@ -1,0 +1,149 @@
+"""The sort engine: a stable sort of each row of keys, by one of three algorithms.
+
+Very short rows are ranked by comparing. Rows that one group can hold get a radix sort in a single
+launch. Long ones get three launches for each byte of the keys, in which no group waits for another.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+from gpuhal.arrays.elementwise import bits_name
+from gpuhal.hal import Capabilities
+from gpuhal.kernel.program import group_size
+from gpuhal.kernel.variant import OpKernel
+from gpuhal.runtime.dtypes import UINT32, UINT64
+from gpuhal.runtime.view import View, allocate
+
+_COMPARING = OpKernel(__file__, "rows.h", "sort_by_comparing")
+_TILES = OpKernel(__file__, "rows.h", "sort_tiles")
+_SERIALLY = OpKernel(__file__, "rows.h", "sort_serially")
+_COUNT = OpKernel(__file__, "radix.h", "count_digits")
+_SCAN = OpKernel(__file__, "radix.h", "scan_counts")
+_PLACE = OpKernel(__file__, "radix.h", "place_by_digit")
+
+_DIGITS = 256
+_SCAN_WIDTH = 8
+_COMPARED_SPAN = 1024
+_COMPARED_PER_BYTE, _MOST_COMPARED = 32, 128  # beyond these lengths, a radix sort does less work
+_MOST_ITEMS = 16
+_GROUPS_PER_UNIT = 8
+_CPU_GRAIN = 16384
+_LONGEST_SPAN = 2**30  # a group counts in 32 bits
+_LONGEST_NARROW = 2**31
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    keys: View
+    values: View | None
+    origins: View | None
+    order: bytes
+    length: int
+
+    def wants(self, place_bytes: int = 4) -> tuple[bool, bool, bool]:
+        """Return the kernels' `keeps`, `carries` and `wide`."""
+        origins = self.origins
+        wide = origins is not None and origins.dtype.itemsize > place_bytes
+        return self.values is not None, origins is not None, wide
+
+
+def sort_rows(
+    keys: View, order: bytes, values: View | None, origins: View | None, bits: int = 64
+) -> None:
+    """Sort along the last axis, into `values` and `origins`: the keys, and where each one was.
+
+    All are contiguous, of one shape, and apart. Keys have up to 8 bytes, and `order` is their
+    `order.table`. Origins are int64, or int32 if that holds them. Only the low `bits` differ.
+    """
+    if not keys.size:
+        return
+    job = _Job(keys, values, origins, order, keys.shape[-1])
+    capabilities, width = keys.context.capabilities, keys.dtype.itemsize
+    rows = keys.size // job.length
+    if job.length <= min(_COMPARED_PER_BYTE * width, _MOST_COMPARED):
+        _in_groups(job, _COMPARING, _COMPARED_SPAN, ITEMS=1, MOST_SPAN=_COMPARED_SPAN)
+        return
+    if capabilities.cpu_shape:
+        enough = rows >= 4 * capabilities.compute_units and job.length < _LONGEST_SPAN
+        if enough or job.length <= 2 * _CPU_GRAIN:
+            _serially(job)
+            return
+    else:
+        items = _items(capabilities, width + 2)
+        if job.length <= (tile := items * group_size(capabilities)):
+            _in_groups(job, _TILES, min(tile, _DIGITS * job.length), ITEMS=items)
+            return
+    _by_passes(job, min(-(-max(bits, 1) // 8), width))
+
+
+@cache
+def _items(capabilities: Capabilities, item_bytes: int) -> int:
+    """Return how many keys a GPU's thread takes, if each needs this much local memory."""
+    threads = group_size(capabilities)
+    room = min(capabilities.local_memory_bytes, 48 << 10)
+    if capabilities.subgroup_size > 1:
+        room -= 4 * _DIGITS * (threads // capabilities.subgroup_size + 3)
+        return min(room // (threads * item_bytes), _MOST_ITEMS)
+    room -= 14 * min(capabilities.max_group_size, 1024) + 12 * _DIGITS  # the scans' scratch
+    return min(max(room // (threads * (item_bytes + 4)), 1), 9) - 1 | 1
+
+
+def _in_groups(job: _Job, kernel: OpKernel, most: int, **defines: int) -> None:
+    keys, length = job.keys, job.length
+    variant = kernel.variant(keys.context, T=bits_name(keys.dtype.itemsize), I=UINT32, **defines)
+    span = most // length * length
+    written = job.values or job.origins
+    assert written
+    views = written, job.origins or written, keys
+    scalars = keys.size, length, -(-(2**31) // length), span, *job.wants(), job.order
+    variant.in_groups(-(-keys.size // span), views, *scalars)
+
+
+def _serially(job: _Job) -> None:
+    keys, context, length = job.keys, job.keys.context, job.length
+    kernel = _SERIALLY.variant(context, T=bits_name(keys.dtype.itemsize), I=UINT32)
+    rows = keys.size // length
+    threads = kernel.groups_for(rows, -(-_CPU_GRAIN // length))
+    values = job.values or allocate(context, (threads, length), keys.dtype)
+    spare_keys = allocate(context, (threads, length), keys.dtype)
+    spare_origins = allocate(context, (threads, length), UINT32) if job.origins else spare_keys
+    views = values, job.origins or values, spare_keys, spare_origins, keys
+    kernel.in_groups(threads, views, rows, length, *job.wants(), job.order)
+
+
+def _by_passes(job: _Job, passes: int) -> None:
+    keys, context, length = job.keys, job.keys.context, job.length
+    capabilities, rows = context.capabilities, keys.size // length
+    place = UINT32 if length < _LONGEST_NARROW else UINT64
+    keeps, carries, wide = job.wants(place.itemsize)
+    types = {"T": bits_name(keys.dtype.itemsize), "I": place}
+    if capabilities.cpu_shape:
+        items, tile = 1, _CPU_GRAIN
+    else:
+        items = _items(capabilities, keys.dtype.itemsize + carries * place.itemsize)
+        tile = items * group_size(capabilities)
+    wanted = max(capabilities.compute_units * _GROUPS_PER_UNIT // rows, 1)
+    span = min(-(-length // (tile * wanted)), _LONGEST_SPAN // tile) * tile
+    groups = -(-length // span)
+    count = _COUNT.variant(context, ITEMS=items, **types)
+    scan = _SCAN.variant(context, T=UINT64, I=place, ITEMS=1) if groups > 1 else None
+    deal = _PLACE.variant(context, ITEMS=items, CARRIES=carries, **types)
+
+    counts = allocate(context, (rows, groups, _DIGITS), place)
+    totals = allocate(context, (rows, _DIGITS), place) if scan else counts
+    ranges = allocate(context, (rows, groups, 2), UINT64)
+    # Buffers that no pass writes need only stand in their places.
+    values = job.values or (
+        allocate(context, keys.shape, keys.dtype) if passes > 2 else job.origins
+    )
+    assert values
+    spare = allocate(context, keys.shape, keys.dtype) if passes > 1 else values
+    spare_origins = allocate(context, keys.shape, place) if carries and passes > 1 else spare
+    counted = counts, ranges, values, spare, keys
+    dealt = values, job.origins or values, spare, spare_origins, keys, counts, totals, ranges
+    scanners = rows * _DIGITS // min(_SCAN_WIDTH, group_size(capabilities))
+    for number in range(passes):
+        count.in_groups(rows * groups, counted, length, span, groups, number, job.order)
+        if scan:
+            scan.in_groups(scanners, (counts, totals, ranges), groups, number)
+        deal.in_groups(rows * groups, dealt, length, span, groups, number, keeps, wide, job.order)

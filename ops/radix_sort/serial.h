@@ -1,0 +1,73 @@
+// For CPUs: counting and dealing a stretch of keys by one digit, in a single thread.
+//
+// Digits are worked out a block at a time, which vectorises. They are then used eight at a time,
+// with all loads before the stores: a processor that may not guess a store's address, as under
+// Spectre mitigations, would otherwise stall at each one.
+#define BLOCK 256
+#define EIGHT(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
+
+typedef union { u8 at[BLOCK]; u64 by8[BLOCK / 8]; } Digits;
+
+HAL_FUNCTION i32 find_digits(Digits *digits, HAL_GLOBAL const T *keys, i64 left, Order order,
+                             Word base, i32 pass) {
+    const i32 count = left < BLOCK ? (i32)left : BLOCK;
+    for (i32 k = 0; k < count; ++k) digits->at[k] = (u8)digit_of(keys[k], order, base, pass);
+    return count;
+}
+
+HAL_FUNCTION void find_range(Word *least, Word *most, HAL_GLOBAL const T *keys, i64 size,
+                             Order order) {
+    Word low = *least, high = *most;
+    for (i64 i = 0; i < size; ++i) {
+        const Word own = ordinal(keys[i], order);
+        low = own < low ? own : low;
+        high = own > high ? own : high;
+    }
+    *least = low, *most = high;
+}
+
+// Count into two halves of `counts` in turn, so that a run of one digit is two chains of additions.
+HAL_FUNCTION void tally(u32 *counts, HAL_GLOBAL const T *keys, i64 size, Order order, Word base,
+                        i32 pass) {
+    for (i64 first = 0; first < size; first += BLOCK) {
+        Digits digits;
+        const i32 count = find_digits(&digits, keys + first, size - first, order, base, pass);
+        i32 k = 0;
+        for (; k + 8 <= count; k += 8) {
+            const u64 eight = digits.by8[k / 8];
+#define TALLY(j) ++counts[j % 2 * DIGITS + (eight >> 8 * j & 255)];
+            EIGHT(TALLY)
+        }
+        for (; k < count; ++k) ++counts[digits.at[k]];
+    }
+}
+
+// Move the keys from `start` to `stop` to the places that `next` has for their digits. Origins move
+// with them if `carries`; in pass 0 those are the keys' places, and are not read.
+HAL_FUNCTION void deal(HAL_GLOBAL T *new_keys, HAL_GLOBAL I *new_origins, HAL_GLOBAL const T *keys,
+                       HAL_GLOBAL const I *origins, I *next, i64 start, i64 stop, Order order,
+                       Word base, i32 pass, i32 keeps, i32 carries, i32 wide) {
+    for (i64 first = start; first < stop; first += BLOCK) {
+        Digits digits;
+        const i32 count = find_digits(&digits, keys + first, stop - first, order, base, pass);
+        i32 k = 0;
+        for (; k + 8 <= count; k += 8) {
+            const u64 eight = digits.by8[k / 8];
+            const i64 i = first + k;
+#define CLAIM(j) const I to##j = next[eight >> 8 * j & 255]++;
+#define GET_KEY(j) const T key##j = keys[i + j];
+#define PUT_KEY(j) new_keys[to##j] = key##j;
+#define GET_FROM(j) const I from##j = pass ? origins[i + j] : (I)(i + j);
+#define PUT_FROM(j) PUT_ORIGIN(new_origins, wide, to##j, from##j)
+            EIGHT(CLAIM)
+            if (keeps) { EIGHT(GET_KEY) EIGHT(PUT_KEY) }
+            if (carries) { EIGHT(GET_FROM) EIGHT(PUT_FROM) }
+        }
+        for (; k < count; ++k) {
+            const i64 i = first + k;
+            const I to0 = next[digits.at[k]]++;
+            if (keeps) { GET_KEY(0) PUT_KEY(0) }
+            if (carries) { GET_FROM(0) PUT_FROM(0) }
+        }
+    }
+}
