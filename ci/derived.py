@@ -20,6 +20,7 @@ from gpuhal.runtime.view import View
 _SUITE = "tests/"
 # These try the driver and the runtime, which no choice of kernels stands for.
 _ALWAYS = ("tests/platforms/test_driver.py", "tests/runtime/", "tests/test_hard_cases.py")
+_ALWAYS += ("tests/interop/", "tests/plans/")
 _NEVER = ("large", "host_only")
 
 
@@ -165,7 +166,9 @@ class Selector(Watcher):
         suite = [item for item in items if item.nodeid.startswith(_SUITE)]
         kept = {key_of(item) for item in suite if not any(map(item.get_closest_marker, _NEVER))}
         if self._record:
-            kept = self._record.covering_tests(kept, {k for k in kept if k.startswith(_ALWAYS)})
+            always = {key for key in kept if key.startswith(_ALWAYS)}
+            wide = {key_of(item) for item in suite if item.get_closest_marker("wide")}
+            kept = self._record.covering_tests(kept - wide, always) | (kept & wide)
         dropped = {item: None for item in suite if key_of(item) not in kept}
         config.hook.pytest_deselected(items=list(dropped))
         items[:] = [item for item in items if item not in dropped]

@@ -22,7 +22,11 @@ import gpuhal as gh
 ROOT = Path(__file__).parent.parent
 _STAGE_SECONDS = 510
 _PYTEST = (sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider")
+# The machine's own pytest plugins are unknown, and a warning from one would stop the run. JAX would
+# take most of the GPU's memory in each process.
+_ISOLATED = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _NOT_RUN = "not run: compute-sanitizer serves only CUDA"
+_NEEDS = {"cli": "rich", "examples": "sklearn", "test_scikit_learn.py": "sklearn"}
 _TOOLS = ("memcheck", "racecheck", "synccheck")
 # Each kernel family, with its guarded outputs, its barriers and its atomics.
 _SANITIZED = (
@@ -45,7 +49,7 @@ class Run:
             subprocess.Popen(
                 list(map(str, command)),
                 cwd=ROOT,
-                env=os.environ | {"GPUHAL_DEVICE": self.device.spec} | env,
+                env=os.environ | {"GPUHAL_DEVICE": self.device.spec} | _ISOLATED | env,
                 stdout=output,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,  # so that its workers can be stopped with it
@@ -79,8 +83,10 @@ def _suite(run: Run) -> str | None:
     # Tests that start their own device need PoCL, and say nothing about this one.
     command = [*_PYTEST, "-m", "not host_only", "--gpuhal-device", run.device.spec]
     if find_spec("xdist"):
-        command += ["-n", str(min(os.cpu_count() or 1, 8))]
-    for package, needing in {"sklearn": "examples", "rich": "cli"}.items():
+        command += ["-p", "xdist.plugin", "-n", str(min(os.cpu_count() or 1, 12))]
+    if find_spec("torch") and find_spec("jax") and not run.rehearse:
+        command += ["--also", "peers"]
+    for needing, package in _NEEDS.items():
         if not find_spec(package):
             print(f"NOT RUN: tests/{needing}, since {package} is missing")
             command.append(f"--ignore=tests/{needing}")
@@ -111,7 +117,7 @@ def _sanitizer(run: Run) -> str | None:
 def _benchmark(run: Run) -> str | None:
     command = [sys.executable, "-m", "benchmarks", "--json", run.out / "benchmark.json"]
     small = ["--log2-size", "12", "--rounds", "1", "--peers", "numpy"]
-    return run.together("benchmark.md", [command + small * run.rehearse])
+    return run.together("benchmark.md", [command + (small if run.rehearse else ["--precompile"])])
 
 
 STAGES: dict[str, Callable[[Run], str | None]] = {

@@ -64,10 +64,11 @@ def of_kinds(kinds: str) -> tuple[DType, ...]:
     return tuple(dtype for dtype in DTYPES if dtype.kind in kinds)
 
 
-def register(op: Op) -> Op:
-    """Enter an op under a name that no other has."""
-    if OPS.setdefault(op.name, op) is not op:
+def register(op: Op, *, yields: bool = False) -> Op:
+    """Enter an op under a name that no other has, or that its holder `yields`."""
+    if op.name in OPS and not yields:
         raise ValueError(f"register_op: there is already an op called {op.name!r}")
+    OPS[op.name] = op
     return op
 
 

@@ -11,6 +11,17 @@ from gpuhal.kernel.program import DTYPES_BY_NAME
 from gpuhal.kernel.user import Kernel
 from gpuhal.runtime.dtypes import DTYPES, needs_float64, supported
 
+# Our other ops yield their names, so that adding one never breaks a program that had taken it.
+_RESERVED = frozenset(
+    """
+    add_ apply_adam astype batch_norm_grad batch_norm_inference batch_norm_training bits clamp_
+    clip clip_grad elu elu_grad exp exp_grad gather gather_nd integers leaky_relu
+    leaky_relu_grad normal relu relu6 relu6_grad relu_ relu_grad scatter scatter_nd select
+    sigmoid sigmoid_grad snapshot sqrt sqrt_grad strided_slice strided_slice_grad tanh tanh_grad
+    tensor_array tensor_list truncated_normal uniform
+    """.split()  # noqa: SIM905
+)
+
 
 def register_op(
     name: str,
@@ -23,7 +34,8 @@ def register_op(
 
     The op then follows `gh.emulation`, and `gh.support` knows it. When it is emulated, `host` gets
     the same arguments as NumPy arrays and scalars, and changes in place those that the kernel
-    writes. `dtypes` limits the dtype of the kernel's first parameter.
+    writes. `dtypes` limits the dtype of the kernel's first parameter. A name from the Array API,
+    such as `"sum"`, is free to take; `gh.support` then answers for this op.
 
     >>> def halve_on_host(x, n):
     ...     x[:n] /= 2
@@ -48,7 +60,10 @@ def register_op(
     fixed = [DTYPES_BY_NAME.get(kernel._defines.get(p.type, p.type)) for p in parameters]
     allowed = tuple(dtype for dtype in allowed if fixed[0] is None or dtype is fixed[0])
     float64 = any(dtype is not None and needs_float64(dtype) for dtype in fixed)
-    op = registry.register(registry.Op(name, kernel, host, allowed, uses_float64=float64))
+    op = registry.Op(name, kernel, host, allowed, uses_float64=float64)
+    holder = registry.OPS.get(name)
+    theirs = holder is not None and isinstance(holder.native, Kernel)
+    registry.register(op, yields=not theirs and name not in _RESERVED)
 
     def call(*arguments: object, **launch: Any) -> None:
         context = operands.context_for(name, *arguments)

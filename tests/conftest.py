@@ -5,6 +5,8 @@ import os
 import hypothesis
 import pytest
 
+import gpuhal as gh
+
 # PoCL would compile each kernel a second time, for its group size, which doubles the suite's time.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 
@@ -17,6 +19,35 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("gpuhal")
+
+
+_OPTIONAL = "peers", "stress", "wide"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--also", action="append", default=[], choices=_OPTIONAL, help="run tests of this mark too"
+    )
+
+
+def _on_a_cpu(item):
+    try:
+        spec = getattr(item, "callspec", None) and item.callspec.params.get("gpuhal_device")
+        return gh.device(spec).capabilities.kind == "cpu"
+    except (gh.Error, ValueError):
+        return False  # the test stays, and fails
+
+
+def pytest_collection_modifyitems(config, items):
+    """PoCL takes seven times as long over a kernel as the simulator, which runs the wide tests."""
+    unasked = set(_OPTIONAL) - set(config.getoption("also"))
+    dropped = {}
+    for item in items:
+        marks = unasked & {mark.name for mark in item.iter_markers()}
+        if marks - {"wide"} or (marks and _on_a_cpu(item)):
+            dropped[item] = None
+    config.hook.pytest_deselected(items=list(dropped))
+    items[:] = [item for item in items if item not in dropped]
 
 
 @pytest.hookimpl(tryfirst=True)

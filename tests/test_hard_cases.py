@@ -50,13 +50,16 @@ def test_64_bit_data():
 
 
 def test_mask_taken_for_indices():
+    x = gh.arange(6)
+    assert x[x > 2].tolist() == [3, 4, 5]
     with pytest.raises(TypeError, match="bool"):
         ops.gather(gh.arange(6), np.arange(6) > 2)
 
 
 def test_wave_size():
     x = gh.zeros(1024, "int32")
-    assert ops.select(np.arange(1024) % 2 == 0, 1, x, out=x).numpy().sum() == 512
+    x[gh.arange(1024) % 2 == 0] = 1
+    assert x.sum() == 512
 
 
 def test_strides_ignored():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, elementwise, layout, operands
+from gpuhal.arrays import casting, elementwise, foreign, layout, operands
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.registry import FUNCTIONS
 from gpuhal.runtime import dtypes, selection
@@ -27,12 +27,15 @@ def asarray(
     """Return `obj` as an array on `device`, by default its own or else the current one.
 
     Host data of any layout is copied, and may change on return. An `Array` that already has the
-    dtype and device is returned as it is unless `copy` is true. `copy=False` refuses to copy.
+    dtype and device is returned as it is unless `copy` is true. Another library's GPU array is
+    shared. `copy=False` shares host memory too on a CPU device, and refuses to copy.
 
     >>> gh.asarray([[1, 2], [3, 4]], "float32").shape
     (2, 2)
     """
     kind = None if dtype is None else dtypes.supported(dtype, "asarray")
+    if not isinstance(obj, Array) and (shared := foreign.for_asarray(obj, device, copy)):
+        obj, copy = wrap(shared), False if copy is False else None  # a copy asked for is made
     if isinstance(obj, Array):
         kind = obj.dtype if kind is None else kind
         place = obj.device if device is None else selection.device(device)
@@ -43,8 +46,6 @@ def asarray(
         if place is obj.device:
             return obj.astype(kind)
         obj, device = obj.numpy(), place
-    elif copy is False:
-        raise ValueError("asarray: copy=False, but host data has to be copied to the device")
     elif _are_arrays_on_one_device(obj):
         return asarray(FUNCTIONS["stack"](obj), kind, selection.device(device))
     values = _host_values(obj, kind, "asarray")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuhal.arrays import layout, walk
+from gpuhal.arrays import layout, transposing, walk
 from gpuhal.kernel import signature, source
 from gpuhal.kernel.program import Program
 from gpuhal.kernel.variant import MOST_VARIANTS, Variant
@@ -265,7 +265,22 @@ def _coincide(view: View, output: View) -> bool:
     return all(n == 1 or a == b for n, (a, b) in zip(output.shape, pairs, strict=True))
 
 
-copy = Elementwise("copy", "T y", "T x", "y = x;", raw=True)
+class _Copy(Elementwise):
+    def _run_strided(
+        self,
+        key: _Key,
+        views: list[View],
+        arrays: list[View],
+        scalars: list[object],
+        strides: tuple[Shape, ...],
+    ) -> None:
+        y, x = arrays[0], arrays[-1]
+        plain = x is not y and x.dtype is y.dtype
+        if not (plain and transposing.try_copy(y, x, strides, bits_name(y.dtype.itemsize))):
+            super()._run_strided(key, views, arrays, scalars, strides)
+
+
+copy = _Copy("copy", "T y", "T x", "y = x;", raw=True)
 """`copy(target, source)`: broadcast, cast if the dtypes differ, and otherwise keep every bit."""
 
 

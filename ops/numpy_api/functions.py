@@ -123,7 +123,9 @@ def apply(
     if function.__name__ not in (*_CREATORS.split(), "asanyarray"):
         return ours(*arguments, **given)
     with array.device:
-        return ours(*arguments, **{k: v for k, v in given.items() if not _is_default(k, v)})
+        rank = given.pop("ndmin", 0)
+        made = ours(*arguments, **{k: v for k, v in given.items() if not _is_default(k, v)})
+        return made[(None,) * (rank - made.ndim)] if rank else made
 
 
 FUNCTIONS["numpy.function"] = apply

@@ -59,7 +59,7 @@ def test_axes_merge_only_where_every_operand_allows():
         ((0, -4), "index -4 is out of range for axis 1 of size 3"),
         ((0, 0, 0), "too many"),
         ((..., ...), "one ellipsis"),
-        *((bad, "ops.gather") for bad in ([0, 1], True, 1.0, np.array([0, 1]))),
+        *((bad, "an index is an integer") for bad in (1.0, "a")),
     ],
 )
 def test_bad_indices_are_named(key, words):
@@ -102,9 +102,3 @@ def test_python_protocols():
     twin = copy.deepcopy(x)
     x[...] = 0
     assert np.asarray(twin).tolist() == [[1, 2]]
-
-
-@pytest.mark.parametrize("use", [np.sum, np.sqrt, lambda x: x == 0, lambda x: x != 0, hash])
-def test_what_is_missing_is_an_error_not_a_wrong_answer(use):
-    with pytest.raises(TypeError):
-        use(gh.empty(2))

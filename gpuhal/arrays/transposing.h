@@ -1,0 +1,33 @@
+// Copy where y is contiguous along one axis, `across`, and x along another, `down`. A group moves
+// one square of SIDE by SIDE through local memory, so that both arrays are accessed in runs.
+#define LANES (HAL_GROUP_SIZE < SIDE ? HAL_GROUP_SIZE : SIDE)
+#define EACH_LINE(i) HAL_UNROLL for (i32 i = 0; i < SIDE; i += HAL_GROUP_SIZE / LANES)
+#if HAL_CPU
+#define EACH_LANE(j, n) HAL_VECTORIZE for (i32 j = 0; j < n; ++j)
+#else
+#define EACH_LANE(j, n) \
+    HAL_UNROLL for (i32 j = 0; j < SIDE; j += LANES) if (j + lane < n)
+#endif
+
+// The table locates a square in y and in x, and gives its first position across and down.
+HAL_KERNEL void transpose(HAL_GLOBAL T *HAL_RESTRICT y, HAL_GLOBAL const T *HAL_RESTRICT x,
+                          i64 across, i64 down, i64 y_step, i64 x_step, i32 rank, i64 axes[TABLE]) {
+    HAL_LOCAL T square[SIDE * (SIDE + 1)]; // the odd length spreads a column over the banks
+    HAL_LOCATE(i64, at, 4, hal_group_id(0), rank, axes)
+    const i32 width = across - at[2] < SIDE ? (i32)(across - at[2]) : SIDE;
+    const i32 height = down - at[3] < SIDE ? (i32)(down - at[3]) : SIDE;
+    const i32 line = hal_local_id(0) / LANES, lane = hal_local_id(0) % LANES;
+    x += at[1] + line * x_step + lane;
+    y += at[0] + line * y_step + lane;
+
+    EACH_LINE(i) if (i + line < width) {
+        hal_prefetch(x + (i + 4) * x_step);
+        EACH_LANE(j, height) square[(i + line) * (SIDE + 1) + j + lane] = x[i * x_step + j];
+    }
+#if !HAL_CPU
+    hal_barrier();
+#endif
+    EACH_LINE(i) if (i + line < height) {
+        EACH_LANE(j, width) y[i * y_step + j] = square[(j + lane) * (SIDE + 1) + i + line];
+    }
+}

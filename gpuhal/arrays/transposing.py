@@ -1,0 +1,43 @@
+"""Copying between layouts that are contiguous along different axes."""
+
+from functools import lru_cache
+from math import prod
+
+from gpuhal.arrays import walk
+from gpuhal.kernel.variant import OpKernel
+from gpuhal.runtime.view import Shape, View
+
+_KERNEL = OpKernel(__file__, "transposing.h", "transpose")
+_LEAST_SIZE = 1 << 14  # a smaller array is in the cache, and not worth another kernel
+_LEAST_EXTENT = 16
+_MOST_SQUARES = 1 << 22
+
+
+@lru_cache(1024)
+def _plan(shape: Shape, strides: tuple[Shape, ...], side: int) -> tuple[walk.Walk, Shape] | None:
+    across, *others = walk.merge(shape, strides)
+    down = next((axis for axis in others if axis.strides[1] == 1), None)
+    if down is None or across.strides[0] != 1 or abs(across.strides[1]) <= 1:
+        return None
+    if min(across.extent, down.extent) < _LEAST_EXTENT:
+        return None
+    y_step, x_step = down.strides[0], across.strides[1]
+    axes = [
+        walk.Axis(-(-across.extent // side), (side, side * x_step, side, 0)),
+        walk.Axis(-(-down.extent // side), (side * y_step, side, 0, side)),
+        *(walk.Axis(axis.extent, (*axis.strides, 0, 0)) for axis in others if axis is not down),
+    ]
+    if len(axes) > walk.MAX_AXES or prod(axis.extent for axis in axes) > _MOST_SQUARES:
+        return None
+    return walk.plan(axes, 4, narrow=False), (across.extent, down.extent, y_step, x_step)
+
+
+def try_copy(target: View, source: View, strides: tuple[Shape, ...], bits: str) -> bool:
+    """Copy elements of the dialect type `bits` if this is a large transposition, and say if so."""
+    side = 64 if target.dtype.itemsize <= 4 else 32
+    if target.size < _LEAST_SIZE or not (planned := _plan(target.shape, strides, side)):
+        return False
+    squares, sizes = planned
+    kernel = _KERNEL.variant(target.context, T=bits, SIDE=side, TABLE=walk.table_length(4))
+    kernel.in_groups(squares.steps, (target, source), *sizes, squares.rank, squares.table)
+    return True

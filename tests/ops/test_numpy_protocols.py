@@ -1,0 +1,106 @@
+"""NumPy's own functions give NumPy's answers on our arrays, on the device, or raise TypeError."""
+
+import numpy as np
+import pytest
+
+import gpuhal as gh
+from tests.support import assert_equal, sample
+
+MATRIX = np.round(sample((4, 6), "float32") * 4)  # whole numbers, so that every sum is exact
+INDICES = np.array([2, 0, 2, 3])
+NANS = np.float32([1, np.nan, 0, np.nan, 1])
+
+
+def at(ufunc, x, i):
+    ufunc.at(x, i, 2)
+    return x
+
+
+def in_place(x, i):
+    x += x[::-1]
+    x[1:] *= 2
+    x[i, 1] -= 1
+    x /= np.float64(4)
+    return x
+
+
+USES = """
+    np.add(x, 1) | np.add(MATRIX, x) | MATRIX * x | np.float32(2) * x | 2 - x | -x | abs(x)
+    np.absolute(x) | np.power(x, 2) | np.less(x, 0) | x == x[0] | np.invert(x > 0) | divmod(x, 3)
+    np.add(x, 1, out=x) | np.add(x, x, dtype="float64") | np.multiply.outer(x[0], x[1])
+    np.add.reduce(x) | np.maximum.reduce(x, axis=1, keepdims=True) | np.add.accumulate(x, 1)
+    at(np.add, x, i) | at(np.maximum, x, (i, i)) | in_place(x, i) | 4.0 in x | x.T @ x
+    np.sum(x) | np.sum(x, 1, keepdims=True) | np.mean(x, axis=0) | x.var(0, ddof=2) | x.max(1)
+    np.amin(x) | np.argmax(x, 1) | np.any(x > 5) | np.count_nonzero(x > 0, 0) | np.cumsum(x)
+    np.diff(x, 2, 0) | np.sort(x, None) | x.argsort(0, kind="stable") | np.nonzero(x > 0)
+    np.searchsorted(np.sort(x[0]), x[1], "right") | np.take(x, i) | x.take(i, 1) | x.repeat(2, 0)
+    np.take_along_axis(x, i[:, None], 1) | np.isin(x, x[0]) | np.unique(x, True, True, True)
+    np.unique(np.asarray(NANS, like=x), True, True, True) | np.bincount(i, x[:, 0], 6)
+    np.bincount(i) | np.where(x, x, 7) | np.where(x > 0) | np.clip(x, -1, 2) | i.clip(0.5, None)
+    np.round(x / 8, 1) | np.dot(x, x.T) | x[0].dot(x[1]) | np.outer(x[0], x[1]) | np.trace(x, 1)
+    np.tensordot(x, x, 2) | np.diag(x[0], -1) | np.diag(x) | np.triu(x, 1) | np.tile(x, 2)
+    np.concatenate([x, MATRIX], 1) | np.stack([x, x], -1) | np.vstack([x, x[0]]) | np.flip(x, 0)
+    np.hstack([x, x]) | np.reshape(x, (3, -1)) | np.transpose(x) | x.transpose(1, 0) | x.flatten()
+    np.moveaxis(x, 0, 1) | np.roll(x, 1, 0) | np.expand_dims(x, 1) | np.broadcast_to(x[0], (2, 6))
+    np.zeros_like(x, shape=(2,)) | np.full_like(x, 3) | np.ones(3, like=x) | np.copy(x)
+    np.isclose(x, x + 1e-6) | np.allclose(x, 1) | np.array_equal(x, MATRIX) | np.atleast_2d(x[0])
+    np.shape(x) | np.result_type(x, i) | np.shares_memory(x[::2], x[1::2]) | x.view("int32")
+    x.view("complex64").imag | np.imag(x) | x.tolist() | MATRIX[0].tolist()[i[0]]
+"""
+
+
+def same(ours, theirs):
+    if isinstance(theirs, tuple):
+        for pair in zip(ours, theirs, strict=True):
+            same(*pair)
+    elif isinstance(theirs, np.ndarray | np.generic):
+        assert isinstance(ours, gh.Array)
+        assert_equal(ours, theirs)
+    else:
+        assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    "use", [u.strip() for row in USES.strip().splitlines() for u in row.split("|")]
+)
+def test_the_answer_is_numpys(use):
+    ours = eval(use, globals(), {"x": gh.asarray(MATRIX), "i": gh.asarray(INDICES)})
+    same(ours, eval(use, globals(), {"x": MATRIX.copy(), "i": INDICES}))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        np.median,
+        np.linalg.inv,
+        np.fft.fft,
+        np.frexp,
+        np.subtract.reduce,
+        lambda x: np.add.reduceat(x, [0]),
+        lambda x: np.add(x, 1, where=x > 0),
+        lambda x: np.sum(x, initial=3),
+        lambda x: np.reshape(x, 4, order="F"),
+        lambda x: np.add(x, 1, out=np.empty((2, 2), "float32")),
+        lambda x: np.add.at(np.zeros(3), [0], x[0, 0]),
+        lambda x: np.copyto(np.empty((2, 2)), x),
+        lambda x: np.zeros((2, 2)).__iadd__(x),
+        lambda x: x.astype("int32").__iadd__(0.5),
+        lambda x: x + "1",
+        hash,
+    ],
+)
+def test_what_we_lack_is_a_type_error_and_downloads_nothing(use, monkeypatch):
+    monkeypatch.setattr(gh.Array, "numpy", pytest.fail)
+    with pytest.raises(TypeError):
+        use(gh.zeros((2, 2), "float32"))
+
+
+def test_other_array_types_get_their_turn():
+    class Other:
+        def __array_ufunc__(self, *_, **__):
+            return "theirs"
+
+        def __radd__(self, _):
+            return "theirs"
+
+    assert np.add(gh.empty(1), Other()) == gh.empty(1) + Other() == "theirs"
