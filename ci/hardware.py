@@ -26,7 +26,8 @@ _PYTEST = (sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cachepr
 # take most of the GPU's memory in each process.
 _ISOLATED = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 _NOT_RUN = "not run: compute-sanitizer serves only CUDA"
-_NEEDS = {"cli": "rich", "examples": "sklearn", "test_scikit_learn.py": "sklearn"}
+_NEEDS = {"cli": "rich", "interop/test_dask.py": "distributed"}
+_NEEDS |= {"examples": "sklearn", "test_scikit_learn.py": "sklearn"}
 _TOOLS = ("memcheck", "racecheck", "synccheck")
 # Each kernel family, with its guarded outputs, its barriers and its atomics.
 _SANITIZED = (
@@ -105,7 +106,8 @@ def _sanitizer(run: Run) -> str | None:
     program = shutil.which("compute-sanitizer", path=path)
     if not program and not run.rehearse:
         return "compute-sanitizer is missing; install the CUDA toolkit"
-    tests = [*_PYTEST, "-m", "not large and not host_only", "-k", _SANITIZED]
+    tests = [*_PYTEST, "-m", "not large and not host_only and not wide", "-k", _SANITIZED]
+    tests.append("--ignore=tests/interop")
     if run.rehearse:  # the tool cannot attach to the simulator, which makes these checks itself
         return run.together("sanitizer.log", [tests], GPUHAL_TEST_EXAMPLES="5")
     # Some tests make the driver refuse a call on purpose.

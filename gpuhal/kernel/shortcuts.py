@@ -22,6 +22,14 @@ _Result = TypeVar("_Result")
 
 _float_bits = Struct("d").pack
 _MOST_SHORTCUTS = 256  # for each function
+_PACKERS: dict[str, Callable[[float], bytes]] = {
+    "f16": Struct("e").pack,
+    "f32": Struct("f").pack,
+    "f64": _float_bits,
+    "c64": Struct("f4x").pack,
+    "c128": Struct("d8x").pack,
+}
+_Refill = tuple[int, int, Callable[[float], bytes]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,15 +43,23 @@ class _Shortcut:
     returned: int | None
     """The result's place among those, if there is a result."""
     new: tuple[type[DeviceArray], Form] | None
+    refills: tuple[_Refill, ...]
+    """For each float that travels: its place in the call and in `scalars`, and its packer."""
 
 
 def remembered(
-    function: Callable[_Parameters, _Result], state: Callable[[], Hashable] = tuple
+    function: Callable[_Parameters, _Result],
+    state: Callable[[], Hashable] = tuple,
+    *,
+    floats_travel: bool = False,
 ) -> Callable[_Parameters, _Result]:
     """Return `function`, with a shortcut for repeated calls that are just one launch.
 
     It must do nothing but launch and return None, an argument or a new contiguous array. What it
     launches may depend on `state()`, on the arrays' layouts and on Python scalars, and on no more.
+
+    `floats_travel` says that the positional Python numbers are the kernel's first scalars, and that
+    a float's value decides nothing, so a new one can take the same shortcut.
     """
     shortcuts: dict[tuple[Hashable, ...], _Shortcut | None] = {}
 
@@ -67,6 +83,8 @@ def remembered(
                     return function(*arguments, **keywords)
             elif type(value) is int or value is None:
                 key.append(value)
+            elif floats_travel and type(value) is float and not keywords:
+                key.append(float)
             elif type(value) is float or type(value) is bool:
                 key.append((type(value), _float_bits(value)))  # 1.0 == True, and 0.0 == -0.0
             else:
@@ -86,9 +104,17 @@ def remembered(
                     outer += launches
             if len(shortcuts) >= _MOST_SHORTCUTS:
                 shortcuts.clear()
-            shortcuts[known] = _learn(views, launches, result)
+            shortcuts[known] = _learn(views, launches, result, arguments if float in key else ())
             return result
 
+        scalars: Any = shortcut.scalars
+        if shortcut.refills:
+            scalars = list(scalars)
+            try:
+                for place, slot, pack in shortcut.refills:
+                    scalars[slot] = pack(arguments[place])  # type: ignore[arg-type]
+            except OverflowError:
+                return function(*arguments, **keywords)
         if shortcut.new:
             kind, form = shortcut.new
             made = kind.__new__(kind)
@@ -96,13 +122,15 @@ def remembered(
             arrays.append(made)
             views.append(made._view)
         chosen = shortcut.pointers(views)
-        shortcut.variant.launch(shortcut.grid, shortcut.block, chosen, shortcut.scalars)
+        shortcut.variant.launch(shortcut.grid, shortcut.block, chosen, scalars)
         return None if shortcut.returned is None else arrays[shortcut.returned]
 
     return call
 
 
-def _learn(views: list[View], launches: list[Launch], result: object) -> _Shortcut | None:
+def _learn(
+    views: list[View], launches: list[Launch], result: object, travellers: Sequence[object]
+) -> _Shortcut | None:
     new = returned = None
     if isinstance(result, DeviceArray):
         if result._view not in views:
@@ -118,4 +146,15 @@ def _learn(views: list[View], launches: list[Launch], result: object) -> _Shortc
     pointers = (
         itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
     )
-    return _Shortcut(variant, grid, block, tuple(scalars), pointers, returned, new)
+    numbers = [place for place, value in enumerate(travellers) if isinstance(value, int | float)]
+    types = [
+        variant.program.type_of(p) for p in variant.program.signature.parameters if not p.pointer
+    ]
+    refills = []
+    for slot, place in enumerate(numbers):
+        if type(value := travellers[place]) is float:
+            pack = _PACKERS.get(types[slot])
+            if pack is None or pack(value) != scalars[slot]:
+                return None
+            refills.append((place, slot, pack))
+    return _Shortcut(variant, grid, block, tuple(scalars), pointers, returned, new, tuple(refills))
