@@ -46,7 +46,7 @@ class Model:
         self.bias = gh.zeros(CLASSES, "float32")
         self.parameters = [self.embedding, self.scale, self.offset, self.weights, self.bias]
         self.moments = [[gh.zeros(p.shape, "float32") for p in self.parameters] for _ in "mv"]
-        self.steps = 0
+        self.steps = gh.zeros((), "float32")  # on the device, so that a plan can count them
 
     def features(self, tokens: gh.Array) -> gh.Array:
         rows = ops.gather(self.embedding, tokens.T)
@@ -71,7 +71,7 @@ class Model:
         d_weights, d_bias = product(hidden.T, d_logits), column_sums(d_logits)
         gradients = [d_embedding, d_scale, d_offset, d_weights, d_bias]
 
-        self.steps += 1
+        ops.add_(self.steps, 1)
         # A row that every image uses has a gradient of 0 but for rounding. With the default
         # epsilon, Adam would blow that noise up to a real step.
         settings = {"lr": 0.002, "epsilon": 1e-5, "step": self.steps}
@@ -91,10 +91,11 @@ def main(epochs: int = 12) -> float:
     tokens, labels = gh.asarray(host_tokens), gh.asarray(host_labels)
     split = 23 * BATCH  # the other 325 images are held out
     model = Model()
+    train = gh.plan(lambda *batch: model.step(*batch)[0], tokens[:BATCH], labels[:BATCH])
     for epoch in range(epochs):
         history = ops.TensorList("float32", (BATCH,))
         for start in range(0, split, BATCH):
-            history.append(model.step(tokens[start:][:BATCH], labels[start:][:BATCH])[0])
+            history.append(train(tokens[start:][:BATCH], labels[start:][:BATCH]))
         print(f"epoch {epoch + 1:2}: loss {history.stack().numpy().mean():.4f}")
     accuracy = float(np.mean(model.predict(tokens[split:], tokens[:split]) == host_labels[split:]))
     print(f"held-out accuracy on {gh.device()}: {accuracy:.1%}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -55,9 +55,13 @@ def compile_error(program: Program, where: str, error: CompileError) -> CompileE
 
 
 class Variant:
-    """Launches a loaded program. Its caller answers for the arguments."""
+    """Launches a loaded program. Its caller answers for the arguments.
 
-    def __init__(self, program: Program, context: Context) -> None:
+    A profile counts each array's bytes once. `passes` has other counts, by the pointer's name: 2
+    for one that is updated, and 0 for a table of which little is read.
+    """
+
+    def __init__(self, program: Program, context: Context, passes: Mapping[str, int] = {}) -> None:
         context.queue()  # refuses a forked child before the compiler can hang it
         capabilities = context.capabilities
         pointers = [each for each in program.signature.parameters if each.pointer]
@@ -77,7 +81,9 @@ class Variant:
         self.group_size = min(group_size(capabilities), self.max_group_size)
         self._context = context
         written = tuple(each.written for each in pointers)
-        self.routine = Routine(program.signature.name, function.handle, written, layout.pack)
+        counts = tuple(passes.get(each.name, 1) for each in pointers)
+        name = program.signature.name
+        self.routine = Routine(name, function.handle, written, layout.pack, counts)
         self._on_cpu = capabilities.cpu_shape
         per_unit = _CHUNKS_PER_CORE if self._on_cpu else _GROUPS_PER_UNIT
         self._most_groups = min(
@@ -128,12 +134,16 @@ def define_text(value: object) -> str:
 class OpKernel:
     """A kernel of our own, in a file beside `module_file`, read on first use.
 
-    `variant(context, **defines)` compiles it, once for each set of defines.
+    `variant(context, **defines)` compiles it, once for each set of defines. `passes` is as for
+    `Variant`.
     """
 
-    def __init__(self, module_file: str, file: str, name: str) -> None:
+    def __init__(
+        self, module_file: str, file: str, name: str, passes: Mapping[str, int] = {}
+    ) -> None:
         self._path = Path(module_file).with_name(file)
         self._name = name
+        self._passes = passes
         self.variant = lru_cache(MOST_VARIANTS)(self._build)
 
     @cached_property
@@ -142,4 +152,4 @@ class OpKernel:
 
     def _build(self, context: Context, **defines: object) -> Variant:
         texts = {name: define_text(value) for name, value in defines.items()}
-        return Variant(Program(self._signature, texts), context)
+        return Variant(Program(self._signature, texts), context, self._passes)

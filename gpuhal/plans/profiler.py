@@ -137,9 +137,9 @@ class Profile:
         return self
 
     def __exit__(self, *_: object) -> None:
-        assert self._collector and self._token
-        self._collector.open = False
-        PROFILER.reset(self._token)
+        if self._collector and self._token:
+            self._collector.open = False
+            PROFILER.reset(self._token)
 
     @property
     def spans(self) -> list[Span]:

@@ -186,7 +186,10 @@ class Recorder:
         """All else that a queue offers involves the host or another library."""
         if name.startswith("__"):
             raise AttributeError(name)
-        self.refuse("needs the device's values on the host, and a replay cannot wait for them")
+        self.refuse(
+            "needs the device's values on the host, as a download or a mask does, and a replay "
+            "cannot wait for them"
+        )
 
 
 def _unclosed(code: int, value: int) -> Exception:

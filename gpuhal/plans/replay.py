@@ -189,8 +189,7 @@ class Plan(Generic[_Result]):
 
     def _run_timed(self, queue: Queue, places: Places, stream: Any) -> None:
         for thunk in self.thunks:
-            nbytes = sum(each.nbytes for each in thunk.slices)
-            with timed_on_device(queue, "thunk", nbytes, thunk.op, self._name):
+            with timed_on_device(queue, "thunk", thunk.nbytes, thunk.op, self._name):
                 thunk.run(self._context.driver, stream, places)
 
     def __reduce__(self) -> NoReturn:

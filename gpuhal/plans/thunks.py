@@ -59,6 +59,12 @@ class Thunk:
     block: Dim3 = (1, 1, 1)
     scalars: tuple[Any, ...] = ()
 
+    @property
+    def nbytes(self) -> int:
+        """The bytes that it moves."""
+        sizes = [each.nbytes for each in self.slices]
+        return self.routine.traffic(sizes) if self.routine else sum(sizes)
+
     def command(self, places: Places) -> Command:
         """Return what the driver must do, with the buffers in these places."""
         buffers, offsets = [], []

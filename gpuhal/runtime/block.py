@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -39,3 +39,9 @@ class Routine:
     """For each pointer, whether the kernel may write through it."""
     pack: Callable[..., bytes]
     """Makes the argument struct of each pointer's offset and then the other values."""
+    passes: tuple[int, ...]
+    """For each pointer, how many times its array's bytes count as moved."""
+
+    def traffic(self, sizes: Iterable[int]) -> int:
+        """Return the bytes that a launch moves, given those of its arrays."""
+        return sum(count * size for count, size in zip(self.passes, sizes, strict=True))

@@ -44,6 +44,17 @@ def test_the_first_steps_of_training_match_pytorchs_autograd():
 
 
 @pytest.mark.large
+def test_training_as_a_plan_has_the_bits_of_calling_each_op():
+    from examples import digits
+
+    tokens, labels = map(gh.asarray, digits.load())
+    batches = [(tokens[n:][: digits.BATCH], labels[n:][: digits.BATCH]) for n in range(0, 1200, 75)]
+    planned, called = gh.plan(digits.Model().step, *batches[0]), digits.Model().step
+    for batch in batches:
+        assert_same_bits(planned(*batch)[0], called(*batch)[0].numpy())
+
+
+@pytest.mark.large
 def test_training_reaches_90_percent_on_held_out_digits():
     from examples import digits
 

@@ -52,15 +52,15 @@ def test_compiling_and_emulation_are_marked():
 
 def test_each_replay_shows_its_thunks():
     def step(x):
-        return ops.add_(ops.relu(x), 1.0)
+        return ops.snapshot(ops.relu(x))
 
     x = gh.zeros(100, "float32")
     with gh.profile() as profile:
         plan = gh.plan(step, x)
         results = [plan(x), plan(x)]
-    assert on_device(profile) == [("relu", "thunk", 800), ("add_", "thunk", 400)] * 2
+    assert on_device(profile) == [("relu", "thunk", 800), ("snapshot", "thunk", 800)] * 2
     assert "in plan step" in profile.table()
-    assert all((each.numpy() == 1).all() for each in results)
+    assert all((each.numpy() == 0).all() for each in results)
 
 
 def test_the_trace_has_a_lane_for_each_stream(tmp_path):

@@ -142,7 +142,7 @@ def test_a_new_overlap_with_a_closed_over_array_is_refused():
 def test_what_is_not_arrays_is_refused():
     with pytest.raises(TypeError, match="fn must be callable"):
         gh.plan(vector())
-    with pytest.raises(TypeError, match="x must be a gh.Array, got float"):
+    with pytest.raises(TypeError, match=r"x must be a gh\.Array, got float"):
         gh.plan(accumulate, [vector()], 1.0)
     with pytest.raises(TypeError, match=r"result\[1\] is a TensorList"):
         gh.plan(lambda x: (x, ops.TensorList("float32")), vector())
