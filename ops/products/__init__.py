@@ -1,3 +1,5 @@
-"""Matrix products."""
+"""Matrix products and their kin."""
 
-__all__: list[str] = []
+from gpuhal.ops.products.contractions import matmul, tensordot, vecdot
+
+__all__ = ["matmul", "tensordot", "vecdot"]

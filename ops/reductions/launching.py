@@ -53,9 +53,11 @@ class Launches:
     """Each launch's first group, and its grid."""
 
     @classmethod
-    def of(cls, variant: Variant, capabilities: Capabilities, groups: int) -> "Launches":
-        """Plan for groups of exactly `HAL_GROUP_SIZE` threads."""
-        threads = group_size(capabilities)
+    def of(
+        cls, variant: Variant, capabilities: Capabilities, groups: int, threads: int = 0
+    ) -> "Launches":
+        """Plan for groups of exactly so many threads, or else of `HAL_GROUP_SIZE`."""
+        threads = threads or group_size(capabilities)
         if threads > variant.max_group_size:
             raise UnsupportedError(
                 f"{variant.program.signature.name} needs groups of {threads} threads, and this "

@@ -1,9 +1,24 @@
-// Every reduction, in an order that the layout alone fixes (see reduce.py for the terms).
+// Every reduction, in an order that the layout alone fixes (see splits.py for the terms).
 //
-// `kept` walks the tiles of outputs, and gives a tile's offset in x, its offset in y and its first
-// column. `reduced` walks the spans, and gives a span's offset in x, its flat position among the
-// reduced elements and its first row. Rows are `step` apart in x and `position_step` in position.
+// `kept` walks the tiles, and gives a tile's offsets in x, y and w, and its first column. `reduced`
+// walks the spans, and gives a span's offset in x, one other offset, and its first row. The other
+// is in w if the values are PAIRED, that is, products of x and w. Else it is the flat position
+// among the reduced elements. Rows are `step` and `other_step` apart.
 #include "folds.h"
+
+#if CONJUGATED
+HAL_FUNCTION V conjugate(V z) { return HAL_JOIN(hal_make_, V)(z.re, -z.im); }
+#endif
+#if !PAIRED
+#define value_of(of_x, of_w) element_as(V, of_x)
+#elif CONJUGATED == 1
+#define value_of(of_x, of_w) hal_mul(V, conjugate(of_x), of_w)
+#elif CONJUGATED == 2
+#define value_of(of_x, of_w) hal_mul(V, of_x, conjugate(of_w))
+#else
+#define value_of(of_x, of_w) hal_mul(V, element_as(V, of_x), element_as(V, of_w))
+#endif
+#define W_START (w + (tile_at[2] + span_at[1]))
 
 // States are kept field by field: in arrays `name_lanes`, and between launches in `partial`.
 #define GET_LANE(Type, name) got->name = name##_lanes[from];
@@ -19,17 +34,19 @@
 
 #if FOLD == POSITION
 #define PLACE(state, count, row) \
-    state.position = (count) > 0 ? span_at[1] + (row) * position_step : NOWHERE;
+    state.position = (count) > 0 ? span_at[1] + (row) * other_step : NOWHERE;
 #else
 #define PLACE(state, count, row)
 #endif
 
 #if HAL_CPU
 #define DECLARE_LANES(Type, name) Type name##_lanes[LANES];
-#define FOLD_INTO_LANE(stored, count)                      \
+#define VALUE_AT(in_x, in_w) \
+    value_of(start[k * run_step + lane * (in_x)], W_START[k * w_run_step + lane * (in_w)])
+#define FOLD_INTO_LANE(value, count)                       \
     {                                                      \
         V run[RUN];                                        \
-        EACH(k, RUN) run[k] = element_as(V, stored);       \
+        EACH(k, RUN) run[k] = value;                       \
         State own, fresh = of_run(run, count, pivots[FOLD == SPREAD ? lane : 0]); \
         PLACE(fresh, count, fresh.position << log_team)    \
         LOAD(GET_LANE, own, lane)                          \
@@ -39,20 +56,22 @@
 // A task has a lane for each column and each member of the team, and its loops over lanes vectorise.
 // Lanes are `lane_step` apart, so a team needs rows that follow one another with no gap.
 HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL const T *x,
-                       Index first_group, F divisor, i32 root, i32 packed, i32 log_team, Index tile_width,
-                       Index tasks, Index parts, Index per_part, Index spans, Index columns,
-                       Index lane_step, Index output_step, Index rows, Index step,
-                       Index position_step, i32 kept_rank, i32 reduced_rank, Index kept[TABLE],
-                       Index reduced[TABLE]) {
+                       HAL_GLOBAL const T *w, Index first_group, F divisor, i32 root, i32 packed,
+                       i32 log_team, i32 tile_width, i32 per_part, i32 kept_rank, i32 reduced_rank,
+                       Index tasks, Index parts, Index spans, Index columns, Index lane_step,
+                       Index output_step, Index w_lane_step, Index rows, Index step,
+                       Index other_step, Index kept[KEPT_TABLE], Index reduced[REDUCED_TABLE]) {
     FIELDS(DECLARE_LANES)
     V pivots[FOLD == SPREAD ? LANES : 1];
-    T staged[RUN][LANES + 16]; // padded, or its rows would share a set of the cache
-    const Index run_step = step * (1 << log_team);
+    V staged[RUN][LANES + 16]; // padded, or its rows would share a set of the cache
+    const Index run_step = step * (1 << log_team), w_run_step = other_step * (1 << log_team);
+    const i32 dense = lane_step == 1 && (!PAIRED || w_lane_step == 1);
+    (void)w_run_step;
     pivots[0] = hal_cast(i64, V, 0);
     HAL_FOR(task, tasks) {
         const Index tile = parts > 1 ? task / parts : task, part = task - tile * parts;
-        HAL_LOCATE(Index, tile_at, 3, tile, kept_rank, kept)
-        const i32 width = (i32)least(tile_width, columns - tile_at[2]), lanes = width << log_team;
+        HAL_LOCATE(Index, tile_at, 4, tile, kept_rank, kept)
+        const i32 width = (i32)least(tile_width, columns - tile_at[3]), lanes = width << log_team;
         EACH_LANE(lane, lanes) STORE(PUT_LANE, lane, nothing())
 #if FOLD == SPREAD
         for (i32 lane = 0; lane < width; ++lane)
@@ -64,20 +83,30 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
             HAL_LOCATE(Index, span_at, 3, span, reduced_rank, reduced)
             HAL_GLOBAL const T *start = x + tile_at[0] + span_at[0];
             const i32 left = (i32)least(rows - span_at[2], RUN << log_team);
-            if (lane_step == 1 && left == RUN << log_team) {
-                if (run_step == lanes)
+            if (dense && left == RUN << log_team) {
+                if (run_step == lanes) {
                     for (i32 k = 0; k < RUN * lanes; k += 64 / (i32)sizeof(T))
                         hal_prefetch(start + k + 2048 / sizeof(T));
-                EACH_LANE(lane, lanes) FOLD_INTO_LANE(start[k * run_step + lane], RUN)
+                }
+                EACH_LANE(lane, lanes) FOLD_INTO_LANE(VALUE_AT(1, 1), RUN)
                 continue;
             }
+#if PAIRED
+            if (lane_step == 1 && w_lane_step == 0 && left == RUN << log_team) {
+                EACH_LANE(lane, lanes) FOLD_INTO_LANE(VALUE_AT(1, 0), RUN)
+                continue;
+            }
+#endif
             // All lanes have `whole` values, and the first `extra` have one more.
             const i32 whole = left >> log_team, extra = (left - (whole << log_team)) * width;
             for (i32 k = 0; k < whole + (extra > 0); ++k) {
-                HAL_GLOBAL const T *row = start + k * run_step;
                 const i32 count = k < whole ? lanes : extra;
-                if (lane_step == 1) { EACH_LANE(lane, count) staged[k][lane] = row[lane]; }
-                else for (i32 lane = 0; lane < count; ++lane) staged[k][lane] = row[lane * lane_step];
+                if (dense) {
+                    EACH_LANE(lane, count) staged[k][lane] = VALUE_AT(1, 1);
+                } else {
+                    for (i32 lane = 0; lane < count; ++lane)
+                        staged[k][lane] = VALUE_AT(lane_step, w_lane_step);
+                }
             }
             EACH_LANE(lane, lanes) FOLD_INTO_LANE(staged[k][lane], whole + (lane < extra))
         }
@@ -85,7 +114,7 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
 #if FOLD == POSITION
         for (i32 member = 1; member < 1 << log_team; ++member)
             for (i32 lane = member * width; lane < (member + 1) * width; ++lane)
-                position_lanes[lane] += member * position_step;
+                position_lanes[lane] += member * other_step;
 #endif
         for (i32 apart = lanes / 2; apart >= width; apart /= 2) {
             EACH_LANE(lane, apart) {
@@ -134,25 +163,34 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
         PLACE(fresh, count, ROW(fresh.position, size))                \
         states[lane] = merged(states[lane], fresh);                   \
     }
+#define FOLD_PACKS(count)                                                                    \
+    EACH(k, RUN / PACK) {                                                                    \
+        const i32 row = (k < (count) ? ROW(k, 1) : 0) * PACK;                                \
+        hal_load_pack(packs[k], start + row);                                                \
+        if (PAIRED) hal_load_pack(packs[k + PAIRED * RUN / PACK], W_START + row);            \
+    }                                                                                        \
+    EACH(k, RUN) runs[0][k] = value_of(packs[k / PACK].at[k % PACK],                         \
+                                       packs[(RUN + k) / PACK].at[k % PACK]);                \
+    FOLD_RUN(0, (count) * PACK, PACK)
 
 // With ACROSS, neighbouring threads have neighbouring tiles, and a pack is a row of a tile.
 // Without, they are a team, the tile is one column, and a pack is PACK of its rows. Loads that
 // would pass the end repeat the span's first, so that none waits for a branch.
 HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL const T *x,
-                       Index first_group, F divisor, i32 root, i32 packed, i32 log_team, Index tile_width,
-                       Index tasks, Index parts, Index per_part, Index spans, Index columns,
-                       Index lane_step, Index output_step, Index rows, Index step,
-                       Index position_step, i32 kept_rank, i32 reduced_rank, Index kept[TABLE],
-                       Index reduced[TABLE]) {
+                       HAL_GLOBAL const T *w, Index first_group, F divisor, i32 root, i32 packed,
+                       i32 log_team, i32 tile_width, i32 per_part, i32 kept_rank, i32 reduced_rank,
+                       Index tasks, Index parts, Index spans, Index columns, Index lane_step,
+                       Index output_step, Index w_lane_step, Index rows, Index step,
+                       Index other_step, Index kept[KEPT_TABLE], Index reduced[REDUCED_TABLE]) {
     FIELDS(DECLARE_LANES)
     const i32 id = hal_local_id(0), teams = HAL_GROUP_SIZE >> log_team;
     const i32 member = ACROSS ? id / teams : id & ((1 << log_team) - 1);
     const Index group = first_group + (Index)hal_group_id(0);
-    const Index groups_a_part = (tasks + teams - 1) >> (LOG_GROUP_SIZE - log_team);
+    const Index groups_a_part = parts > 1 ? (tasks + teams - 1) / teams : 0;
     const Index part = parts > 1 ? group / groups_a_part : 0;
     const Index tile = (group - part * groups_a_part) * teams + (ACROSS ? id & (teams - 1) : id >> log_team);
-    HAL_LOCATE(Index, tile_at, 3, least(tile, tasks - 1), kept_rank, kept)
-    const i32 width = ACROSS ? (i32)least(LANES, columns - tile_at[2]) : 1;
+    HAL_LOCATE(Index, tile_at, 4, least(tile, tasks - 1), kept_rank, kept)
+    const i32 width = ACROSS ? (i32)least(LANES, columns - tile_at[3]) : 1;
     const Index end = tile < tasks ? least(spans, (part + 1) * per_part) : 0;
     State states[LANES];
     V pivots[LANES];
@@ -166,32 +204,39 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
         HAL_GLOBAL const T *start = x + (tile_at[0] + span_at[0]);
         const i32 left = (i32)least(rows - span_at[2], RUN << log_team);
         const i32 others = (1 << log_team) - 1 - member;
-        HAL_PACK(T, PACK) packs[LANES * RUN / PACK];
+        HAL_PACK(T, PACK) packs[LANES * RUN / PACK * (1 + (PAIRED && !ACROSS))];
         V runs[LANES][RUN];
+#if ACROSS
         if (packed && left == RUN << log_team && width == LANES) {
-            EACH(k, LANES * RUN / PACK)
-                hal_load_pack(packs[k], start + ROW(k, 1) * (ACROSS ? step : PACK));
+            EACH(k, RUN) hal_load_pack(packs[k], start + ROW(k, 1) * step);
             EACH(lane, LANES) {
-                EACH(k, RUN)
-                    runs[lane][k] = element_as(V, packs[ACROSS ? k : k / PACK].at[ACROSS ? lane : k % PACK]);
-                FOLD_RUN(lane, RUN, ACROSS ? 1 : PACK)
+                EACH(k, RUN) runs[lane][k] = value_of(
+                    packs[k].at[lane], W_START[ROW(k, 1) * other_step + lane * w_lane_step]);
+                FOLD_RUN(lane, RUN, 1)
             }
-#if !ACROSS
-        } else if (packed && left % PACK == 0) {
-            const i32 count = (left / PACK + others) >> log_team;
-            EACH(k, RUN / PACK) hal_load_pack(packs[k], start + (k < count ? ROW(k, 1) : 0) * PACK);
-            EACH(k, RUN) runs[0][k] = element_as(V, packs[k / PACK].at[k % PACK]);
-            FOLD_RUN(0, count * PACK, PACK)
-#endif
-        } else {
-            const i32 count = (left + others) >> log_team;
-            EACH(k, RUN) {
-                const Index row = (k < count ? ROW(k, 1) : 0) * step;
-                EACH(lane, LANES)
-                    runs[lane][k] = element_as(V, start[row + (lane < width ? lane : 0) * lane_step]);
-            }
-            EACH(lane, LANES) FOLD_RUN(lane, count, 1)
+            continue;
         }
+#else
+        if (packed && left == RUN << log_team) {
+            FOLD_PACKS(RUN / PACK)
+            continue;
+        }
+        if (packed && left % PACK == 0) {
+            const i32 count = (left / PACK + others) >> log_team;
+            FOLD_PACKS(count)
+            continue;
+        }
+#endif
+        const i32 count = (left + others) >> log_team;
+        EACH(k, RUN) {
+            const i32 row = k < count ? ROW(k, 1) : 0;
+            EACH(lane, LANES) {
+                const i32 column = lane < width ? lane : 0;
+                runs[lane][k] = value_of(start[row * step + column * lane_step],
+                                         W_START[row * other_step + column * w_lane_step]);
+            }
+        }
+        EACH(lane, LANES) FOLD_RUN(lane, count, 1)
     }
 
     MERGE_TEAM(states, member, ACROSS ? teams : 1)

@@ -1,9 +1,4 @@
-"""The reduce engine: any fold of folds.h, over any axes of any layout, in one launch or two.
-
-One kept axis gives the *columns*, and one reduced axis the *rows*. A *tile* is some neighbouring
-columns. A *team* shares a tile's rows a *span* at a time, of which each member folds one *run*.
-If that gives the device too few tasks, the spans are split into *parts* for a second launch to merge.
-"""
+"""The reduce engine: any fold of folds.h, over any axes of any layout, in one launch or two."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,36 +7,18 @@ from typing import Any, Literal, NamedTuple
 
 from gpuhal.arrays import elementwise, layout, walk
 from gpuhal.arrays.walk import Axis
-from gpuhal.hal import Capabilities
 from gpuhal.kernel.program import group_size
 from gpuhal.kernel.variant import OpKernel
-from gpuhal.ops.reductions.launching import (
-    CPU_GRAIN,
-    MOST_STEPS,
-    Launches,
-    ceil_div,
-    log_above,
-    value_types,
-)
+from gpuhal.ops.reductions import splits
+from gpuhal.ops.reductions.launching import CPU_GRAIN, Launches, ceil_div, log_above, value_types
+from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import INT32, INT64, UINT64, DType
-from gpuhal.runtime.view import Form, View, allocate, dense_strides
+from gpuhal.runtime.view import Form, Shape, View, allocate, dense_strides
 
 _REDUCE = OpKernel(__file__, "reduce.h", "reduce")
 _FINISH = OpKernel(__file__, "reduce.h", "finish")
 
 _STATE_WORDS = 6  # of 64 bits, in the largest State
-_SINGLE = Axis(1, (0, 0))
-
-_CPU_RUN = 8
-_CPU_TILE_BYTES = 4096
-_CPU_TEAM_BYTES = 256
-_CPU_SHORT_ROW = 32
-_CPU_TASKS_PER_CORE = 4
-
-_GPU_RUN_BYTES = 64
-_GPU_RUN_ACROSS = 4
-_GPU_GROUPS_PER_UNIT = 8
-_GPU_FEW_SPANS = 8  # take less time than a second launch would
 
 
 class Fold(NamedTuple):
@@ -49,16 +26,8 @@ class Fold(NamedTuple):
 
     name: Literal["SUM", "PRODUCT", "EXTREME", "POSITION", "SPREAD"]
     greatest: bool = False
-
-
-class _Split(NamedTuple):
-    """How the work is cut up. With `columns` None, each tile is one output."""
-
-    columns: int | None
-    rows: int
-    tile_width: int
-    log_team: int
-    run: int
+    conjugated: int = 0
+    """For a dot product, the operand to conjugate, counting from 1."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,121 +37,88 @@ class _Plan:
     real: DType
     first: Launches
     scalars: tuple[Any, ...]
-    partial_words: int
-    second: Launches | None
-    second_scalars: tuple[int, ...]
+    partial_words: int = 0
+    second: Launches | None = None
+    second_scalars: tuple[int, ...] = ()
 
 
 def reduce(
-    y: View,
-    x: View,
-    fold: Fold,
-    axes: tuple[int, ...],
-    cast: DType,
-    divisor: float = 1,
-    root: bool = False,
+    y: View, x: View, fold: Fold, axes: Shape, cast: DType, divisor: float = 1, root: bool = False
 ) -> None:
     """Fold the sorted `axes` of `x`, cast to `cast`, into `y`. Neither is empty.
 
     `y` has the other axes, with or without ones between. A sum or spread is then divided by
     `divisor`, and with `root` a spread's square root is taken.
     """
-    if not y.contiguous or y.overlaps(x):
+    _run(y, x, None, fold, axes, cast, divisor, root)
+
+
+def dot(y: View, a: View, b: View, *, conjugate: bool) -> None:
+    """Sum `a * b`, or `conj(a) * b`, over the last axis. They have one shape and dtype."""
+    conjugated = int(conjugate and a.dtype.kind == "c")
+    if 0 in a.strides and _stored(b) > _stored(a):  # the first operand's layout sets the order
+        a, b, conjugated = b, a, 2 * conjugated
+    _run(y, a, b, Fold("SUM", conjugated=conjugated), (len(a.shape) - 1,), a.dtype, 1, False)
+
+
+def _stored(x: View) -> int:
+    return prod(extent for extent, stride in zip(x.shape, x.strides, strict=True) if stride)
+
+
+def _run(
+    y: View,
+    x: View,
+    w: View | None,
+    fold: Fold,
+    axes: Shape,
+    cast: DType,
+    divisor: float,
+    root: bool,
+) -> None:
+    if not y.contiguous or y.overlaps(x) or (w and y.overlaps(w)):
         apart = allocate(y.context, y.shape, y.dtype)
-        reduce(apart, x, fold, axes, cast, divisor, root)
+        _run(apart, x, w, fold, axes, cast, divisor, root)
         elementwise.copy(y, apart)
         return
-    plan = _plan(x.form or x.find_form(), x.offset % 16, fold, axes, cast, y.dtype)
+    forms = x.form or x.find_form(), w and (w.form or w.find_form())
+    misalignment = (x.offset | (w or x).offset) % 16
+    plan = _plan(*forms, misalignment, fold, axes, cast, y.dtype)
     if plan is None:
-        kept = [axis for axis in range(len(x.shape)) if axis not in axes]
-        gathered = elementwise.copied(layout.permute(x, [*kept, *axes]))
-        reduce(y, gathered.dense((y.size, x.size // y.size)), fold, (1,), cast, divisor, root)
+        x, w = _as_rows(x, axes, y.size), w and _as_rows(w, axes, y.size)
+        _run(y, x, w, fold, (1,), cast, divisor, root)
         return
     if plan.shift:
         x = x.arranged((), (), plan.shift)
-    ending = _as_bytes(divisor, plan.real), root
-    if plan.second is None:
-        plan.first((y, y, x), (*ending, *plan.scalars))
-    else:
-        partial = allocate(y.context, (plan.partial_words,), UINT64)
-        plan.first((y, partial, x), (*ending, *plan.scalars))
+    ending = _as_scalar(divisor, plan.real), root
+    partial = allocate(y.context, (plan.partial_words,), UINT64) if plan.second else y
+    plan.first((y, partial, x, w or x), (*ending, *plan.scalars))
+    if plan.second:
         plan.second((y, partial), (*ending, *plan.second_scalars))
 
 
+def _as_rows(x: View, axes: Shape, outputs: int) -> View:
+    kept = [axis for axis in range(len(x.shape)) if axis not in axes]
+    return elementwise.copied(layout.permute(x, [*kept, *axes])).dense((outputs, x.size // outputs))
+
+
 @lru_cache(256)
-def _as_bytes(divisor: float, real: DType) -> bytes | int:
-    if real.kind == "f":
+def _as_scalar(divisor: float, real: DType) -> bytes | int:
+    """Return the divisor as a launch takes it. Only floats are ever divided."""
+    if real.kind in "fb":
         return bytes(real.type(divisor).tobytes())
-    return b"\1" if real.kind == "b" else 1
+    return 1
 
 
-def _merged(x: Form, axes: list[int], *, numbered: bool) -> list[Axis]:
-    """Return these axes, fastest first, with strides in `x` and, if `numbered`, in C order."""
-    shape = tuple(x.shape[axis] for axis in axes)
-    strides = tuple(x.strides[axis] // x.dtype.itemsize for axis in axes)
-    if numbered:
-        found = walk.merge(shape, [strides, dense_strides(shape, 1)])
-    else:
-        found = walk.merge(shape, [tuple(map(abs, strides)), (0,) * len(axes)])
-    return sorted(found, key=lambda axis: axis.strides[0] == 0) or [_SINGLE]
-
-
-def _first_long(axes: list[Axis], least: int) -> int:
-    """Return the fastest axis that is long enough to be worth running along, or the longest."""
-    return max(range(len(axes)), key=lambda at: min(axes[at].extent, least))
-
-
-def _distance(axis: Axis) -> float:
-    return abs(axis.strides[0]) or float("inf")
-
-
-def _split_for_cpu(kept: list[Axis], reduced: list[Axis], itemsize: int) -> _Split:
-    rows = _first_long(reduced, _CPU_SHORT_ROW)
-    along, team = reduced[rows], _CPU_TEAM_BYTES // itemsize
-
-    def log_team(width: int) -> int:
-        return max(min(team // width, along.extent // _CPU_RUN), 1).bit_length() - 1
-
-    nearest = kept[0]
-    if _distance(nearest) < _distance(along) and nearest.extent < team:
-        if nearest.extent * nearest.strides[0] == along.strides[0]:
-            width = nearest.extent
-            return _Split(0, rows, width, log_team(ceil_div(width, 4)), _CPU_RUN)
-    columns = _first_long(kept, 8)
-    across = kept[columns]
-    if across.extent >= 8 and (
-        along.extent < _CPU_SHORT_ROW or _distance(across) < _distance(along)
-    ):
-        width = _CPU_TILE_BYTES // itemsize if across.strides[0] == 1 else 128
-        return _Split(columns, rows, width, 0, _CPU_RUN)
-    return _Split(None, rows, 1, log_team(1), _CPU_RUN)
-
-
-def _split_for_gpu(
-    kept: list[Axis], reduced: list[Axis], stored: int, widest: int, device: Capabilities
-) -> _Split:
-    threads = group_size(device)
-    wanted = device.compute_units * _GPU_GROUPS_PER_UNIT * threads // 2
-    outputs = prod(axis.extent for axis in kept)
-    if _distance(kept[0]) < _distance(reduced[0]):
-        columns, rows = 0, _first_long(reduced, 1024)
-        width, run = min(4, 16 // widest), _GPU_RUN_ACROSS
-        tiles = ceil_div(kept[0].extent, width)
-        # Neighbouring threads should read a few whole cache lines of each row.
-        side_by_side = min(1 << log_above(tiles), 32, threads)
-        team = threads // side_by_side
-        if side_by_side == 32:
-            team = min(team, ceil_div(wanted * width, outputs))
-    else:
-        columns, rows = None, _first_long(reduced, 32)
-        width, run = (
-            1,
-            max(min(_GPU_RUN_BYTES // stored, 2 * _GPU_RUN_BYTES // widest), 16 // stored),
-        )
-        run = min(run, 32)
-        team = min(max(32, ceil_div(wanted, outputs)), threads)
-    team = min(team, ceil_div(reduced[rows].extent, run))
-    return _Split(columns, rows, width, log_above(team), run)
+def _merged(x: Form, w: Form | None, axes: list[int], *, numbered: bool) -> list[Axis]:
+    """Return these axes, fastest first, with strides in `x`, in C order if `numbered`, and in `w`."""
+    shape, unused = tuple(x.shape[axis] for axis in axes), (0,) * len(axes)
+    in_x, in_w = (
+        tuple(v.strides[a] // v.dtype.itemsize for a in axes) if v else unused for v in (x, w)
+    )
+    if not numbered and not w:
+        in_x = tuple(map(abs, in_x))
+    found = walk.merge(shape, [in_x, dense_strides(shape, 1) if numbered else unused, in_w])
+    return sorted(found, key=lambda axis: axis.strides[0] == 0) or [Axis(1, (0, 0, 0))]
 
 
 def _tiled(axes: list[Axis], at: int | None, size: int, *, narrow: bool) -> walk.Walk:
@@ -192,93 +128,100 @@ def _tiled(axes: list[Axis], at: int | None, size: int, *, narrow: bool) -> walk
         count = ceil_div(axes[at].extent, size)
         jump = size if count > 1 else 0
         tiled[at] = Axis(count, (*(jump * stride for stride in axes[at].strides), jump))
-    return walk.plan(tiled, 3, narrow=narrow)
+    return walk.plan(tiled, len(tiled[0].strides), narrow=narrow)
 
 
-def _count_parts(device: Capabilities, groups: int, spans: int, size: int) -> int:
-    if device.cpu_shape:
-        tasks = min(device.compute_units * _CPU_TASKS_PER_CORE, size // CPU_GRAIN)
-        parts = ceil_div(tasks, groups)
-    else:
-        parts = device.compute_units * _GPU_GROUPS_PER_UNIT // groups
-        parts = parts if spans > _GPU_FEW_SPANS and parts > 2 else 1
-    return max(min(parts, spans), ceil_div(spans, MOST_STEPS))
+def _types(fold: Fold, stored: DType, cast: DType, result: DType, paired: bool) -> dict[str, DType]:
+    """Return the types that folds.h expects. Runs of small integers are summed in 32 bits."""
+    types = value_types(stored, cast, result, product=fold.name == "PRODUCT")
+    if fold.name != "SUM" or result.kind not in "iu":
+        return types | {"V": types["W"]}
+    small = cast.kind == "b" or (stored.itemsize <= 2 and stored.kind in "biu" and not paired)
+    return types | {
+        "W": result,
+        "F": result,
+        "V": INT32 if small and result.itemsize > 2 else result,
+    }
 
 
 @lru_cache(1024)
 def _plan(
-    x: Form, misalignment: int, fold: Fold, axes: tuple[int, ...], cast: DType, result: DType
+    x: Form, w: Form | None, misalignment: int, fold: Fold, axes: Shape, cast: DType, result: DType
 ) -> _Plan | None:
     """Work out the launches. Return None for a layout of too many axes that do not merge."""
     context, device, itemsize = x.context, x.context.capabilities, x.dtype.itemsize
-    ordered = fold.name == "POSITION"
-    kept = _merged(x, [axis for axis in range(len(x.shape)) if axis not in axes], numbered=True)
-    reduced = _merged(x, list(axes), numbered=ordered)
+    ordered, paired = fold.name == "POSITION", w is not None
+    kept = _merged(x, w, [a for a in range(len(x.shape)) if a not in axes], numbered=True)
+    reduced = [
+        Axis(extent, (in_x, position or in_w))
+        for extent, (in_x, position, in_w) in _merged(x, w, list(axes), numbered=ordered)
+    ]
     if max(len(kept), len(reduced)) > walk.MAX_AXES:
         return None
     # Where order does not matter, an axis that runs backwards is read forwards.
-    shift = 0 if ordered else sum(min(x.strides[a], 0) * (x.shape[a] - 1) for a in axes)
-    outputs = prod(axis.extent for axis in kept)
-    narrow = not device.cpu_shape and walk.fits_32_bits([*kept, *reduced])
-
-    types = value_types(x.dtype, cast, result, product=fold.name == "PRODUCT")
-    types["V"] = types["W"]
-    if fold.name == "SUM" and result.kind in "iu":
-        types["W"] = types["F"] = result
-        small = cast.kind == "b" or (itemsize <= 2 and x.dtype.kind in "biu")
-        types["V"] = INT32 if small and result.itemsize >= 4 else result
+    shift = 0 if ordered or w else sum(min(x.strides[a], 0) * (x.shape[a] - 1) for a in axes)
+    every = [Axis(n, (strides[0], strides[-1])) for n, strides in (*kept, *reduced)]
+    narrow = not device.cpu_shape and walk.fits_32_bits(every)
+    types = _types(fold, x.dtype, cast, result, paired)
     widest = max(itemsize, types["V"].itemsize)
     if device.cpu_shape:
-        split = _split_for_cpu(kept, reduced, widest)
+        split = splits.for_cpu(kept, reduced, widest, paired=paired)
     else:
-        split = _split_for_gpu(kept, reduced, itemsize, widest, device)
+        split = splits.for_gpu(kept, reduced, itemsize, widest, device)
 
     along = reduced[split.rows]
-    across = Axis(1, (along.strides[0], 0)) if split.columns is None else kept[split.columns]
+    alone = Axis(1, (along.strides[0], 0, along.strides[1]))  # its lanes are a team's members
+    across = alone if split.columns is None else kept[split.columns]
     tiles = _tiled(kept, split.columns, split.tile_width, narrow=narrow)
     spans = _tiled(reduced, split.rows, split.run << split.log_team, narrow=narrow)
-    threads = group_size(device)
-    groups = ceil_div(tiles.steps, max(threads >> split.log_team, 1))
-    per_part = ceil_div(spans.steps, _count_parts(device, groups, spans.steps, x.size))
+    groups = ceil_div(tiles.steps, max(group_size(device) >> split.log_team, 1))
+    per_part = splits.spans_in_part(device, groups, spans.steps, x.size)
     parts = ceil_div(spans.steps, per_part)
 
-    defines: dict[str, object] = {
+    defines = {
         **types,
         "Index": INT32 if narrow else INT64,
         "FOLD": fold.name,
         "GREATEST": fold.greatest,
     }
-    shape: dict[str, object] = {"RUN": split.run, "TABLE": walk.table_length(3)}
+    form = {"RUN": split.run, "PAIRED": paired, "CONJUGATED": fold.conjugated}
+    form |= {"KEPT_TABLE": walk.table_length(4), "REDUCED_TABLE": walk.table_length(3)}
     if device.cpu_shape:
         tasks, packed = tiles.steps * parts, False
-        variant = _REDUCE.variant(context, **defines, **shape, LANES=_CPU_TILE_BYTES // widest)
+        variant = _REDUCE.variant(context, **defines, **form, LANES=splits.CPU_TILE_BYTES // widest)
         groups = variant.groups_for(tasks, ceil_div(tasks * CPU_GRAIN, x.size))
     else:
-        tasks, groups = tiles.steps, groups * parts
-        packing, pack = (
-            (along, 16 // itemsize) if split.columns is None else (across, split.tile_width)
+        tasks, groups, in_team = tiles.steps, groups * parts, split.columns is None
+        packing, pack = (along, 16 // itemsize) if in_team else (across, split.tile_width)
+        packed = (misalignment + shift) % (pack * itemsize) == 0 and all(
+            axis.strides[k] == 1 if axis is packing else axis.strides[k] % pack == 0
+            for axis in (*kept, *reduced)
+            for k in ((0, -1) if paired and in_team else (0,))
         )
-        packed = (
-            packing.strides[0] == 1
-            and (misalignment + shift) % (pack * itemsize) == 0
-            and not any(a.strides[0] % pack for a in (*kept, *reduced) if a is not packing)
-        )
-        shape |= {"ACROSS": split.columns is not None, "LANES": split.tile_width, "PACK": pack}
-        variant = _REDUCE.variant(context, **defines, **shape, LOG_GROUP_SIZE=log_above(threads))
+        form |= {"ACROSS": not in_team, "LANES": split.tile_width, "PACK": pack}
+        variant = _REDUCE.variant(context, **defines, **form)
     scalars = (
-        *(packed, split.log_team, split.tile_width, tasks, parts, per_part, spans.steps),
-        *(across.extent, *across.strides, along.extent, *along.strides),
-        *(tiles.rank, spans.rank, tiles.table, spans.table),
+        *(packed, split.log_team, split.tile_width, per_part, tiles.rank, spans.rank),
+        *(tasks, parts, spans.steps, across.extent, *across.strides, along.extent, *along.strides),
+        *(tiles.table, spans.table),
     )
     first = Launches.of(variant, device, groups)
     if parts == 1:
-        return _Plan(shift, types["F"], first, scalars, 0, None, ())
+        return _Plan(shift, types["F"], first, scalars)
+    outputs = prod(axis.extent for axis in kept)
+    second = _finishing(context, defines, outputs, parts)
+    return _Plan(shift, types["F"], first, scalars, outputs * parts * _STATE_WORDS, *second)
 
+
+def _finishing(
+    context: Context, defines: dict[str, object], outputs: int, parts: int
+) -> tuple[Launches, tuple[int, ...]]:
+    """Return the launches that merge each output's parts, and their scalars."""
+    device = context.capabilities
     variant = _FINISH.variant(context, **defines, RUN=2, LANES=1)
-    log_team = log_above(min(ceil_div(parts, 2), threads))
-    groups = variant.groups_for(outputs << log_team, ceil_div(CPU_GRAIN // 16, parts))
-    if not device.cpu_shape:
-        groups = ceil_div(outputs << log_team, threads)
-    second = Launches.of(variant, device, groups)
-    words = outputs * parts * _STATE_WORDS
-    return _Plan(shift, types["F"], first, scalars, words, second, (log_team, outputs, parts))
+    log_team = log_above(min(ceil_div(parts, 2), group_size(device)))
+    if device.cpu_shape:
+        groups = variant.groups_for(outputs, ceil_div(CPU_GRAIN // 16, parts))
+    else:
+        groups = ceil_div(outputs << log_team, group_size(device))
+    return Launches.of(variant, device, groups), (log_team, outputs, parts)

@@ -8,6 +8,7 @@ no group ever waits for another.
 
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from math import prod
 from typing import Any
 
@@ -86,7 +87,7 @@ def _steps(shape: Shape, strides: Shape, dtype: DType, axis: int) -> Shape | Non
     steps = []
     for side in slice(axis), slice(axis, axis + 1), slice(axis + 1, None):
         axes = [pair for pair in zip(shape[side], strides[side], strict=True) if pair[0] > 1]
-        if any(outer != n * inner for (_, outer), (n, inner) in zip(axes, axes[1:], strict=False)):
+        if any(outer != n * inner for (_, outer), (n, inner) in pairwise(axes)):
             return None
         steps.append(axes[-1][1] // dtype.itemsize if axes else 0)
     return tuple(steps)

@@ -100,11 +100,9 @@ _OPS = {name: register(Op(name, row.on_device, row.on_host)) for name, row in _T
 def _checked_axes(name: str, axis: Any, rank: int) -> Shape:
     if axis is None:
         return tuple(range(rank))
-    several = isinstance(axis, tuple) and _TABLE[name].fold.name != "POSITION"
-    axes = [layout.checked_axis(a, rank, f"{name}: axis") for a in (axis if several else [axis])]
-    if len(set(axes)) < len(axes):
-        raise ValueError(f"{name}: axis {axis} names an axis twice")
-    return tuple(sorted(axes))
+    if type(axis) is int or _TABLE[name].fold.name == "POSITION":
+        return (layout.checked_axis(axis, rank, f"{name}: axis"),)
+    return tuple(sorted(layout.checked_axes(axis, rank, f"{name}: axis")))
 
 
 @lru_cache(1024)

@@ -95,7 +95,7 @@ def test_out_may_overlap_the_input(key):
 
 def test_axis_is_needed_above_one_dimension():
     assert_equal(gh.cumulative_sum(np.int32(3)), [3])
-    with pytest.raises(ValueError, match="cumulative_sum: x has shape .* axis must be given"):
+    with pytest.raises(ValueError, match=r"cumulative_sum: x has shape .* axis must be given"):
         gh.cumulative_sum(gh.empty((2, 2), "int32"))
 
 

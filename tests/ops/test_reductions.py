@@ -197,7 +197,7 @@ def test_out_may_be_strided_or_overlap_the_input():
     ("call", "error", "message"),
     [
         (lambda x: gh.sum(x, axis=2), IndexError, "sum: axis is 2"),
-        (lambda x: gh.sum(x, axis=(0, -2)), ValueError, "twice"),
+        (lambda x: gh.sum(x, axis=(0, -2)), ValueError, "repeats an axis"),
         (lambda x: gh.mean(x, axis=1.0), TypeError, "mean: axis"),
         (lambda x: gh.argmax(x, axis=(0,)), TypeError, "argmax: axis"),
         (lambda x: gh.sum(x, dtype="U1"), TypeError, "sum: dtype"),
