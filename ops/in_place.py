@@ -7,7 +7,8 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
 from gpuhal.arrays.pointwise import define
-from gpuhal.ops.activations import CLIP_CODE, RELU_CODE, checked_bounds, clip_on_host
+from gpuhal.ops.activations import checked_bounds
+from gpuhal.ops.elementwise.choosing import CLIPPED, clip_on_host
 from gpuhal.registry import require_dtype
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import BOOL, HostArray
@@ -28,8 +29,8 @@ _ADD = define(
     "biufc",
     in_place=True,
 )
-_RELU = define("relu_", "T y", "T x", RELU_CODE, lambda x: np.maximum(x, 0), "iuf")
-_CLAMP = define("clamp_", "T y", "T x, T low, T high", CLIP_CODE, clip_on_host, "iuf")
+_RELU = define("relu_", "T y", "T x", "y = hal_max(T, x, 0);", lambda x: np.maximum(x, 0), "iuf")
+_CLAMP = define("clamp_", "T y", "T x, T low, T high", f"y = {CLIPPED};", clip_on_host, "iuf")
 
 
 @remembered
@@ -82,5 +83,6 @@ def clamp_(x: Array, min: Readable = None, max: Readable = None) -> Array:
     target = writable_view(x, "clamp_: x")
     operands.context_for("clamp_", x, min, max)
     limits = checked_bounds(_CLAMP, target.shape, target.dtype, min, max)
-    pointwise.run(_CLAMP, target, (target, *limits))
+    sources = [operands.source(limit, "clamp_") for limit in limits]
+    pointwise.run(_CLAMP, target, (target, *sources))
     return x

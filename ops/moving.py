@@ -1,17 +1,17 @@
 """`snapshot` and `select`, which move data and keep every bit of it."""
 
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gpuhal.arrays import dispatch, elementwise, layout, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.elementwise import Elementwise
-from gpuhal.arrays.operands import Readable, Source
+from gpuhal.arrays.formula import Formula, described, operation
+from gpuhal.arrays.operands import Readable
+from gpuhal.ops.elementwise.choosing import choice
 from gpuhal.registry import Op, register
-from gpuhal.runtime.dtypes import BOOL, HostArray
-from gpuhal.runtime.view import View
+from gpuhal.runtime.dtypes import BOOL, PYTHON_SCALARS
 
 _SNAPSHOT = register(Op("snapshot", elementwise.copy, np.copyto, moves=True))
 
@@ -35,25 +35,7 @@ def snapshot(x: Readable, *, out: Array | None = None) -> Array:
     return result(out, target)
 
 
-def _select_on_host(out: HostArray, cond: HostArray, x: HostArray, y: HostArray) -> None:
-    out[...] = np.where(cond, x, y)
-
-
-_SELECT = register(
-    Op(
-        "select",
-        Elementwise(
-            "select",
-            "T out",
-            "b8 cond, T x, T y",
-            "CHOOSE(out, cond, x, y)",
-            raw=True,
-            header=Path(__file__).with_name("select.h"),
-        ),
-        _select_on_host,
-        moves=True,
-    )
-)
+_SELECT = Formula(operation("select", "biufc", moves=True), "cond, x, y", choice)
 
 
 @remembered
@@ -69,31 +51,24 @@ def select(
     array([[1, 2],
            [0, 0]])
     """
-    context = operands.context_for("select", cond, x, y, out)
-    mask = operands.source(cond, "select: cond")
+    mask = described(cond, "select: cond")
     if mask.dtype != BOOL:
         if mask.shape != (0,) or not isinstance(cond, list | tuple):
             raise TypeError(f"select: cond must be bool, got {mask.dtype}")
         mask = np.empty(0, BOOL)
-    dtype, (chosen, other) = operands.promoted("select", x=x, y=y)
     if leading:
-        mask = _over_rows(mask, layout.broadcast_shape("select", x=chosen.shape, y=other.shape))
-    shape = layout.broadcast_shape("select", cond=mask.shape, x=chosen.shape, y=other.shape)
-    target = operands.output(out, context, shape, dtype, "select")
-    inputs = (
-        operands.elementwise_operand(mask, context, BOOL),
-        operands.elementwise_operand(chosen, context, dtype),
-        operands.elementwise_operand(other, context, dtype),
-    )
-    dispatch.run(_SELECT, dtype, (target,), inputs, inputs[1].dtype == inputs[2].dtype == dtype)
-    return result(out, target)
+        shapes = [
+            () if type(value) in PYTHON_SCALARS else described(value, f"select: {name}").shape
+            for name, value in (("x", x), ("y", y))
+        ]
+        mask = _over_rows(mask, layout.broadcast_shape("select", x=shapes[0], y=shapes[1]))
+    return _SELECT.apply(out, mask, x, y)
 
 
-def _over_rows(mask: Source, shape: tuple[int, ...]) -> Source:
+def _over_rows(mask: Any, shape: tuple[int, ...]) -> Any:
     rank = len(mask.shape)
     if mask.shape != shape[:rank]:
         raise ValueError(
             f"select: with leading=True, cond's shape {mask.shape} must begin the shape {shape}"
         )
-    key = (..., *[None] * (len(shape) - rank))
-    return layout.index(mask, key) if isinstance(mask, View) else mask[key]
+    return mask[(..., *[None] * (len(shape) - rank))]

@@ -166,9 +166,9 @@ class Formula:
             for source, wanted in zip(sources, loop.inputs, strict=True)
         ]
         written = target
-        if not context.capabilities.float64 and dtypes.needs_float64(target.dtype):
-            if not dtypes.needs_float64(dtype):  # then only the cast is emulated
-                written = allocate(context, target.shape, loop.computed)
+        only_cast = dtypes.needs_float64(target.dtype) and not dtypes.needs_float64(dtype)
+        if only_cast and not context.capabilities.float64:  # the rest need not be emulated
+            written = allocate(context, target.shape, loop.computed)
         moves = loop.raw and written.dtype is dtype
         moves = moves and all(x.dtype == own for x, own in zip(inputs, loop.inputs, strict=True))
         dispatch.run(self.op, dtype, (written,), inputs, moves, formula=self, loop=loop)

@@ -1,16 +1,15 @@
 """Making a registered op of a line of C and a line of NumPy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, layout, operands
-from gpuhal.arrays.array import Array, result
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.elementwise import Elementwise
-from gpuhal.arrays.operands import Readable, Source
-from gpuhal.registry import Op, of_kinds, register, require_dtype
+from gpuhal.arrays.operands import Source
+from gpuhal.registry import Op, of_kinds, register
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import View
@@ -51,22 +50,3 @@ def run(op: Op, target: View, sources: Sequence[Source], *scalars: np.generic) -
     dtypes.require_same_kind(dtype, target.dtype, op.name)
     inputs = [operands.elementwise_operand(source, context, dtype) for source in sources]
     dispatch.run(op, dtype, (target,), (*inputs, *scalars), dtype=dtype)
-
-
-def apply(
-    op: Op, out: Array | None, scalars: Mapping[str, Any] = {}, /, **values: Readable
-) -> Array:
-    """Broadcast and promote the named inputs, and run the op. `scalars` follow, as type `W`."""
-    name = op.name
-    context = operands.context_for(name, *values.values(), out)
-    dtype, sources = operands.promoted(name, **values)
-    require_dtype(op, dtype, " with ".join(values))
-    shape = sources[0].shape
-    if len(sources) > 1:
-        shapes = {key: source.shape for key, source in zip(values, sources, strict=True)}
-        shape = layout.broadcast_shape(name, **shapes)
-    wide = dtypes.wide(dtype)
-    extras = [dtypes.scalar(value, wide, f"{name}: {key}") for key, value in scalars.items()]
-    target = operands.output(out, context, shape, dtype, name)
-    run(op, target, sources, *extras)
-    return result(out, target)

@@ -1,0 +1,40 @@
+// Powers of floats.
+HAL_FUNCTION R REAL(pow_half)(R x) { return x == -R_INFINITY ? R_INFINITY : hal_sqrt(R, x + 0); }
+
+#if HAL_BITS(R) == 32 && HAL_CPU && HAL_HAS_FP64
+// |x|^y as 2^(y log2 |x|). float64 has the spare bits that this loses, and it has no branch.
+HAL_FUNCTION f32 math_power_of_size(f32 x, f32 y) {
+    const u64 bits = hal_f64_bits(hal_abs_f32(x));
+    const i32 exponent = (i32)((u32)(bits >> 32) - 0x3fe6a09eu) >> 20;
+    const f64 m = hal_f64_from_bits(bits - ((u64)(i64)exponent << 52));
+    const f64 s = (m - 1) / (m + 1), z = s * s;
+    f64 p = hal_fma_f64(hal_fma_f64(hal_fma_f64(1.0 / 11, z, 1.0 / 9), z, 1.0 / 7), z, 1.0 / 5);
+    p = hal_fma_f64(hal_fma_f64(p, z, 1.0 / 3), z, 1.0);
+    f64 t = y * hal_fma_f64(s * p, 2 * 1.4426950408889634, (f64)exponent);
+    t = t > 200 ? 200 : t < -200 ? -200 : t;
+    const f64 shifted = t + 6755399441055744.0; // adding 1.5 * 2^52 rounds to whole
+    const f64 r = (t - (shifted - 6755399441055744.0)) * 0.6931471805599453;
+    f64 e = hal_fma_f64(hal_fma_f64(1.0 / 40320, r, 1.0 / 5040), r, 1.0 / 720);
+    e = hal_fma_f64(hal_fma_f64(hal_fma_f64(e, r, 1.0 / 120), r, 1.0 / 24), r, 1.0 / 6);
+    e = hal_fma_f64(hal_fma_f64(hal_fma_f64(e, r, 0.5), r, 1.0), r, 1.0);
+    return (f32)(e * hal_f64_from_bits((hal_f64_bits(shifted) + 1023) << 52));
+}
+
+HAL_FUNCTION f32 math_any_power_f32(f32 x, f32 y) {
+    const f32 size = hal_abs_f32(x), halved = 0.5f * y;
+    const i32 whole = math_trunc_f32(y) == y, odd = whole & (math_trunc_f32(halved) != halved);
+    f32 power = math_power_of_size(x, y);
+    power = (size == 0) | (size == R_INFINITY) ? ((size == 0) == (y < 0) ? R_INFINITY : 0) : power;
+    power = (size == 1) & (y == y) ? 1 : power;
+    power = odd ? math_copysign_f32(power, x) : power;
+    power = (x != x) | (y != y) | ((x < 0) & (size < R_INFINITY) & !whole) ? R_NAN : power;
+    return (x == 1) | (y == 0) ? 1 : power;
+}
+#else
+HAL_FUNCTION R REAL(any_power)(R x, R y) { return pow(x, y); }
+#endif
+
+// A scalar 2 or 0.5 gets a kernel of its own, and an array of them must give the same bits.
+HAL_FUNCTION R REAL(pow)(R x, R y) {
+    return y == 2 ? x * x : y == (R)0.5f ? REAL(pow_half)(x) : REAL(any_power)(x, y);
+}
