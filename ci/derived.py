@@ -120,6 +120,13 @@ class Recorder(Watcher):
         super().__init__(config)
         self._outcome = "launches were not recorded, as the run was cut short"
 
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> None:
+        """Tests that use no given device have nothing to record, and the plain run has them."""
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("host_only")])
+        items[:] = [item for item in items if not item.get_closest_marker("host_only")]
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         super().pytest_sessionfinish(session)
         ended = session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)

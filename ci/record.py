@@ -19,10 +19,7 @@ from gpuhal.kernel.signature import Parameter, Signature
 
 ROOT = Path(__file__).resolve().parent.parent
 PATH = ROOT / ".cache" / "launches.json"
-COMMAND = (
-    "python -m pytest -p ci.derived --record-launches -n 2 "
-    "--gpuhal-device cpu --gpuhal-device cpu/gpu-shape"
-)
+COMMAND = "python -m pytest -p ci.derived --record-launches -n 2 --gpuhal-device cpu/gpu-shape"
 
 WIDTHS = {name: dtype.itemsize for name, dtype in DTYPES_BY_NAME.items()} | {"raw128": 16}
 _FLOAT64 = {"type f64", "type c128", "dialect f64", "dialect c128"}

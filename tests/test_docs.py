@@ -4,6 +4,7 @@ import doctest
 import inspect
 import re
 import sys
+from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,8 @@ from tests.support import ROOT
 
 pytestmark = pytest.mark.host_only
 
-MODULES = sorted(name for name in sys.modules if re.match(r"gpuhal\.(arrays|ops|kernel|r)", name))
+MODULES = sorted(name for name in sys.modules if re.match(r"gpuhal\.(?!cli|platf|test)", name))
+KINDS = {"b": "bool", "i": "integer", "u": "integer", "f": "float", "c": "complex"}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -36,7 +38,9 @@ def test_docstring_examples(name):
     assert (runner.failures, runner.tries > 0) == (0, True)
 
 
-@pytest.mark.parametrize("module", [gh, ops, gh.random], ids=lambda module: module.__name__)
+@pytest.mark.parametrize(
+    "module", [gh, ops, gh.random, gh.interop], ids=lambda module: module.__name__
+)
 def test_every_public_function_has_an_example(module):
     public = {name: getattr(module, name) for name in module.__all__}
     assert [name for name, value in public.items() if not value.__doc__] == []
@@ -54,9 +58,14 @@ def test_pages_run_and_their_links_lead_somewhere(page):
 def test_the_table_of_ops_is_current():
     info = gh.device()._info
     narrow = Device("", "", replace(info, capabilities=replace(info.capabilities, float64=False)))
-    signs = {"native": "N", "emulated": "E", "unsupported": " "}
-    rows = [["Op", *C_NAMES.values()], ["---"] * (1 + len(C_NAMES))]
+    groups = defaultdict(list)
     for name in sorted(registry.OPS):
-        rows.append([f"`{name}`", *(signs[gh.support(name, d, narrow).status] for d in C_NAMES)])
+        verdicts = {dtype: gh.support(name, dtype, narrow).status for dtype in C_NAMES}
+        kinds = [KINDS[d.kind] for d, status in verdicts.items() if status != "unsupported"]
+        emulated = [d for d, status in verdicts.items() if status == "emulated"]
+        doubles = " and ".join(map(str, emulated)) if len(emulated) < 3 else "all"
+        groups[", ".join(dict.fromkeys(kinds)), doubles or "none"].append(f"`{name}`")
+    rows = [["Ops", "Dtypes", "Emulated without float64"], ["---"] * 3]
+    rows += ([" ".join(names), *key] for key, names in sorted(groups.items()))
     table = "".join(f"| {' | '.join(row)} |\n" for row in rows)
     assert (ROOT / "docs/arrays.md").read_text("utf-8").endswith(table), table

@@ -243,7 +243,10 @@ class Elementwise:
     ) -> Variant:
         text = _kernels().replace("EW_OPERANDS", parameters).replace("EW_NAME", self._name)
         text = "\n".join([*map(source.read, self._headers), text])
-        return Variant(Program(signature.parse(text, kernel), dict(defines)), context)
+        updated = {
+            f"{name}_data": 2 for _, name in self._declared[: self._outputs] if self._in_place
+        }
+        return Variant(Program(signature.parse(text, kernel), dict(defines)), context, updated)
 
 
 def _gpu_pack(forms: Sequence[_Form]) -> int:
