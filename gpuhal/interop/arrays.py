@@ -66,8 +66,8 @@ def to_native(x: Array, /) -> Any:
 def from_native(x: Any, /) -> Array:
     """Return an array over the memory of a `cupy.ndarray` or a `pyopencl.array.Array`.
 
-    It never copies, and our work follows what was queued on `x` so far. An OpenCL context that is
-    new to gpuhal is adopted. Any object that has `__cuda_array_interface__` is taken too.
+    It never copies, as with `copy=False`, and our work follows what was queued on `x` so far. An
+    OpenCL context that is new to gpuhal is adopted. `__cuda_array_interface__` is read too.
 
     >>> gh.interop.from_native(gh.interop.to_native(gh.ones(2))).numpy()
     array([1., 1.])

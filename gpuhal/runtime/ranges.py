@@ -27,10 +27,13 @@ class Ranges:
         self._dropped: deque[Place] = deque()  # finalisers may not take locks
 
     def add(self, start: Place, stop: int, holder: Holder) -> None:
-        """List a range that meets no other."""
-        if not self.meeting(start, stop):
-            insort(self._starts, start)
-            self._ranges[start] = stop, ref(holder, lambda _: self._dropped.append(start))
+        """List a range. Any other that it meets was out of date or overstated, and is dropped."""
+        for first, _, other in self.meeting(start, stop):
+            if other is holder:
+                return
+            self._forget(Place(start.space, first))
+        insort(self._starts, start)
+        self._ranges[start] = stop, ref(holder, lambda _: self._dropped.append(start))
 
     def meeting(self, start: Place, stop: int) -> list[tuple[int, int, Holder]]:
         """Return the start, stop and holder of each range that shares a byte with this one."""
@@ -49,5 +52,8 @@ class Ranges:
         if start not in self._ranges:
             return None
         if (holder := self._ranges[start][1]()) is None:
-            del self._ranges[start], self._starts[bisect_left(self._starts, start)]
+            self._forget(start)
         return holder
+
+    def _forget(self, start: Place) -> None:
+        del self._ranges[start], self._starts[bisect_left(self._starts, start)]

@@ -106,7 +106,9 @@ def borrow(
     # The stride of an axis of one element may be anything.
     axes = [(n, s if n > 1 else itemsize) for n, s in zip(shape, window.strides, strict=True)]
     if window.offset % itemsize or any(stride % itemsize for _, stride in axes):
-        raise CopyNeededError(f"{what}: the elements are not aligned to their {itemsize} bytes")
+        raise CopyNeededError(
+            f"{what}: copy=False, but the elements are not aligned to their {itemsize} bytes"
+        )
     start, stop = span(window)
     with context.lock:
         ranges = context.pool.shared
@@ -114,8 +116,8 @@ def borrow(
             first, last, holder = met[0]
             if start < first or stop > last:
                 raise CopyNeededError(
-                    f"{what}: it overlaps part of an array that was imported earlier; import the "
-                    "whole of the memory first"
+                    f"{what}: copy=False, but it overlaps part of an array that was imported "
+                    "earlier; import the whole of the memory first"
                 )
         else:
             low, high = whole or (start, stop)
@@ -175,23 +177,24 @@ def _may_repeat(axes: Iterable[tuple[int, int]], itemsize: int) -> bool:
     return False
 
 
-def after_all_uses(context: Context, views: Iterable[View]) -> Mark:
-    """Return a mark of the current queue that follows all our work on the views' memory."""
-    queue = context.queue()
-    queue.claim((), [view.block for view in views])
-    return queue.mark()
+def _last_uses(context: Context, views: Iterable[View]) -> list[Mark]:
+    with context.lock:
+        uses = [use for view in views for use in view.block.uses.items()]
+        return [queue.mark_reaching(tick) for queue, tick in uses]
 
 
 def hand_to_host(context: Context, views: Iterable[View]) -> None:
     """Wait for our work on the views, and raise any error that it found."""
-    wait_and_raise(after_all_uses(context, views))
+    wait_and_raise(*_last_uses(context, views))
 
 
 def hand_over(context: Context, views: Iterable[View], outside: Any) -> None:
-    """Hold an outside stream's later work until ours on the views has ended."""
-    mark = after_all_uses(context, views)
+    """Hold the current queue's and an outside stream's later work until ours on the views ends."""
+    queue = context.queue()
     with context.lock:
-        context.driver.wait(outside, mark.event)
+        queue.claim((), [view.block for view in views])
+        context.driver.wait(outside, queue.mark().event)
+    queue.pace()
 
 
 def take_back(context: Context, views: Iterable[View], outside: Any) -> None:

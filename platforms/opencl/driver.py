@@ -82,6 +82,7 @@ class OpenCLDriver:
     def allocate(self, nbytes: int) -> cl.Buffer:
         self._require_room(nbytes)
         if self._shares_pages:  # so that NumPy can be given its address
+            self.sharing.reclaim(())  # lets go of what outsiders have finished with since
             host = _host_pages(nbytes) if nbytes >= 2 * _HUGE_PAGE else _host_bytes(nbytes)
             return cl.Buffer(self._context, _READ_WRITE | cl.mem_flags.USE_HOST_PTR, hostbuf=host)
         buffer = cl.Buffer(self._context, _READ_WRITE, nbytes)

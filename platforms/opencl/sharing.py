@@ -91,7 +91,7 @@ class OpenCLSharing:
             array.queue.flush()
         if events:
             cl.enqueue_barrier(stream, wait_for=events)
-        root = buffer.associated_memobject or buffer
+        root: Any = getattr(buffer, "associated_memobject", None) or buffer
         space, start = self.locate(root)
         offset = self.locate(buffer).start + array.offset
         writable = not buffer.flags & cl.mem_flags.READ_ONLY

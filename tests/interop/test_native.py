@@ -8,7 +8,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import interop
-from gpuhal.runtime.device import context_of
+from gpuhal.runtime import sharing
 from tests.interop.outsiders import delay, library_for
 from tests.slow_work import slow_fill
 from tests.support import DTYPES, assert_equal, assert_same_bits, random_bits
@@ -227,14 +227,14 @@ def test_the_cuda_array_interface_is_on_cuda_alone(device, library, theirs):
 
 def test_bad_arguments_are_named():
     x = gh.zeros(2, "int32")
-    with pytest.raises(TypeError, match="to_native: x must be a gh.Array, got list"):
+    with pytest.raises(TypeError, match=r"to_native: x must be a gh.Array, got list"):
         interop.to_native([1])
-    with pytest.raises(TypeError, match="from_native: x must be .* got list"):
+    with pytest.raises(TypeError, match=r"from_native: x must be .* got list"):
         interop.from_native([1])
-    with pytest.raises(TypeError, match="native_stream: .* got 3"):
+    with pytest.raises(TypeError, match=r"native_stream: .* got 3"):
         interop.native_stream(3)
     with (
-        pytest.raises(TypeError, match="outside: stream: .*'fast'"),
+        pytest.raises(TypeError, match=r"outside: stream: .*'fast'"),
         interop.outside(x, stream="fast"),
     ):
         pass
@@ -243,11 +243,10 @@ def test_bad_arguments_are_named():
 
 
 def test_a_driver_with_no_sharing_exchanges_by_copying(device, monkeypatch):
-    device.memory.trim()
-    monkeypatch.delattr(context_of(device).driver, "sharing")
+    monkeypatch.setattr(sharing, "sharing_of", lambda _: None)
     x = gh.from_dlpack(VALUES, device=device)
     assert_equal(np.from_dlpack(x, device="cpu"), VALUES)
     with pytest.raises(BufferError, match="cannot be exported"):
         x.__dlpack__()
-    with pytest.raises(gh.UnsupportedError, match="to_native: the driver of .* has no native"):
+    with pytest.raises(gh.UnsupportedError, match=r"to_native: the driver of .* has no native"):
         interop.to_native(x)
