@@ -50,6 +50,8 @@ class Op:
     """It reads its outputs too."""
     uses_float64: bool = False
     """It computes in float64 whatever the dtype."""
+    computes_in: Callable[[DType], DType] | None = None
+    """The dtype that it computes in for an operand's, if that can be another."""
 
 
 OPS: dict[str, Op] = {}
@@ -132,7 +134,8 @@ def support(op: str, dtype: DTypeLike, device: selection.DeviceLike = None) -> S
     if op not in OPS:
         raise ValueError(f"support: there is no op called {op!r}; there are {', '.join(OPS)}")
     entry, kind = OPS[op], dtypes.supported(dtype, "support")
-    float64 = entry.uses_float64 or (dtypes.needs_float64(kind) and not entry.moves)
+    inner = entry.computes_in(kind) if entry.computes_in and kind in entry.dtypes else kind
+    float64 = entry.uses_float64 or (dtypes.needs_float64(inner) and not entry.moves)
     return resolve(entry, kind, selection.device(device), float64)
 
 
