@@ -1,50 +1,58 @@
 """Naming the op that is running as its caller knows it, and showing names safely."""
 
+import re
 import sys
 from types import FrameType
 
-from gpuhal.registry import Op
+from gpuhal import registry
 
-_SPECIAL = {"__getitem__": "getitem", "__setitem__": "setitem"}
-_BELOW_THE_OPS = ("gpuhal.runtime.", "gpuhal.kernel.", "gpuhal.plans.")
+_SUBSCRIPTS = {"__getitem__": "getitem", "__setitem__": "setitem"}
+_OWN_METHODS = {"Array", "Generator", "TensorArray", "TensorList"}  # "append" says enough
+_QUALIFIED_METHODS = {"Device", "Event", "Stream"}
+_NOT_OPS = {"into", "plan", "profile"}
+_ENGINES_SUFFIX = re.compile(r"_(contiguous|rows|strided)$")
 
 
-def running_op(default: str) -> str:
-    """Return the name of the outermost of gpuhal's functions since the user's own code.
+def running_op(kernel: str) -> str:
+    """Return the outermost public name among gpuhal's calls since the user's own, else `kernel`.
 
     It is read off the stack, so that ops pay nothing for it while nobody is watching.
     """
     frame: FrameType | None = sys._getframe(1)
     ours = []
-    while frame and (module := frame.f_globals.get("__name__", "")).startswith(
-        ("gpuhal.", "contextlib")
-    ):
-        if module != "contextlib":
-            ours.append((frame, module))
+    while frame and frame.f_globals.get("__name__", "").startswith(("gpuhal.", "contextlib")):
+        ours.append(frame)
         frame = frame.f_back
-    return next(filter(None, (_name(*each) for each in reversed(ours))), default)
+    return next(filter(None, map(_name, reversed(ours))), _ENGINES_SUFFIX.sub("", kernel))
 
 
-def _name(frame: FrameType, module: str) -> str | None:
-    code = frame.f_code
-    if "<locals>" in code.co_qualname:  # a wrapper or a factory's product, named by what it holds
-        values = frame.f_locals
-        for value in map(values.get, (*code.co_freevars, *code.co_varnames)):
-            if isinstance(value, Op):
-                return value.name
-        name = getattr(values.get("function"), "__name__", "_")
-        return None if name.startswith(("_", "<")) else name
-    if code.co_qualname == "Kernel.__call__":
-        return str(frame.f_locals["self"].name)
-    if code.co_name.startswith(("_", "<")):
-        return _SPECIAL.get(code.co_name)
-    if module.startswith(_BELOW_THE_OPS):
-        return (
-            code.co_qualname
-            if code.co_qualname.startswith(("Device.", "Stream.", "Event."))
-            else None
-        )
-    return code.co_name
+def _is_public(name: object) -> bool:
+    if not isinstance(name, str) or name in _NOT_OPS:
+        return False
+    return name in registry.FUNCTIONS or name in sys.modules["gpuhal.ops"].__all__
+
+
+def _name(frame: FrameType) -> str | None:
+    name = frame.f_code.co_name
+    if name == frame.f_code.co_qualname and _is_public(name):
+        return name
+    values = frame.f_locals
+    owner = values.get("self")
+    kind = values["cls"].__name__ if "cls" in values else type(owner).__name__
+    if kind == "Kernel":
+        return str(values["self"].name)
+    if name in _SUBSCRIPTS and kind in _OWN_METHODS:
+        return _SUBSCRIPTS[name]
+    if not name.startswith("_") and "<locals>" not in frame.f_code.co_qualname:
+        if kind in _OWN_METHODS:
+            return name
+        if kind in _QUALIFIED_METHODS:
+            return f"{kind}.{name}"
+    # A wrapper, or what a factory made, goes by what it holds.
+    if isinstance(op := values.get("op"), registry.Op):
+        return op.name
+    held = getattr(values.get("function"), "__name__", None), values.get("name")
+    return next(filter(_is_public, held), None)
 
 
 def name_of(function: object) -> str:

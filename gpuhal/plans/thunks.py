@@ -62,8 +62,9 @@ class Thunk:
     @property
     def nbytes(self) -> int:
         """The bytes that it moves."""
-        sizes = [each.nbytes for each in self.slices]
-        return self.routine.traffic(sizes) if self.routine else sum(sizes)
+        if self.routine is None:
+            return 2 * self.slices[0].nbytes
+        return self.routine.traffic((each.buffer, each.offset, each.nbytes) for each in self.slices)
 
     def command(self, places: Places) -> Command:
         """Return what the driver must do, with the buffers in these places."""

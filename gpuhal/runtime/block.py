@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -42,6 +42,10 @@ class Routine:
     passes: tuple[int, ...]
     """For each pointer, how many times its array's bytes count as moved."""
 
-    def traffic(self, sizes: Iterable[int]) -> int:
-        """Return the bytes that a launch moves, given those of its arrays."""
-        return sum(count * size for count, size in zip(self.passes, sizes, strict=True))
+    def traffic(self, arrays: Iterable[tuple[Hashable, int, int]]) -> int:
+        """Return the bytes that a launch moves, given each array's memory, offset and bytes.
+
+        An array that is given twice in the same role counts once.
+        """
+        distinct = set(zip(arrays, self.written, self.passes, strict=True))
+        return sum(count * nbytes for (_, _, nbytes), _, count in distinct)

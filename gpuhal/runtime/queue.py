@@ -70,7 +70,7 @@ class Queue(Timeline):
             if PROFILER.get() is None:
                 self._driver.launch(self._stream, routine.handle, grid, block, buffers, arguments)
             else:
-                nbytes = routine.traffic(view.distinct_bytes() for view in views)
+                nbytes = routine.traffic((v.block, v.offset, v.distinct_bytes()) for v in views)
                 with timed_on_device(self, "kernel", nbytes, detail=routine.name):
                     handle = routine.handle
                     self._driver.launch(self._stream, handle, grid, block, buffers, arguments)

@@ -38,6 +38,13 @@ def test_ops_and_copies_have_their_names_and_bytes():
     assert "1.6 KiB" in row(profile, "relu")
 
 
+def test_bytes_are_those_that_the_op_must_move():
+    x, row = gh.zeros((10, 10), "float32"), gh.zeros(10, "float32")
+    with gh.profile() as profile:
+        ops.add_(x, row)
+    assert on_device(profile) == [("add_", "kernel", 2 * 400 + 40)]
+
+
 def test_compiling_and_emulation_are_marked():
     kernel = gh.Kernel("HAL_KERNEL void clear_first(HAL_GLOBAL f32 *x) { *x = 0; }")
     x = gh.zeros(4, "float32")

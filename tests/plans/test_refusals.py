@@ -54,6 +54,8 @@ def test_a_plan_cannot_be_replayed_within_a_recording():
 
 def test_a_second_device_is_refused(device):
     others = [each for each in gh.devices() if each is not device]
+    if not others and device.platform != "opencl":
+        pytest.skip("there is only one device")
     other = others[0] if others else gh.device("cpu/gpu-shape")
     with pytest.raises(gh.UnsupportedError, match=f"empty runs on {other.spec}"):
         gh.plan(lambda x: gh.empty(3, device=other), vector())

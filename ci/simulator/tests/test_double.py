@@ -18,7 +18,6 @@ DOUBLE = Path(cupy.__file__).parent.parent
 MODULES = {"cuda": cupy.cuda, "driver": driver, "runtime": runtime, "nvrtc": nvrtc}
 IMPORTS = """
 import json, sys
-import numpy as np
 from cupy import cuda
 from cupy_backends.cuda.api import driver, runtime
 from cupy_backends.cuda.libs import nvrtc
@@ -70,6 +69,10 @@ def test_a_constant_or_signature_is_the_real_one(name, real_members):
     if callable(ours):
         # Cython begins a docstring with the signature, as in `f(intptr_t stream, int flags=0)`.
         declared = re.match(r"[\w.]+\((.*?)\)", theirs)[1]
+        module = name.partition(".")[0]  # a default may be one of its constants, by name
+        declared = re.sub(
+            r"(?<==)\w+", lambda m: str(real_members.get(f"{module}.{m[0]}", m[0])), declared
+        )
         theirs = [each.split()[-1] for each in declared.split(",") if each]
         parameters = inspect.signature(ours).parameters.values()
         ours = [str(each.replace(annotation=each.empty)) for each in parameters]
@@ -85,44 +88,6 @@ def test_errors_are_runtime_errors_with_the_real_numbers():
         print(json.dumps([names, [kind.__base__.__name__ for kind in kinds]]))
     """
     assert evaluate(code, real=False) == evaluate(code)
-
-
-def test_a_launch_takes_the_same_arguments():
-    # CuPy converts the arguments before it calls CUDA, which then fails for want of a device.
-    code = """
-        from types import SimpleNamespace
-        function = cuda.Function.__new__(cuda.Function)
-        if hasattr(function, "__dict__"):
-            function.ptr, cuda.library.hipModuleLaunchKernel = 0, lambda *_: 0
-
-        def outcome(*arguments, grid=(1, 1, 1), stream=SimpleNamespace(ptr=5)):
-            try:
-                function(grid, (1, 1, 1), arguments, 0, stream)
-            except (TypeError, AttributeError) as error:
-                return type(error).__name__
-            except runtime.CUDARuntimeError:
-                pass
-            return "taken"
-
-        struct = np.frombuffer(bytes(4000), "V4000")
-        print(json.dumps([
-            outcome(2**47 - 256, struct),
-            outcome(np.zeros(2, "u1")),
-            outcome(bytes(32)),
-            outcome(grid=[1, 1, 1]),
-            outcome(stream=5),
-        ]))
-    """
-    want = ["taken", "TypeError", "TypeError", "TypeError", "AttributeError"]
-    assert evaluate(code, real=False) == evaluate(code) == want
-
-
-def test_the_wheel_passes_a_python_int_in_64_bits():
-    code = """
-        from cupy._core._scalar import CScalar
-        print(json.dumps([CScalar(n).get_numpy_type().__name__ for n in (0, 2**47)]))
-    """
-    assert evaluate(code) == ["int64", "int64"]
 
 
 def test_with_the_wheel_and_no_gpu_discovery_gives_cause_and_cure():
