@@ -15,7 +15,7 @@ from gpuhal.arrays.exchange import Exchange
 from gpuhal.arrays.methods import Methods
 from gpuhal.arrays.operators import InPlaceOperators
 from gpuhal.registry import FUNCTIONS
-from gpuhal.runtime import dtypes, selection, transfer
+from gpuhal.runtime import dtypes, selection, transfer, watchers
 from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, HostArray
 from gpuhal.runtime.queue import wait_and_raise
@@ -333,7 +333,9 @@ class Array(Exchange, Methods, InPlaceOperators):
         return self.astype(self.dtype)
 
     def __repr__(self) -> str:
-        values = printing.text(self._view, _fetch, ", ", "Array(")
+        # While a plan is recorded there are no values, and a debugger must not fail for that.
+        shown = not watchers.recording()
+        values = printing.text(self._view, _fetch, ", ", "Array(") if shown else "..."
         hidden = "..." in values or (not self.size and self.ndim > 1)
         shape = f"shape={self.shape}, " * hidden
         return f"Array({values}, {shape}dtype={self.dtype}, device={self.device.spec!r})"
