@@ -250,3 +250,14 @@ def test_a_driver_with_no_sharing_exchanges_by_copying(device, monkeypatch):
         x.__dlpack__()
     with pytest.raises(gh.UnsupportedError, match=r"to_native: the driver of .* has no native"):
         interop.to_native(x)
+
+
+def test_a_plan_takes_shared_arrays_and_refuses_to_share(library, theirs, imported):
+    x = imported(library.array(VALUES, theirs))
+    plan = gh.plan(lambda x: x.astype("int32"), x[1:])
+    first = library.take(plan(x[1:]), theirs)
+    assert_equal(plan(imported(library.array(-VALUES, theirs))[1:]), -VALUES[1:])
+    assert_equal(library.read(first, theirs), VALUES[1:])
+    for shares in interop.to_native, lambda x: x.__dlpack__(), lambda _: gh.from_dlpack(VALUES):
+        with pytest.raises(gh.UnsupportedError, match="another library"):
+            gh.plan(shares, x)

@@ -1,0 +1,106 @@
+"""Arrays as Dask's chunks, here and on a cluster of two processes on loopback."""
+
+import os
+import signal
+from types import SimpleNamespace
+
+import dask.array as da
+import numpy as np
+import pytest
+from dask.base import tokenize
+from dask.sizeof import sizeof
+from distributed import Client, LocalCluster
+
+import gpuhal as gh
+from gpuhal import ops
+from gpuhal.dask import DevicePlugin, _like_the_default
+from tests.support import ROOT, assert_equal, sample
+
+pytestmark = pytest.mark.host_only
+
+BINS = 16
+VALUES = sample((40, 30), "float32")
+
+
+def on_device(values, chunks):
+    return da.from_array(values, chunks).map_blocks(gh.asarray)
+
+
+def test_chunks_stay_on_the_device():
+    x = on_device(VALUES, (10, 30))
+    got = da.concatenate([x + 1, x[::-1]]).rechunk((25, 30)).T.compute(scheduler="sync")
+    assert isinstance(got, gh.Array)
+    assert_equal(got, np.concatenate([VALUES + 1, VALUES[::-1]]).T)
+
+
+def test_dask_knows_an_arrays_size_and_values():
+    x = gh.asarray(VALUES)
+    assert sizeof(x) == VALUES.nbytes
+    before = tokenize(x)
+    assert before == tokenize(gh.asarray(VALUES)) != tokenize(VALUES)
+    x[0] = VALUES[1]
+    assert tokenize(x) != before
+
+
+@pytest.mark.parametrize(
+    ("devices", "error"), [("cuda:0", TypeError), ([0], TypeError), ([], ValueError)]
+)
+def test_the_plugin_refuses_bad_devices(devices, error):
+    with pytest.raises(error, match="DevicePlugin: devices"):
+        DevicePlugin(devices)
+
+
+def test_by_default_workers_get_the_best_platforms_gpus(monkeypatch):
+    listed = {"cuda:0": "gpu", "cuda:1": "gpu", "opencl:0": "gpu", "opencl:1": "cpu"}
+    found = [
+        SimpleNamespace(spec=spec, platform=spec[:-2], capabilities=SimpleNamespace(kind=kind))
+        for spec, kind in listed.items()
+    ]
+    monkeypatch.setattr(gh, "devices", lambda: found)
+    monkeypatch.setattr(gh, "device", lambda: found[0])
+    assert _like_the_default() == ["cuda:0", "cuda:1"]
+
+
+def test_a_cluster_gives_numpys_results_though_a_worker_is_killed(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")]))
+    specs = [gh.device("cpu").spec, gh.device("cpu/gpu-shape").spec]
+    indices = np.random.default_rng(0).integers(0, BINS, 1200)
+    fuse = tmp_path / "fuse"
+    fuse.touch()
+
+    def histogram(chunk, block_id=None):
+        if block_id == (5, 0) and fuse.exists():
+            fuse.unlink()
+            os.kill(os.getpid(), signal.SIGKILL)
+        assert chunk.device is gh.device()
+        return ops.scatter(gh.zeros(BINS, "float32"), chunk, 1, op="add", deterministic=False)[None]
+
+    def devices():
+        return client.run(lambda: (gh.device().spec, os.getpid())).values()
+
+    options = {"dashboard_address": None, "local_directory": tmp_path, "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its health page's port
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **options) as cluster,
+        Client(cluster) as client,
+    ):
+        client.register_plugin(DevicePlugin(specs))
+        before = dict(devices())
+        assert sorted(before) == specs
+
+        x = on_device(VALUES, (5, 30)).persist()
+        meta = gh.empty((0, 0), "float32")
+        counts = on_device(indices, 150).map_blocks(
+            histogram, new_axis=1, chunks=(1, BINS), meta=meta
+        )
+        total, mean, variance = da.compute(counts.sum(axis=0), x.mean(), x.var())
+
+        assert all(isinstance(each, gh.Array) for each in (total, mean, variance))
+        assert_equal(total, np.bincount(indices).astype("float32"))
+        np.testing.assert_allclose(mean.item(), VALUES.mean(dtype="float64"), atol=1e-6)
+        np.testing.assert_allclose(variance.item(), VALUES.var(dtype="float64"), rtol=1e-6)
+
+        client.wait_for_workers(2, timeout=60)
+        after = dict(devices())
+        assert sorted(after) == specs
+        assert len(set(before.values()) & set(after.values())) == 1
