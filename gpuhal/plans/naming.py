@@ -37,6 +37,8 @@ def _name(frame: FrameType) -> str | None:
     if name == frame.f_code.co_qualname and _is_public(name):
         return name
     values = frame.f_locals
+    if frame.f_code.co_qualname.startswith("fuse.<locals>."):
+        return f"fused {name_of(values.get('fn'))}"
     owner = values.get("self")
     kind = values["cls"].__name__ if "cls" in values else type(owner).__name__
     if kind == "Kernel":

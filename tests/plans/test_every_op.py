@@ -11,7 +11,15 @@ from tests.support import Guarded, assert_same_bits, sample
 pytestmark = pytest.mark.wide
 
 SHAPE = 12, 700
+
+
+@gh.fuse
+def blend(a, b):
+    return a * 0.25 + b, a - b
+
+
 CALLS = {
+    "fused blend": lambda x, i: blend(x, x[0]),
     "add": lambda x, i: x + x[0],
     "multiply": lambda x, i: x.__imul__(1.5),
     "exp": lambda x, i: gh.exp(x.T),
@@ -58,6 +66,16 @@ def test_a_replay_has_the_bits_of_the_call(name):
         ):
             assert_same_bits(ours, theirs.numpy())
         replayed.check()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [gh.subtract, gh.fuse(lambda a, b: a - b), gh.matmul, lambda a, b: gh.concat([a, b])],
+    ids=["subtract", "fused", "matmul", "concat"],
+)
+def test_one_array_recorded_as_two_arguments_may_be_two(call):
+    a, b = (gh.asarray(sample((5, 5), "float32", seed)) for seed in (0, 1))
+    assert_same_bits(gh.plan(call, a, a)(a, b), call(a, b).numpy())
 
 
 @pytest.mark.parametrize(
