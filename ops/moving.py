@@ -7,7 +7,7 @@ import numpy as np
 from gpuhal.arrays import dispatch, elementwise, layout, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.formula import Formula, described, operation
+from gpuhal.arrays.formula import Formula, Traced, described, operation
 from gpuhal.arrays.operands import Readable
 from gpuhal.ops.elementwise.choosing import choice
 from gpuhal.registry import Op, register
@@ -71,4 +71,7 @@ def _over_rows(mask: Any, shape: tuple[int, ...]) -> Any:
         raise ValueError(
             f"select: with leading=True, cond's shape {mask.shape} must begin the shape {shape}"
         )
-    return mask[(..., *[None] * (len(shape) - rank))]
+    count = len(shape) - rank
+    if isinstance(mask, Traced):
+        return mask._with_trailing_axes(count) if count else mask
+    return mask[(..., *[None] * count)]

@@ -12,7 +12,8 @@ from gpuhal.arrays import casting, dispatch, layout, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.elementwise import Elementwise
 from gpuhal.arrays.operands import Readable, Source
-from gpuhal.registry import Op, of_kinds, register
+from gpuhal.kernel import shortcuts
+from gpuhal.registry import Op, current_mode, of_kinds, register
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import BOOL, C_NAMES, PYTHON_SCALARS, DType, HostArray
 from gpuhal.runtime.view import Shape, View, allocate, writable_view
@@ -25,6 +26,8 @@ Section = tuple[Path, ...]
 
 # Below this, casting an operand by a copy costs less than a kernel for each pair of dtypes would.
 _LEAST_CAST_AS_READ = 1024
+
+_remembered = partial(shortcuts.remembered, state=current_mode, floats_travel=True)
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,9 @@ class Traced:
     def _record(self, formula: "Formula", casts: bool, out: Any, values: Sequence[Any]) -> Any:
         raise NotImplementedError
 
+    def _with_trailing_axes(self, count: int) -> "Traced":
+        raise NotImplementedError
+
 
 class Formula:
     """An elementwise function. `rule` takes each operand's `Kind`, and returns a `Loop` or raises.
@@ -106,11 +112,11 @@ class Formula:
 
     @cached_property
     def call(self) -> Callable[..., Array]:
-        return dispatch.remembered(self.apply)
+        return _remembered(self.apply)
 
     @cached_property
     def into(self) -> Callable[..., Array]:
-        return dispatch.remembered(partial(self._run, True))
+        return _remembered(partial(self._run, True))
 
     def loop(self, kinds: Sequence[Kind]) -> Loop:
         """Return the loop for operands of these kinds."""
@@ -123,13 +129,13 @@ class Formula:
         """Return the shape that the operands broadcast to."""
         return layout.broadcast_shape(self.name, **dict(zip(self._shown, shapes, strict=True)))
 
-    def stored_in(self, loop: Loop, shape: Shape, out: View | Traced) -> Loop:
-        """Return the loop of `into`, if its result may be stored in `out`."""
-        layout.require_broadcast(shape, out.shape, f"{self.name}: the result")
-        if loop.result is out.dtype:
+    def stored_in(self, loop: Loop, shape: Shape, out_shape: Shape, dtype: DType) -> Loop:
+        """Return the loop of `into`, if its result may be stored in such an array."""
+        layout.require_broadcast(shape, out_shape, f"{self.name}: the result")
+        if loop.result is dtype:
             return loop
-        dtypes.require_same_kind(loop.result, out.dtype, f"{self.name}: out")
-        return replace(loop, cast_to=out.dtype)
+        dtypes.require_same_kind(loop.result, dtype, f"{self.name}: out")
+        return replace(loop, cast_to=dtype)
 
     def _run(self, casts: bool, out: Array | None, *values: Readable) -> Any:
         for value in (*values, out):
@@ -148,7 +154,7 @@ class Formula:
         shape = self.shape([source.shape for source in sources])
         if casts:
             target = writable_view(out, f"{self.name}: out")
-            loop = self.stored_in(loop, shape, target)
+            loop = self.stored_in(loop, shape, target.shape, target.dtype)
         else:
             target = operands.output(out, context, shape, loop.result, self.name)
         if out is None and target.size < _LEAST_CAST_AS_READ:
@@ -204,7 +210,12 @@ def weak_scalar(value: Any, dtype: DType, what: str) -> np.generic:
 
 def operation(name: str, kinds: str, *, moves: bool = False) -> Op:
     """Register the op of some formulas, for the dtypes of these NumPy kinds."""
-    return register(Op(name, _on_device, _on_host, of_kinds(kinds), moves=moves))
+    return register(replace(unregistered(name, kinds), moves=moves))
+
+
+def unregistered(name: str, kinds: str) -> Op:
+    """Return the op of some formulas, under a name that another op has in the registry."""
+    return Op(name, _on_device, _on_host, of_kinds(kinds))
 
 
 def _on_device(target: View, *inputs: Any, formula: Formula, loop: Loop) -> None:

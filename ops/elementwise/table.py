@@ -18,6 +18,9 @@ Signature = Callable[..., tuple[DType, ...]]
 INTO: dict[str, Callable[..., Array]] = {}
 """Each function's `Formula.into`."""
 
+UFUNCS: dict[object, str] = {}
+"""The name of each NumPy ufunc that has a row."""
+
 _FOLDER = Path(__file__).parent
 # Each header, after those that it calls.
 _HEADERS = {
@@ -64,7 +67,7 @@ def enter(
     count = getattr(host, "nin", 1)
     kinds = "".join(kind for kind in "biufc" if _accepts(signature, kind, count))
     formula = Formula(operation(name, kinds), "x" if count == 1 else "x1, x2", rule)
-    INTO[name] = formula.into
+    INTO[name], UFUNCS[host] = formula.into, name
     return formula
 
 

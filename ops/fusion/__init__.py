@@ -1,3 +1,5 @@
 """Tracing elementwise functions into one kernel."""
 
-__all__: list[str] = []
+from gpuhal.ops.fusion.fused import fuse
+
+__all__ = ["fuse"]

@@ -1,0 +1,139 @@
+"""`fuse`."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpuhal.arrays import operands
+from gpuhal.arrays.array import Array
+from gpuhal.ops.fusion.kernel import Ending
+from gpuhal.ops.fusion.trace import Step, Trace, Tree
+from gpuhal.ops.fusion.tracer import Tracer, cast, step_of, store, writable
+from gpuhal.runtime.view import common_context
+
+_Result = TypeVar("_Result")
+
+_MOST_STEPS = 4096  # that are kept for each function
+_ACTIVE: ContextVar[Trace | None] = ContextVar("gpuhal.fuse", default=None)
+
+
+def fuse(fn: Callable[..., _Result], /) -> Callable[..., _Result]:
+    """Return `fn` as one kernel, whose results have the bits that `fn` itself would give.
+
+    `fn` may use operators, the elementwise functions, `where`, `astype`, `ops.select` and the
+    activations, and returns an array or a tuple of them. Anything else on its arrays, such as
+    `if x > 0`, is a `TypeError`. The fused function also takes `out=`, an array for each result.
+
+    Scalars are the kernel's arguments, so a new value compiles nothing. `fn` runs on every call,
+    so it may compute with them, branch on them, and read variables that have since changed.
+
+    >>> @gh.fuse
+    ... def lerp(a, b, t):
+    ...     return a + t * (b - a)
+    >>> lerp(gh.asarray([0, 10], "float32"), gh.asarray([4, 20], "float32"), 0.5).numpy().tolist()
+    [2.0, 15.0]
+    """
+    if not callable(fn):
+        raise TypeError(f"fuse: fn must be callable, got {fn!r}")
+    tree = Tree()
+
+    @wraps(fn)
+    def fused(*arguments: Any, out: Any = None, **keywords: Any) -> Any:
+        nonlocal tree
+        outer = _ACTIVE.get()
+        if outer and outer.open:
+            return _inline(outer, _call(fn, outer, arguments, keywords), out)
+        if tree.size > _MOST_STEPS:
+            tree = Tree()
+        outs = None if out is None else list(out) if isinstance(out, tuple | list) else [out]
+        trace = Trace(tree, common_context("fuse", *arguments, *keywords.values(), *outs or ()))
+        token = _ACTIVE.set(trace)
+        try:
+            returned = _call(fn, trace, arguments, keywords)
+            several = isinstance(returned, tuple | list)
+            steps = tuple([_result(trace, each) for each in (returned if several else (returned,))])
+        finally:
+            trace.open = False
+            _ACTIVE.reset(token)
+        arrays = _launch(trace, steps, outs)
+        return _like(returned, arrays) if several else arrays[0]
+
+    return fused
+
+
+def _call(fn: Callable[..., Any], trace: Trace, arguments: Any, keywords: dict[str, Any]) -> Any:
+    traced = [_traced(trace, value) for value in arguments]
+    return fn(*traced, **_traced(trace, keywords)) if keywords else fn(*traced)
+
+
+def _traced(trace: Trace, value: Any) -> Any:
+    """Return an argument with tracers for its arrays. A list of numbers is an array."""
+    if isinstance(value, Array):
+        return Tracer(trace, trace.read(value))
+    if type(value) is dict:
+        return {key: _traced(trace, each) for key, each in value.items()}
+    holds_arrays = isinstance(value, list) and any(isinstance(x, Array | Tracer) for x in value)
+    if holds_arrays or isinstance(value, tuple):
+        return _like(value, [_traced(trace, each) for each in value])
+    if isinstance(value, np.ndarray | list):
+        return Tracer(trace, trace.read(trace.upload(value, "fuse: an argument")))
+    trace.given.append(value)
+    return value
+
+
+def _like(container: Any, items: list[Any]) -> Any:
+    if isinstance(container, list):
+        return items
+    return container._make(items) if hasattr(container, "_make") else tuple(items)
+
+
+def _result(trace: Trace, value: Any) -> Step:
+    """Return the step of something that the function returned, which is a new array."""
+    if type(value) is Tracer:
+        step = step_of(trace, value, "fuse: a result")
+    elif isinstance(value, Array):
+        step = trace.read(value)
+    elif isinstance(value, np.ndarray | np.generic | int | float | complex):
+        step = trace.read(trace.upload(value, "fuse: a result"))
+    else:
+        raise TypeError(f"fuse: fn must return an array or a tuple of arrays, got {value!r}")
+    return step if step.formula else trace.apply(cast(step.dtype), [step])
+
+
+def _require_count(outs: list[Any], count: int) -> None:
+    if len(outs) != count:
+        raise ValueError(f"fuse: out must have {count} arrays, one a result, and has {len(outs)}")
+
+
+def _launch(trace: Trace, steps: tuple[Step, ...], outs: list[Any] | None) -> list[Array]:
+    context = trace.context
+    if context is None or not steps:
+        raise TypeError("fuse: fn must return an array or a tuple of arrays, got an empty one")
+    if outs is not None:
+        _require_count(outs, len(steps))
+        for out, step in zip(outs, steps, strict=True):
+            if out is None:
+                raise TypeError("fuse: out is written, so each must be a gh.Array, got None")
+            operands.output(out, context, step.shape, step.dtype, "fuse")
+    ending = trace.last.endings.get(steps)
+    if ending is None:
+        ending = trace.last.endings[steps] = Ending(steps, context)
+    return ending.run(outs, trace.arrays, trace.numbers)
+
+
+def _inline(trace: Trace, returned: Any, out: Any) -> Any:
+    """Finish a fused function that another has called, and whose steps are part of that one's."""
+    several = isinstance(returned, tuple | list)
+    steps = [_result(trace, each) for each in (returned if several else (returned,))]
+    if out is None:
+        tracers = [Tracer(trace, step) for step in steps]
+    else:
+        tracers = list(out) if isinstance(out, tuple | list) else [out]
+        _require_count(tracers, len(steps))
+        for tracer, step in zip(tracers, steps, strict=True):
+            writable(trace, tracer, "fuse")
+            store(tracer, step, "fuse")
+    return _like(returned, tracers) if several else tracers[0]

@@ -1,0 +1,204 @@
+"""What a fused function gets in place of its arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache
+from math import prod
+from typing import Any, NoReturn
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpuhal.arrays import operands
+from gpuhal.arrays.array import Array
+from gpuhal.arrays.formula import Formula, Kind, Loop, Traced, promote, unregistered
+from gpuhal.arrays.operators import InPlaceOperators
+from gpuhal.ops.elementwise.table import UFUNCS
+from gpuhal.ops.fusion.trace import Step, Trace
+from gpuhal.registry import FUNCTIONS
+from gpuhal.runtime import dtypes, selection
+from gpuhal.runtime.device import Device
+from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
+from gpuhal.runtime.view import Shape
+
+_ASTYPE = unregistered("astype", "biufc")
+_ONLY_ELEMENTWISE = "only elementwise functions can be fused. Do that outside the fused function"
+
+
+@cache
+def cast(dtype: DType) -> Formula:
+    """Return the formula of `astype`."""
+
+    def rule(kind: Kind) -> Loop:
+        own = promote(kind)
+        return Loop((own,), own, "out = x;", np.asarray, raw=True, cast_to=dtype)
+
+    return Formula(_ASTYPE, "x", rule)
+
+
+def _refused(what: str, advice: str = _ONLY_ELEMENTWISE) -> TypeError:
+    return TypeError(f"fuse: cannot {what}; {advice}")
+
+
+class _NoSuchMethodError(AttributeError, TypeError):
+    """What cannot be fused is a TypeError, and `hasattr` needs an AttributeError."""
+
+
+class Tracer(Traced, InPlaceOperators):
+    """An array with a shape and a dtype, whose elements are not computed yet."""
+
+    __slots__ = ("_step", "_trace")
+
+    def __init__(self, trace: Trace, step: Step) -> None:
+        self._trace = trace
+        self._step = step
+
+    @property
+    def shape(self) -> Shape:
+        return self._step.shape
+
+    @property
+    def dtype(self) -> DType:
+        return self._step.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def device(self) -> Device:
+        return self._trace.context.device if self._trace.context else selection.device()
+
+    @property
+    def real(self) -> Any:
+        return FUNCTIONS["real"](self)
+
+    @property
+    def imag(self) -> Any:
+        return FUNCTIONS["imag"](self)
+
+    def conj(self) -> Any:
+        return FUNCTIONS["conj"](self)
+
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return FUNCTIONS["clip"](self, min, max)
+
+    def copy(self) -> Any:
+        return self.astype(self.dtype)
+
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Any:
+        kind = dtypes.supported(dtype, "astype")
+        return self if kind is self.dtype and not copy else cast(kind).apply(None, self)
+
+    def _record(self, formula: Formula, casts: bool, out: Any, values: Sequence[Any]) -> Tracer:
+        trace = self._trace
+        taken = []
+        for value in values:
+            if type(value) is Tracer and value._trace is trace and trace.open:
+                taken.append(value._step)
+            elif type(value) in PYTHON_SCALARS:
+                taken.append(value)
+            else:
+                taken.append(operand(trace, value, formula.labels[len(taken)]))
+        if out is None:
+            return Tracer(trace, trace.apply(formula, taken))
+        target = writable(trace, out, formula.name)
+        return store(out, trace.apply(formula, taken, target if casts else None), formula.name)
+
+    def _with_trailing_axes(self, count: int) -> Tracer:
+        if self._step.formula:
+            raise _refused("use a computed condition with leading=True", "pass it as an argument")
+        array = self._trace.arrays[step_of(self._trace, self, "select").place]
+        return Tracer(self._trace, self._trace.read(array[(..., *[None] * count)]))
+
+    def __repr__(self) -> str:
+        return f"<traced array of shape {self.shape} and dtype {self.dtype}>"
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d Array has no length")
+        return self.shape[0]
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        return Array.__array_namespace__(self, api_version=api_version)  # type: ignore[arg-type]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        if method != "__call__" or ufunc not in UFUNCS or set(keywords) - {"out"}:
+            raise _refused(
+                f"trace np.{ufunc.__name__}{'' if method == '__call__' else '.' + method}"
+            )
+        name = UFUNCS[ufunc]
+        if "out" in keywords:
+            return FUNCTIONS["into"](name, *keywords["out"], *inputs)
+        return FUNCTIONS[name](*inputs)
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if func in (np.where, np.clip, np.real, np.imag, np.astype) and not kwargs:
+            return FUNCTIONS[func.__name__](*args)
+        raise _refused(f"trace np.{func.__name__}")
+
+    def __bool__(self) -> NoReturn:
+        raise _refused(
+            "branch on an array, with `if`, `and`, `or` or `not`",
+            "choose with gh.where, and combine conditions with &, | and ~",
+        )
+
+    def _no_value(self, *_: object, **__: object) -> NoReturn:
+        step_of(self._trace, self, "fuse")
+        raise _refused("read a traced array's elements, as reductions and conversions do")
+
+    def _no_index(self, *_: object) -> NoReturn:
+        raise _refused("index or iterate over a traced array")
+
+    __array__ = __int__ = __float__ = __complex__ = __index__ = __reduce_ex__ = _no_value
+    __getitem__ = __setitem__ = __iter__ = _no_index
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_") or not hasattr(Array, name):
+            raise AttributeError(f"a traced array has no attribute {name!r}")
+        raise _NoSuchMethodError(*_refused(f"trace Array.{name}").args)
+
+
+def step_of(trace: Trace, tracer: Tracer, what: str) -> Step:
+    """Return a tracer's step, unless it belongs to another call."""
+    if tracer._trace is not trace or not trace.open:
+        raise TypeError(
+            f"{what}: this array was traced by gh.fuse, and has leaked out of that call; return "
+            "it from the fused function instead"
+        )
+    return tracer._step
+
+
+def operand(trace: Trace, value: Any, what: str) -> Step | np.generic:
+    """Return the step of a tracer, an array or host data, or a host scalar as NumPy's."""
+    if isinstance(value, Tracer):
+        return step_of(trace, value, what)
+    if isinstance(value, Array):
+        return trace.read(value)
+    host = operands.source(value, what)
+    return trace.read(trace.upload(host, what)) if host.shape else host[()]  # type: ignore[index]
+
+
+def writable(trace: Trace, out: object, what: str) -> Step:
+    """Return the step of an intermediate value, which alone may be overwritten."""
+    if not isinstance(out, Tracer) or not step_of(trace, out, what).formula:
+        raise _refused(
+            f"let {what} write to an argument or an outside array",
+            "return the new value, and call the fused function with out=",
+        )
+    return out._step
+
+
+def store(out: Tracer, step: Step, what: str) -> Tracer:
+    """Give a tracer a new value, as `out=` does an array."""
+    if out.dtype is not step.dtype:
+        raise TypeError(f"{what}: out must be {step.dtype}, got {out.dtype}")
+    if out.shape != step.shape:
+        raise ValueError(f"{what}: out must have shape {step.shape}, got {out.shape}")
+    out._step = step
+    return out
