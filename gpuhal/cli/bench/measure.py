@@ -5,13 +5,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import gpuhal as gh
 from gpuhal import ops
 from gpuhal.cli.bench.case import Case, Contender, Idiom, Operands, Work, bound
 from gpuhal.cli.bench.inputs import Input
 from gpuhal.cli.bench.timing import Timer, settle
+from gpuhal.runtime.dtypes import HostArray
 
 OURS = "gpuhal"
 Row = dict[str, Any]
@@ -66,15 +67,15 @@ def _results(case: Case, operands: Operands, returned: Any) -> tuple[Any, ...]:
 
 def _check_on_host(case: Case, size: int) -> None:
     """With no peer, the ops' NumPy forms judge the kernels, at a size that they do quickly."""
-    described, results = case.inputs(min(size, _HOST_CHECK_SIZE)), []
-    for idiom, mode in (
-        (case.ours, "allow"),
-        (next(iter(case.baselines.values()), case.ours), "force"),
-    ):
+    described = case.inputs(min(size, _HOST_CHECK_SIZE))
+
+    def results(idiom: Idiom, mode: Literal["allow", "force"]) -> list[HostArray]:
         operands = _seen(described, _generated(described))
         with gh.emulation(mode):
-            results.append([each.numpy() for each in _results(case, operands, idiom(**operands))])
-    for pair in zip(*results, strict=True):
+            return [each.numpy() for each in _results(case, operands, idiom(**operands))]
+
+    plain = next(iter(case.baselines.values()), case.ours)  # a plan cannot be emulated
+    for pair in zip(results(case.ours, "allow"), results(plain, "force"), strict=True):
         require_agreement(case, *pair)
 
 

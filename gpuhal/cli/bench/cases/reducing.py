@@ -24,7 +24,7 @@ def _reduction(op: str, what: str, shape: Callable[[int], Shape], axis: int | No
     def inputs(n: int) -> Operands:
         return {"x": (whole if op == "sum" else normal)(*shape(n)), "axis": axis}
 
-    tolerance = 1e-4 if op == "var" else 0
+    tolerance = 1e-3 if op == "var" else 0  # some peers add long runs of float32 one by one
     return Case(
         f"{op}, {what}",
         op,
