@@ -1,10 +1,13 @@
 """GPU code written once, with the same answers on CUDA, HIP and OpenCL.
 
-Importing gpuhal touches no driver. The public modules are this one, `gpuhal.ops`, `gpuhal.random`,
-`gpuhal.testing` and, for authors of platforms, `gpuhal.hal`; each exports what its `__all__` lists.
+This module is a namespace of the Python Array API standard, and importing it touches no driver. The
+other public modules are `gpuhal.ops`, `gpuhal.random`, `gpuhal.interop`, `gpuhal.dask`,
+`gpuhal.testing` and, for authors of platforms, `gpuhal.hal`. Each exports what its `__all__` lists.
 """
 
-from gpuhal import ops, random
+from math import e, inf, nan, pi
+
+from gpuhal import interop, ops, random
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import (
     array,
@@ -25,34 +28,149 @@ from gpuhal.hal import (
     PlatformUnavailableError,
     UnsupportedError,
 )
+from gpuhal.interop import from_dlpack
 from gpuhal.kernel.user import Kernel
 from gpuhal.ops.custom import register_op
+from gpuhal.ops.elementwise import (
+    abs,
+    acos,
+    acosh,
+    add,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
+    bitwise_and,
+    bitwise_invert,
+    bitwise_left_shift,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    ceil,
+    clip,
+    conj,
+    copysign,
+    cos,
+    cosh,
+    divide,
+    equal,
+    exp,
+    expm1,
+    floor,
+    floor_divide,
+    greater,
+    greater_equal,
+    hypot,
+    imag,
+    isfinite,
+    isinf,
+    isnan,
+    less,
+    less_equal,
+    log,
+    log1p,
+    log2,
+    log10,
+    logaddexp,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    nextafter,
+    not_equal,
+    positive,
+    pow,
+    real,
+    reciprocal,
+    remainder,
+    round,
+    sign,
+    signbit,
+    sin,
+    sinh,
+    sqrt,
+    square,
+    subtract,
+    tan,
+    tanh,
+    trunc,
+    where,
+)
+from gpuhal.ops.fusion import fuse
+from gpuhal.ops.indexing import nonzero, repeat, take, take_along_axis
+from gpuhal.ops.numpy_api import protocols as _protocols
+from gpuhal.ops.products import matmul, tensordot, vecdot
+from gpuhal.ops.reductions import (
+    all,
+    any,
+    argmax,
+    argmin,
+    count_nonzero,
+    cumulative_prod,
+    cumulative_sum,
+    diff,
+    max,
+    mean,
+    min,
+    prod,
+    std,
+    sum,
+    var,
+)
+from gpuhal.ops.shaping.data_types import astype, can_cast, finfo, iinfo, isdtype, result_type
+from gpuhal.ops.shaping.inspection import __array_namespace_info__
+from gpuhal.ops.shaping.joining import concat, roll, stack, tile
+from gpuhal.ops.shaping.patterns import (
+    empty_like,
+    eye,
+    full_like,
+    meshgrid,
+    ones_like,
+    tril,
+    triu,
+    zeros_like,
+)
+from gpuhal.ops.shaping.ranges import arange, linspace
+from gpuhal.ops.shaping.views import (
+    broadcast_arrays,
+    broadcast_shapes,
+    expand_dims,
+    flip,
+    matrix_transpose,
+    moveaxis,
+    reshape,
+    squeeze,
+    unstack,
+)
+from gpuhal.ops.sorting import (
+    argsort,
+    isin,
+    searchsorted,
+    sort,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
+from gpuhal.plans import Plan, Profile, plan, profile
 from gpuhal.registry import EmulationWarning, Support, emulation, support
 from gpuhal.runtime.device import Device
+from gpuhal.runtime.dtypes import DTYPES as _DTYPES
 from gpuhal.runtime.selection import device, devices
 from gpuhal.runtime.stream import Event, Stream
 from gpuhal.runtime.transfer import pinned_empty
 
-from gpuhal import interop, plans, registry as _registry
-from gpuhal.ops import elementwise as _a, fusion as _b, indexing as _c, products as _d, reductions as _e, sorting as _f
-
-_more = {name: getattr(module, name) for module in (_a, _b, _c, _d, _e, _f, plans) for name in module.__all__}
-from gpuhal.ops.shaping import data_types as _g, joining as _h, patterns as _i, ranges as _j, views as _k, inspection as _l
-from gpuhal.ops.numpy_api import functions as _m, ufuncs as _n
-from gpuhal.runtime.dtypes import DTYPES as _D
-from math import e, inf, nan, pi
-import inspect as _inspect
-for _x in (_g,_h,_i,_j,_k,_l):
-    _more |= {n: f for n, f in vars(_x).items() if _inspect.isfunction(f) and f.__module__ == _x.__name__ and (n[0] != "_" or n[1] == "_")}
-_registry.FUNCTIONS.update(_more, snapshot=ops.snapshot, gather=ops.gather, **{f.__name__: f for f in (array, asarray, broadcast_to, empty, full, ones, permute_dims, zeros)})
-globals().update({d.name: d for d in _D})
-newaxis = None
+__version__ = "0.2.0"
 __array_api_version__ = "2025.12"
-globals().update(_more)
-if hasattr(interop, "from_dlpack"):
-    from_dlpack = interop.from_dlpack
 
-__version__ = "0.1.0"
+newaxis = None
+bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64 = _DTYPES[:9]
+float16, float32, float64, complex64, complex128 = _DTYPES[9:]
 
 __all__ = [
     "Array",
@@ -65,24 +183,181 @@ __all__ = [
     "Event",
     "Kernel",
     "OutOfMemoryError",
+    "Plan",
     "PlatformUnavailableError",
+    "Profile",
     "Stream",
     "Support",
     "UnsupportedError",
+    "__array_api_version__",
+    "__array_namespace_info__",
+    "abs",
+    "acos",
+    "acosh",
+    "add",
+    "all",
+    "any",
     "arange",
+    "argmax",
+    "argmin",
+    "argsort",
+    "array",
     "asarray",
+    "asin",
+    "asinh",
+    "astype",
+    "atan",
+    "atan2",
+    "atanh",
+    "bitwise_and",
+    "bitwise_invert",
+    "bitwise_left_shift",
+    "bitwise_or",
+    "bitwise_right_shift",
+    "bitwise_xor",
+    "bool",
+    "broadcast_arrays",
+    "broadcast_shapes",
     "broadcast_to",
+    "can_cast",
+    "ceil",
+    "clip",
+    "complex64",
+    "complex128",
+    "concat",
+    "conj",
+    "copysign",
+    "cos",
+    "cosh",
+    "count_nonzero",
+    "cumulative_prod",
+    "cumulative_sum",
     "device",
     "devices",
+    "diff",
+    "divide",
+    "e",
     "empty",
+    "empty_like",
     "emulation",
+    "equal",
+    "exp",
+    "expand_dims",
+    "expm1",
+    "eye",
+    "finfo",
+    "flip",
+    "float16",
+    "float32",
+    "float64",
+    "floor",
+    "floor_divide",
+    "from_dlpack",
     "full",
+    "full_like",
+    "fuse",
+    "greater",
+    "greater_equal",
+    "hypot",
+    "iinfo",
+    "imag",
+    "inf",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "interop",
+    "isdtype",
+    "isfinite",
+    "isin",
+    "isinf",
+    "isnan",
+    "less",
+    "less_equal",
+    "linspace",
+    "log",
+    "log1p",
+    "log2",
+    "log10",
+    "logaddexp",
+    "logical_and",
+    "logical_not",
+    "logical_or",
+    "logical_xor",
+    "matmul",
+    "matrix_transpose",
+    "max",
+    "maximum",
+    "mean",
+    "meshgrid",
+    "min",
+    "minimum",
+    "moveaxis",
+    "multiply",
+    "nan",
+    "negative",
+    "newaxis",
+    "nextafter",
+    "nonzero",
+    "not_equal",
     "ones",
+    "ones_like",
     "ops",
     "permute_dims",
+    "pi",
     "pinned_empty",
+    "plan",
+    "positive",
+    "pow",
+    "prod",
+    "profile",
     "random",
+    "real",
+    "reciprocal",
     "register_op",
+    "remainder",
+    "repeat",
+    "reshape",
+    "result_type",
+    "roll",
+    "round",
+    "searchsorted",
+    "sign",
+    "signbit",
+    "sin",
+    "sinh",
+    "sort",
+    "sqrt",
+    "square",
+    "squeeze",
+    "stack",
+    "std",
+    "subtract",
+    "sum",
     "support",
+    "take",
+    "take_along_axis",
+    "tan",
+    "tanh",
+    "tensordot",
+    "tile",
+    "tril",
+    "triu",
+    "trunc",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "unique_all",
+    "unique_counts",
+    "unique_inverse",
+    "unique_values",
+    "unstack",
+    "var",
+    "vecdot",
+    "where",
     "zeros",
+    "zeros_like",
 ]
+
+_protocols.connect({_name: globals()[_name] for _name in __all__})

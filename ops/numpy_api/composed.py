@@ -244,6 +244,3 @@ def _shaped(a: Array, shape: Any, order: str | None) -> Array:
 
 def shares_memory(a: Any, b: Any, /) -> bool:
     return isinstance(a, Array) and isinstance(b, Array) and a._view.overlaps(b._view)
-
-
-F.update({"numpy.clip": clip, "numpy.round": round, "numpy.dot": dot})

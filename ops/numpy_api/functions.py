@@ -126,6 +126,3 @@ def apply(
         rank = given.pop("ndmin", 0)
         made = ours(*arguments, **{k: v for k, v in given.items() if not _is_default(k, v)})
         return made[(None,) * (rank - made.ndim)] if rank else made
-
-
-FUNCTIONS["numpy.function"] = apply

@@ -160,6 +160,3 @@ def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], given: dict[str
         )
     }
     return _METHODS[method](ufunc, inputs, outputs[0] if outputs else None, **keywords)
-
-
-FUNCTIONS["numpy.ufunc"] = apply
