@@ -5,19 +5,25 @@ from functools import lru_cache
 
 from gpuhal.arrays import elementwise, walk
 from gpuhal.arrays.walk import Axis, Walk
+from gpuhal.kernel.program import group_size
 from gpuhal.kernel.variant import OpKernel
 from gpuhal.ops.indexing.keys import CPU_GRAIN, ZERO_DIVISOR
 from gpuhal.ops.radix_sort import engine, order
-from gpuhal.runtime.dtypes import C_NAMES, DType
+from gpuhal.runtime.dtypes import C_NAMES, INT32, DType
 from gpuhal.runtime.view import Shape, View, allocate
 
-_OWNERS = OpKernel(__file__, "scatter.h", "scatter_by_owners")
-_RUNS = OpKernel(__file__, "scatter.h", "scatter_sorted_runs")
-_ATOMIC = OpKernel(__file__, "scatter.h", "scatter_atomically")
+_PASSES = {"ref": 0, "updates": 3}  # each update reads and writes one element of ref
+_OWNERS = OpKernel(__file__, "scatter.h", "scatter_by_owners", _PASSES)
+_RUNS = OpKernel(__file__, "runs.h", "scatter_sorted_runs", _PASSES)
+_SCALARS = OpKernel(__file__, "runs.h", "scatter_sorted_scalars", _PASSES)
+_ATOMIC = OpKernel(__file__, "scatter.h", "scatter_atomically", _PASSES)
 _ZERO = OpKernel(__file__, "scatter.h", "find_zero_divisor")
 
 _RANGE_BYTES = 512  # owners' ranges are long enough that they seldom share a cache line
 _CORE_CACHE_BYTES = 2 << 20
+_IN_FLIGHT = 8
+_SCALARS_PER_THREAD = 8
+_LEAST_CARRIED = 1 << 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,33 +103,57 @@ def _elements(
     return walk.plan(axes, 3, narrow=not on_cpu and walk.fits_32_bits(axes), keep=place)
 
 
-def _lanes(job: Job, strides: tuple[Shape, Shape]) -> int:
-    """Return how many elements of a slice fit in 16 bytes if all such packs align, else 1."""
-    lanes = 16 // job.ref.dtype.itemsize
-    inner, *outer = walk.merge(job.ref.shape[1:], [own[1:] for own in strides]) or [Axis(1, ())]
+@lru_cache(256)
+def _lanes(shape: Shape, strides: tuple[Shape, Shape], itemsize: int) -> int:
+    """Return how many elements of a slice fit in 16 bytes if all packs align alike, else 1."""
+    lanes = 16 // itemsize
+    inner, *outer = walk.merge(shape[1:], [own[1:] for own in strides]) or [Axis(1, ())]
     others = [strides[0][0], strides[1][0], *(stride for axis in outer for stride in axis.strides)]
     whole = inner.strides == (1, 1) and not any(n % lanes for n in (inner.extent, *others))
-    aligned = walk.is_aligned(job.ref, lanes) and walk.is_aligned(job.updates, lanes)
-    return lanes if whole and aligned else 1
+    return lanes if whole else 1
 
 
 def by_sorting(job: Job, *, any_dropped: bool) -> None:
     """Sort the keys, which are resolved, and apply each run in order."""
     ref, count, bound = job.ref, job.keys.size, job.ref.shape[0]
-    keys, origins = (allocate(ref.context, (count,), job.keys.dtype) for _ in range(2))
+    on_cpu = ref.context.capabilities.cpu_shape
+    keys = allocate(ref.context, (count,), job.keys.dtype)
     bits = (bound - 1 + any_dropped).bit_length()
+    fits_tiles = keys.dtype is INT32 and ref.dtype.itemsize <= 8
+    if ref.size == bound and job.op != "update" and fits_tiles and not on_cpu:
+        _sorted_scalars(job, keys, bits)
+        return
+    origins = allocate(ref.context, (count,), keys.dtype)
     engine.sort_rows(job.keys, order.table(keys.dtype), keys, origins, bits)
     strides = job.strides()
-    lanes = _lanes(job, strides)
+    lanes = _lanes(ref.shape, strides, ref.dtype.itemsize)
+    if not (walk.is_aligned(ref, lanes) and walk.is_aligned(job.updates, lanes)):
+        lanes = 1
     by_key = 2 * bound <= count
     counter = Axis(bound if by_key else count, (0, 0, 1))
-    plan = _elements(ref.shape, strides, counter, lanes, ref.context.capabilities.cpu_shape)
-    kernel = _RUNS.variant(
-        ref.context, Index=plan.index, LANES=lanes, TABLE=walk.table_length(3), **job.defines()
-    )
+    plan = _elements(ref.shape, strides, counter, lanes, on_cpu)
+    sizes = {"LANES": lanes, "IN_FLIGHT": _IN_FLIGHT, "TABLE": walk.table_length(3)}
+    kernel = _RUNS.variant(ref.context, Index=plan.index, **sizes, **job.defines())
     scalars = count, bound, strides[0][0], strides[1][0], by_key, plan.steps, plan.rank, plan.table
     for views in plan.launches((ref, job.updates)):
         kernel.over(plan.steps, 256, (job.report, *views, keys, origins), *scalars)
+
+
+def _sorted_scalars(job: Job, keys: View, bits: int) -> None:
+    """Sort the updates themselves where that can be done, which saves reading them at random."""
+    ref, updates, count, table = job.ref, job.updates, keys.size, order.table(INT32)
+    alike = not updates.strides[0]
+    carried = count >= _LEAST_CARRIED and updates.contiguous and updates.dtype.itemsize == 4
+    moved = keys if alike else allocate(ref.context, (count,), INT32)
+    if carried:
+        engine.sort_pairs(job.keys, updates, table, keys, moved, bits)
+    else:
+        engine.sort_rows(job.keys, table, keys, None if alike else moved, bits)
+    kernel = _SCALARS.variant(ref.context, PER_THREAD=_SCALARS_PER_THREAD, **job.defines())
+    tiles = -(-count // (_SCALARS_PER_THREAD * group_size(ref.context.capabilities)))
+    views = job.report, ref, moved if carried else updates, keys, moved
+    steps = (own[0] for own in job.strides())
+    kernel.in_groups(tiles, views, count, ref.shape[0], *steps, alike or carried)
 
 
 def has_atomics(ref: View, op: str) -> bool:
@@ -139,8 +169,8 @@ def _each_update(job: Job) -> Walk:
     return _elements(job.ref.shape, strides, counter, 1, job.ref.context.capabilities.cpu_shape)
 
 
-def atomically(job: Job) -> None:
-    """Apply all updates at once, in no order."""
+def atomically(job: Job, *, raises: bool) -> None:
+    """Apply all updates at once, in no order. With `raises`, check the keys as `by_owners` does."""
     ref, plan = job.ref, _each_update(job)
     kernel = _ATOMIC.variant(
         ref.context,
@@ -150,7 +180,8 @@ def atomically(job: Job) -> None:
         Index=plan.index,
         TABLE=walk.table_length(3),
     )
-    scalars = ref.shape[0], job.strides()[0][0], job.op == "sub", plan.steps, plan.rank, plan.table
+    flags = job.op == "sub", raises
+    scalars = ref.shape[0], job.strides()[0][0], *flags, plan.steps, plan.rank, plan.table
     for views in plan.launches((ref, job.updates)):
         kernel.over(plan.steps, CPU_GRAIN, (job.report, *views, job.keys), *scalars)
 

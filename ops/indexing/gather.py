@@ -17,7 +17,7 @@ from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import Shape, View, checked_shape
 
-_KERNEL = OpKernel(__file__, "gather.h", "gather")
+_KERNEL = OpKernel(__file__, "gather.h", "gather", {"x": 0, "out": 2})
 _CPU_TILE = 1024
 
 

@@ -1,6 +1,7 @@
 """Checking indices, and folding tuples of them into keys along a single axis."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import gcd, prod
 
 import numpy as np
@@ -94,25 +95,31 @@ def resolve(report: View, indices: View, array: View, bounds: Bounds) -> tuple[V
     gaps between their elements, and no key points there. A bad tuple's key is its length.
     """
     depth, context = len(bounds.extents), array.context
-    axes = list(zip(bounds.extents, array.strides[:depth], strict=True))
-    unit = gcd(*(stride for extent, stride in axes if extent > 1))
-    steps = [stride // unit if unit and extent > 1 else 0 for extent, stride in axes]
-    reaches = [(extent - 1) * step for extent, step in zip(bounds.extents, steps, strict=True)]
-    first_key = -sum(reach for reach in reaches if reach < 0)
-    length = sum(map(abs, reaches)) + 1 if all(bounds.extents) else 0
+    unit, first_key, length, tables = _folding(bounds.extents, array.strides[:depth])
     folded = array.arranged(
         (length, *array.shape[depth:]), (unit, *array.strides[depth:]), -first_key * unit
     )
-
     count = prod(indices.shape[:-1])
     keys = allocate(context, indices.shape[:-1], INT32 if max(length, count) < 2**30 else INT64)
-    tables = np.zeros((2, 4 if depth <= 4 else MAX_RANK), INT64)
-    tables[:, :depth] = bounds.extents, steps
-    kernel = _RESOLVE.variant(context, I=indices.dtype, K=keys.dtype, MAX_DEPTH=tables.shape[1])
+    kernel = _RESOLVE.variant(context, I=indices.dtype, K=keys.dtype, MAX_DEPTH=len(tables[0]) // 8)
     views = report, keys, elementwise.contiguous(indices)
-    scalars = count, first_key, length, depth, bounds.raises, *(row.tobytes() for row in tables)
-    kernel.over(count, CPU_GRAIN, views, *scalars)
+    work = count if context.capabilities.cpu_shape else -(-count // 4)
+    kernel.over(work, CPU_GRAIN, views, count, first_key, length, depth, bounds.raises, *tables)
     return keys, folded
+
+
+@lru_cache(256)
+def _folding(extents: Shape, strides: Shape) -> tuple[int, int, int, tuple[bytes, ...]]:
+    """Return the folded axis's stride, the key of index 0, its length, and the kernel's tables."""
+    axes = list(zip(extents, strides, strict=True))
+    unit = gcd(*(stride for extent, stride in axes if extent > 1))
+    steps = [stride // unit if unit and extent > 1 else 0 for extent, stride in axes]
+    reaches = [(extent - 1) * step for extent, step in zip(extents, steps, strict=True)]
+    first_key = -sum(reach for reach in reaches if reach < 0)
+    length = sum(map(abs, reaches)) + 1 if all(extents) else 0
+    tables = np.zeros((2, 4 if len(axes) <= 4 else MAX_RANK), INT64)
+    tables[:, : len(axes)] = extents, steps
+    return unit, first_key, length, tuple(row.tobytes() for row in tables)
 
 
 def resolve_on_host(

@@ -23,7 +23,18 @@ HAL_FUNCTION u32 truths(HAL_GLOBAL const u8 *mask, i64 first, i64 stop) {
     return bits;
 }
 
-#if HAL_OPENCL
+#if HAL_CPU
+#define DENSE 62
+#define LOWEST(bits) ((i64)count_bits(~(bits) & ((bits) - 1))) // the lowest set bit's place, or 64
+HAL_FUNCTION u64 truths_of_long_word(u64 word) {
+    const u64 low = 0x7f7f7f7f7f7f7f7f;
+    return ((((word & low) + low) | word) & ~low) * 0x0002040810204081 >> 56;
+}
+#endif
+
+#if HAL_CPU && HAL_HOST_CLANG // PoCL's popcount is a call
+#define count_bits(x) __builtin_popcountll(x)
+#elif HAL_OPENCL
 #define count_bits(x) popcount(x)
 #else
 #define count_bits(x) ((u32)__popc(x))
@@ -34,6 +45,7 @@ HAL_KERNEL void count_true(HAL_GLOBAL i64 *counts, HAL_GLOBAL const u8 *HAL_REST
     const i64 start = hal_group_id(0) * span, stop = size - start < span ? size : start + span;
     u32 count = 0;
 #if HAL_CPU
+    HAL_VECTORIZE
     for (i64 i = start; i < stop; ++i) count += mask[i] != 0;
 #else
     HAL_GROUP_SCRATCH(u32, scratch);
@@ -71,16 +83,32 @@ HAL_KERNEL void visit_true(HAL_GLOBAL T *HAL_RESTRICT target,
     const i64 end = next + counts[hal_group_id(0)];
     const i64 width = rank > 1 ? axes[0] : size;
     i64 line_end = 0, origin = 0;
-    for (i64 first = start; first < stop; first += 4 * LANES) {
+    for (i64 first = start; first < stop; first += 64) {
         u64 bits = 0;
-        for (i32 k = 0; k < 4; ++k) bits |= (u64)truths(mask, first + k * LANES, stop) << k * LANES;
-        if (next + (i64)popcount(bits) > end) break;
-        if (first + 4 * LANES <= line_end) {
-            for (; bits; bits &= bits - 1, ++next)
-                MOVE(next, origin + (first + (i64)popcount(~bits & (bits - 1))) * step);
+        if (first + 64 <= stop) {
+            HAL_GLOBAL const u64 *words = (HAL_GLOBAL const u64 *)(mask + first);
+            _Pragma("unroll")
+            for (i32 k = 0; k < 8; ++k) bits |= truths_of_long_word(words[k]) << 8 * k;
+        } else {
+            for (i32 k = 0; first + k < stop; ++k) bits |= (u64)(mask[first + k] != 0) << k;
+        }
+        const i64 found = (i64)count_bits(bits);
+        if (next + found > end) break;
+        if (first + 64 <= line_end) {
+            const i64 offset = origin + first * step;
+            if (found > DENSE && step == 1) { // whole runs at a time
+                for (i64 k = 0; bits; bits &= bits + ((u64)1 << k)) {
+                    k = LOWEST(bits);
+                    const i64 run = LOWEST(~(bits >> k));
+                    HAL_VECTORIZE
+                    for (i64 j = 0; j < run; ++j) MOVE(next + j, offset + k + j);
+                    next += run;
+                }
+            }
+            for (; bits; bits &= bits - 1, ++next) MOVE(next, offset + LOWEST(bits) * step);
         }
         for (; bits; bits &= bits - 1, ++next) {
-            const i64 i = first + (i64)popcount(~bits & (bits - 1));
+            const i64 i = first + LOWEST(bits);
             if (i >= line_end) {
                 HAL_LOCATE(i64, at, 1, i, rank, axes)
                 origin = at[0] - i * step;

@@ -119,7 +119,7 @@ _FILL = Elementwise(
     "const T kept = y; CHOOSE(y, mask, x, kept)",
     in_place=True,
     raw=True,
-    header=Path(__file__).parent.with_name("select.h"),
+    header=Path(__file__).parent.with_name("elementwise") / "select.h",
 )
 
 

@@ -6,7 +6,6 @@
 #include "position.h"
 
 #ifdef COMBINE
-#define Sum HAL_WIDE(T)
 #define APPLY(target, update) \
     target = hal_narrow(R, COMBINE(T, hal_widen(R, target), hal_widen(T, update)))
 #else
@@ -98,92 +97,20 @@ HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_REST
     }
 }
 
-// Ordered runs, for GPUs. The keys have been sorted stably, and `origins` tells which update each
-// belongs to. One thread applies a whole run of equal keys, in order, to LANES elements of a slice.
-//
-// The walk's operands are ref, updates and a counter. That is a position among the sorted keys or,
-// with `by_key`, a key: when runs are long, a thread for each position would leave most idle.
-#define IN_FLIGHT 4
-HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *HAL_RESTRICT ref,
-                                    HAL_GLOBAL const T *HAL_RESTRICT updates,
-                                    HAL_GLOBAL const I *HAL_RESTRICT keys,
-                                    HAL_GLOBAL const I *HAL_RESTRICT origins, I count, I bound,
-                                    i64 key_stride, i64 update_stride, i32 by_key, Index steps,
-                                    i32 rank, Index axes[TABLE]) {
-    if (report[0]) return;
-    HAL_FOR_AS(Index, step, steps) {
-        HAL_LOCATE(Index, at, 3, step, rank, axes)
-        I next = (I)at[2], key = next;
-        if (by_key) {
-            // Find the run's first position or, if updates replace, the one after its last.
-            next = 0;
-            for (I left = count; left > 0;) {
-                const I middle = next + left / 2;
-#ifdef COMBINE
-                const i32 before = keys[middle] < key;
-#else
-                const i32 before = keys[middle] <= key;
-#endif
-                next = before ? middle + 1 : next;
-                left = before ? (left - 1) / 2 : left / 2;
-            }
-#ifndef COMBINE
-            next -= next > 0;
-#endif
-            if (next == count || keys[next] != key) continue;
-        } else {
-            key = keys[next];
-#ifdef COMBINE
-            if (key >= bound || (next > 0 && keys[next - 1] == key)) continue;
-#else
-            if (key >= bound || (next + 1 < count && keys[next + 1] == key)) continue;
-#endif
-        }
-
-        HAL_GLOBAL T *target = ref + at[0] + key * key_stride;
-        HAL_GLOBAL const T *column = updates + at[1];
-        HAL_PACK(T, LANES) values[IN_FLIGHT];
-#ifdef COMBINE
-        Sum sums[LANES];
-        hal_load_pack(values[0], target);
-        HAL_UNROLL
-        for (i32 lane = 0; lane < LANES; ++lane) sums[lane] = hal_widen(T, values[0].at[lane]);
-#define ACCUMULATE(pack)                          \
-    HAL_UNROLL                                    \
-    for (i32 lane = 0; lane < LANES; ++lane)      \
-        sums[lane] = COMBINE(T, sums[lane], hal_widen(T, pack.at[lane]));
-        for (; count - next >= IN_FLIGHT && keys[next + IN_FLIGHT - 1] == key; next += IN_FLIGHT) {
-            HAL_UNROLL
-            for (i32 k = 0; k < IN_FLIGHT; ++k)
-                hal_load_pack(values[k], column + origins[next + k] * update_stride);
-            HAL_UNROLL
-            for (i32 k = 0; k < IN_FLIGHT; ++k) { ACCUMULATE(values[k]) }
-        }
-        for (; next < count && keys[next] == key; ++next) {
-            hal_load_pack(values[0], column + origins[next] * update_stride);
-            ACCUMULATE(values[0])
-        }
-        HAL_UNROLL
-        for (i32 lane = 0; lane < LANES; ++lane) values[0].at[lane] = hal_narrow(T, sums[lane]);
-#else
-        hal_load_pack(values[0], column + origins[next] * update_stride);
-#endif
-        hal_store_pack(values[0], target);
-    }
-}
-
 // A thread for each element of each update, in no order. The walk's operands are ref, updates and
-// keys. ATOMIC is hal_atomic_add or its kin.
-HAL_KERNEL void scatter_atomically(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *ref,
+// keys. ATOMIC is hal_atomic_add or its kin. With `raises` this checks the keys, as the owners do.
+HAL_KERNEL void scatter_atomically(HAL_GLOBAL u32 *report, HAL_GLOBAL T *ref,
                                    HAL_GLOBAL const T *HAL_RESTRICT updates,
                                    HAL_GLOBAL const I *HAL_RESTRICT keys, i64 bound, i64 key_stride,
-                                   i32 negate, Index steps, i32 rank, Index axes[TABLE]) {
-    if (report[0]) return;
+                                   i32 negate, i32 raises, Index steps, i32 rank,
+                                   Index axes[TABLE]) {
+    if (!raises && report[0]) return;
     HAL_FOR_AS(Index, step, steps) {
         HAL_LOCATE(Index, at, 3, step, rank, axes)
         const T update = updates[at[1]];
         const i64 key = position(keys[at[2]], bound);
         if (key >= 0) ATOMIC(T, ref + at[0] + key * key_stride, negate ? (T)-update : update);
+        else if (raises) hal_report(report, 1, (i64)keys[at[2]]);
     }
 }
 

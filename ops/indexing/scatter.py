@@ -171,7 +171,7 @@ def _scatter(
     algorithm = _choose(ref, updates, op, deterministic)
     widened = algorithm == "owners" and ref.dtype is FLOAT16 and op != "update"
     # If ref is small, updating a draft of it is cheaper than a separate pass to check the indices.
-    small = algorithm == "owners" and bounds.raises and indices.size >= max(4 * ref.size, _MANY)
+    small = algorithm != "sorting" and bounds.raises and indices.size >= max(4 * ref.size, _MANY)
     with Checked(ref.context, bounds.error, (ref,)) as report:
         for wide in originals:
             code = keys.SIGNED_TOO_WIDE if wide.dtype.kind == "i" else keys.UNSIGNED_TOO_WIDE
@@ -213,7 +213,7 @@ def _apply(
     elif algorithm == "sorting":
         algorithms.by_sorting(job, any_dropped=not bounds.raises)
     else:
-        algorithms.atomically(job)
+        algorithms.atomically(job, raises=bounds.raises and draft)
 
 
 _SCATTER = register(Op("scatter", _scatter, scatter_on_host, in_place=True))

@@ -5,13 +5,14 @@ launch. Long ones get three launches for each byte of the keys, in which no grou
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from gpuhal.arrays.elementwise import bits_name
 from gpuhal.hal import Capabilities
 from gpuhal.kernel.program import group_size
-from gpuhal.kernel.variant import OpKernel
-from gpuhal.runtime.dtypes import UINT32, UINT64
+from gpuhal.kernel.variant import OpKernel, Variant
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import UINT32, UINT64, DType
 from gpuhal.runtime.view import View, allocate
 
 _COMPARING = OpKernel(__file__, "rows.h", "sort_by_comparing")
@@ -25,7 +26,7 @@ _DIGITS = 256
 _SCAN_WIDTH = 8
 _COMPARED_SPAN = 1024
 _COMPARED_PER_BYTE, _MOST_COMPARED = 32, 128  # beyond these lengths, a radix sort does less work
-_MOST_ITEMS = 16
+_MOST_ITEMS = 12
 _GROUPS_PER_UNIT = 8
 _CPU_GRAIN = 16384
 _LONGEST_SPAN = 2**30  # a group counts in 32 bits
@@ -73,7 +74,14 @@ def sort_rows(
         if job.length <= (tile := items * group_size(capabilities)):
             _in_groups(job, _TILES, min(tile, _DIGITS * job.length), ITEMS=items)
             return
-    _by_passes(job, min(-(-max(bits, 1) // 8), width))
+    _by_passes(job, bits)
+
+
+def sort_pairs(
+    keys: View, payload: View, order: bytes, values: View, carried: View, bits: int
+) -> None:
+    """Like `sort_rows` for one row below 2^31, with a 4-byte payload in place of the origins."""
+    _by_passes(_Job(keys, values, carried, order, keys.size), bits, payload)
 
 
 @cache
@@ -111,26 +119,53 @@ def _serially(job: _Job) -> None:
     kernel.in_groups(threads, views, rows, length, *job.wants(), job.order)
 
 
-def _by_passes(job: _Job, passes: int) -> None:
-    keys, context, length = job.keys, job.keys.context, job.length
-    capabilities, rows = context.capabilities, keys.size // length
-    place = UINT32 if length < _LONGEST_NARROW else UINT64
-    keeps, carries, wide = job.wants(place.itemsize)
-    types = {"T": bits_name(keys.dtype.itemsize), "I": place}
-    if capabilities.cpu_shape:
-        items, tile = 1, _CPU_GRAIN
-    else:
-        items = _items(capabilities, keys.dtype.itemsize + carries * place.itemsize)
-        tile = items * group_size(capabilities)
+@dataclass(frozen=True, slots=True)
+class _Passes:
+    """How the passes over long rows are launched."""
+
+    count: Variant
+    scan: Variant | None
+    deal: Variant
+    span: int
+    groups: int
+    scanners: int
+
+
+@lru_cache(256)
+def _plan(
+    context: Context, rows: int, length: int, width: int, place: DType, carries: bool, floats: bool
+) -> _Passes:
+    capabilities = context.capabilities
+    types: dict[str, object] = {"T": bits_name(width), "I": place, "ITEMS": 1}
+    tile = _CPU_GRAIN
+    if not capabilities.cpu_shape:
+        items = _items(capabilities, width + carries * place.itemsize)
+        types["ITEMS"], tile = items, items * group_size(capabilities)
     wanted = max(capabilities.compute_units * _GROUPS_PER_UNIT // rows, 1)
     span = min(-(-length // (tile * wanted)), _LONGEST_SPAN // tile) * tile
     groups = -(-length // span)
-    count = _COUNT.variant(context, ITEMS=items, **types)
-    scan = _SCAN.variant(context, T=UINT64, I=place, ITEMS=1) if groups > 1 else None
-    deal = _PLACE.variant(context, ITEMS=items, CARRIES=carries, **types)
+    integers = not floats and capabilities.subgroup_size > 1  # elsewhere it is not worth a variant
+    return _Passes(
+        _COUNT.variant(context, **types),
+        _SCAN.variant(context, T=UINT64, I=place, ITEMS=1) if groups > 1 else None,
+        _PLACE.variant(context, CARRIES=carries, INTEGERS=integers, **types),
+        span,
+        groups,
+        rows * _DIGITS // min(_SCAN_WIDTH, group_size(capabilities)),
+    )
+
+
+def _by_passes(job: _Job, bits: int, payload: View | None = None) -> None:
+    keys, context, length = job.keys, job.keys.context, job.length
+    rows, width = keys.size // length, keys.dtype.itemsize
+    passes = min(-(-max(bits, 1) // 8), width)
+    place = UINT32 if length < _LONGEST_NARROW else UINT64
+    keeps, carries, wide = job.wants(place.itemsize)
+    plan = _plan(context, rows, length, width, place, carries, keys.dtype.kind == "f")
+    span, groups = plan.span, plan.groups
 
     counts = allocate(context, (rows, groups, _DIGITS), place)
-    totals = allocate(context, (rows, _DIGITS), place) if scan else counts
+    totals = allocate(context, (rows, _DIGITS), place) if plan.scan else counts
     ranges = allocate(context, (rows, groups, 2), UINT64)
     # Buffers that no pass writes need only stand in their places.
     values = job.values or (
@@ -140,10 +175,11 @@ def _by_passes(job: _Job, passes: int) -> None:
     spare = allocate(context, keys.shape, keys.dtype) if passes > 1 else values
     spare_origins = allocate(context, keys.shape, place) if carries and passes > 1 else spare
     counted = counts, ranges, values, spare, keys
-    dealt = values, job.origins or values, spare, spare_origins, keys, counts, totals, ranges
-    scanners = rows * _DIGITS // min(_SCAN_WIDTH, group_size(capabilities))
+    written = values, job.origins or values, spare, spare_origins
+    dealt = *written, keys, payload or keys, counts, totals, ranges
+    flags = keeps, wide, payload is not None
     for number in range(passes):
-        count.in_groups(rows * groups, counted, length, span, groups, number, job.order)
-        if scan:
-            scan.in_groups(scanners, (counts, totals, ranges), groups, number)
-        deal.in_groups(rows * groups, dealt, length, span, groups, number, keeps, wide, job.order)
+        plan.count.in_groups(rows * groups, counted, length, span, groups, number, job.order)
+        if plan.scan:
+            plan.scan.in_groups(plan.scanners, (counts, totals, ranges), groups, number)
+        plan.deal.in_groups(rows * groups, dealt, length, span, groups, number, *flags, job.order)

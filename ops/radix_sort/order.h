@@ -14,8 +14,12 @@ typedef struct { Word sign, limit, flip; } Order;
     const Order name = {(Word)table[0], (Word)table[1], (Word)table[2]};
 
 HAL_FUNCTION Word ordinal(Word key, Order order) {
+#if INTEGERS // a promise that saves instructions
+    return key ^ order.flip;
+#else
     const Word size = key & ~order.sign, value = size == key ? size : 0 - size;
     return ((size > order.limit ? order.limit + 1 : value) ^ order.flip) & (Word)(T)~(T)0;
+#endif
 }
 
 // Ordinals are sorted a byte at a time, lowest first, after `base` has been taken from them.

@@ -117,12 +117,13 @@ HAL_KERNEL void scan_counts(HAL_GLOBAL I *counts, HAL_GLOBAL I *totals, HAL_GLOB
 }
 
 // Origins move too if CARRIES. The last pass leaves the keys out unless `keeps`. A row of one group
-// needs no scan: its counts are its totals.
+// needs no scan: its counts are its totals. If `loaded`, a `payload` takes the origins' place.
 HAL_KERNEL void place_by_digit(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_GLOBAL T *spare_keys,
                                HAL_GLOBAL I *spare_origins, HAL_GLOBAL const T *given,
+                               HAL_GLOBAL const I *payload,
                                HAL_GLOBAL const I *counts, HAL_GLOBAL const I *totals,
                                HAL_GLOBAL const u64 *ranges, I length, I span, i32 groups, i32 pass,
-                               i32 keeps, i32 wide, u64 ordering[3]) {
+                               i32 keeps, i32 wide, i32 loaded, u64 ordering[3]) {
     READ_ORDER(order, ordering)
     FIND_SPAN
     const i32 left = PASSES(row) - pass - 1;
@@ -131,7 +132,8 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_
     const i64 offset = row * (i64)length;
     HAL_GLOBAL const T *keys = (!pass ? given : left % 2 ? sorted : spare_keys) + offset;
     HAL_GLOBAL T *new_keys = (left % 2 ? spare_keys : sorted) + offset;
-    HAL_GLOBAL const I *old_origins = left % 2 ? origins + (offset << wide) : spare_origins + offset;
+    HAL_GLOBAL const I *old_origins =
+        !pass ? payload + offset : left % 2 ? origins + (offset << wide) : spare_origins + offset;
     HAL_GLOBAL I *new_origins = left % 2 ? spare_origins + offset : origins + (offset << wide);
     const i32 moves = keeps || left, widens = wide && !left;
     HAL_GLOBAL const I *row_totals = totals + row * DIGITS;
@@ -142,8 +144,8 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_
         next[digit] = sum + (start ? earlier[digit] : 0);
         sum += row_totals[digit];
     }
-    deal(new_keys, new_origins, keys, old_origins, next, start, stop, order, base, pass,
-         !CARRIES || moves, CARRIES, widens);
+    deal_staged(new_keys, new_origins, keys, old_origins, next, start, stop, order, base, pass,
+                !CARRIES || moves, pass || loaded, widens);
 #else
     // A tile is sorted in local memory first, so that the writes to global memory coalesce.
     HAL_LOCAL T tile_keys[TILE];
@@ -167,16 +169,13 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_
     I tile = start;
     do {
         const i32 filled = stop - tile < TILE ? (i32)(stop - tile) : TILE;
-        HAL_GLOBAL const T *from = keys + tile;
+        HAL_GLOBAL const T *from = keys + tile + FIRST_PLACE;
         Word own[ITEMS];
         u32 slots[ITEMS], tile_counts[OWN], firsts[OWN];
-        if (filled == TILE) {
-            EACH_ITEM(k) own[k] = from[PLACE(k)];
-            EACH_ITEM(k) slots[k] = digit_of(own[k], order, base, pass);
-        } else { // padding has the last digit, and so stays at the end
-            EACH_ITEM(k) own[k] = PLACE(k) < filled ? from[PLACE(k)] : 0;
-            EACH_ITEM(k)
-                slots[k] = PLACE(k) < filled ? digit_of(own[k], order, base, pass) : DIGITS - 1;
+        EACH_ITEM(k) own[k] = IS_BELOW(k, filled) ? from[k * STEP] : 0;
+        EACH_ITEM(k) slots[k] = digit_of(own[k], order, base, pass);
+        if (filled < TILE) { // padding has the last digit, and so stays at the end
+            EACH_ITEM(k) if (!IS_BELOW(k, filled)) slots[k] = DIGITS - 1;
         }
         rank_tile(slots, tile_counts, firsts, work, scratch, wide_scratch);
         EACH_OWN(k) {
@@ -185,23 +184,35 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_
         }
         EACH_ITEM(k) tile_keys[slots[k]] = (T)own[k];
 #if CARRIES
-        I own_origins[ITEMS];
-        HAL_GLOBAL const I *from_origins = old_origins + tile;
-        EACH_ITEM(k)
-            own_origins[k] = pass && PLACE(k) < filled ? from_origins[PLACE(k)] : tile + PLACE(k);
-        EACH_ITEM(k) tile_origins[slots[k]] = own_origins[k];
-#endif
-        hal_barrier();
-        EACH_ITEM(k) {
-            const i32 slot = k * HAL_GROUP_SIZE + id;
-            const T key = tile_keys[slot];
-            const I to = shifts[digit_of(key, order, base, pass)] + slot;
-#if CARRIES
-            if (slot < filled && moves) new_keys[to] = key;
-            if (slot < filled) { PUT_ORIGIN(new_origins, widens, to, tile_origins[slot]) }
+        if (pass || loaded) {
+            HAL_GLOBAL const I *from_origins = old_origins + tile + FIRST_PLACE;
+            I carried[ITEMS];
+            EACH_ITEM(k) carried[k] = IS_BELOW(k, filled) ? from_origins[k * STEP] : 0;
+            EACH_ITEM(k) tile_origins[slots[k]] = carried[k];
+        } else {
+            const I first = tile + FIRST_PLACE;
+            EACH_ITEM(k) tile_origins[slots[k]] = first + k * STEP;
+        }
+#define WRITE_REST(wide) \
+    if (moves) new_keys[to] = key; \
+    PUT_ORIGIN(new_origins, wide, to, tile_origins[slot])
 #else
-            if (slot < filled) new_keys[to] = key;
+#define WRITE_REST(wide) new_keys[to] = key;
 #endif
+#define WRITE(place, wide)                                              \
+    {                                                                   \
+        const i32 slot = place;                                         \
+        const T key = tile_keys[slot];                                  \
+        const I to = shifts[digit_of(key, order, base, pass)] + slot;   \
+        WRITE_REST(wide)                                                \
+    }
+        hal_barrier();
+        if (filled < TILE) {
+            for (i32 k = id; k < filled; k += HAL_GROUP_SIZE) WRITE(k, widens)
+        } else if (CARRIES && widens) {
+            EACH_ITEM(k) WRITE(k * HAL_GROUP_SIZE + id, 1)
+        } else {
+            EACH_ITEM(k) WRITE(k * HAL_GROUP_SIZE + id, 0)
         }
     } while ((tile += TILE) < stop);
     (void)moves, (void)widens, (void)old_origins, (void)new_origins;

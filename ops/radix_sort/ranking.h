@@ -5,6 +5,8 @@
 // that might be skipped.
 #define TILE (ITEMS * HAL_GROUP_SIZE)
 #define OWN (DIGITS / HAL_GROUP_SIZE)
+#define PLACE(k) (FIRST_PLACE + (k) * STEP)
+#define IS_BELOW(k, limit) ((k) * STEP < (limit) - FIRST_PLACE) // takes no register for each place
 #define EACH_ITEM(k) HAL_UNROLL for (i32 k = 0; k < ITEMS; ++k)
 #define EACH_OWN(k) HAL_UNROLL for (i32 k = 0; k < OWN; ++k)
 
@@ -29,7 +31,8 @@ HAL_FUNCTION void scan_digits(const u32 *counts, u32 *firsts, HAL_LOCAL_POINTER 
 #define LANES HAL_SUBGROUP_SIZE
 #define SUBGROUPS (HAL_GROUP_SIZE / LANES)
 #define WORK (SUBGROUPS * DIGITS)
-#define PLACE(k) ((i32)((u32)id / LANES * (LANES * ITEMS) + (u32)id % LANES) + (k) * LANES)
+#define FIRST_PLACE ((i32)((u32)id / LANES * (LANES * ITEMS) + (u32)id % LANES))
+#define STEP LANES
 
 #if HAL_CUDA
 #define vote(truth) __ballot_sync(0xffffffffu, truth)
@@ -48,6 +51,20 @@ HAL_FUNCTION void scan_digits(const u32 *counts, u32 *firsts, HAL_LOCAL_POINTER 
 #define last_lane(lanes) (63 - (u32)__clzll((i64)(lanes)))
 #endif
 
+// The lanes whose digits agree with this one's in a bit.
+HAL_FUNCTION Lanes agreeing(u32 digit, u32 bit) {
+#ifdef __CUDACC_RTC__ // from the C below, NVRTC makes seven instructions where three will do
+    u32 lanes;
+    asm volatile("{ .reg .pred set; setp.ne.u32 set, %1, 0;"
+                 "vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
+                 : "=r"(lanes) : "r"(digit & bit));
+    return lanes;
+#else
+    const Lanes set = (Lanes)vote(digit & bit);
+    return digit & bit ? set : ~set;
+#endif
+}
+
 HAL_FUNCTION void rank_tile(u32 *slots, u32 *counts, u32 *firsts, HAL_LOCAL_POINTER u32 *work,
                             HAL_LOCAL_POINTER u32 *scratch, HAL_LOCAL_POINTER u64 *wide_scratch) {
     const u32 id = hal_local_id(0), lane = id % LANES;
@@ -59,10 +76,7 @@ HAL_FUNCTION void rank_tile(u32 *slots, u32 *counts, u32 *firsts, HAL_LOCAL_POIN
         const u32 digit = slots[k];
         Lanes alike = ~(Lanes)0;
         HAL_UNROLL
-        for (u32 bit = 1; bit < DIGITS; bit *= 2) {
-            const Lanes set = (Lanes)vote(digit & bit);
-            alike &= digit & bit ? set : ~set;
-        }
+        for (u32 bit = 1; bit < DIGITS; bit *= 2) alike &= agreeing(digit, bit);
         const u32 below = count_lanes(alike & (((Lanes)1 << lane) - 1)), last = last_lane(alike);
         u32 before = 0;
         if (lane == last) before = hal_local_atomic_add(u32, histogram + digit, below + 1);
@@ -92,7 +106,8 @@ HAL_FUNCTION void rank_tile(u32 *slots, u32 *counts, u32 *firsts, HAL_LOCAL_POIN
 // With no votes, items of a digit above its place are sorted two bits a round: one scan of four
 // 16-bit counters in a word ranks them all. ITEMS is odd, to spread threads over the memory banks.
 #define WORK (TILE + DIGITS)
-#define PLACE(k) ((k) * HAL_GROUP_SIZE + id)
+#define FIRST_PLACE id
+#define STEP HAL_GROUP_SIZE
 
 HAL_FUNCTION void rank_tile(u32 *slots, u32 *counts, u32 *firsts, HAL_LOCAL_POINTER u32 *work,
                             HAL_LOCAL_POINTER u32 *scratch, HAL_LOCAL_POINTER u64 *wide_scratch) {

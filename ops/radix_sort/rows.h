@@ -16,10 +16,33 @@ HAL_KERNEL void sort_by_comparing(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL 
                                   HAL_GLOBAL const T *HAL_RESTRICT keys, i64 size, i32 length,
                                   u32 inverse, i32 span, i32 keeps, i32 carries, i32 wide,
                                   u64 ordering[3]) {
-    HAL_LOCAL Word ordinals[MOST_SPAN];
     READ_ORDER(order, ordering)
     const i64 start = hal_group_id(0) * span;
     const i32 filled = size - start < span ? (i32)(size - start) : span;
+#if HAL_CPU
+    // All pairs that lie some distance apart are compared together, which vectorises at any length.
+    Word ordinals[MOST_SPAN];
+    i32 places[MOST_SPAN], slots[MOST_SPAN], swapped[MOST_SPAN];
+    HAL_VECTORIZE
+    for (i32 i = 0; i < filled; ++i) {
+        ordinals[i] = ordinal(keys[start + i], order);
+        places[i] = i - (i32)ROW_OF(i) * length;
+        slots[i] = i;
+    }
+    for (i64 distance = 1; distance < length; ++distance) {
+        const i32 paired = length - (i32)distance;
+        HAL_VECTORIZE
+        for (i64 i = 0; i < filled - distance; ++i)
+            slots[i] += swapped[i] = (places[i] < paired) & (ordinals[i + distance] < ordinals[i]);
+        HAL_VECTORIZE
+        for (i64 i = 0; i < filled - distance; ++i) slots[i + distance] -= swapped[i];
+    }
+    for (i32 i = 0; keeps && i < filled; ++i) sorted[start + slots[i]] = keys[start + i];
+    for (i32 i = 0; carries && i < filled; ++i) {
+        PUT_ORIGIN(origins, wide, start + slots[i], (I)places[i])
+    }
+#else
+    HAL_LOCAL Word ordinals[MOST_SPAN];
     for (i32 i = hal_local_id(0); i < filled; i += HAL_GROUP_SIZE)
         ordinals[i] = ordinal(keys[start + i], order);
     hal_barrier();
@@ -29,11 +52,12 @@ HAL_KERNEL void sort_by_comparing(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL 
         i32 slot = first;
         for (i32 j = 0; j < length; ++j) {
             const Word other = ordinals[first + j];
-            slot += (other < own) | ((other == own) & (j < place));
+            slot += j < place ? other <= own : other < own;
         }
         if (keeps) sorted[start + slot] = keys[start + i];
         if (carries) { PUT_ORIGIN(origins, wide, start + slot, (I)place) }
     }
+#endif
 }
 
 // For GPUs: a radix sort of as many rows as fit a tile, which stays in the group. A group takes
@@ -53,7 +77,7 @@ HAL_KERNEL void sort_tiles(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *orig
 
     Word own[ITEMS], least = ~(Word)0, most = 0;
     u32 places[ITEMS];
-    EACH_ITEM(k) own[k] = keys[start + (PLACE(k) < filled ? PLACE(k) : 0)];
+    EACH_ITEM(k) own[k] = keys[start + (IS_BELOW(k, filled) ? PLACE(k) : 0)];
     EACH_ITEM(k) {
         places[k] = (u32)PLACE(k);
         least = hal_min(Word, least, ordinal(own[k], order));
@@ -67,7 +91,7 @@ HAL_KERNEL void sort_tiles(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *orig
         u32 slots[ITEMS], counts[OWN], firsts[OWN];
         if (pass < passes) { EACH_ITEM(k) slots[k] = digit_of(own[k], order, base_for(least), pass); }
         else { EACH_ITEM(k) slots[k] = ROW_OF(places[k]); }
-        EACH_ITEM(k) if (PLACE(k) >= filled) slots[k] = DIGITS - 1; // so padding stays at the end
+        EACH_ITEM(k) if (!IS_BELOW(k, filled)) slots[k] = DIGITS - 1; // so padding stays at the end
         rank_tile(slots, counts, firsts, work, scratch, wide_scratch);
         EACH_ITEM(k) {
             tile_keys[slots[k]] = (T)own[k];
@@ -81,7 +105,7 @@ HAL_KERNEL void sort_tiles(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *orig
     } while (++pass < passes + (filled > length));
 
     EACH_ITEM(k) {
-        if (PLACE(k) < filled) {
+        if (IS_BELOW(k, filled)) {
             if (keeps) sorted[start + PLACE(k)] = (T)own[k];
             const I origin = places[k] - ROW_OF(places[k]) * length;
             if (carries) { PUT_ORIGIN(origins, wide, start + PLACE(k), origin) }
@@ -103,6 +127,7 @@ HAL_KERNEL void sort_serially(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_G
         find_range(&least, &most, from_keys, length, order);
         for (i32 pass = 0, left = passes_for(least, most); left--; ++pass) {
             u32 next[2 * DIGITS], sum = 0;
+            HAL_VECTORIZE
             for (i32 digit = 0; digit < 2 * DIGITS; ++digit) next[digit] = 0;
             tally(next, from_keys, length, order, base_for(least), pass);
             for (i32 digit = 0; digit < DIGITS; ++digit) {

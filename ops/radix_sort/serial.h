@@ -11,6 +11,7 @@ typedef union { u8 at[BLOCK]; u64 by8[BLOCK / 8]; } Digits;
 HAL_FUNCTION i32 find_digits(Digits *digits, HAL_GLOBAL const T *keys, i64 left, Order order,
                              Word base, i32 pass) {
     const i32 count = left < BLOCK ? (i32)left : BLOCK;
+    HAL_VECTORIZE
     for (i32 k = 0; k < count; ++k) digits->at[k] = (u8)digit_of(keys[k], order, base, pass);
     return count;
 }
@@ -18,6 +19,7 @@ HAL_FUNCTION i32 find_digits(Digits *digits, HAL_GLOBAL const T *keys, i64 left,
 HAL_FUNCTION void find_range(Word *least, Word *most, HAL_GLOBAL const T *keys, i64 size,
                              Order order) {
     Word low = *least, high = *most;
+    HAL_VECTORIZE
     for (i64 i = 0; i < size; ++i) {
         const Word own = ordinal(keys[i], order);
         low = own < low ? own : low;
@@ -70,4 +72,67 @@ HAL_FUNCTION void deal(HAL_GLOBAL T *new_keys, HAL_GLOBAL I *new_origins, HAL_GL
             if (carries) { GET_FROM(0) PUT_FROM(0) }
         }
     }
+}
+
+// Dealing straight into a long row keeps 256 cache lines open, which evict each other when the
+// digits' places lie a power of two apart. So each digit's keys wait until they fill whole lines.
+#define STAGED 32
+typedef struct {
+    HAL_PACK(T, STAGED) keys[DIGITS];
+#if CARRIES
+    HAL_PACK(I, STAGED) origins[DIGITS];
+#endif
+} Stage;
+
+// Write what waits for the places from `first` to `stop`, which lie within one STAGED stretch.
+HAL_FUNCTION void unstage(HAL_GLOBAL T *new_keys, HAL_GLOBAL I *new_origins, const Stage *stage,
+                          i32 digit, i64 first, i64 stop, i32 keeps, i32 wide) {
+    const i32 whole = stop - first == STAGED;
+    if (keeps && whole && (size_t)new_keys % 64 == 0) {
+        hal_stream_pack(stage->keys[digit], new_keys + first);
+    } else {
+        for (i64 i = first; keeps && i < stop; ++i) new_keys[i] = stage->keys[digit].at[i % STAGED];
+    }
+#if CARRIES
+    if (!whole || (size_t)new_origins % 64) {
+        for (i64 i = first; i < stop; ++i) {
+            PUT_ORIGIN(new_origins, wide, i, stage->origins[digit].at[i % STAGED])
+        }
+    } else if (wide) {
+        HAL_PACK(u64, STAGED) widened;
+        for (i32 k = 0; k < STAGED; ++k) widened.at[k] = stage->origins[digit].at[k];
+        hal_stream_pack(widened, new_origins + 2 * first);
+    } else {
+        hal_stream_pack(stage->origins[digit], new_origins + first);
+    }
+#endif
+}
+
+// As `deal`, for rows that are too long for the cache. Origins move if CARRIES; unless it `reads`
+// them, they are the keys' places.
+HAL_FUNCTION void deal_staged(HAL_GLOBAL T *new_keys, HAL_GLOBAL I *new_origins,
+                              HAL_GLOBAL const T *keys, HAL_GLOBAL const I *origins, I *next,
+                              i64 start, i64 stop, Order order, Word base, i32 pass, i32 keeps,
+                              i32 reads, i32 wide) {
+    Stage stage;
+    I written[DIGITS];
+    for (i32 digit = 0; digit < DIGITS; ++digit) written[digit] = next[digit];
+    for (i64 first = start; first < stop; first += BLOCK) {
+        Digits digits;
+        const i32 count = find_digits(&digits, keys + first, stop - first, order, base, pass);
+        for (i64 k = 0; k < count; ++k) {
+            const i32 digit = digits.at[k];
+            const I to = next[digit]++;
+            stage.keys[digit].at[to % STAGED] = keys[first + k];
+#if CARRIES
+            stage.origins[digit].at[to % STAGED] = reads ? origins[first + k] : (I)(first + k);
+#endif
+            if ((to + 1) % STAGED) continue;
+            unstage(new_keys, new_origins, &stage, digit, written[digit], to + 1, keeps, wide);
+            written[digit] = to + 1;
+        }
+    }
+    for (i32 digit = 0; digit < DIGITS; ++digit)
+        unstage(new_keys, new_origins, &stage, digit, written[digit], next[digit], keeps, wide);
+    hal_finish_uncached();
 }

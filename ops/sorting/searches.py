@@ -17,7 +17,7 @@ from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import BOOL, INT64, UINT64, DType, HostArray
 from gpuhal.runtime.view import View, allocate
 
-_SEARCH = OpKernel(__file__, "search.h", "search_sorted")
+_SEARCH = OpKernel(__file__, "search.h", "search_sorted", {"sorted": 0})
 _CPU_GRAIN = 512
 
 

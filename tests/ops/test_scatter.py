@@ -143,6 +143,30 @@ def test_sums_have_the_bits_of_add_at(shape, count, pattern):
     ref.check()
 
 
+@pytest.mark.parametrize("updates", ["dense", "strided", "one"])
+def test_runs_of_any_length_keep_their_order(updates):
+    count = 66_000 if updates == "dense" else 9000
+    want, values = sample(200, "float32"), sample(2 * count, "float32", 1)
+    chosen = {"dense": slice(count), "strided": slice(None, None, -2), "one": 0}[updates]
+    indices = np.random.default_rng(0).zipf(1.3, count)
+    ref = Guarded(want)
+    ops.scatter(ref.array, indices, gh.asarray(values)[chosen], op="add", bounds="drop")
+    inside = indices < 200
+    np.add.at(want, indices[inside], np.broadcast_to(values[chosen], count)[inside])
+    assert_same_bits(ref.array, want)
+    ref.check()
+
+
+def test_many_unordered_updates_with_a_bad_index_change_nothing():
+    ref, indices = gh.zeros(5, "float32"), np.arange(20_000) % 5
+    ops.scatter(ref, indices, 1, op="add", deterministic=False)
+    indices[-1] = 5
+    ops.scatter(ref, indices, 1, op="add", deterministic=False)
+    with pytest.raises(IndexError, match="index 5"):
+        ref.numpy()
+    assert_equal(ref, np.full(5, 4000, "float32"))
+
+
 @pytest.mark.parametrize("algorithm", ["owners", "sorting", "atomics"])
 def test_each_algorithm_is_right_on_any_device(algorithm, monkeypatch):
     monkeypatch.setattr(scatter, "_choose", lambda *_: algorithm)

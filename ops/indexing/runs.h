@@ -1,0 +1,145 @@
+// Scatter by ordered runs, for GPUs; scatter.h explains the names. The keys have been resolved and
+// sorted stably, and `origins` tells which update each belongs to.
+#define Sum HAL_WIDE(T)
+
+// One thread applies a whole run of equal keys, in order, to LANES elements of a slice.
+//
+// The walk's operands are ref, updates and a counter. That is a position among the sorted keys or,
+// with `by_key`, a key: when runs are long, a thread for each position would leave most idle.
+HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *HAL_RESTRICT ref,
+                                    HAL_GLOBAL const T *HAL_RESTRICT updates,
+                                    HAL_GLOBAL const I *HAL_RESTRICT keys,
+                                    HAL_GLOBAL const I *HAL_RESTRICT origins, I count, I bound,
+                                    i64 key_stride, i64 update_stride, i32 by_key, Index steps,
+                                    i32 rank, Index axes[TABLE]) {
+    if (report[0]) return;
+    HAL_FOR_AS(Index, step, steps) {
+        HAL_LOCATE(Index, at, 3, step, rank, axes)
+        I next = (I)at[2], key = next;
+        if (by_key) {
+            // Find the run's first position or, if updates replace, the one after its last.
+            next = 0;
+            for (I left = count; left > 0;) {
+                const I middle = next + left / 2;
+#ifdef COMBINE
+                const i32 before = keys[middle] < key;
+#else
+                const i32 before = keys[middle] <= key;
+#endif
+                next = before ? middle + 1 : next;
+                left = before ? (left - 1) / 2 : left / 2;
+            }
+#ifndef COMBINE
+            next -= next > 0;
+#endif
+            if (next == count || keys[next] != key) continue;
+        } else {
+            key = keys[next];
+#ifdef COMBINE
+            if (key >= bound || (next > 0 && keys[next - 1] == key)) continue;
+#else
+            if (key >= bound || (next + 1 < count && keys[next + 1] == key)) continue;
+#endif
+        }
+
+        HAL_GLOBAL T *target = ref + at[0] + key * key_stride;
+        HAL_GLOBAL const T *column = updates + at[1];
+        HAL_PACK(T, LANES) values[IN_FLIGHT];
+#ifdef COMBINE
+        Sum sums[LANES];
+        hal_load_pack(values[0], target);
+        HAL_UNROLL
+        for (i32 lane = 0; lane < LANES; ++lane) sums[lane] = hal_widen(T, values[0].at[lane]);
+        for (i32 loaded = IN_FLIGHT; loaded == IN_FLIGHT; next += IN_FLIGHT) {
+            I sources[IN_FLIGHT];
+            loaded = 0;
+            HAL_UNROLL
+            for (i32 k = 0; k < IN_FLIGHT; ++k) {
+                const I place = next + k < count ? next + k : 0;
+                loaded += (next + k < count) & (keys[place] == key);
+                sources[k] = origins[place];
+            }
+            HAL_UNROLL
+            for (i32 k = 0; k < IN_FLIGHT; ++k)
+                if (k < loaded) hal_load_pack(values[k], column + sources[k] * update_stride);
+            HAL_UNROLL
+            for (i32 k = 0; k < IN_FLIGHT; ++k) {
+                if (k >= loaded) break;
+                HAL_UNROLL
+                for (i32 lane = 0; lane < LANES; ++lane)
+                    sums[lane] = COMBINE(T, sums[lane], hal_widen(T, values[k].at[lane]));
+            }
+        }
+        HAL_UNROLL
+        for (i32 lane = 0; lane < LANES; ++lane) values[0].at[lane] = hal_narrow(T, sums[lane]);
+#else
+        hal_load_pack(values[0], column + origins[next] * update_stride);
+#endif
+        hal_store_pack(values[0], target);
+    }
+}
+
+// The same for slices of one element, where a thread's own loads would not coalesce. A group loads
+// a tile for its threads, and goes on loading for the run that starts in it and passes its end.
+// With `in_order`, the updates are in the keys' order already, and `origins` is not read.
+#define TILE (PER_THREAD * HAL_GROUP_SIZE)
+#define AT_ONCE 16
+#ifdef COMBINE
+// Apply the values from `slot` on whose key is the same.
+HAL_FUNCTION Sum apply_run(Sum sum, HAL_LOCAL_POINTER const I *keys,
+                           HAL_LOCAL_POINTER const T *values, i32 slot, i32 filled) {
+    const I key = keys[slot];
+    i32 end = slot + 1, reach = 1;
+    for (; end + reach <= filled && keys[end + reach - 1] == key; reach *= 2) end += reach;
+    for (reach /= 2; reach; reach /= 2)
+        if (end + reach <= filled && keys[end + reach - 1] == key) end += reach;
+    for (; slot + AT_ONCE <= end; slot += AT_ONCE) {
+        HAL_UNROLL
+        for (i32 k = 0; k < AT_ONCE; ++k) sum = COMBINE(T, sum, hal_widen(T, values[slot + k]));
+    }
+    for (; slot < end; ++slot) sum = COMBINE(T, sum, hal_widen(T, values[slot]));
+    return sum;
+}
+#endif
+
+HAL_KERNEL void scatter_sorted_scalars(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *HAL_RESTRICT ref,
+                                       HAL_GLOBAL const T *updates, HAL_GLOBAL const I *keys,
+                                       HAL_GLOBAL const I *origins, I count, I bound,
+                                       i64 key_stride, i64 update_stride, i32 in_order) {
+    HAL_LOCAL I tile_keys[TILE];
+    HAL_LOCAL T values[TILE];
+    const i32 id = hal_local_id(0);
+    const I start = (I)hal_group_id(0) * TILE, previous = start ? keys[start - 1] : -1;
+    const I last = keys[(count - start < TILE ? count : start + TILE) - 1];
+    if (report[0] || last == previous) return;
+
+    i32 owns_last = 0;
+    Sum last_sum = hal_widen(T, updates[0]); // any value
+    I tile = start;
+    do {
+        const i32 filled = count - tile < TILE ? (i32)(count - tile) : TILE;
+        I sources[PER_THREAD];
+        HAL_UNROLL
+        for (i32 k = 0; k < PER_THREAD; ++k) {
+            const i32 slot = k * HAL_GROUP_SIZE + id;
+            const I place = tile + (slot < filled ? slot : 0), key = keys[place];
+            sources[k] = key > last ? 0 : in_order ? place : origins[place];
+            tile_keys[slot] = key;
+        }
+        HAL_UNROLL
+        for (i32 k = 0; k < PER_THREAD; ++k)
+            values[k * HAL_GROUP_SIZE + id] = updates[sources[k] * update_stride];
+        hal_barrier();
+        if (owns_last) last_sum = apply_run(last_sum, tile_keys, values, 0, filled);
+        for (i32 slot = id; tile == start && slot < filled; slot += HAL_GROUP_SIZE) {
+            const I key = tile_keys[slot];
+            if (key >= bound || key == (slot ? tile_keys[slot - 1] : previous)) continue;
+            HAL_GLOBAL T *target = ref + key * key_stride;
+            const Sum sum = apply_run(hal_widen(T, *target), tile_keys, values, slot, filled);
+            if (key == last) owns_last = 1, last_sum = sum;
+            else *target = hal_narrow(T, sum);
+        }
+        hal_barrier();
+    } while ((tile += TILE) < count && last < bound && keys[tile] == last);
+    if (owns_last) ref[last * key_stride] = hal_narrow(T, last_sum);
+}
