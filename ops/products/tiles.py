@@ -92,7 +92,7 @@ def _tile_for_cpu(
 def _tile_for_gpu(
     device: Capabilities, matrices: int, rows: int, columns: int, depth: int, wide: DType
 ) -> tuple[int, int, int, dict[str, int]]:
-    """Do as `_tile_for_cpu` does. The tile is the largest that wastes little and fills the device."""
+    """Do the same for a GPU, with the largest tile that wastes little and fills the device."""
     side = 1 << log_above(group_size(device)) // 2
     reach = min(32 // wide.itemsize, side)
     while reach > 2:

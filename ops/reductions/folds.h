@@ -15,8 +15,10 @@
 
 #if FOLD == SUM && INEXACT
 #define FIELDS(X) X(W, value) X(W, error)
+#elif FOLD == PRODUCT && HAL_KIND(W) == HAL_FLOAT
+#define FIELDS(X) X(F, value) X(F, exponent)
 #elif FOLD == POSITION
-#define FIELDS(X) X(W, value) X(Index, position)
+#define FIELDS(X) X(W, value) X(Place, position)
 #elif FOLD == SPREAD
 #define FIELDS(X) X(W, mean) X(F, count) X(F, value) X(F, error)
 #else
@@ -84,14 +86,38 @@ HAL_FUNCTION R result(State s, F divisor, i32 root) {
     return hal_cast(W, R, s.value);
 }
 
+#elif FOLD == PRODUCT && HAL_KIND(W) == HAL_FLOAT
+#define times(a, b) ((a) * (b))
+
+HAL_FUNCTION State scaled(F value, F exponent) {
+    State s;
+    s.value = fraction_of(value);
+    s.exponent = exponent + (F)exponent_of(value);
+    return s;
+}
+HAL_FUNCTION State nothing(void) { return scaled(1, 0); }
+HAL_FUNCTION State of_run(const V *run, i32 count, V pivot) {
+    i32 exponent = 0;
+    EACH(k, RUN) exponent += k < count ? exponent_of(run[k]) : 0;
+    PAIRWISE(F, total, times, k < count ? fraction_of(run[k]) : 1)
+    State s;
+    s.value = total;
+    s.exponent = (F)exponent;
+    return s;
+}
+HAL_FUNCTION State merged(State s, State t) { return scaled(s.value * t.value, s.exponent + t.exponent); }
+HAL_FUNCTION R result(State s, F divisor, i32 root) { return hal_cast(F, R, unscaled(s.value, s.exponent)); }
+
 #elif FOLD == PRODUCT
+#define times(a, b) hal_mul(W, a, b)
+
 HAL_FUNCTION State nothing(void) {
     State s;
     s.value = number(1);
     return s;
 }
 HAL_FUNCTION State of_run(const V *run, i32 count, V pivot) {
-    PAIRWISE(W, total, times, either(k < count, factor(run[k]), number(1)))
+    PAIRWISE(W, total, times, either(k < count, run[k], number(1)))
     State s;
     s.value = total;
     return s;
@@ -100,10 +126,10 @@ HAL_FUNCTION State merged(State s, State t) {
     s.value = times(s.value, t.value);
     return s;
 }
-HAL_FUNCTION R result(State s, F divisor, i32 root) { return product_of(s.value); }
+HAL_FUNCTION R result(State s, F divisor, i32 root) { return hal_cast(W, R, s.value); }
 
 #elif FOLD == EXTREME || FOLD == POSITION
-#define NOWHERE ((Index)1 << (HAL_BITS(Index) - 2))
+#define NOWHERE ((Place)1 << (HAL_BITS(Place) - 2))
 #if GREATEST
 #define BEYOND >
 #define FARTHEST (-HAL_INFINITY)

@@ -34,10 +34,12 @@ def real_of(dtype: DType) -> DType:
     return dtypes.supported(np.finfo(dtype).dtype, "") if dtype.kind == "c" else dtype
 
 
-def value_types(stored: DType, cast: DType, result: DType, *, product: bool) -> dict[str, DType]:
-    """Return the types that values.h expects."""
+def value_types(
+    stored: DType, cast: DType, result: DType, *, scaled: bool = False
+) -> dict[str, DType]:
+    """Return the types that values.h expects. A `scaled` real float is a pair."""
     wide = dtypes.wide(cast)
-    if product and wide.kind == "f":
+    if scaled and wide.kind == "f":
         wide = dtypes.COMPLEX64 if wide is dtypes.FLOAT32 else dtypes.COMPLEX128
     element = dtypes.wide(cast) if cast is stored else cast
     return {"T": stored, "E": element, "W": wide, "F": real_of(wide), "R": result}

@@ -110,7 +110,7 @@ def _as_scalar(divisor: float, real: DType) -> bytes | int:
 
 
 def _merged(x: Form, w: Form | None, axes: list[int], *, numbered: bool) -> list[Axis]:
-    """Return these axes, fastest first, with strides in `x`, in C order if `numbered`, and in `w`."""
+    """Return the axes, fastest first, with strides in `x`, in C order if `numbered`, and in `w`."""
     shape, unused = tuple(x.shape[axis] for axis in axes), (0,) * len(axes)
     in_x, in_w = (
         tuple(v.strides[a] // v.dtype.itemsize for a in axes) if v else unused for v in (x, w)
@@ -121,19 +121,18 @@ def _merged(x: Form, w: Form | None, axes: list[int], *, numbered: bool) -> list
     return sorted(found, key=lambda axis: axis.strides[0] == 0) or [Axis(1, (0, 0, 0))]
 
 
-def _tiled(axes: list[Axis], at: int | None, size: int, *, narrow: bool) -> walk.Walk:
+def _tiled(axes: list[Axis], at: int, size: int, *, narrow: bool) -> walk.Walk:
     """Return a walk in steps of `size` along one axis, whose last operand is the place on it."""
     tiled = [Axis(axis.extent, (*axis.strides, 0)) for axis in axes]
-    if at is not None:
-        count = ceil_div(axes[at].extent, size)
-        jump = size if count > 1 else 0
-        tiled[at] = Axis(count, (*(jump * stride for stride in axes[at].strides), jump))
+    count = ceil_div(axes[at].extent, size)
+    jump = size if count > 1 else 0
+    tiled[at] = Axis(count, (*(jump * stride for stride in axes[at].strides), jump))
     return walk.plan(tiled, len(tiled[0].strides), narrow=narrow)
 
 
 def _types(fold: Fold, stored: DType, cast: DType, result: DType, paired: bool) -> dict[str, DType]:
     """Return the types that folds.h expects. Runs of small integers are summed in 32 bits."""
-    types = value_types(stored, cast, result, product=fold.name == "PRODUCT")
+    types = value_types(stored, cast, result)
     if fold.name != "SUM" or result.kind not in "iu":
         return types | {"V": types["W"]}
     small = cast.kind == "b" or (stored.itemsize <= 2 and stored.kind in "biu" and not paired)
@@ -170,8 +169,7 @@ def _plan(
         split = splits.for_gpu(kept, reduced, itemsize, widest, device)
 
     along = reduced[split.rows]
-    alone = Axis(1, (along.strides[0], 0, along.strides[1]))  # its lanes are a team's members
-    across = alone if split.columns is None else kept[split.columns]
+    across = kept[split.columns]
     tiles = _tiled(kept, split.columns, split.tile_width, narrow=narrow)
     spans = _tiled(reduced, split.rows, split.run << split.log_team, narrow=narrow)
     groups = ceil_div(tiles.steps, max(group_size(device) >> split.log_team, 1))
@@ -181,17 +179,18 @@ def _plan(
     defines = {
         **types,
         "Index": INT32 if narrow else INT64,
+        "Place": INT32 if narrow or (ordered and x.size < 2**30) else INT64,
         "FOLD": fold.name,
         "GREATEST": fold.greatest,
     }
     form = {"RUN": split.run, "PAIRED": paired, "CONJUGATED": fold.conjugated}
     form |= {"KEPT_TABLE": walk.table_length(4), "REDUCED_TABLE": walk.table_length(3)}
     if device.cpu_shape:
-        tasks, packed = tiles.steps * parts, False
+        tasks, packed = tiles.steps * parts, split.along_rows
         variant = _REDUCE.variant(context, **defines, **form, LANES=splits.CPU_TILE_BYTES // widest)
         groups = variant.groups_for(tasks, ceil_div(tasks * CPU_GRAIN, x.size))
     else:
-        tasks, groups, in_team = tiles.steps, groups * parts, split.columns is None
+        tasks, groups, in_team = tiles.steps, groups * parts, split.along_rows
         packing, pack = (along, 16 // itemsize) if in_team else (across, split.tile_width)
         packed = (misalignment + shift) % (pack * itemsize) == 0 and all(
             axis.strides[k] == 1 if axis is packing else axis.strides[k] % pack == 0

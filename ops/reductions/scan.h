@@ -5,10 +5,20 @@
 // stores each part's total, and then one with CARRIED starts each part from those before it.
 #include "values.h"
 
-#if PRODUCT
-#define enter(x) factor(element_as(W, x))
-#define combine(a, b) times(a, b)
-#define leave(x) product_of(x)
+#define SCALED (PRODUCT & (HAL_KIND(E) == HAL_FLOAT))
+#if SCALED
+// W is complex, and holds the fraction and the exponent.
+HAL_FUNCTION W scaled(F x, F exponent) {
+    return HAL_JOIN(hal_make_, W)(fraction_of(x), exponent + (F)exponent_of(x));
+}
+HAL_FUNCTION W combine(W a, W b) { return scaled(a.re * b.re, a.im + b.im); }
+HAL_FUNCTION R leave(W x) { return hal_cast(F, R, unscaled(x.re, x.im)); }
+#define enter(x) scaled(element_as(F, x), 0)
+#define neutral() number(1)
+#elif PRODUCT
+#define enter(x) element_as(W, x)
+#define combine(a, b) hal_mul(W, a, b)
+#define leave(x) hal_cast(W, R, x)
 #define neutral() number(1)
 #else
 #define enter(x) element_as(W, x)
@@ -33,6 +43,20 @@ HAL_FUNCTION W scan_column(HAL_GLOBAL R *y, Index y_step, HAL_GLOBAL const T *x,
         W run[RUN];
         hal_prefetch(x + (row + 256) * x_step);
         if (!TOTALS) hal_prefetch(y + (row + 256) * y_step);
+#if SCALED
+        // A run of factors that are near enough to 1 stays in range with no scaling.
+        F plain[RUN];
+        Bits far = 0;
+        EACH(k, RUN) plain[k] = element_as(F, x[(row + k) * x_step]);
+        EACH(k, RUN) far |= (bits_of(plain[k]) << 1) - ((Bits)(BIAS - 12) << (FRACTION_BITS + 1));
+        if (far >> (FRACTION_BITS + 5) == 0) {
+            EACH(k, RUN - 1) plain[k + 1] *= plain[k];
+            EACH(k, RUN) plain[k] *= carry.re;
+            if (!TOTALS) { EACH(k, RUN) y[(row + k) * y_step] = hal_cast(F, R, unscaled(plain[k], carry.im)); }
+            carry = scaled(plain[RUN - 1], carry.im);
+            continue;
+        }
+#endif
         EACH(k, RUN) run[k] = enter(x[(row + k) * x_step]);
         EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
         if (!TOTALS) { EACH(k, RUN) y[(row + k) * y_step] = leave(combine(carry, run[k])); }
@@ -72,7 +96,7 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
         const i32 width = (i32)least((Index)1 << log_width, columns - column);
         HAL_GLOBAL const T *from = x + sheet * x_steps[0] + first * x_steps[1] + column * x_steps[2];
         HAL_GLOBAL R *to = y + sheet * y_steps[0] + first * y_steps[1] + column;
-        if (simple && columns == 1 && !TOTALS) {
+        if (!TOTALS & simple & (columns == 1)) {
             scan_column(to, y_steps[1], from, x_steps[1], count, neutral());
             continue;
         }
@@ -95,7 +119,7 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
                 const Index length = least(stretch, count - row);
                 for (i32 lane = 0; lane < width; ++lane) {
                     HAL_GLOBAL const T *start = from + row * x_steps[1] + lane * x_steps[2];
-                    if (TOTALS && x_steps[1] == 1 && length % 64 == 0)
+                    if (TOTALS & !SCALED & (x_steps[1] == 1) & (length % 64 == 0))
                         carries[lane] = combine(carries[lane], total_of(start, length));
                     else
                         carries[lane] = scan_column(to + row * y_steps[1] + lane, y_steps[1], start,

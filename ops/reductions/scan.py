@@ -139,7 +139,7 @@ def _slots(
 def _plan(x: Form, axis: int, x_steps: Shape, y_steps: Shape, dtype: DType, product: bool) -> _Plan:
     context, device = x.context, x.context.capabilities
     extents = sheets, rows, columns = prod(x.shape[:axis]), x.shape[axis], prod(x.shape[axis + 1 :])
-    types = value_types(x.dtype, dtype, dtype, product=product)
+    types = value_types(x.dtype, dtype, dtype, scaled=product)
     wide = types["W"]
     if device.cpu_shape:
         run, log_span, slots, index = _CPU_RUN, 0, [0], INT64

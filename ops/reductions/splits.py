@@ -15,6 +15,7 @@ from gpuhal.kernel.program import group_size
 from gpuhal.ops.reductions.launching import CPU_GRAIN, MOST_STEPS, ceil_div, log_above
 
 CPU_TILE_BYTES = 4096
+_CPU_TILE_SIZE = 8192
 _CPU_RUN = 8
 _CPU_TEAM_BYTES = 256
 _CPU_SHORT_ROW = 32
@@ -29,9 +30,11 @@ _GPU_FEW_SPANS = 8  # take less time than a second launch would
 
 
 class Split(NamedTuple):
-    """The places of the columns' and the rows' axes, and sizes. With no columns, a tile is one."""
+    """The places of the columns' and the rows' axes, and the sizes."""
 
-    columns: int | None
+    along_rows: bool
+    """Whether neighbouring lanes or threads share a column, rather than a row."""
+    columns: int
     rows: int
     tile_width: int
     log_team: int
@@ -60,13 +63,17 @@ def for_cpu(kept: list[Axis], reduced: list[Axis], widest: int, *, paired: bool)
         nearest.extent * nearest.strides[k] == along.strides[k] for k in (0, -1)[: 1 + paired]
     )
     if gapless and nearest.extent < lanes and _nearer(nearest, along):
-        return Split(0, rows, nearest.extent, log_team(4 * lanes // nearest.extent), _CPU_RUN)
+        return Split(
+            False, 0, rows, nearest.extent, log_team(4 * lanes // nearest.extent), _CPU_RUN
+        )
     columns = _first_long(kept, 8)
     across = kept[columns]
     if across.extent >= 8 and (along.extent < _CPU_SHORT_ROW or _nearer(across, along)):
         width = CPU_TILE_BYTES // widest if across.strides[0] == 1 else _CPU_STRIDED_TILE
-        return Split(columns, rows, width, 0, _CPU_RUN)
-    return Split(None, rows, 1, log_team(lanes), _CPU_RUN)
+        return Split(False, columns, rows, width, 0, _CPU_RUN)
+    # Several short columns make a tile, so that merging their teams vectorises.
+    width = min(CPU_TILE_BYTES // widest >> log_team(lanes), ceil_div(_CPU_TILE_SIZE, along.extent))
+    return Split(True, columns, rows, width, log_team(lanes), _CPU_RUN)
 
 
 def for_gpu(
@@ -76,19 +83,20 @@ def for_gpu(
     threads = group_size(device)
     wanted = device.compute_units * _GPU_GROUPS_PER_UNIT * threads // 2
     sharing = ceil_div(wanted, prod(axis.extent for axis in kept))
-    if _nearer(kept[0], reduced[0]):
-        columns, rows = 0, _first_long(reduced, 1024)
+    across = _nearer(kept[0], reduced[0])
+    if across:
+        rows = _first_long(reduced, 1024)
         width, run = min(4, 16 // widest), _GPU_RUN_ACROSS
         tiles = 1 << log_above(ceil_div(kept[0].extent, width))
         team = threads // min(tiles, _GPU_SIDE_BY_SIDE, threads)
         if tiles >= _GPU_SIDE_BY_SIDE:
             team = min(team, sharing * width)
     else:
-        columns, rows, width = None, _first_long(reduced, _GPU_SIDE_BY_SIDE), 1
+        rows, width = _first_long(reduced, _GPU_SIDE_BY_SIDE), 1
         run = max(min(_GPU_RUN_BYTES // stored, 2 * _GPU_RUN_BYTES // widest, 32), 16 // stored)
         team = min(max(_GPU_SIDE_BY_SIDE, sharing), threads)
     team = min(team, ceil_div(reduced[rows].extent, run))
-    return Split(columns, rows, width, log_above(team), run)
+    return Split(not across, 0, rows, width, log_above(team), run)
 
 
 def spans_in_part(device: Capabilities, groups: int, spans: int, size: int) -> int:

@@ -30,8 +30,8 @@ HAL_FUNCTION W either(i32 first, W a, W b) {
 
 HAL_FUNCTION Index least(Index a, Index b) { return a < b ? a : b; }
 
-#if HAL_KIND(E) == HAL_FLOAT && COMPLEX
-// A real product in a complex W is a fraction and a power of two. Out of order, a plain one could
+#if HAL_KIND(F) == HAL_FLOAT
+// A product of real floats is kept as a fraction and a power of two. Out of order, a plain one could
 // overflow in one part and meet a zero in another, which would make a NaN of 0 * 1 * 2 * ... * 99.
 #if HAL_BITS(F) == 32
 #define Bits u32
@@ -47,21 +47,15 @@ HAL_FUNCTION Index least(Index a, Index b) { return a < b ? a : b; }
 
 HAL_FUNCTION F power_of_two(i32 n) { return from_bits((Bits)(n + BIAS) << FRACTION_BITS); }
 
-// Scale towards 1 by a normal power of two, which is exact and leaves 0, inf and NaN as they are.
-HAL_FUNCTION W scaled(F x, F exponent) {
-    i32 own = (i32)(bits_of(x) << 1 >> (FRACTION_BITS + 1)) - BIAS;
-    own = own < BIAS ? own : BIAS - 1;
-    return HAL_JOIN(hal_make_, W)(x * power_of_two(-own), exponent + (F)own);
+// Scaling by a normal power of two is exact, and leaves 0, inf and NaN as they are.
+HAL_FUNCTION i32 exponent_of(F x) {
+    const i32 own = (i32)(bits_of(x) << 1 >> (FRACTION_BITS + 1)) - BIAS;
+    return own < BIAS ? own : BIAS - 1;
 }
-HAL_FUNCTION W factor(W x) { return scaled(x.re, 0); }
-HAL_FUNCTION W times(W a, W b) { return scaled(a.re * b.re, a.im + b.im); }
-HAL_FUNCTION R product_of(W x) {
-    const F most = 2 * (BIAS - 1), above = x.im > -most ? x.im : -most;
-    const i32 exponent = (i32)(above < most ? above : most), first = exponent / 2;
-    return hal_cast(F, R, x.re * power_of_two(first) * power_of_two(exponent - first));
+HAL_FUNCTION F fraction_of(F x) { return x * power_of_two(-exponent_of(x)); }
+HAL_FUNCTION F unscaled(F fraction, F exponent) {
+    const F most = 2 * (BIAS - 1), above = exponent > -most ? exponent : -most;
+    const i32 bounded = (i32)(above < most ? above : most), first = bounded >> 1;
+    return fraction * power_of_two(first) * power_of_two(bounded - first);
 }
-#else
-#define factor(x) (x)
-#define times(a, b) hal_mul(W, a, b)
-#define product_of(x) hal_cast(W, R, x)
 #endif
