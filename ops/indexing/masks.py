@@ -116,7 +116,7 @@ _FILL = Elementwise(
     "fill_where",
     "T y",
     "b8 mask, T x",
-    "const T kept = y; CHOOSE(y, mask, x, kept)",
+    "y = CHOOSE(T)(mask, x, y);",
     in_place=True,
     raw=True,
     header=Path(__file__).parent.with_name("elementwise") / "select.h",
