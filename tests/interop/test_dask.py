@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from dask.base import tokenize
 from dask.sizeof import sizeof
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, wait
 
 import gpuhal as gh
 from gpuhal import ops
@@ -61,9 +61,46 @@ def test_by_default_workers_get_the_best_platforms_gpus(monkeypatch):
     assert _like_the_default() == ["cuda:0", "cuda:1"]
 
 
-def test_a_cluster_gives_numpys_results_though_a_worker_is_killed(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), os.environ.get("PYTHONPATH", "")]))
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},  # its health page's port
+        "local_directory": tmp_path_factory.mktemp("cluster"),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+        with (
+            LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+            Client(cluster, set_as_default=False) as client,
+        ):
+            yield client
+
+
+def workers(client):
+    """Return each worker's device and process, by its address."""
+    client.wait_for_workers(2, timeout=120)
+    return client.run(lambda: (gh.device().spec, os.getpid()))
+
+
+def test_each_worker_gets_a_device_and_its_replacement_the_same(client):
     specs = [gh.device("cpu").spec, gh.device("cpu/gpu-shape").spec]
+    client.register_plugin(DevicePlugin(specs))
+    before = workers(client)
+    assert sorted(spec for spec, _ in before.values()) == specs
+    x = gh.asarray(VALUES)
+    for address, (spec, _) in before.items():
+        arrived = client.submit(lambda x: x.device.spec, x, workers=[address], pure=False)
+        assert arrived.result() == spec
+
+    client.restart_workers([max(before, key=before.get)])
+    after = workers(client)
+    assert sorted(spec for spec, _ in after.values()) == specs
+    assert len(set(before.values()) & set(after.values())) == 1
+
+
+def test_a_cluster_gives_numpys_results_though_a_worker_is_killed(client, tmp_path):
     indices = np.random.default_rng(0).integers(0, BINS, 1200)
     fuse = tmp_path / "fuse"
     fuse.touch()
@@ -73,34 +110,19 @@ def test_a_cluster_gives_numpys_results_though_a_worker_is_killed(tmp_path, monk
             fuse.unlink()
             os.kill(os.getpid(), signal.SIGKILL)
         assert chunk.device is gh.device()
-        return ops.scatter(gh.zeros(BINS, "float32"), chunk, 1, op="add", deterministic=False)[None]
+        return ops.scatter(gh.zeros(BINS, "float32"), chunk, 1, op="add")[None]
 
-    def devices():
-        return client.run(lambda: (gh.device().spec, os.getpid())).values()
+    client.register_plugin(DevicePlugin([gh.device().spec]))
+    before = workers(client)
+    x = client.persist(on_device(VALUES, (5, 30)))
+    with client.as_current():
+        wait(x)  # so that the dead worker takes chunks with it
+    layout = {"new_axis": 1, "chunks": (1, BINS), "meta": gh.empty((0, 0), "float32")}
+    counts = on_device(indices, 150).map_blocks(histogram, **layout)
+    total, mean, variance = client.compute([counts.sum(axis=0), x.mean(), x.var()], sync=True)
 
-    options = {"dashboard_address": None, "local_directory": tmp_path, "silence_logs": 50}
-    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # its health page's port
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **options) as cluster,
-        Client(cluster) as client,
-    ):
-        client.register_plugin(DevicePlugin(specs))
-        before = dict(devices())
-        assert sorted(before) == specs
-
-        x = on_device(VALUES, (5, 30)).persist()
-        meta = gh.empty((0, 0), "float32")
-        counts = on_device(indices, 150).map_blocks(
-            histogram, new_axis=1, chunks=(1, BINS), meta=meta
-        )
-        total, mean, variance = da.compute(counts.sum(axis=0), x.mean(), x.var())
-
-        assert all(isinstance(each, gh.Array) for each in (total, mean, variance))
-        assert_equal(total, np.bincount(indices).astype("float32"))
-        np.testing.assert_allclose(mean.item(), VALUES.mean(dtype="float64"), atol=1e-6)
-        np.testing.assert_allclose(variance.item(), VALUES.var(dtype="float64"), rtol=1e-6)
-
-        client.wait_for_workers(2, timeout=60)
-        after = dict(devices())
-        assert sorted(after) == specs
-        assert len(set(before.values()) & set(after.values())) == 1
+    assert all(isinstance(each, gh.Array) for each in (total, mean, variance))
+    assert_equal(total, np.bincount(indices).astype("float32"))
+    np.testing.assert_allclose(mean.item(), VALUES.mean(dtype="float64"), atol=1e-6)
+    np.testing.assert_allclose(variance.item(), VALUES.var(dtype="float64"), rtol=1e-6)
+    assert len(set(before.values()) & set(workers(client).values())) == 1
