@@ -35,6 +35,7 @@ def draw(report: Report, path: Path) -> None:
         axes.axvline(1, color=_INK, linewidth=1)
 
         powers = [power for power in range(-12, 13) if least <= 2**power <= most]
+        powers = [power for power in powers if power % (1 + len(powers) // 10) == 0]
         labels = [f"{2**power}x" if power >= 0 else f"1/{2**-power}" for power in powers]
         axes.set_xticks([2**power for power in powers], labels)
         axes.set_yticks(places, families)

@@ -1,6 +1,7 @@
 """What a new process pays before its first result."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -27,9 +28,13 @@ print(json.dumps([imported, time.time(), len(compiled), result.tolist()]))
 
 
 def _child(device: gh.Device) -> tuple[float, float, int]:
+    # An installed package has its bytecode, and a checkout must be allowed to write its own.
+    env = {name: each for name, each in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     start = time.time()  # the one clock that two processes share
     command = [sys.executable, "-c", _CHILD, device.spec]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    done = subprocess.run(
+        command, env=env, capture_output=True, text=True, timeout=120, check=False
+    )
     if done.returncode:
         raise RuntimeError(f"the new process failed: {done.stderr[-300:]}")
     imported, end, compiled, result = json.loads(done.stdout.splitlines()[-1])
@@ -40,7 +45,7 @@ def _child(device: gh.Device) -> tuple[float, float, int]:
 
 def measure(device: gh.Device, rounds: int) -> dict[str, float]:
     """Return medians over new processes. The first result's time includes Python's own start."""
-    _child(device)  # fills the disk cache
+    _child(device)  # fills the disk caches
     imports, firsts, compiled = zip(*(_child(device) for _ in range(min(rounds, 3))), strict=True)
     return {
         "import_seconds": median(imports),
