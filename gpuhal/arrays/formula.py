@@ -208,9 +208,9 @@ def weak_scalar(value: Any, dtype: DType, what: str) -> np.generic:
     return np.bool_(value) if dtype is BOOL else dtypes.scalar(value, dtype, what)
 
 
-def operation(name: str, kinds: str, *, moves: bool = False) -> Op:
+def operation(name: str, kinds: str, **traits: Any) -> Op:
     """Register the op of some formulas, for the dtypes of these NumPy kinds."""
-    return register(replace(unregistered(name, kinds), moves=moves))
+    return register(replace(unregistered(name, kinds), **traits))
 
 
 def unregistered(name: str, kinds: str) -> Op:

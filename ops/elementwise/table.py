@@ -1,6 +1,7 @@
 """What a row of the table of functions is: NumPy's rule for dtypes, and C for each kind."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -66,7 +67,8 @@ def enter(
     """Put a function in the table and the registry."""
     count = getattr(host, "nin", 1)
     kinds = "".join(kind for kind in "biufc" if _accepts(signature, kind, count))
-    formula = Formula(operation(name, kinds), "x" if count == 1 else "x1, x2", rule)
+    op = operation(name, kinds, computes_in=lambda dtype: _computes_in(signature, dtype, count))
+    formula = Formula(op, "x" if count == 1 else "x1, x2", rule)
     INTO[name], UFUNCS[host] = formula.into, name
     return formula
 
@@ -130,6 +132,12 @@ def keeping(kinds: str) -> Signature:
         return dtype, dtype
 
     return signature
+
+
+def _computes_in(signature: Signature, dtype: DType, count: int) -> DType:
+    with suppress(TypeError):
+        return signature(*[dtype] * count)[0]
+    return dtype
 
 
 def _accepts(signature: Signature, kind: str, count: int) -> bool:
