@@ -36,6 +36,8 @@ def for_asarray(obj: Any, device: selection.DeviceLike, copy: bool | None) -> Vi
         if hasattr(obj, "__dlpack_device__"):
             if obj.__dlpack_device__()[0] not in _ON_HOST:
                 return from_dlpack(obj, place, copy, what)
+            if copy is False:
+                return from_dlpack(obj, place or selection.device(), copy, what)
         elif hasattr(obj, "__cuda_array_interface__"):
             return _own_copy(from_cuda_interface(obj, copy is not False, what), copy)
     if copy is not False:

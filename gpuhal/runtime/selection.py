@@ -73,6 +73,8 @@ def _best() -> Device:
 
 @lru_cache(256)
 def _named(spec: str, what: str) -> Device:
+    if len(spec) > 256:
+        raise ValueError(f"{what}: a spec has at most 256 characters, got {spec[:40]!r}...")
     match = _SPEC.fullmatch(spec.strip().lower())
     if not match:
         raise ValueError(f"{what}: {spec!r} is not a device spec, {_EXAMPLES}")
