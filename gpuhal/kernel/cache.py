@@ -6,16 +6,24 @@ the driver's binary. It appears by an atomic rename, and a damaged one is compil
 
 import hashlib
 import os
+import re
+import stat
 import sys
-import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from gpuhal.hal import Compiler, cache_folder
+from gpuhal.hal import Compiler
+from gpuhal.hal.storage import cache_folder, evict, is_private, write_privately
 
 MAX_BYTES = 512 << 20
+LOCK_SECONDS = 60.0
+"""How long to wait for another process's compile. That process may have been suspended."""
+
+_SHARDS = 16  # by a name's first digit, so that a write need not look at every entry
 _DIGEST_BYTES = 32
+_INCLUDE = re.compile(r"#[\s\\]*include\b")
 
 
 def binary(compiler: Compiler, source: str, *, refresh: bool = False) -> bytes:
@@ -25,16 +33,18 @@ def binary(compiler: Compiler, source: str, *, refresh: bool = False) -> bytes:
     if folder is None:
         return compiler.compile(source).image
     path = folder / f"{key}.bin"
-    if not refresh and (image := _read(path)):
+    # The key cannot cover a header that the compiler finds by itself.
+    complete = not _INCLUDE.search(source)
+    reuse = complete and not refresh
+    if reuse and (image := _read(path)):
         return image
     with _exclusive(folder / f"{key[:2]}.lock"):
-        if not refresh and (image := _read(path)):
+        if reuse and (image := _read(path)):
             return image
         image = compiler.compile(source).image
-        with suppress(OSError):  # a full or read-only disk
-            _write(path, image)
-            if key.startswith("0"):  # a look at every entry, for one write in 16
-                evict(folder, MAX_BYTES)
+        if complete:
+            write_privately(path, _seal(path, image) + image)
+            evict(folder, f"{key[0]}*.bin", MAX_BYTES // _SHARDS)
     return image
 
 
@@ -42,37 +52,24 @@ def _seal(path: Path, image: bytes) -> bytes:
     return hashlib.sha256(path.name.encode() + image).digest()
 
 
+def _opener(path: str, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0), 0o600)  # a pipe would block
+
+
 def _read(path: Path) -> bytes | None:
     try:
-        entry = path.read_bytes()
+        with open(path, "rb", opener=_opener) as file:
+            # Asked of the open file, as the folder may have been swapped since it was checked.
+            status = os.fstat(file.fileno())
+            if not (stat.S_ISREG(status.st_mode) and is_private(status)):
+                return None
+            entry = file.read(min(status.st_size, MAX_BYTES))
     except OSError:
         return None
     with suppress(OSError):
         os.utime(path)  # eviction takes the least recently used
     image = entry[_DIGEST_BYTES:]
     return image if entry[:_DIGEST_BYTES] == _seal(path, image) else None
-
-
-def _write(path: Path, image: bytes) -> None:
-    partial = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}.bin")
-    try:
-        partial.write_bytes(_seal(path, image) + image)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def evict(folder: Path, keep: int) -> None:
-    """Remove the least recently used entries beyond `keep` bytes."""
-    entries = []
-    for path in folder.glob("*.bin"):
-        with suppress(OSError):
-            status = path.stat()
-            entries.append((status.st_mtime, status.st_size, path))
-    for _, size, path in sorted(entries, reverse=True):
-        keep -= size
-        if keep < 0:
-            path.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -82,8 +79,14 @@ def _exclusive(path: Path) -> Iterator[None]:
         if sys.platform != "win32":
             import fcntl
 
-            with suppress(OSError):
-                file = stack.enter_context(path.open("ab"))
-                fcntl.flock(file, fcntl.LOCK_EX)
-                stack.callback(fcntl.flock, file, fcntl.LOCK_UN)  # a forked child shares the lock
+            with suppress(OSError):  # a read-only folder, or a file system with no locks
+                file = stack.enter_context(open(path, "ab", opener=_opener))
+                deadline = time.monotonic() + LOCK_SECONDS
+                while time.monotonic() < deadline:
+                    with suppress(BlockingIOError):
+                        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                        # Closing would not do, as a forked child shares the lock.
+                        stack.callback(fcntl.flock, file, fcntl.LOCK_UN)
+                        break
+                    time.sleep(0.01)
         yield

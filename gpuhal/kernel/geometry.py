@@ -1,7 +1,9 @@
 """Checking the launch sizes that users give."""
 
 import operator
+import reprlib
 from collections.abc import Sequence
+from itertools import islice
 from math import prod
 from typing import Any, SupportsIndex
 
@@ -12,12 +14,17 @@ Extent = SupportsIndex | Sequence[SupportsIndex]
 
 
 def _dimensions(value: Any, what: str) -> Dim3:
+    given = islice(value, 4) if isinstance(value, Sequence) else [value]
     try:
-        sizes = [operator.index(n) for n in (value if isinstance(value, Sequence) else [value])]
+        sizes = list(map(operator.index, given))
     except TypeError:
-        raise TypeError(f"{what} must be an int or up to three ints, got {value!r}") from None
+        got = reprlib.repr(value)
+        raise TypeError(f"{what} must be an int or up to three ints, got {got}") from None
+    if (bits := max((n.bit_length() for n in sizes), default=0)) > 63:
+        raise ValueError(f"{what} must be below 2^63, got a number of {bits} bits")
     if not 1 <= len(sizes) <= 3 or min(sizes) < 0:
-        raise ValueError(f"{what} must be one to three sizes, none negative, got {value!r}")
+        got = reprlib.repr(value)
+        raise ValueError(f"{what} must be one to three sizes, none negative, got {got}")
     x, y, z = [*sizes, 1, 1][:3]
     return x, y, z
 
@@ -50,7 +57,7 @@ def resolve(
         groups = _dimensions(grid, f"{name}: grid")
     else:
         if not hasattr(size, "__index__"):
-            raise TypeError(f"{name}: size must be an int, got {size!r}")
+            raise TypeError(f"{name}: size must be an int, got {reprlib.repr(size)}")
         count = _dimensions(size, f"{name}: size")[0]
         groups = (variant.groups_for(count) if loops else -(-count // threads[0]), 1, 1)
         if loops and block is None:

@@ -18,6 +18,7 @@ _ITEMSIZES = {name: dtype.itemsize for name, dtype in DTYPES_BY_NAME.items()} | 
 _INTEGER_CODES = dict(
     zip(["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"], "bhiqBHIQ", strict=True)
 )
+_MAX_TABLE_LENGTH = 1 << 16  # a device allows far fewer, and says so at the launch
 _DIALECT = ("types.h", "arithmetic.h", "math.h", "loops.h", "atomics.h", "groups.h")
 
 
@@ -69,10 +70,11 @@ class Program:
     def length_of(self, parameter: Parameter) -> int:
         """Return how many values a table holds."""
         length = self.defines.get(parameter.length or "", parameter.length or "")
-        if not (length.isascii() and length.isdigit() and int(length) > 0):
+        digits = length.isascii() and length.isdigit() and len(length) < 20
+        if not (digits and 0 < int(length) <= _MAX_TABLE_LENGTH):
             raise ValueError(
-                f"Kernel {self.signature.name}: the length of {parameter.name} must be a positive "
-                f"number or one of defines=, got {parameter.length}"
+                f"Kernel {self.signature.name}: the length of {parameter.name} must be a number "
+                f"from 1 to {_MAX_TABLE_LENGTH} or one of defines=, got {length[:40]}"
             )
         return int(length)
 

@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from gpuhal.kernel.source import blank, without_literals
 from gpuhal.runtime.dtypes import C_NAMES
 
-_MAX_PARAMETERS = 64
+MAX_PARAMETERS = 64
+MAX_NAME_CHARACTERS = 200  # PoCL names files after a kernel, and aborts if it cannot
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _HEADER = re.compile(r"HAL_KERNEL\s+void\s+([A-Za-z_]\w*)\s*\(([^()]*)\)\s*\{", re.ASCII)
 _PARAMETER = re.compile(r"((?:\w+ )+)(\* (?:\w+ )*)?([A-Za-z_]\w*)(?: \[ (\w+) \])?", re.ASCII)
+_TOKEN = re.compile(r"\w+|\S")
 _QUALIFIERS = {"HAL_GLOBAL", "HAL_STRIDED", "HAL_RESTRICT", "const", "volatile"}
 _C_SPELLINGS = {
     "bool": "b8",
@@ -65,50 +67,81 @@ class Signature:
 def parse(source: str, name: str | None) -> Signature:
     """Read the kernel called `name`, or the only one, from cleaned source."""
     code = _DIRECTIVE.sub(lambda match: blank(match[0]), without_literals(source))
+    code = code.replace("\\\n", " \n")
     headers = [_header(code, found.start()) for found in re.finditer(r"\bHAL_KERNEL\b", code)]
-    names = list(dict.fromkeys(header[1] for header in headers))
-    if not names:
-        raise ValueError("Kernel: the source has no `HAL_KERNEL void name(...) {`")
-    if name is None and len(names) == 1:
-        name = names[0]
-    if name is None or name not in names:
-        problem = "give name=" if name is None else f"none is called {name!r}"
-        raise ValueError(f"Kernel: the source has the kernels {', '.join(names)}; {problem}")
+    name = _choose(list(dict.fromkeys(header[1] for header in headers)), name)
     # Compile guards may hold several definitions of one kernel.
     variants = {_parameters(name, header[2]) for header in headers if header[1] == name}
     if len(variants) > 1:
         raise ValueError(f"Kernel {name}: its definitions have different parameters")
     (parameters,) = variants
+    defined = _defined_names(source)
     for parameter in parameters:
-        if parameter.generic and re.search(
-            rf"#\s*define\s+{parameter.type}\b|\btypedef\b[^;]*\b{parameter.type}\s*;", source
-        ):
+        if parameter.generic and parameter.type in defined:
             raise ValueError(
                 f"Kernel {name}: the source defines {parameter.type}, the type of "
                 f"{parameter.name}, so arguments cannot be checked; give it in defines= instead"
             )
 
-    for header in reversed(headers):
+    pieces, done = [], 0
+    limits = [header.start() for header in headers[1:]] + [len(code)]
+    for header, limit in zip(headers, limits, strict=True):
         start, end = header.span()
         if header[1] == name:
             replacement = _rewrite(name, parameters, source[start:end])
         else:  # its type variables would be undefined
-            end = _closing_brace(code, end, header[1])
+            end = _closing_brace(code, end, limit, header[1])
             replacement = _keep_directives(source[start:end])
-        source = source[:start] + replacement + source[end:]
-    return Signature(name, parameters, source)
+        pieces += [source[done:start], replacement]
+        done = end
+    return Signature(name, parameters, "".join([*pieces, source[done:]]))
+
+
+def _excerpt(text: str) -> str:
+    """Shorten source for a message, spelling out what may be invisible, as a no-break space is."""
+    return " ".join(text.lstrip()[:400].encode("ascii", "backslashreplace").decode().split())[:80]
 
 
 def _header(code: str, start: int) -> re.Match[str]:
-    if header := _HEADER.match(code, start):
-        return header
-    found = " ".join(code[start : start + 200].split())[:80]
-    raise ValueError(f"Kernel: expected `HAL_KERNEL void name(parameters) {{`, found `{found}`")
+    if not (header := _HEADER.match(code, start)):
+        found = _excerpt(code[start:])
+        raise ValueError(f"Kernel: expected `HAL_KERNEL void name(parameters) {{`, found `{found}`")
+    _check_name(header[1])
+    return header
 
 
-def _closing_brace(code: str, position: int, name: str) -> int:
+def _check_name(name: str) -> None:
+    if len(name) > MAX_NAME_CHARACTERS:
+        raise ValueError(
+            f"Kernel: the name {name[:40]}... is above the limit of "
+            f"{MAX_NAME_CHARACTERS} characters"
+        )
+
+
+def _choose(names: list[str], name: str | None) -> str:
+    if not names:
+        raise ValueError("Kernel: the source has no `HAL_KERNEL void name(...) {`")
+    if name is None and len(names) == 1:
+        return names[0]
+    if name is None or name not in names:
+        listed = ", ".join(names[:20]) + (f" and {len(names) - 20} more" if names[20:] else "")
+        problem = "give name=" if name is None else f"none is called {name!r}"
+        raise ValueError(f"Kernel: the source has the kernels {listed}; {problem}")
+    return name
+
+
+def _defined_names(source: str) -> set[str]:
+    """Return the names that macros and simple typedefs introduce."""
+    names = set(re.findall(r"#\s*define\s+(\w+)", source))
+    for statement, end in re.findall(r"\btypedef\b([^;]*)(;?)", source):
+        if end:
+            names.update(_TOKEN.findall(statement)[-1:])
+    return names
+
+
+def _closing_brace(code: str, position: int, limit: int, name: str) -> int:
     depth = 1
-    for brace in re.compile("[{}]").finditer(code, position):
+    for brace in re.compile("[{}]").finditer(code, position, limit):
         depth += 1 if brace[0] == "{" else -1
         if not depth:
             return brace.end()
@@ -122,8 +155,8 @@ def _keep_directives(text: str) -> str:
 
 def _parameters(kernel: str, text: str) -> tuple[Parameter, ...]:
     pieces = [] if text.strip() in ("", "void") else text.split(",")
-    if len(pieces) > _MAX_PARAMETERS:
-        raise ValueError(f"Kernel {kernel}: it has more than {_MAX_PARAMETERS} parameters")
+    if len(pieces) > MAX_PARAMETERS:
+        raise ValueError(f"Kernel {kernel}: it has more than {MAX_PARAMETERS} parameters")
     parameters = tuple(_parameter(kernel, piece) for piece in pieces)
     if len({parameter.name for parameter in parameters}) < len(parameters):
         raise ValueError(f"Kernel {kernel}: two parameters have the same name")
@@ -131,8 +164,10 @@ def _parameters(kernel: str, text: str) -> tuple[Parameter, ...]:
 
 
 def _parameter(kernel: str, text: str) -> Parameter:
-    tokens = re.findall(r"\w+|\S", text)
-    what = f"Kernel {kernel}: parameter `{' '.join(text.split())[:80]}`"
+    tokens = _TOKEN.findall(text)
+    for token in tokens:
+        _check_name(token)
+    what = f"Kernel {kernel}: parameter `{_excerpt(text)}`"
     match = _PARAMETER.fullmatch(" ".join(tokens)) if len(tokens) <= 16 else None
     if not match or (match[2] and match[4]):
         raise ValueError(f"{what} is not `HAL_GLOBAL T *name`, `T name` or `T name[length]`")

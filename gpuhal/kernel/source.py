@@ -1,22 +1,29 @@
-"""Reading kernel source as people save it."""
+"""Reading kernel source as people save it. All of it takes time in proportion to the source."""
 
+import codecs
 import re
 from os import PathLike
 from pathlib import Path
 
 MAX_SOURCE_CHARACTERS = 1 << 20
-_MAX_INCLUDE_DEPTH = 16
+"""For a source together with all that it includes."""
+MAX_INCLUDES = 1024
+MAX_INCLUDE_DEPTH = 16
 
 _COMMENT_OR_LITERAL = re.compile(
     r"""//(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z) | "(?:\\.|[^"\\\n])*"? | '(?:\\.|[^'\\\n])*'?""",
     re.DOTALL | re.VERBOSE,
 )
+_BREAK = "\0"  # stands for a line end within a comment
+_DIRECTIVE = re.compile(r"^([ \t\0]*)(#(?:\\\n|[^\n])*)", re.MULTILINE)
 _QUOTED_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"[ \t]*$', re.MULTILINE)
+_PRAGMA_ONCE = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+once[ \t]*$", re.MULTILINE)
+_INCLUDE_GUARD = re.compile(r"\s*#[ \t]*ifndef[ \t]+(\w+)\s+#[ \t]*define[ \t]+\1\b")
 
 
 def blank(text: str) -> str:
     """Return spaces in the shape of `text`, so that what follows keeps its line and column."""
-    return re.sub(r"[^\n]", " ", text)
+    return "\n".join(" " * len(line) for line in text.split("\n"))
 
 
 def without_literals(source: str) -> str:
@@ -30,44 +37,98 @@ def line_directive(line: int, file: str) -> str:
     return f'#line {line} "{name}"\n'
 
 
-def clean(text: str, file: str, folder: Path | None = None, depth: int = 0) -> str:
-    """Return source with plain line ends, no comments, and its quoted includes pasted in.
+def clean(text: str, file: str) -> str:
+    """Return source with plain line ends and no comments. Messages will call it `file`."""
+    return _Reader().expand(text, file, ())
+
+
+def read(path: str | PathLike[str]) -> str:
+    """Return the cleaned source in a file, with its quoted includes pasted in.
 
     Includes are ours to resolve, since the cache must see every byte that shapes a binary.
     """
-    if len(text) > MAX_SOURCE_CHARACTERS:
-        raise ValueError(f"Kernel: {file} is above the limit of {MAX_SOURCE_CHARACTERS} characters")
+    file = Path(path)
+    return _Reader().expand(_decoded(file), file.name, (file,))
+
+
+class _Reader:
+    """Holds one source to the limits, since a few small files can include each other endlessly."""
+
+    def __init__(self) -> None:
+        self._characters = 0
+        self._includes = 0
+        self._once: dict[Path, str] = {}
+
+    def expand(self, text: str, file: str, nest: tuple[Path, ...]) -> str:
+        """`nest` has the files that are being read, outermost first, and ends with this one."""
+        self._characters += len(text)
+        if self._characters > MAX_SOURCE_CHARACTERS:
+            raise ValueError(
+                f"Kernel: {file} takes the source above the limit of "
+                f"{MAX_SOURCE_CHARACTERS} characters"
+            )
+        text, once = _PRAGMA_ONCE.subn("", _without_comments(text, file))
+        if (once or _INCLUDE_GUARD.match(text)) and any(o.samefile(nest[-1]) for o in nest[:-1]):
+            return ""  # headers that include each other, which their guards allow
+
+        pieces, line, done = [line_directive(1, file)], 1, 0
+        for match in _QUOTED_INCLUDE.finditer(text):
+            line += text.count("\n", done, match.start())
+            pasted = self._include(match[1], f"{file}:{line}", nest)
+            pieces += [
+                text[done : match.start()],
+                pasted,
+                "\n",
+                line_directive(line + 1, file)[:-1],
+            ]
+            done = match.end()
+        text = "".join([*pieces, text[done:]])
+        if once and len(nest) > 1:  # only the compiler knows which of its copies an #if keeps
+            guard = self._once.setdefault(nest[-1].resolve(), f"HAL_ONCE_{len(self._once)}")
+            return f"#ifndef {guard}\n#define {guard}\n{text}\n#endif"
+        return text
+
+    def _include(self, name: str, where: str, nest: tuple[Path, ...]) -> str:
+        what = f'Kernel: {where}: #include "{name[:200]}"'
+        self._includes += 1
+        if not nest:
+            raise ValueError(f"{what} needs a folder; use Kernel.from_file")
+        if len(nest) > MAX_INCLUDE_DEPTH:
+            raise ValueError(f"{what} nests more than {MAX_INCLUDE_DEPTH} deep")
+        if self._includes > MAX_INCLUDES:
+            raise ValueError(f"{what} is above the limit of {MAX_INCLUDES} includes")
+        path = nest[-1].parent / name
+        try:
+            text = _decoded(path)
+        except OSError as error:
+            error.add_note(what)
+            raise
+        return self.expand(text, path.name, (*nest, path))
+
+
+def _decoded(path: Path) -> str:
+    """Bytes that are not UTF-8 do no harm in comments."""
+    with path.open("rb") as file:
+        content = file.read(4 * MAX_SOURCE_CHARACTERS + 4)  # enough to be above the limit
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves
+    return content.decode("utf-16" if wide else "utf-8", "replace")
+
+
+def _without_comments(text: str, file: str) -> str:
     if "\0" in text:
         raise ValueError(f"Kernel: {file} holds a NUL character; save it as UTF-8")
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")
     text = _COMMENT_OR_LITERAL.sub(_drop_comment, text)
-
-    def paste(match: re.Match[str]) -> str:
-        if folder is None:
-            raise ValueError(f'Kernel: #include "{match[1]}" needs a folder; use Kernel.from_file')
-        if depth >= _MAX_INCLUDE_DEPTH:
-            raise ValueError(f"Kernel: includes nest more than {_MAX_INCLUDE_DEPTH} deep in {file}")
-        following = text.count("\n", 0, match.start()) + 2
-        return f"{read(folder / match[1], depth + 1)}\n{line_directive(following, file)}"[:-1]
-
-    return line_directive(1, file) + _QUOTED_INCLUDE.sub(paste, text)
-
-
-def read(path: str | PathLike[str], depth: int = 0) -> str:
-    """Return the cleaned source in a file. Bytes that are not UTF-8 do no harm in comments."""
-    file = Path(path)
-    return clean(file.read_text("utf-8", errors="replace"), file.name, file.parent, depth)
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise ValueError(f"Kernel: {file} holds a lone surrogate, which is not a character")
+    text = re.sub(r"\\[ \t]+\n", "\\\\\n", text)  # compilers disagree on spaces after a backslash
+    if _BREAK in text:  # a comment over several lines does not end a directive
+        text = _DIRECTIVE.sub(lambda match: match[1] + match[2].replace(_BREAK, "\\\n"), text)
+    return text.replace(_BREAK, "\n")
 
 
 def _drop_comment(match: re.Match[str]) -> str:
     found = match[0]
     if found[0] != "/" or (found[1] == "*" and not found[2:].endswith("*/")):
         return found  # a literal, or an unclosed comment that the compiler should complain of
-    if "\n" not in found:
-        return blank(found)
-    # A comment over several lines does not end a directive, so its line ends must be continued.
-    start = match.string.rfind("\n", 0, match.start()) + 1
-    continued = match.string[start:].lstrip(" \t").startswith("#") or match.string.endswith(
-        "\\\n", 0, start
-    )
-    return blank(found).replace("\n", "\\\n") if continued else blank(found)
+    return blank(found).replace("\n", _BREAK)

@@ -5,6 +5,7 @@ import re
 from gpuhal.hal import Discovery, Target
 from gpuhal.platforms import cupy_discovery
 from gpuhal.platforms.cupy_target import TYPICAL_PROPERTIES
+from gpuhal.platforms.hidden_options import hidden_options
 
 _OPTIONS = (
     "-std=c++17",
@@ -52,7 +53,7 @@ def _describe(properties: cupy_discovery.Properties) -> Target:
     arch = properties["gcnArchName"].decode()  # with its features, as in gfx90a:sramecc+:xnack-
     compiler = CupyCompiler(
         cupy_discovery.read_prelude(__file__),
-        f"hiprtc {runtime.runtimeGetVersion()}",
+        " ".join([f"hiprtc {runtime.runtimeGetVersion()}", *hidden_options("hip")]),
         _options(arch),
         cubin=False,
     )

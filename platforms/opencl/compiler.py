@@ -7,6 +7,7 @@ from typing import Any
 import pyopencl as cl
 
 from gpuhal.hal import Binary, Capabilities, CompileError
+from gpuhal.platforms.hidden_options import hidden_options
 from gpuhal.platforms.opencl.errors import translated
 
 _STATUS = cl.status_code
@@ -27,7 +28,7 @@ class OpenCLCompiler:
             self._options.append("-DHAL_MEMBER=volatile")
         self.prelude = Path(__file__).with_name("prelude.h").read_text("utf-8")
         versions = device.platform.version, device.name, device.version, device.driver_version
-        self.identity = " ".join([*versions, *self._options])
+        self.identity = " ".join([*versions, *self._options, *hidden_options("opencl")])
 
     @translated
     def compile(self, source: str) -> Binary:

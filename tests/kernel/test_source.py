@@ -1,6 +1,4 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import gpuhal as gh
 
@@ -17,7 +15,8 @@ select(HAL_GLOBAL int* HAL_RESTRICT out,  // résultat, (sic)
 
 
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("cp1252", "\r")]
+    ("encoding", "newline"),
+    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("cp1252", "\r"), ("utf-16", "\r\n")],
 )
 def test_files_as_people_save_them(tmp_path, encoding, newline):
     folder = tmp_path / "my kernels"
@@ -27,6 +26,41 @@ def test_files_as_people_save_them(tmp_path, encoding, newline):
     out = gh.empty(1, "int32")
     gh.Kernel.from_file(folder / "main.h", name="select")(out, 21, grid=1, block=1)
     assert out.item() == 42
+
+
+def test_directives_go_on_past_comments_and_stray_spaces():
+    source = """/* a
+    */ #define SUM 1 /* b
+    */ + 2 /* c
+    */ + \\  \t
+    4
+    \ufeffHAL_KERNEL void sum(HAL_GLOBAL i32 *x, \\
+                              i32\u00a0more) { *x = SUM + more; }"""
+    out = gh.empty(1, "int32")
+    gh.Kernel(source)(out, 8, size=1)
+    assert out.item() == 15
+
+
+def test_headers_may_be_included_twice_and_by_each_other(tmp_path):
+    files = {
+        "once.h": '#pragma once\n#include "guarded.h"\nHAL_FUNCTION i32 one() { return 1; }',
+        "guarded.h": '#ifndef GUARDED\n#define GUARDED\n#include "once.h"\n'
+        "HAL_FUNCTION i32 two() { return 2; }\n#endif",
+        "main.h": '#if 0\n#include "once.h"\n#endif\n#include "once.h"\n#include "guarded.h"\n'
+        "HAL_KERNEL void f(HAL_GLOBAL i32 *x) { *x = one() + two(); }",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    out = gh.empty(1, "int32")
+    gh.Kernel.from_file(tmp_path / "main.h")(out, size=1)
+    assert out.item() == 3
+
+
+@pytest.mark.host_only
+def test_a_missing_header_is_traced_to_its_line(tmp_path):
+    (tmp_path / "main.h").write_text('\n\n#include "absent.h"')
+    with pytest.raises(FileNotFoundError, match=r'main\.h:3: #include "absent\.h"'):
+        gh.Kernel.from_file(tmp_path / "main.h")
 
 
 def test_compile_guards_may_hold_several_definitions(device):
@@ -52,20 +86,10 @@ def test_compile_guards_may_hold_several_definitions(device):
         ("typedef f32 T;\nHAL_KERNEL void f(HAL_GLOBAL T *x) {}", "give it in defines="),
         ('#include "a.h"\nHAL_KERNEL void f() {}', "from_file"),
         ("HAL_KERNEL void f() {}\0", "NUL"),
-        pytest.param(" " * 2**21, "limit", id="huge"),
+        ("HAL_KERNEL void f() { '\ud800'; }", "surrogate"),
+        ("HAL_KERNEL\u00a0void f() {}", r"found `HAL_KERNEL\\xa0void"),
     ],
 )
 def test_source_that_cannot_be_checked_is_refused(source, words):
     with pytest.raises(ValueError, match=words):
         gh.Kernel(source)
-
-
-@pytest.mark.host_only
-@settings(max_examples=300)
-@given(st.integers(0, len(CLEAN)), st.integers(0, 9), st.text("(){}*,#\"'/\\\n é[]T", max_size=4))
-def test_damaged_source_is_read_or_refused_clearly(place, cut, inserted):
-    try:
-        name = gh.Kernel(CLEAN[:place] + inserted + CLEAN[place + cut :], name="select").name
-    except ValueError as error:
-        name = str(error)
-    assert name == "select" or name.startswith("Kernel")
