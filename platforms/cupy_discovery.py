@@ -85,8 +85,6 @@ def discover(
         runtime = import_runtime(hip=hip, cure=install)
     except PlatformUnavailableError as error:
         return Discovery(problems=(str(error),))
-    from gpuhal.platforms.cupy_driver import CupyDriver
-
     try:
         found = [runtime.getDeviceProperties(i) for i in range(runtime.getDeviceCount())]
         versions = f"driver {runtime.driverGetVersion()}, runtime {runtime.runtimeGetVersion()}"
@@ -96,6 +94,8 @@ def discover(
         return Discovery(problems=(f"CuPy finds no device. {no_device}",))
     if hip and (problem := _hiprtc_problem()):
         return Discovery(problems=(f"{problem} {install}",))
+
+    from gpuhal.platforms.cupy_driver import CupyDriver
 
     devices, problems = [], []
     for ordinal, properties in enumerate(found):

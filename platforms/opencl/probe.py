@@ -12,63 +12,131 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from gpuhal.hal import PlatformUnavailableError, cache_folder
+from gpuhal.hal import PlatformUnavailableError
+from gpuhal.hal.storage import LEAST_FILE_BYTES, cache_folder, evict, write_privately
+from gpuhal.platforms.opencl import folders
 
 _TIMEOUT_SECONDS = 120
+_LISTING_SECONDS = 20
+_MOST_VERDICTS = 1024  # one a machine, and a cluster's machines share a home
 _INTEL = "or install gpuhal's extra `intel-cpu`"
 
 
-def broken_devices() -> dict[str, str]:
-    """Return the cause and cure for each unusable device, by its `trial.identify` name."""
-    folder = cache_folder("probes")
-    verdict = folder / _fingerprint() if folder else None
-    if verdict and verdict.exists():
-        return {}
-    broken: dict[str, str] = {}
-    while failure := _run_trial(skip=list(broken)):
-        device, output = failure
-        if device is None or device in broken:
-            raise PlatformUnavailableError(
-                f"OpenCL fails while listing its drivers ({_summary(output)}). Reinstall "
-                "PyOpenCL, remove the broken driver's file from /etc/OpenCL/vendors, or set "
-                "OCL_ICD_VENDORS to a folder that holds only working ones."
-            )
-        broken[device] = _explain(output)
-    if verdict and not broken:
+@dataclass(frozen=True)
+class Verdict:
+    """What is wrong with this machine's OpenCL, each as a cause with its cure."""
+
+    broken: dict[str, str] = field(default_factory=dict)
+    """The devices that are listed but unusable, by their `trial.identify` names."""
+    missing: tuple[str, ...] = ()
+    """Why drivers that are installed list no device."""
+
+
+@dataclass(frozen=True)
+class _Trial:
+    report: list[str]
+    failure: str | None
+
+    def said(self, word: str) -> list[str]:
+        return [
+            line.removeprefix(f"{word} ") for line in self.report if line.startswith(f"{word} ")
+        ]
+
+
+@cache
+def verdict() -> Verdict:
+    """Try the drivers. Raise `PlatformUnavailableError` if even listing them is unsafe."""
+    scratch = folders.prepare()
+    no_folder = () if scratch else (folders.NO_FOLDER,)
+    if not sys.executable or getattr(sys, "frozen", False):
+        return Verdict(missing=no_folder)  # there is no Python to start
+    folder = cache_folder("probes") if scratch else None
+    remembered = folder / _fingerprint() if folder else None
+    if remembered:
         with suppress(OSError):
-            verdict.touch()
-    return broken
+            return Verdict(missing=tuple(remembered.read_text("utf-8", "replace").splitlines()))
+
+    broken: dict[str, str] = {}
+    while (trial := _run_trial(list(broken), scratch)).failure:
+        tried = trial.said("trying")
+        if not tried or tried[-1] in broken:
+            raise PlatformUnavailableError(_explain_listing(trial.failure, scratch))
+        broken[tried[-1]] = _explain(trial.failure) if scratch else folders.NO_FOLDER
+    missing = [
+        f"The driver in {cause} does not load. Reinstall it, or remove that file."
+        for cause in trial.said("unloadable")
+    ]
+    if remembered and not broken:
+        write_privately(remembered, "\n".join(missing).encode())
+        evict(remembered.parent, "*", _MOST_VERDICTS * LEAST_FILE_BYTES)
+    return Verdict(broken, (*missing, *(() if broken else no_folder)))
 
 
-def _run_trial(skip: list[str]) -> tuple[str | None, str] | None:
-    """Return None if all went well, else the device that was being tried and the error output."""
-    command = [sys.executable, "-P", str(Path(__file__).with_name("trial.py")), *skip]
+def _run_trial(skip: Sequence[str], scratch: Path | None) -> _Trial:
+    if scratch is None:
+        return _run_child(skip, _TIMEOUT_SECONDS)
     # A hit in PoCL's own cache would hide a missing linker.
-    with tempfile.TemporaryDirectory() as empty:
-        changes = {"POCL_CACHE_DIR": empty, "PYTHONPATH": os.pathsep.join(map(str, sys.path))}
-        try:
-            child = subprocess.run(
-                command,
-                env=os.environ | changes,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_TIMEOUT_SECONDS,
-                check=False,
-            )
-        except subprocess.TimeoutExpired as late:
-            progress, output = late.stdout or b"", f"no answer in {_TIMEOUT_SECONDS} s"
-        else:
-            if child.returncode == 0:
-                return None
-            progress = child.stdout
-            output = child.stderr.decode(errors="replace") or f"exit status {child.returncode}"
-    lines = progress.decode(errors="replace").splitlines()
-    tried = [line.removeprefix("trying ") for line in lines if line.startswith("trying ")]
-    return (tried[-1] if tried else None), output
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as empty:
+        return _run_child(skip, _TIMEOUT_SECONDS, POCL_CACHE_DIR=empty)
+
+
+def _run_child(arguments: Sequence[str], seconds: int, **variables: str) -> _Trial:
+    variables["PYTHONPATH"] = os.pathsep.join(map(str, sys.path))
+    variables |= {"PYTHONIOENCODING": "utf-8:replace", "PYOPENCL_NO_CACHE": "1"}
+    try:
+        child = subprocess.run(
+            [sys.executable, "-P", str(Path(__file__).with_name("trial.py")), *arguments],
+            env=os.environ | variables,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=seconds,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as late:
+        report, failure = late.stdout or b"", f"no answer in {seconds} s"
+    else:
+        report, failure = child.stdout, ""
+        if status := child.returncode:
+            ending = f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+            failure = child.stderr.decode(errors="replace").strip() or ending
+    return _Trial(report.decode(errors="replace").splitlines(), failure or None)
+
+
+def _explain_listing(output: str, scratch: Path | None) -> str:
+    cause = f"OpenCL fails while listing its drivers ({_summary(output)})."
+    others = "or set OCL_ICD_VENDORS to a folder that holds only working ones."
+    if scratch and (files := ", ".join(map(str, _at_fault(scratch)))):
+        return (
+            f"{cause} The driver in {files} is at fault. Reinstall it, remove that file, {others}"
+        )
+    return (
+        f"{cause} Reinstall PyOpenCL, remove the broken driver's file from {_vendors()}, {others}"
+    )
+
+
+def _at_fault(scratch: Path) -> list[Path]:
+    """Return the drivers' files that fail when listed alone, unless listing none fails too."""
+
+    def fails(*files: Path) -> bool:
+        with tempfile.TemporaryDirectory(dir=scratch) as alone:
+            for file in files:
+                with suppress(OSError):
+                    shutil.copy(file, alone)
+            return bool(_run_child(["--list"], _LISTING_SECONDS, OCL_ICD_VENDORS=alone).failure)
+
+    files = sorted(_vendors().glob("*.icd"))
+    return [file for file in files if fails(file)] if files and not fails() else []
+
+
+def _vendors() -> Path:
+    return Path(os.environ.get("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors")
 
 
 def _explain(output: str) -> str:
@@ -86,18 +154,20 @@ def _explain(output: str) -> str:
 
 
 def _summary(output: str) -> str:
-    return (output.strip().splitlines() or [""])[-1][:300]
+    lines = output.strip().splitlines() or [""]
+    return next((line for line in lines if line.startswith("error")), lines[-1])[:300]
 
 
 def _fingerprint() -> str:
     """Digest what the verdict depends on: the machine, the drivers and PoCL's linker."""
     spec = find_spec("pyopencl")
     package = Path(spec.origin).parent if spec and spec.origin else Path()
-    vendors = Path(os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"))
+    icds = list(_vendors().glob("*.icd"))
     files = [
         package,
         *package.glob(".libs/*"),
-        *vendors.glob("*.icd"),
+        *icds,
+        *(Path(library) for library in map(_first_line, icds) if Path(library).is_absolute()),
         *Path("/usr").glob("lib/gcc/*/*/libgcc.a"),
         *Path("/usr").glob("lib*/libc.so"),
         *Path("/usr/lib").glob("*-linux-gnu/libc.so"),
@@ -107,6 +177,23 @@ def _fingerprint() -> str:
     prefixes = ("OCL_", "POCL_", "RUSTICL_", "LD_")
     settings = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
     settings.pop("POCL_CACHE_DIR", None)
-    stamps = sorted((str(file), file.stat().st_mtime_ns) for file in files if file.exists())
-    facts = (platform.node(), sorted(settings.items()), stamps)
+    stamps = {}
+    for file in files:
+        with suppress(OSError, ValueError):
+            stamps[str(file)] = file.stat().st_mtime_ns
+    facts = (platform.node(), _processor(), sorted(settings.items()), sorted(stamps.items()))
     return hashlib.sha256(repr(facts).encode()).hexdigest()
+
+
+def _first_line(path: Path) -> str:
+    with suppress(OSError), path.open(errors="replace") as file:
+        return file.readline(4096).strip()
+    return ""
+
+
+def _processor() -> list[str]:
+    """A container or a virtual machine can keep its name and move to another processor."""
+    with suppress(OSError), Path("/proc/cpuinfo").open(errors="replace") as file:
+        lines = file.read(512).splitlines()
+        return [line for line in lines if line.startswith(("cpu family", "model", "CPU part"))]
+    return []

@@ -1,9 +1,14 @@
 """The program that `probe` runs: list the devices, and run a kernel on each of PoCL's.
 
-Its arguments name devices to skip. It imports nothing of gpuhal's, so that it starts quickly.
+Its arguments name devices to skip, or are just `--list`. It imports nothing of gpuhal's, so that it
+starts quickly.
 """
 
+import ctypes
+import os
 import sys
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyopencl as cl
@@ -37,7 +42,12 @@ def is_pocl(device: cl.Device) -> bool:
 def _try(device: cl.Device) -> None:
     context = cl.Context([device])
     queue = cl.CommandQueue(context)
-    program = cl.Program(context, "__kernel void trial(__global int *x) { *x = 7; }").build()
+    bare: Any = cl._cl._Program  # as in `compiler`, which takes none of PyOpenCL's options
+    program = bare(context, "__kernel void trial(__global int *x) { *x = 7; }")
+    try:
+        program._build(b"", [device])
+    except cl.Error as error:
+        sys.exit(program.get_build_info(device, cl.program_build_info.LOG) or str(error))
     result = np.zeros(1, np.int32)
     buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE, result.nbytes)
     cl.Kernel(program, "trial")(queue, (1,), (1,), buffer)
@@ -46,8 +56,25 @@ def _try(device: cl.Device) -> None:
         sys.exit("it gave a wrong result")
 
 
+def _report_unloadable() -> None:
+    """The loader passes in silence over a driver whose library is missing or damaged."""
+    for file in sorted(Path(os.getenv("OCL_ICD_VENDORS") or "/etc/OpenCL/vendors").glob("*.icd")):
+        try:
+            ctypes.CDLL(file.read_text().strip())
+        except (OSError, ValueError) as error:
+            print(f"unloadable {file} ({error})")
+
+
+def _main(skip: list[str]) -> None:
+    devices = all_devices()
+    if skip == ["--list"]:
+        return
+    _report_unloadable()
+    for device in devices:
+        if is_pocl(device) and identify(device) not in skip:
+            print("trying", identify(device), flush=True)
+            _try(device)
+
+
 if __name__ == "__main__":
-    for candidate in all_devices():
-        if is_pocl(candidate) and identify(candidate) not in sys.argv[1:]:
-            print("trying", identify(candidate), flush=True)
-            _try(candidate)
+    _main(sys.argv[1:])

@@ -1,8 +1,15 @@
 """A missing or broken platform is explained, and takes nothing else down."""
 
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
-from tests.support import run_python
+from tests.support import ROOT, run_python
 
 pytestmark = pytest.mark.host_only
 
@@ -57,3 +64,92 @@ def test_pocl_with_no_linker(tmp_path):
     assert "intel-cpu" in answer
     # Where the wheel cannot run anyway, as on Arm, that is the cause to name instead.
     assert ("binutils" in answer) == (ask("opencl:pocl", **only_the_wheel) == "[0.]\n")
+
+
+def info(platform, **env):
+    """Return the number of devices and the problems that `gpuhal info` gives for a platform."""
+    child = run_python("from gpuhal import cli; cli.main()", "info", "--json", env=env)
+    assert (child.returncode, child.stderr) == (0, "")
+    report = json.loads(child.stdout)["platforms"][platform]
+    return len(report["devices"]), " ".join(report["problems"])
+
+
+def ahead(folder):
+    return os.pathsep.join(map(str, [folder, ROOT, *sys.path]))
+
+
+@pytest.fixture
+def vendors(tmp_path, monkeypatch):
+    """A folder of OpenCL drivers: those of this machine, and room for more."""
+    folder = tmp_path / "my vendors"
+    folder.mkdir()
+    for file in Path(os.getenv("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")).glob("pocl*.icd"):
+        shutil.copy(file, folder)
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(folder))
+    monkeypatch.setenv("GPUHAL_CACHE_DIR", str(tmp_path / "cache"))
+    return folder
+
+
+def test_cupy_with_no_driver(tmp_path):
+    shadow(tmp_path, "cupy", "")
+    shadow(tmp_path, "pyopencl", "raise ImportError")
+    api = tmp_path / "cupy_backends/cuda/api"
+    for folder in api, api.parent, api.parent.parent:
+        folder.mkdir(parents=True, exist_ok=True)
+        shadow(folder, "__init__", "")
+    runtime = """is_hip, CUDARuntimeError = False, RuntimeError
+def getDeviceCount(): raise CUDARuntimeError("cudaErrorInsufficientDriver")"""
+    shadow(api, "runtime", runtime)
+    devices, problems = info("cuda", PYTHONPATH=ahead(tmp_path), OCL_ICD_VENDORS=str(api))
+    assert devices == 0
+    assert "cudaErrorInsufficientDriver" in problems
+    assert "Install or update the NVIDIA driver" in problems
+
+
+def test_a_processor_that_pocl_does_not_know(tmp_path, vendors):
+    """The log is what PoCL 3.0 gives on a processor newer than its LLVM."""
+    compiler = """
+import pyopencl as cl
+class Program:
+    def __init__(self, *_): pass
+    def _build(self, *_): raise cl.Error("BUILD_PROGRAM_FAILURE")
+    def get_build_info(self, *_): return "error: unknown target CPU 'generic'"
+cl._cl._Program = Program
+cl.Platform.name = "Portable Computing Language"
+"""
+    shadow(tmp_path, "sitecustomize", compiler)
+    devices, problems = info("opencl", PYTHONPATH=ahead(tmp_path))
+    assert devices == 0
+    assert "does not know this processor. Install a newer PoCL" in problems
+
+
+@pytest.mark.stress
+def test_a_driver_whose_library_is_gone_is_named_and_the_rest_work(vendors):
+    (vendors / "gone.icd").write_text("libgone.so\n")
+    devices, problems = first = info("opencl")
+    assert devices > 0
+    assert f"{vendors / 'gone.icd'} (libgone.so: cannot open" in problems
+    assert info("opencl") == first  # this time from memory
+
+
+@pytest.mark.stress
+def test_a_driver_that_crashes_is_named(vendors):
+    crash = b"__attribute__((constructor)) void crash(void) { __builtin_trap(); }"
+    library = vendors / "libbad.so"
+    subprocess.run(["gcc", "-shared", "-xc", "-", "-o", library], input=crash, check=True)
+    (vendors / "bad.icd").write_text(str(library))
+    devices, problems = info("opencl")
+    assert devices == 0
+    assert f"The driver in {vendors / 'bad.icd'} is at fault. Reinstall it" in problems
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize("home", ["a file", "Zoë's home"])
+def test_a_home_that_cannot_be_written_or_has_spaces(tmp_path, monkeypatch, home):
+    (tmp_path / "a file").touch()  # which even root cannot make folders in
+    temporary = tmp_path / "my temporary files"
+    temporary.mkdir()
+    for name in "GPUHAL_CACHE_DIR", "POCL_CACHE_DIR", "XDG_CACHE_HOME":
+        monkeypatch.delenv(name, raising=False)
+    assert ask("cpu", HOME=str(tmp_path / home), TMPDIR=str(temporary)) == "[0.]\n"
+    assert list(temporary.iterdir()) == []
