@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from gpuhal import __version__, registry
+from gpuhal.hal.storage import describe_cache
 from gpuhal.runtime import platforms
 from gpuhal.runtime.device import Device
 from gpuhal.runtime.dtypes import DTYPES
@@ -15,7 +16,7 @@ def describe(device: Device) -> dict[str, Any]:
 
 
 def info() -> dict[str, Any]:
-    """Return each platform's devices and problems."""
+    """Return each platform's devices and problems, and where kernels are cached."""
     found = {name: platforms.find(name) for name in platforms.names()}
     listed = {
         name: {
@@ -26,7 +27,7 @@ def info() -> dict[str, Any]:
         }
         for name, each in found.items()
     }
-    return {"version": __version__, "platforms": listed}
+    return {"version": __version__, "platforms": listed, "cache": describe_cache()}
 
 
 def ops(device: Device) -> dict[str, Any]:

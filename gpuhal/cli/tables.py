@@ -43,6 +43,8 @@ def _info(report: dict[str, Any], console: Console) -> None:
                 text = readable(value) if key.endswith("_bytes") else str(value)
                 table.add_row(key.removesuffix("_bytes").replace("_", " "), text)
             console.print(table)
+    cache = report["cache"]
+    console.print(cache["problem"] or f"Compiled kernels are kept in {cache['folder']}.")
 
 
 def _ops(report: dict[str, Any], console: Console) -> None:

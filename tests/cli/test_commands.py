@@ -52,6 +52,7 @@ def test_info_lists_devices_and_explains_what_is_missing(gpuhal, device):
     status, out, _ = gpuhal("info")
     assert status == 0
     assert device.name in out
+    assert "Compiled kernels are kept in" in out
     for platform in json.loads(gpuhal("info", "--json")[1])["platforms"].values():
         assert platform["devices"] or platform["problems"]
 
