@@ -16,11 +16,12 @@ def discover() -> Discovery:
         return Discovery(problems=("PyOpenCL is not installed. Run `pip install pyopencl`.",))
     _offer_intel_runtime()
     try:
-        broken = probe.broken_devices()
+        verdict = probe.verdict()
         from gpuhal.platforms.opencl.devices import list_devices
     except PlatformUnavailableError as error:
         return Discovery(problems=(str(error),))
-    return list_devices(broken)
+    found = list_devices(verdict.broken)
+    return Discovery(found.devices, verdict.missing + found.problems)
 
 
 def target(arch: str) -> Target:
@@ -49,7 +50,7 @@ def adopt(context: Any, device: Any) -> DeviceInfo:
     """Describe a device that is to work in an existing context."""
     from gpuhal.platforms.opencl.devices import describe_adopted
 
-    return describe_adopted(context, device, probe.broken_devices())
+    return describe_adopted(context, device, probe.verdict().broken)
 
 
 def _offer_intel_runtime() -> None:

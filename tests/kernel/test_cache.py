@@ -11,7 +11,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal.hal import Binary, CompileError, storage
-from gpuhal.kernel import cache, signature, variant
+from gpuhal.kernel import cache, signature
 from gpuhal.kernel.program import Program
 from gpuhal.platforms import cupy_discovery
 from gpuhal.platforms.cupy_target import TYPICAL_PROPERTIES
@@ -146,23 +146,21 @@ def test_something_else_in_an_entrys_place_is_passed_over(compiler, entry, make)
     assert compiles(compiler)
 
 
-def test_a_binary_that_the_driver_refuses_is_compiled_again(compiler, monkeypatch):
-    class Driver:
-        def load(self, image, name, buffer_count):
-            if image != b"new":
-                raise gh.DeviceError("invalid binary")
-            return "loaded"
-
-    class Context:
-        driver, capabilities = Driver(), CAPABILITIES
-
-    Driver.compiler = compiler
-    program = Program(signature.parse("HAL_KERNEL void f() {}", None), {})
-    source = program.source(compiler, Context.capabilities)
-    compiles(compiler, source)
+def test_a_refresh_replaces_the_entry(compiler, entry, monkeypatch):
     monkeypatch.setattr(compiler, "compile", lambda _: Binary(b"new"))
-    assert variant._load(program, Context, 0) == "loaded"
-    assert cache._read(next(storage.cache_folder("kernels").glob("*.bin"))) == b"new"
+    assert cache.binary(compiler, "a", refresh=True) == b"new"
+    assert entry.read_bytes()[32:] == b"new"
+
+
+def test_a_binary_that_the_driver_refuses_is_compiled_again(monkeypatch):
+    x, binary = gh.empty(1, "int32"), cache.binary
+
+    def stale(compiler, source, *, refresh=False):
+        return binary(compiler, source if refresh else source.replace("gpuhal_set", "another"))
+
+    monkeypatch.setattr(cache, "binary", stale)
+    gh.Kernel("HAL_KERNEL void set(HAL_GLOBAL i32 *x) { *x = 3; }")(x, size=1)
+    assert x.item() == 3
 
 
 @posix
