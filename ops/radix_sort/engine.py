@@ -25,7 +25,7 @@ _PLACE = OpKernel(__file__, "radix.h", "place_by_digit")
 _DIGITS = 256
 _SCAN_WIDTH = 8
 _COMPARED_SPAN = 1024
-_COMPARED_PER_BYTE, _MOST_COMPARED = 32, 128  # beyond these lengths, a radix sort does less work
+_COMPARED_PER_BYTE = 32  # in longer rows, a radix sort does less work
 _MOST_ITEMS = 12
 _GROUPS_PER_UNIT = 8
 _CPU_GRAIN = 16384
@@ -61,7 +61,7 @@ def sort_rows(
     job = _Job(keys, values, origins, order, keys.shape[-1])
     capabilities, width = keys.context.capabilities, keys.dtype.itemsize
     rows = keys.size // job.length
-    if job.length <= min(_COMPARED_PER_BYTE * width, _MOST_COMPARED):
+    if job.length <= _COMPARED_PER_BYTE * min(width, 2 if capabilities.cpu_shape else 4):
         _in_groups(job, _COMPARING, _COMPARED_SPAN, ITEMS=1, MOST_SPAN=_COMPARED_SPAN)
         return
     if capabilities.cpu_shape:

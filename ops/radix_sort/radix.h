@@ -13,10 +13,17 @@
 #include "ranking.h"
 #endif
 
-#define FIND_SPAN                                                                    \
-    const i64 row = (u32)hal_group_id(0) / (u32)groups;                              \
+// A pass that is not needed returns at once. Where barriers may be PoCL's, it is left with no keys
+// instead: a barrier that might be skipped takes many times longer to compile.
+#if HAL_CPU || HAL_SUBGROUP_SIZE > 1
+#define LEAVE_IF(idle) if (idle) return;
+#else
+#define LEAVE_IF(idle)
+#endif
+#define FIND_SPAN(idle)                                                              \
+    LEAVE_IF(idle)                                                                   \
     const I start = (I)((u32)hal_group_id(0) % (u32)groups) * span;                  \
-    const I stop = length - start < span ? length : start + span;
+    const I stop = (idle) ? start : length - start < span ? length : start + span;
 #define LEAST(row) ((Word)ranges[2 * (row) * groups])
 #define PASSES(row) passes_for(LEAST(row), (Word)ranges[2 * (row) * groups + 1])
 
@@ -25,9 +32,9 @@ HAL_KERNEL void count_digits(HAL_GLOBAL I *counts, HAL_GLOBAL u64 *ranges, HAL_G
                              HAL_GLOBAL const T *spare, HAL_GLOBAL const T *given, I length, I span,
                              i32 groups, i32 pass, u64 ordering[3]) {
     READ_ORDER(order, ordering)
-    FIND_SPAN
+    const i64 row = (u32)hal_group_id(0) / (u32)groups;
     const i32 id = hal_local_id(0), left = pass ? PASSES(row) - pass : 1;
-    if (left <= 0) return;
+    FIND_SPAN(left <= 0)
     const Word base = pass ? base_for(LEAST(row)) : 0;
     HAL_GLOBAL const T *keys = (!pass ? given : left % 2 ? spare : sorted) + row * (i64)length;
     HAL_GLOBAL I *own_counts = counts + hal_group_id(0) * DIGITS;
@@ -77,7 +84,7 @@ HAL_KERNEL void scan_counts(HAL_GLOBAL I *counts, HAL_GLOBAL I *totals, HAL_GLOB
     HAL_LOCAL I sums[HAL_GROUP_SIZE];
     HAL_GROUP_SCRATCH(u64, scratch);
     const i64 row = hal_group_id(0) / (DIGITS / WIDTH);
-    if (pass && pass >= PASSES(row)) return;
+    LEAVE_IF(pass && pass >= PASSES(row))
     const i32 id = hal_local_id(0), part = id / WIDTH;
     const i32 digit = (i32)(hal_group_id(0) % (DIGITS / WIDTH)) * WIDTH + id % WIDTH;
     const i32 first = groups * part / PARTS, stop = groups * (part + 1) / PARTS;
@@ -125,9 +132,9 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_
                                HAL_GLOBAL const u64 *ranges, I length, I span, i32 groups, i32 pass,
                                i32 keeps, i32 wide, i32 loaded, u64 ordering[3]) {
     READ_ORDER(order, ordering)
-    FIND_SPAN
+    const i64 row = (u32)hal_group_id(0) / (u32)groups;
     const i32 left = PASSES(row) - pass - 1;
-    if (left < 0) return;
+    FIND_SPAN(left < 0)
     const Word base = base_for(LEAST(row));
     const i64 offset = row * (i64)length;
     HAL_GLOBAL const T *keys = (!pass ? given : left % 2 ? sorted : spare_keys) + offset;
@@ -207,7 +214,8 @@ HAL_KERNEL void place_by_digit(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_
         WRITE_REST(wide)                                                \
     }
         hal_barrier();
-        if (filled < TILE) {
+        const i32 unrolls = HAL_SUBGROUP_SIZE > 1;
+        if (filled < TILE || !unrolls) {
             for (i32 k = id; k < filled; k += HAL_GROUP_SIZE) WRITE(k, widens)
         } else if (CARRIES && widens) {
             EACH_ITEM(k) WRITE(k * HAL_GROUP_SIZE + id, 1)
