@@ -11,7 +11,14 @@ from gpuhal.arrays import elementwise, layout, walk
 from gpuhal.hal import Capabilities
 from gpuhal.kernel.program import group_size
 from gpuhal.kernel.variant import OpKernel
-from gpuhal.ops.reductions.launching import CPU_GRAIN, Launches, ceil_div, log_above, real_of
+from gpuhal.ops.reductions.launching import (
+    CPU_GRAIN,
+    Launches,
+    ceil_div,
+    has_many_registers,
+    log_above,
+    real_of,
+)
 from gpuhal.ops.reductions.reduce import Fold, dot, reduce
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import INT64, UINT32, UINT64, DType
@@ -94,7 +101,7 @@ def _tile_for_gpu(
 ) -> tuple[int, int, int, dict[str, int]]:
     """Do the same for a GPU, with the largest tile that wastes little and fills the device."""
     side = 1 << log_above(group_size(device)) // 2
-    reach = min(32 // wide.itemsize, side)
+    reach = min(32 // wide.itemsize, side, 8 if has_many_registers(device) else 4)
     while reach > 2:
         tiles = matrices * ceil_div(rows, side * reach) * ceil_div(columns, side * reach)
         tasks = tiles * ceil_div(depth, 4 * _LEAST_PART)

@@ -29,6 +29,11 @@ def log_above(count: int) -> int:
     return (count - 1).bit_length()
 
 
+def has_many_registers(device: Capabilities) -> bool:
+    """Say whether a thread may use over 128. AMD's compiler plans for the largest group instead."""
+    return device.arch.startswith("sm_")
+
+
 def real_of(dtype: DType) -> DType:
     """Return the dtype of a complex dtype's parts, and any other as it is."""
     return dtypes.supported(np.finfo(dtype).dtype, "") if dtype.kind == "c" else dtype

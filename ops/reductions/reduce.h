@@ -42,12 +42,12 @@ HAL_FUNCTION V conjugate(V z) { return HAL_JOIN(hal_make_, V)(z.re, -z.im); }
 #if HAL_CPU
 #define DECLARE_LANES(Type, name) Type name##_lanes[LANES];
 #define VALUE_AT(in_x, in_w) \
-    value_of(start[k * run_step + lane * (in_x)], W_START[k * w_run_step + lane * (in_w)])
+    value_of(start[k * run_step + lane * (in_x)], w_start[k * w_run_step + lane * (in_w)])
 #define FOLD_INTO_LANE(value, count)                                            \
     {                                                                           \
         V run[RUN];                                                             \
         EACH(k, RUN) run[k] = value;                                            \
-        State own, fresh = of_run(run, count, pivots[FOLD == SPREAD ? lane : 0]); \
+        State own, fresh = of_run(run, count, pivots[FOLD == SPREAD ? base + lane : 0]); \
         PLACE(fresh, count, fresh.position << log_team)                         \
         LOAD(GET_LANE, own, base + lane)                                        \
         STORE(PUT_LANE, base + lane, merged(own, fresh))                        \
@@ -61,7 +61,7 @@ HAL_FUNCTION V conjugate(V z) { return HAL_JOIN(hal_make_, V)(z.re, -z.im); }
     }
 
 // A task has a lane for each column and each member of the team, and its loops over lanes vectorise.
-// With `packed`, it folds one column after another, and neighbouring lanes are a column's team.
+// With `packed`, it folds a span of each column in turn, and neighbouring lanes are a column's team.
 // Without, they are the columns, and then a team needs rows that follow one another with no gap.
 HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL const T *x,
                        HAL_GLOBAL const T *w, Index first_group, F divisor, i32 root, i32 packed,
@@ -75,7 +75,7 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
     const i32 team = 1 << log_team;
     const Index run_step = step * team, w_run_step = other_step * team;
     const Index apart = packed ? step : lane_step, w_apart = packed ? other_step : w_lane_step;
-    const i32 dense = (apart == 1) & (!PAIRED | (w_apart == 1));
+    const i32 dense = (apart == 1) & ((PAIRED == 0) | (w_apart == 1));
     (void)w_run_step;
     pivots[0] = hal_cast(i64, V, 0);
     HAL_FOR(task, tasks) {
@@ -84,22 +84,21 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
         const i32 width = (i32)least(tile_width, columns - tile_at[3]);
         const i32 at_once = packed ? 1 : width, lanes = at_once * team;
         EACH_LANE(lane, width * team) STORE(PUT_LANE, lane, nothing())
-
-        for (i32 base = 0; base < width * team; base += lanes) {
 #if FOLD == SPREAD
-            for (i32 column = 0; column < at_once; ++column) {
-                const V pivot = element_as(V, x[tile_at[0] + column * lane_step]);
-                for (i32 lane = column; lane < lanes; lane += at_once) pivots[lane] = pivot;
-            }
+        EACH_LANE(lane, width * team) {
+            const i32 column = packed ? lane >> log_team : team > 1 ? lane % width : lane;
+            pivots[lane] = element_as(V, x[tile_at[0] + column * lane_step]);
+        }
 #endif
-            for (Index span = part * per_part; span < least(spans, (part + 1) * per_part); ++span) {
-                HAL_LOCATE(Index, span_at, 3, span, reduced_rank, reduced)
-                HAL_GLOBAL const T *start = x + tile_at[0] + span_at[0];
-                const i32 left = (i32)least(rows - span_at[2], RUN * team);
-                if (run_step == lanes) {
-                    for (i32 k = 0; k < left * at_once; k += 64 / (i32)sizeof(T))
-                        hal_prefetch(start + k + 2048 / sizeof(T));
-                }
+
+        for (Index span = part * per_part; span < least(spans, (part + 1) * per_part); ++span) {
+            HAL_LOCATE(Index, span_at, 3, span, reduced_rank, reduced)
+            HAL_GLOBAL const T *start = x + tile_at[0] + span_at[0], *w_start = W_START;
+            const i32 left = (i32)least(rows - span_at[2], RUN * team);
+            const i32 ahead = run_step == lanes && lanes * sizeof(T) <= 1024 ? left * at_once : 0;
+            for (i32 base = 0; base < width * team; base += lanes, start += lane_step, w_start += w_lane_step) {
+                for (i32 k = 0; k < ahead; k += 64 / (i32)sizeof(T))
+                    hal_prefetch(start + k + 2048 / sizeof(T));
                 if (dense && left == RUN * team) {
                     EACH_LANE(lane, lanes) FOLD_INTO_LANE(VALUE_AT(1, 1), RUN)
                     continue;
@@ -112,26 +111,31 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
 #endif
                 // All lanes have `whole` values, and the first `extra` have one more.
                 const i32 whole = left >> log_team, extra = (left - whole * team) * at_once;
-                for (i32 k = 0; k < whole + (extra > 0); ++k) {
-                    const i32 count = k < whole ? lanes : extra;
-                    if (dense) {
-                        EACH_LANE(lane, count) staged[k][lane] = VALUE_AT(1, 1);
-                    } else {
-                        _Pragma("unroll 4")
-                        for (i32 lane = 0; lane < count; ++lane) staged[k][lane] = VALUE_AT(apart, w_apart);
+                if (!dense && whole == RUN) {
+                    for (i32 lane = 0; lane < lanes; ++lane) {
+                        hal_prefetch(start + (lane + 64) * apart);
+                        EACH(k, RUN) staged[k][lane] = VALUE_AT(apart, w_apart);
+                    }
+                } else {
+                    for (i32 k = 0; k < whole + (extra > 0); ++k) {
+                        const i32 count = k < whole ? lanes : extra;
+                        if (dense) {
+                            EACH_LANE(lane, count) staged[k][lane] = VALUE_AT(1, 1);
+                        } else {
+                            _Pragma("unroll 4")
+                            for (i32 lane = 0; lane < count; ++lane)
+                                staged[k][lane] = VALUE_AT(apart, w_apart);
+                        }
                     }
                 }
                 EACH_LANE(lane, lanes) FOLD_INTO_LANE(staged[k][lane], whole + (lane < extra))
             }
-#if FOLD == POSITION
-            for (i32 column = 0; column < at_once && team > 1; ++column)
-                for (i32 member = 0; member < team; ++member)
-                    position_lanes[base + member * at_once + column] += member * (Place)other_step;
-#endif
-            tile_at[0] += lane_step;
-            tile_at[2] += w_lane_step;
         }
 
+#if FOLD == POSITION
+        for (i32 lane = 0; team > 1 && lane < width * team; ++lane)
+            position_lanes[lane] += (packed ? lane & (team - 1) : lane / width) * (Place)other_step;
+#endif
         for (i32 count = width * team / 2; count >= width; count /= 2) {
             if (packed) { EACH_LANE(lane, count) MERGE_LANES(2 * lane, 2 * lane + 1) }
             else { EACH_LANE(lane, count) MERGE_LANES(lane, lane + count) }

@@ -130,16 +130,16 @@ def _tiled(axes: list[Axis], at: int, size: int, *, narrow: bool) -> walk.Walk:
     return walk.plan(tiled, len(tiled[0].strides), narrow=narrow)
 
 
-def _types(fold: Fold, stored: DType, cast: DType, result: DType, paired: bool) -> dict[str, DType]:
+def _types(fold: Fold, stored: DType, cast: DType, result: DType) -> dict[str, DType]:
     """Return the types that folds.h expects. Runs of small integers are summed in 32 bits."""
     types = value_types(stored, cast, result)
     if fold.name != "SUM" or result.kind not in "iu":
         return types | {"V": types["W"]}
-    small = cast.kind == "b" or (stored.itemsize <= 2 and stored.kind in "biu" and not paired)
+    small = cast.kind == "b" or (stored.itemsize <= 2 and stored.kind in "biu")
     return types | {
         "W": result,
         "F": result,
-        "V": INT32 if small and result.itemsize > 2 else result,
+        "V": INT32 if small else result,
     }
 
 
@@ -161,10 +161,10 @@ def _plan(
     shift = 0 if ordered or w else sum(min(x.strides[a], 0) * (x.shape[a] - 1) for a in axes)
     every = [Axis(n, (strides[0], strides[-1])) for n, strides in (*kept, *reduced)]
     narrow = not device.cpu_shape and walk.fits_32_bits(every)
-    types = _types(fold, x.dtype, cast, result, paired)
+    types = _types(fold, x.dtype, cast, result)
     widest = max(itemsize, types["V"].itemsize)
     if device.cpu_shape:
-        split = splits.for_cpu(kept, reduced, widest, paired=paired)
+        split = splits.for_cpu(kept, reduced, itemsize, widest, paired=paired)
     else:
         split = splits.for_gpu(kept, reduced, itemsize, widest, device)
 

@@ -69,13 +69,14 @@ HAL_FUNCTION W scan_column(HAL_GLOBAL R *y, Index y_step, HAL_GLOBAL const T *x,
     return carry;
 }
 
-// The total of `count` neighbours, a multiple of 64.
+// The total of `count` neighbours, a multiple of 512. Eight streams keep more loads in flight.
 HAL_FUNCTION W total_of(HAL_GLOBAL const T *x, Index count) {
     W lanes[64];
     EACH_LANE(lane, 64) lanes[lane] = neutral();
-    for (Index row = 0; row < count; row += 64) {
-        for (i32 k = 0; k < 64; k += 64 / (i32)sizeof(T)) hal_prefetch(x + row + k + 512);
-        EACH_LANE(lane, 64) lanes[lane] = combine(lanes[lane], enter(x[row + lane]));
+    for (Index row = 0; row < count / 8; row += 64) {
+        EACH_LANE(lane, 64) {
+            EACH(k, 8) lanes[lane] = combine(lanes[lane], enter(x[k * (count / 8) + row + lane]));
+        }
     }
     for (i32 lane = 1; lane < 64; ++lane) lanes[0] = combine(lanes[0], lanes[lane]);
     return lanes[0];
@@ -83,11 +84,17 @@ HAL_FUNCTION W total_of(HAL_GLOBAL const T *x, Index count) {
 
 HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *x, Index first_group,
                      Index sheets, Index rows, Index columns, Index parts, Index part_rows,
-                     i32 log_span, i32 log_width, Index x_steps[3], Index y_steps[3],
-                     Index slots[SLOTS]) {
+                     i32 log_span, i32 log_width, Index x_steps[3], Index y_steps[3]) {
     const Index tiles = ((columns - 1) >> log_width) + 1, needed = parts - TOTALS;
     const i32 simple = tiles * needed == 1;
     W carries[LANES];
+#if !TOTALS
+    if (simple && columns == 1) { // sheets may be tiny, so this does the least for each
+        HAL_FOR(sheet, sheets)
+            scan_column(y + sheet * y_steps[0], y_steps[1], x + sheet * x_steps[0], x_steps[1], rows, neutral());
+        return;
+    }
+#endif
     HAL_FOR(task, sheets * tiles * needed) {
         const Index sheet = simple ? task : task / (tiles * needed);
         const Index part = simple ? 0 : task / tiles % needed;
@@ -96,10 +103,6 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
         const i32 width = (i32)least((Index)1 << log_width, columns - column);
         HAL_GLOBAL const T *from = x + sheet * x_steps[0] + first * x_steps[1] + column * x_steps[2];
         HAL_GLOBAL R *to = y + sheet * y_steps[0] + first * y_steps[1] + column;
-        if (!TOTALS & simple & (columns == 1)) {
-            scan_column(to, y_steps[1], from, x_steps[1], count, neutral());
-            continue;
-        }
         for (i32 lane = 0; lane < width; ++lane) carries[lane] = neutral();
         for (Index before = 0; CARRIED && before < part; ++before)
             for (i32 lane = 0; lane < width; ++lane)
@@ -114,12 +117,12 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
             }
         } else {
             // A column at a time, in stretches that stay in the cache for the next column.
-            const Index stretch = width == 1 ? 4096 : 128;
+            const Index stretch = width == 1 ? 32768 : 128;
             for (Index row = 0; row < count; row += stretch) {
                 const Index length = least(stretch, count - row);
                 for (i32 lane = 0; lane < width; ++lane) {
                     HAL_GLOBAL const T *start = from + row * x_steps[1] + lane * x_steps[2];
-                    if (TOTALS & !SCALED & (x_steps[1] == 1) & (length % 64 == 0))
+                    if (TOTALS & (SCALED == 0) & (x_steps[1] == 1) & (length % 512 == 0))
                         carries[lane] = combine(carries[lane], total_of(start, length));
                     else
                         carries[lane] = scan_column(to + row * y_steps[1] + lane, y_steps[1], start,
@@ -150,26 +153,23 @@ HAL_FUNCTION W scan_team(W own, W *total, i32 member, i32 team, i32 log_width,
 }
 
 // A group's block is RUN slots for each thread: some sheets, of a span of rows, of a tile's columns.
-// Threads move every HAL_GROUP_SIZE-th slot, which coalesces whatever the shape, and scan RUN
-// neighbours down a column. `slots` says how far a thread's k-th slot is from its first:
-#define SHEETS_ON(k) slots[5 * (k)]
-#define ROWS_ON(k) slots[5 * (k) + 1]
-#define IN_X(k) slots[5 * (k) + 2]
-#define IN_Y(k) slots[5 * (k) + 3]
-#define IN_BLOCK(k) slots[5 * (k) + 4]
-#define PRESENT(k) ((SHEETS_ON(k) < sheets_left) & (ROWS_ON(k) < rows - row))
-#define LOAD_RUN                                                        \
-    T stored[RUN];                                                      \
-    EACH(k, RUN) {                                                      \
-        stored[k] = hal_cast(i64, T, 0);                                \
-        if (PRESENT(k)) stored[k] = x[x_at + row * x_steps[1] + IN_X(k)]; \
-    }                                                                   \
-    EACH(k, RUN) run[k] = either(PRESENT(k), enter(stored[k]), neutral());
+// A thread scans RUN neighbours down a column. It moves other slots, so that neighbouring threads
+// coalesce: every few rows of one sheet or, if sheets are small, one row of every few sheets.
+#define FIND_MOVES(top)                                                                \
+    const Index row = (top) + (first_line & (span - 1));                               \
+    const Index remaining = by_sheets ? sheets - sheet : rows - row;                   \
+    const i32 left = present && row < rows ? (i32)least(remaining, RUN * on) : 0;
+#define LOAD_RUN                                                                       \
+    T stored[RUN];                                                                     \
+    EACH(k, RUN) {                                                                     \
+        stored[k] = hal_cast(i64, T, 0);                                               \
+        if (k * on < left) stored[k] = x[x_at + row * x_steps[1] + k * x_jump];        \
+    }
+#define IN_BLOCK(line) ((((line) + (i32)((u32)(line) / RUN)) << log_width) + lane)
 
 HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *x, Index first_group,
                      Index sheets, Index rows, Index columns, Index parts, Index part_rows,
-                     i32 log_span, i32 log_width, Index x_steps[3], Index y_steps[3],
-                     Index slots[SLOTS]) {
+                     i32 log_span, i32 log_width, Index x_steps[3], Index y_steps[3]) {
     HAL_LOCAL W scratch[2 * HAL_GROUP_SIZE];
 #if !TOTALS
     HAL_LOCAL W block[(RUN + 1) * HAL_GROUP_SIZE]; // a gap after each run spreads them over the banks
@@ -179,35 +179,43 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
     const i32 team = span > RUN ? span / RUN : 1, member = line & (team - 1);
     const Index tiles = ((columns - 1) >> log_width) + 1, group = first_group + (Index)hal_group_id(0);
     const Index column = (group % tiles << log_width) + lane, part = group / tiles % parts;
-    const Index sheet = group / tiles / parts * (RUN * HAL_GROUP_SIZE >> log_width >> log_span) + (line >> log_span);
-    const Index sheets_left = column < columns ? sheets - sheet : 0;
-    const Index x_at = sheets_left > 0 ? sheet * x_steps[0] + column * x_steps[2] : 0;
+    const i32 lines = HAL_GROUP_SIZE >> log_width, by_sheets = span <= lines;
+    const i32 first_line = by_sheets ? line : (line - member) * RUN + member;
+    const i32 lines_on = by_sheets ? lines : team, on = by_sheets ? lines >> log_span : team;
+    const Index sheet = group / tiles / parts * (RUN * lines >> log_span) + (first_line >> log_span);
+    const i32 present = column < columns && sheet < sheets;
+    const Index x_at = present ? sheet * x_steps[0] + column * x_steps[2] : 0;
+    const Index x_jump = on * (by_sheets ? x_steps[0] : x_steps[1]);
+    (void)lines_on;
     const Index first = part * part_rows, end = least(first + part_rows, rows);
     W run[RUN], carry = neutral();
 
 #if TOTALS
     // Backwards, so that what the next launch reads first is still in the cache.
     for (Index top = first + ((end - first - 1) >> log_span << log_span); top >= first; top -= span) {
-        const Index row = top + line;
+        FIND_MOVES(top)
         LOAD_RUN
+        EACH(k, RUN) run[k] = either(k * on < left, enter(stored[k]), neutral());
         EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
         carry = combine(carry, run[RUN - 1]);
     }
     scan_team(carry, &carry, member, team, log_width, scratch);
-    if (member == 0 && sheets_left > 0) TOTAL(part, column) = carry;
+    if (member == 0 && present) TOTAL(part, column) = carry;
 #else
 #if CARRIED
-    for (Index before = member; sheets_left > 0 && before < part; before += team)
+    for (Index before = member; present && before < part; before += team)
         carry = combine(carry, TOTAL(before, column));
     scan_team(carry, &carry, member, team, log_width, scratch);
 #endif
-    const Index y_at = sheets_left > 0 ? sheet * y_steps[0] + column : 0;
-    const i32 moved = id + (line / RUN << log_width), own = (line * (RUN + 1) << log_width) + lane;
+    const Index y_at = present ? sheet * y_steps[0] + column : 0;
+    const Index y_jump = on * (by_sheets ? y_steps[0] : y_steps[1]);
+    const i32 own = IN_BLOCK(line * RUN);
     Index top = first;
     do {
-        const Index row = top + (line & (span - 1));
+        FIND_MOVES(top)
         LOAD_RUN
-        EACH(k, RUN) block[moved + IN_BLOCK(k)] = run[k];
+        // What lies past the end is never stored, nor added to anything that is.
+        EACH(k, RUN) block[IN_BLOCK(first_line + k * lines_on)] = enter(stored[k]);
         hal_barrier();
         EACH(k, RUN) run[k] = block[own + (k << log_width)];
         EACH(k, RUN - 1) // a short span ends within the run, where the next sheet starts afresh
@@ -218,7 +226,8 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
         EACH(k, RUN) block[own + (k << log_width)] = combine(before, run[k]);
         hal_barrier();
         EACH(k, RUN) {
-            if (PRESENT(k)) y[y_at + row * y_steps[1] + IN_Y(k)] = leave(block[moved + IN_BLOCK(k)]);
+            const W value = block[IN_BLOCK(first_line + k * lines_on)];
+            if (k * on < left) y[y_at + row * y_steps[1] + k * y_jump] = leave(value);
         }
         top += span;
     } while (top < end);

@@ -100,7 +100,7 @@ def _split_for_cpu(device: Capabilities, sheets: int, rows: int, columns: int) -
     log_width = width.bit_length() - 1
     tasks = sheets * ceil_div(columns, 1 << log_width)
     parts = 1 if 3 * tasks > 2 * cores else ceil_div(cores * _CPU_PARTS_PER_CORE, tasks)
-    return log_width, 64 * ceil_div(rows, 64 * parts)
+    return log_width, 512 * ceil_div(rows, 512 * parts)
 
 
 def _split_for_gpu(
@@ -112,6 +112,8 @@ def _split_for_gpu(
     roomy = max(log_above(_GPU_TILE_BYTES // itemsize), log_block - log_above(rows))
     log_width = min(log_above(columns), roomy, log_above(threads))
     log_span = min(log_above(rows), log_block - log_width)
+    if 1 << log_span < run:  # such sheets are moved whole, so each must fit one move of the group
+        log_width = min(log_width, log_above(threads) - log_span)
     blocks = ceil_div(sheets, 1 << log_block - log_width - log_span)
     groups, spans = blocks * ceil_div(columns, 1 << log_width), ceil_div(rows, 1 << log_span)
     parts = 1
@@ -122,19 +124,6 @@ def _split_for_gpu(
     return log_width, log_span, min(ceil_div(spans, parts), MOST_STEPS) << log_span, groups
 
 
-def _slots(
-    threads: int, run: int, log_width: int, log_span: int, x_steps: Shape, y_steps: Shape
-) -> list[int]:
-    """Return the table of scan.h that places each thread's slots."""
-    table = []
-    for slot in range(0, run * threads, threads):
-        line = slot >> log_width
-        sheet, row = divmod(line, 1 << log_span)
-        offsets = (sheet * steps[0] + row * steps[1] for steps in (x_steps, y_steps))
-        table += [sheet, row, *offsets, slot + (line // run << log_width)]
-    return table
-
-
 @lru_cache(1024)
 def _plan(x: Form, axis: int, x_steps: Shape, y_steps: Shape, dtype: DType, product: bool) -> _Plan:
     context, device = x.context, x.context.capabilities
@@ -142,7 +131,7 @@ def _plan(x: Form, axis: int, x_steps: Shape, y_steps: Shape, dtype: DType, prod
     types = value_types(x.dtype, dtype, dtype, scaled=product)
     wide = types["W"]
     if device.cpu_shape:
-        run, log_span, slots, index = _CPU_RUN, 0, [0], INT64
+        run, log_span, index = _CPU_RUN, 0, INT64
         log_width, part_rows = _split_for_cpu(device, *extents)
         groups = sheets * ceil_div(columns, 1 << log_width)
     else:
@@ -150,7 +139,6 @@ def _plan(x: Form, axis: int, x_steps: Shape, y_steps: Shape, dtype: DType, prod
         log_width, log_span, part_rows, groups = _split_for_gpu(
             device, *extents, run, wide.itemsize
         )
-        slots = _slots(group_size(device), run, log_width, log_span, x_steps, y_steps)
         axes = [walk.Axis(n, (a, b)) for n, a, b in zip(extents, x_steps, y_steps, strict=True)]
         index = INT32 if walk.fits_32_bits(axes) else INT64
     parts = ceil_div(rows, part_rows)
@@ -165,15 +153,13 @@ def _plan(x: Form, axis: int, x_steps: Shape, y_steps: Shape, dtype: DType, prod
             CARRIED=not totals and (parts > 1 or device.cpu_shape),
             RUN=run,
             LANES=_CPU_LANES,
-            SLOTS=len(slots),
         )
         tasks = groups * parts
         if device.cpu_shape:
             tasks = variant.groups_for(tasks, ceil_div(tasks * CPU_GRAIN, x.size))
         return Launches.of(variant, device, tasks)
 
-    # A slot beyond the array may not fit the index type, and is never used.
-    tables = (np.array(each, INT64).astype(index).tobytes() for each in (x_steps, y_steps, slots))
+    tables = (np.array(steps, index).tobytes() for steps in (x_steps, y_steps))
     scalars = (*extents, parts, part_rows, log_span, log_width, *tables)
     first = launches(totals=True) if parts > 1 else None
     return _Plan(first, sheets * parts * columns, wide, launches(totals=False), scalars)

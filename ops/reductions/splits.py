@@ -12,12 +12,18 @@ from typing import NamedTuple
 from gpuhal.arrays.walk import Axis
 from gpuhal.hal import Capabilities
 from gpuhal.kernel.program import group_size
-from gpuhal.ops.reductions.launching import CPU_GRAIN, MOST_STEPS, ceil_div, log_above
+from gpuhal.ops.reductions.launching import (
+    CPU_GRAIN,
+    MOST_STEPS,
+    ceil_div,
+    has_many_registers,
+    log_above,
+)
 
-CPU_TILE_BYTES = 4096
-_CPU_TILE_SIZE = 8192
+CPU_TILE_BYTES = 16384
+_CPU_TILE_SIZE = 32768
 _CPU_RUN = 8
-_CPU_TEAM_BYTES = 256
+_CPU_PAGE = 4096
 _CPU_SHORT_ROW = 32
 _CPU_STRIDED_TILE = 128
 _CPU_TASKS_PER_CORE = 4
@@ -51,29 +57,32 @@ def _nearer(axis: Axis, other: Axis) -> bool:
     return 0 < abs(axis.strides[0]) < (abs(other.strides[0]) or float("inf"))
 
 
-def for_cpu(kept: list[Axis], reduced: list[Axis], widest: int, *, paired: bool) -> Split:
+def for_cpu(
+    kept: list[Axis], reduced: list[Axis], stored: int, widest: int, *, paired: bool
+) -> Split:
     """Give each task lanes that lie side by side in memory, if any do."""
     rows = _first_long(reduced, _CPU_SHORT_ROW)
-    along, nearest, lanes = reduced[rows], kept[0], _CPU_TEAM_BYTES // widest
+    along, nearest, lanes = reduced[rows], kept[0], CPU_TILE_BYTES // widest
 
-    def log_team(most: int) -> int:
-        return max(min(most, along.extent // _CPU_RUN), 1).bit_length() - 1
+    def log_team(width: int) -> int:
+        # A run's values are read as one stream, or as several if those can be pages apart.
+        most = min(lanes // width, along.extent // (8 * _CPU_RUN))
+        if most * width * widest < _CPU_PAGE // 2:
+            most = min(ceil_div(max(64 // stored, 16), width), along.extent // _CPU_RUN)
+        return max(most, 1).bit_length() - 1
 
-    gapless = all(
-        nearest.extent * nearest.strides[k] == along.strides[k] for k in (0, -1)[: 1 + paired]
-    )
-    if gapless and nearest.extent < lanes and _nearer(nearest, along):
-        return Split(
-            False, 0, rows, nearest.extent, log_team(4 * lanes // nearest.extent), _CPU_RUN
-        )
+    operands = (0, -1) if paired else (0,)
+    gapless = all(nearest.extent * nearest.strides[k] == along.strides[k] for k in operands)
+    if gapless and nearest.extent * widest < _CPU_PAGE and _nearer(nearest, along):
+        return Split(False, 0, rows, nearest.extent, log_team(nearest.extent), _CPU_RUN)
     columns = _first_long(kept, 8)
     across = kept[columns]
     if across.extent >= 8 and (along.extent < _CPU_SHORT_ROW or _nearer(across, along)):
-        width = CPU_TILE_BYTES // widest if across.strides[0] == 1 else _CPU_STRIDED_TILE
+        width = lanes if across.strides[0] == 1 else _CPU_STRIDED_TILE
         return Split(False, columns, rows, width, 0, _CPU_RUN)
     # Several short columns make a tile, so that merging their teams vectorises.
-    width = min(CPU_TILE_BYTES // widest >> log_team(lanes), ceil_div(_CPU_TILE_SIZE, along.extent))
-    return Split(True, columns, rows, width, log_team(lanes), _CPU_RUN)
+    width = min(lanes >> log_team(1), ceil_div(_CPU_TILE_SIZE, along.extent))
+    return Split(True, columns, rows, width, log_team(1), _CPU_RUN)
 
 
 def for_gpu(
@@ -93,7 +102,9 @@ def for_gpu(
             team = min(team, sharing * width)
     else:
         rows, width = _first_long(reduced, _GPU_SIDE_BY_SIDE), 1
-        run = max(min(_GPU_RUN_BYTES // stored, 2 * _GPU_RUN_BYTES // widest, 32), 16 // stored)
+        longest = 32 if has_many_registers(device) else 16
+        run = min(_GPU_RUN_BYTES // stored, 2 * _GPU_RUN_BYTES // widest, longest)
+        run = max(run, 16 // stored)
         team = min(max(_GPU_SIDE_BY_SIDE, sharing), threads)
     team = min(team, ceil_div(reduced[rows].extent, run))
     return Split(not across, 0, rows, width, log_above(team), run)

@@ -2,7 +2,13 @@
 // dtype that the caller asked for. They accumulate in W, whose parts are F, and leave as R.
 #define COMPLEX (HAL_KIND(W) == HAL_COMPLEX)
 #define INEXACT (HAL_KIND(W) >= HAL_FLOAT)
+#if HAL_CPU && defined(__F16C__) && HAL_KIND(T) == HAL_FLOAT && HAL_BITS(T) == 16
+// The processor's own conversion changes a signalling NaN, which arithmetic would do anyway.
+HAL_FUNCTION f32 widened(f16 x) { return __builtin_load_halff((const half *)&x.bits); }
+#define element_as(Type, x) hal_cast(E, Type, hal_cast(f32, E, widened(x)))
+#else
 #define element_as(Type, x) hal_cast(E, Type, hal_cast(T, E, x))
+#endif
 #define number(n) hal_cast(i64, W, n)
 
 // Unrolled on a CPU too, so that the loop around it vectorises.
