@@ -9,6 +9,7 @@ from gpuhal.arrays import layout, operands
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.operands import Readable, Source
 from gpuhal.ops.indexing import gather, masks, scatter, subscripts
+from gpuhal.ops.indexing.scripts import scripted
 from gpuhal.ops.indexing.subscripts import Subscript
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
 from gpuhal.runtime.view import View, allocate, checked_shape, writable_view
@@ -16,6 +17,11 @@ from gpuhal.runtime.view import View, allocate, checked_shape, writable_view
 
 def getitem(x: Array, key: Any) -> Array:
     """Return `x[key]`, a new array."""
+    plain = isinstance(key, Array) and key.dtype.kind in "iu"
+    return (_scripted_read if plain else _read)(x, key)
+
+
+def _read(x: Array, key: Any) -> Array:
     subscript = subscripts.parse(x._view, key, "Array")
     view, mask = subscript.view, subscript.lone_mask
     if mask is not None and mask.shape == view.shape:
@@ -29,6 +35,9 @@ def getitem(x: Array, key: Any) -> Array:
         source = scatter.to_front(view, subscript.first, len(bounds.extents))
         gather.gather_nd_into(target, source, indices, replace(bounds, first_axis=0))
     return wrap(out)
+
+
+_scripted_read = scripted(2)(_read)
 
 
 def setitem(x: Array, key: Any, value: Readable) -> None:

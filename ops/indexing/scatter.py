@@ -11,9 +11,9 @@ from gpuhal.arrays.operands import Readable, Source
 from gpuhal.ops.indexing import algorithms, keys
 from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.ops.indexing.scatter_host import scatter_on_host
+from gpuhal.ops.indexing.scripts import Checked, scripted
 from gpuhal.registry import Op, register
 from gpuhal.runtime import dtypes
-from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import FLOAT16, INT32, INT64
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape, writable_view
 
@@ -34,6 +34,7 @@ _COMMIT = Elementwise(
 )
 
 
+@scripted(3)
 def scatter(
     ref: Array,
     indices: Readable,
@@ -70,6 +71,7 @@ def scatter(
     return ref
 
 
+@scripted(3)
 def scatter_nd(
     ref: Array,
     indices: Readable,
