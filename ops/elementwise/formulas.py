@@ -89,9 +89,9 @@ BITWISE_INVERT = row("bitwise_invert", np.invert, b="!x", iu="~x")
 BITWISE_LEFT_SHIFT = row("bitwise_left_shift", np.left_shift, iu="MATH(T, left_shift)(x1, x2)")
 BITWISE_RIGHT_SHIFT = row("bitwise_right_shift", np.right_shift, iu="MATH(T, right_shift)(x1, x2)")
 
-EXP = _math("exp", np.exp, "exponential", "c", f="hal_exp(T, x)")
-EXPM1 = _math("expm1", np.expm1, "exponential", "c", f="hal_expm1(T, x)")
-LOG = _math("log", np.log, "exponential", "c", f="hal_log(T, x)")
+EXP = _math("exp", np.exp, "series")
+EXPM1 = _math("expm1", np.expm1, "series")
+LOG = _math("log", np.log, "series")
 LOG1P = _math("log1p", np.log1p, "exponential")
 LOG2 = _math("log2", np.log2, "exponential")
 LOG10 = _math("log10", np.log10, "exponential")
@@ -105,7 +105,7 @@ ATAN = _math("atan", np.arctan, "trigonometric")
 ATAN2 = _math("atan2", np.arctan2, "trigonometric", "f")
 SINH = _math("sinh", np.sinh, "exponential")
 COSH = _math("cosh", np.cosh, "exponential")
-TANH = _math("tanh", np.tanh, "exponential", "c", f="hal_tanh(T, x)")
+TANH = _math("tanh", np.tanh, "series")
 ASINH = _math("asinh", np.arcsinh, "exponential")
 ACOSH = _math("acosh", np.arccosh, "exponential")
 ATANH = _math("atanh", np.arctanh, "exponential")
@@ -119,9 +119,9 @@ _NUMPY_ONLY = [
     row("deg2rad", np.deg2rad, f="x * MATH(T, degree)()"),
     row("rad2deg", np.rad2deg, f="x * MATH(T, radian)()"),
     _math("fmax", np.fmax, "real", "c", biu="hal_max(T, x1, x2)",
-          f="(x1 >= x2) | (x2 != x2) ? x1 : x2"),
+          f="((x1 >= x2) | (x2 != x2)) ? x1 : x2"),
     _math("fmin", np.fmin, "real", "c", biu="hal_min(T, x1, x2)",
-          f="(x1 <= x2) | (x2 != x2) ? x1 : x2"),
+          f="((x1 <= x2) | (x2 != x2)) ? x1 : x2"),
 ]
 # fmt: on
 

@@ -1,7 +1,8 @@
 // Integer functions with NumPy's results where C has none. They compute in 32 bits at least.
 #define MATH(T, name) HAL_JOIN(math_##name##_, HAL_WIDE(T))
 
-// Division by zero gives 0, and a shift by the width or more, or by less than 0, moves every bit out.
+// Division by zero gives 0. A shift by the width or more, or by less than 0, moves every bit out.
+// `fill` is all ones for a negative number, and else 0.
 #define MATH_INTEGER(I, U, is_signed)                                                     \
     HAL_FUNCTION U math_fill_##I(I x) {                                                   \
         return is_signed ? (U)0 - ((U)x >> (8 * sizeof(U) - 1)) : 0;                      \

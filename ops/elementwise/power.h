@@ -3,7 +3,7 @@ HAL_FUNCTION R REAL(pow_half)(R x) { return x == -R_INFINITY ? R_INFINITY : hal_
 
 #if HAL_BITS(R) == 32 && HAL_CPU && HAL_HAS_FP64
 // |x|^y as 2^(y log2 |x|). float64 has the spare bits that this loses, and it has no branch.
-HAL_FUNCTION f32 math_power_of_size(f32 x, f32 y) {
+HAL_FUNCTION f32 math_power_of_size_f32(f32 x, f32 y) {
     const u64 bits = hal_f64_bits(hal_abs_f32(x));
     const i32 exponent = (i32)((u32)(bits >> 32) - 0x3fe6a09eu) >> 20;
     const f64 m = hal_f64_from_bits(bits - ((u64)(i64)exponent << 52));
@@ -19,16 +19,40 @@ HAL_FUNCTION f32 math_power_of_size(f32 x, f32 y) {
     e = hal_fma_f64(hal_fma_f64(hal_fma_f64(e, r, 0.5), r, 1.0), r, 1.0);
     return (f32)(e * hal_f64_from_bits((hal_f64_bits(shifted) + 1023) << 52));
 }
+#elif HAL_BITS(R) == 64
+// |x|^y as exp(y log |x|). The logarithm needs 64 bits, so each `low` has what its namesake lacks.
+HAL_FUNCTION f64 math_power_of_size_f64(f64 x, f64 y) {
+    i32 exponent, k;
+    const f64 f = math_mantissa_f64(hal_abs_f64(x), &exponent) - 1, under = 2 + f;
+    const f64 inverse = 1 / under, s = f * inverse;
+    const f64 s_low = (hal_fma_f64(-s, under, f) - s * (f - (under - 2))) * inverse;
+    const f64 z = s * s, z_low = hal_fma_f64(2 * s, s_low, hal_fma_f64(s, s, -z));
+    const f64 cube = z * s, cube_low = hal_fma_f64(z, s, -cube) + (z_low * s + z * s_low);
+    const f64 tail = hal_fma_f64(z, math_atanh_tail(z), 3.700743415417188e-17);
+    const f64 p = 2.0 / 3 + tail, p_low = tail - (p - 2.0 / 3);
+    const f64 rest = cube * p;
+    const f64 rest_low = hal_fma_f64(cube, p, -rest) + (cube * p_low + cube_low * p);
+    const f64 near = 2 * s + rest, near_low = (rest - (near - 2 * s)) + (rest_low + 2 * s_low);
+    const f64 far = exponent * MATH_LN2_HIGH, sum = far + near;
+    const f64 sum_low = hal_fma_f64((f64)exponent, MATH_LN2_LOW, (near - (sum - far)) + near_low);
+    const f64 whole = sum + sum_low, whole_low = sum_low - (whole - sum);
+    const f64 t = y * whole, t_low = hal_fma_f64(y, whole_low, hal_fma_f64(y, whole, -t));
+    const f64 q = math_reduced_expm1_f64(t > 746 ? 746 : t < -746 ? -746 : t, &k);
+    return math_scaled_f64(1 + hal_fma_f64(hal_abs_f64(t) < 746 ? t_low : 0, 1 + q, q), k);
+}
+#endif
 
-HAL_FUNCTION f32 math_any_power_f32(f32 x, f32 y) {
-    const f32 size = hal_abs_f32(x), halved = 0.5f * y;
-    const i32 whole = math_trunc_f32(y) == y, odd = whole & (math_trunc_f32(halved) != halved);
-    f32 power = math_power_of_size(x, y);
-    power = (size == 0) | (size == R_INFINITY) ? ((size == 0) == (y < 0) ? R_INFINITY : 0) : power;
-    power = (size == 1) & (y == y) ? 1 : power;
-    power = odd ? math_copysign_f32(power, x) : power;
-    power = (x != x) | (y != y) | ((x < 0) & (size < R_INFINITY) & !whole) ? R_NAN : power;
-    return (x == 1) | (y == 0) ? 1 : power;
+#if HAL_BITS(R) == 64 || (HAL_CPU && HAL_HAS_FP64)
+HAL_FUNCTION R REAL(any_power)(R x, R y) {
+    const R size = hal_abs(R, x), halved = (R)0.5f * y;
+    const i32 whole = REAL(trunc)(y) == y, odd = whole & (REAL(trunc)(halved) != halved);
+    const R extreme = (size == 0) == (y < 0) ? R_INFINITY : 0;
+    R power = REAL(power_of_size)(x, y);
+    power = ((size == 0) | (size == R_INFINITY)) ? extreme : power;
+    power = size == 1 ? 1 : power;
+    power = odd ? REAL(copysign)(power, x) : power;
+    power = ((x != x) | (y != y) | ((x < 0) & (size < R_INFINITY) & !whole)) ? R_NAN : power;
+    return ((x == 1) | (y == 0)) ? 1 : power;
 }
 #else
 HAL_FUNCTION R REAL(any_power)(R x, R y) { return pow(x, y); }

@@ -8,8 +8,11 @@
 #undef NUMBER
 #undef R_HUGE
 #undef R_RESCALE
+#undef R_RESCALE_LOG2
 #undef R_ROOT_RESCALE
 #undef R_SWAMPS_ONE
+#undef R_ROUNDER
+#undef R_LEAST_NORMAL
 #undef R_EXP_LIMIT
 
 #define MATH(T, name) HAL_JOIN(math_##name##_, HAL_WIDE(T))

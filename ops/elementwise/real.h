@@ -15,7 +15,8 @@ HAL_FUNCTION R REAL(copysign)(R x, R sign) {
 
 // Clang vectorises its built-ins, but not OpenCL's library functions.
 #if HAL_CPU && HAL_HOST_CLANG && HAL_BITS(R) == 32
-#define MATH_ROUNDING(name, built_in) HAL_FUNCTION R name(R x) { return __builtin_##built_in##f(x); }
+#define MATH_ROUNDING(name, built_in) \
+    HAL_FUNCTION R name(R x) { return __builtin_##built_in##f(x); }
 #elif HAL_CPU && HAL_HOST_CLANG
 #define MATH_ROUNDING(name, built_in) HAL_FUNCTION R name(R x) { return __builtin_##built_in(x); }
 #else
@@ -33,18 +34,27 @@ HAL_FUNCTION R REAL(hypot)(R x, R y) {
     const R back = most > R_HUGE ? R_RESCALE : most < 1 / R_HUGE ? 1 / R_RESCALE : 1;
     const R p = most * scale, q = least * scale;
     const R length = hal_sqrt(R, hal_fma(R, p, p, q * q)) * back;
-    return (a == R_INFINITY) | (b == R_INFINITY) ? R_INFINITY : length;
+    return ((a == R_INFINITY) | (b == R_INFINITY)) ? R_INFINITY : length;
+}
+
+// The library's fmod finds the quotient a bit at a time. One that fits the mantissa is found by a
+// division, at worst one too large, and then what it leaves is exact.
+HAL_FUNCTION R REAL(fmod)(R a, R b) {
+    const R over = hal_abs(R, a), under = hal_abs(R, b), whole = REAL(trunc)(over / under);
+    if (!(whole < R_SWAMPS_ONE * 1024 && under < R_INFINITY)) return fmod(a, b);
+    const R left = hal_fma(R, -whole, under, over);
+    return REAL(copysign)(left < 0 ? left + under : left, a);
 }
 
 // As Python's: the remainder has the divisor's sign, and the quotient agrees with the remainder.
 HAL_FUNCTION R REAL(remainder)(R a, R b) {
-    const R left = fmod(a, b);
+    const R left = REAL(fmod)(a, b);
     return left == 0 ? REAL(copysign)(0, b) : (left < 0) != (b < 0) ? left + b : left;
 }
 
 HAL_FUNCTION R REAL(floor_divide)(R a, R b) {
     if (b == 0) return a / b;
-    const R left = fmod(a, b);
+    const R left = REAL(fmod)(a, b);
     const R nearly = (a - left) / b - (left != 0 && (left < 0) != (b < 0) ? 1 : 0);
     const R below = REAL(floor)(nearly);
     return nearly == 0 ? REAL(copysign)(0, a / b) : nearly - below > (R)0.5f ? below + 1 : below;
@@ -55,7 +65,7 @@ HAL_FUNCTION R REAL(floor_divide)(R a, R b) {
     HAL_FUNCTION R HAL_JOIN(math_nextafter_, F)(R a, R b) {                          \
         const Bits step = (Bits)(bits_of(a) + ((a < b) == (a > 0) ? 1 : ~(Bits)0));  \
         const R next = a == 0 ? REAL(copysign)(from_bits(1), b) : from_bits(step);   \
-        return a == b ? b : (a < b) | (a > b) ? next : a + b;                        \
+        return a == b ? b : ((a < b) | (a > b)) ? next : a + b;                      \
     }
 MATH_NEXTAFTER(R, R_BITS, REAL(bits), REAL(from_bits))
 #if HAL_BITS(R) == 32

@@ -6,12 +6,12 @@ CHOOSE_NUMBER(i8) CHOOSE_NUMBER(i16) CHOOSE_NUMBER(i32) CHOOSE_NUMBER(i64)
 CHOOSE_NUMBER(u8) CHOOSE_NUMBER(u16) CHOOSE_NUMBER(u32) CHOOSE_NUMBER(u64)
 
 // Structs are chosen a member at a time: hiprtc compiles `?:` on whole ones to use scratch memory.
-#define CHOOSE_PAIR(V, Member, first, second)                  \
-    HAL_FUNCTION V choose_##V(b8 cond, V x, V y) {             \
-        V chosen;                                              \
+#define CHOOSE_PAIR(V, Member, first, second)                      \
+    HAL_FUNCTION V choose_##V(b8 cond, V x, V y) {                 \
+        V chosen;                                                  \
         chosen.first = choose_##Member(cond, x.first, y.first);    \
         chosen.second = choose_##Member(cond, x.second, y.second); \
-        return chosen;                                         \
+        return chosen;                                             \
     }
 CHOOSE_PAIR(f16, u16, bits, bits)
 CHOOSE_PAIR(c64, f32, re, im)

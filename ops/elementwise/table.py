@@ -26,11 +26,12 @@ _FOLDER = Path(__file__).parent
 # Each header, after those that it calls.
 _HEADERS = {
     "real": "real",
-    "power": "real power",
-    "exponential": "real exponential",
+    "series": "real series",
+    "power": "real series power",
+    "exponential": "real series exponential",
     "trigonometric": "real trigonometric",
     "complex": "real complex",
-    "transcendental": "real exponential trigonometric complex transcendental",
+    "transcendental": "real series exponential trigonometric complex transcendental",
 }
 
 

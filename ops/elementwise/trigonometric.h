@@ -32,7 +32,8 @@ HAL_FUNCTION f32 math_reduce_large(f32 size, u32 *quarters) {
     *quarters = (high + 0x20000000u) >> 30;
     const f32 coarse = (f32)(i32)(high << 2 | low >> 30), fine = (f32)(i32)(low & 0x3fffffffu);
     const f32 unit = R_PI / 8589934592.0f; // a quarter turn is 2^32 of these
-    return hal_fma_f32(coarse, unit, hal_fma_f32(coarse, -1.01773e-17f, fine * (unit / 1073741824.0f)));
+    const f32 rest = hal_fma_f32(coarse, -1.01773e-17f, fine * (unit / 1073741824.0f));
+    return hal_fma_f32(coarse, unit, rest);
 }
 
 // Write |x| as some quarter turns and an angle of at most an eighth. Return its sine and cosine.
@@ -91,7 +92,7 @@ HAL_FUNCTION f32 math_atan2_f32(f32 y, f32 x) {
     p = hal_fma_f32(hal_fma_f32(hal_fma_f32(p, z, -1.0f / 15), z, 1.0f / 13), z, -1.0f / 11);
     p = hal_fma_f32(hal_fma_f32(hal_fma_f32(p, z, 1.0f / 9), z, -1.0f / 7), z, 1.0f / 5);
     f32 angle = hal_fma_f32(hal_fma_f32(p, z, -1.0f / 3) * z, t, t);
-    f32 eighths = diagonal & (most != 0) ? 1.0f : 0.0f;
+    f32 eighths = (diagonal & (most != 0)) ? 1.0f : 0.0f;
     eighths = steep ? 2.0f - eighths : eighths;
     eighths = math_signbit_f32(x) ? 4.0f - eighths : eighths;
     angle = math_flipped(angle, (u32)steep << 31 ^ hal_f32_bits(x));

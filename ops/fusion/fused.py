@@ -42,26 +42,29 @@ def fuse(fn: Callable[..., _Result], /) -> Callable[..., _Result]:
 
     @wraps(fn)
     def fused(*arguments: Any, out: Any = None, **keywords: Any) -> Any:
-        nonlocal tree
-        outer = _ACTIVE.get()
-        if outer and outer.open:
-            return _inline(outer, _call(fn, outer, arguments, keywords), out)
-        if tree.size > _MOST_STEPS:
-            tree = Tree()
-        outs = None if out is None else list(out) if isinstance(out, tuple | list) else [out]
-        trace = Trace(tree, common_context("fuse", *arguments, *keywords.values(), *outs or ()))
-        token = _ACTIVE.set(trace)
-        try:
-            returned = _call(fn, trace, arguments, keywords)
-            several = isinstance(returned, tuple | list)
-            steps = tuple([_result(trace, each) for each in (returned if several else (returned,))])
-        finally:
-            trace.open = False
-            _ACTIVE.reset(token)
-        arrays = _launch(trace, steps, outs)
-        return _like(returned, arrays) if several else arrays[0]
+        return _run(fn, tree, arguments, keywords, out)
 
     return fused
+
+
+def _run(fn: Callable[..., Any], tree: Tree, arguments: Any, keywords: Any, out: Any) -> Any:
+    outer = _ACTIVE.get()
+    if outer and outer.open:
+        return _inline(outer, _call(fn, outer, arguments, keywords), out)
+    if tree.size > _MOST_STEPS:
+        tree.root, tree.size = Step(0), 0
+    outs = None if out is None else list(out) if isinstance(out, tuple | list) else [out]
+    trace = Trace(tree, common_context("fuse", *arguments, *keywords.values(), *outs or ()))
+    token = _ACTIVE.set(trace)
+    try:
+        returned = _call(fn, trace, arguments, keywords)
+        several = isinstance(returned, tuple | list)
+        steps = tuple([_result(trace, each) for each in (returned if several else (returned,))])
+    finally:
+        trace.open = False
+        _ACTIVE.reset(token)
+    arrays = _launch(trace, steps, outs)
+    return _like(returned, arrays) if several else arrays[0]
 
 
 def _call(fn: Callable[..., Any], trace: Trace, arguments: Any, keywords: dict[str, Any]) -> Any:

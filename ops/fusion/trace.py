@@ -52,6 +52,9 @@ class Tree:
     root: Step = field(default_factory=lambda: Step(0))
     size: int = 0
 
+    def __reduce__(self) -> tuple[type[Tree], tuple[()]]:
+        return Tree, ()  # a function that is sent to another process starts afresh there
+
 
 class Trace:
     """One call's path, with the arrays and the numbers that it reads."""
@@ -75,7 +78,11 @@ class Trace:
         if step is None:
             view = array._view
             if view.context is not self.context:
-                operands.context_for("fuse", array, *self.arrays)
+                if self.context:
+                    specs = f"{self.context.device.spec} and {view.context.device.spec}"
+                    raise ValueError(
+                        f"fuse: the operands are on two devices, {specs}; use to_device"
+                    )
                 self.context = view.context
             key = (view.form or view.find_form(),)
             step = self.last.following.get(key)

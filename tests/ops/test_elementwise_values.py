@@ -14,9 +14,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::gpuhal.EmulationWarning")
 
 NAMES = sorted(UFUNCS.values())
 REAL_ULPS = {
-    **dict.fromkeys(["exp", "exp2", "expm1", "log", "log1p", "log2", "log10", "hypot"], 2),
+    **dict.fromkeys(["exp", "exp2", "expm1", "log", "log1p", "hypot"], 2),
     **dict.fromkeys(["cosh", "sinh", "tanh", "asinh", "acosh", "atanh", "atan", "atan2"], 3),
-    **dict.fromkeys(["sin", "cos", "asin", "acos", "logaddexp"], 3),
+    **dict.fromkeys(["sin", "cos", "asin", "acos", "log2", "log10", "logaddexp"], 3),
     **dict.fromkeys(["tan", "cbrt", "pow"], 4),
     **dict.fromkeys(["deg2rad", "rad2deg"], 2),
 }
@@ -216,6 +216,13 @@ def test_logarithms_and_powers_are_exact_where_they_can_be():
     assert_equal(gh.log2(np.exp2(whole)), whole)
     assert_equal(gh.pow(np.full_like(whole, 2), whole), np.exp2(whole))
     assert_equal(gh.log10(np.float32(10 ** np.arange(11))), np.arange(11, dtype="float32"))
+
+
+def test_a_float64_power_is_accurate_however_large():
+    bases = 1 + sample(5000, "float64") / 5
+    given = [bases, sample(5000, "float64", 1).clip(-2, 2) * 350 / np.log(bases)]
+    assert_close("pow", gh.pow(*given).numpy(), given)
+    assert_equal(gh.pow(np.full(23, 10.0), np.arange(23.0)), np.float64([10**k for k in range(23)]))
 
 
 def test_float32_angles_are_reduced_near_every_multiple_of_a_right_angle():

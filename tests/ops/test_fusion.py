@@ -242,6 +242,28 @@ def test_threads_share_a_fused_function(device):
         assert_same_bits(got, lerp_on_host(a, b, k / 64))
 
 
+def test_a_fused_function_can_be_sent_to_a_worker():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    a, b = array(40), array(40, seed=1)
+    fused = gh.fuse(lambda a, b, t: a + t * (b - a))
+    want = fused(a, b, 0.3).numpy()
+    assert_same_bits(cloudpickle.loads(cloudpickle.dumps(fused))(a, b, 0.3), want)
+
+
+def test_what_it_remembers_is_bounded(monkeypatch):
+    monkeypatch.setattr("gpuhal.ops.fusion.fused._MOST_STEPS", 20)
+    steps = []
+
+    @gh.fuse
+    def negate(x):
+        steps.append(x._step)
+        return -x
+
+    for size in *[0] * 2, *range(2, 40), 0:
+        negate(gh.zeros(size, "float32"))
+    assert steps[0] is steps[1] is not steps[-1]
+
+
 def test_it_keeps_no_array_alive():
     x = array(40)
     gone = weakref.ref(x)
