@@ -26,7 +26,8 @@ _DIGITS = 256
 _SCAN_WIDTH = 8
 _COMPARED_SPAN = 1024
 _COMPARED_PER_BYTE = 32  # in longer rows, a radix sort does less work
-_MOST_ITEMS = 12
+# Keys for a thread. Rows of a power of two fill tiles of 16; with 12, more groups fit a unit.
+_TILE_ITEMS, _MOST_ITEMS = 16, 12
 _GROUPS_PER_UNIT = 8
 _CPU_GRAIN = 16384
 _LONGEST_SPAN = 2**30  # a group counts in 32 bits
@@ -70,7 +71,7 @@ def sort_rows(
             _serially(job)
             return
     else:
-        items = _items(capabilities, width + 2)
+        items = _items(capabilities, width + 2, _TILE_ITEMS)
         if job.length <= (tile := items * group_size(capabilities)):
             _in_groups(job, _TILES, min(tile, _DIGITS * job.length), ITEMS=items)
             return
@@ -85,13 +86,13 @@ def sort_pairs(
 
 
 @cache
-def _items(capabilities: Capabilities, item_bytes: int) -> int:
+def _items(capabilities: Capabilities, item_bytes: int, most: int) -> int:
     """Return how many keys a GPU's thread takes, if each needs this much local memory."""
     threads = group_size(capabilities)
     room = min(capabilities.local_memory_bytes, 48 << 10)
     if capabilities.subgroup_size > 1:
         room -= 4 * _DIGITS * (threads // capabilities.subgroup_size + 3)
-        return min(room // (threads * item_bytes), _MOST_ITEMS)
+        return min(room // (threads * item_bytes), most)
     room -= 14 * min(capabilities.max_group_size, 1024) + 12 * _DIGITS  # the scans' scratch
     return min(max(room // (threads * (item_bytes + 4)), 1), 9) - 1 | 1
 
@@ -139,7 +140,7 @@ def _plan(
     types: dict[str, object] = {"T": bits_name(width), "I": place, "ITEMS": 1}
     tile = _CPU_GRAIN
     if not capabilities.cpu_shape:
-        items = _items(capabilities, width + carries * place.itemsize)
+        items = _items(capabilities, width + carries * place.itemsize, _MOST_ITEMS)
         types["ITEMS"], tile = items, items * group_size(capabilities)
     wanted = max(capabilities.compute_units * _GROUPS_PER_UNIT // rows, 1)
     span = min(-(-length // (tile * wanted)), _LONGEST_SPAN // tile) * tile
