@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuhal.arrays.formula import Formula, Kind, Loop, operation, promote
-from gpuhal.ops.elementwise import choosing, formulas, table
+from gpuhal.ops.elementwise import choosing, formulas
 from gpuhal.registry import of_kinds, require_dtype
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import HostArray
@@ -27,8 +27,7 @@ def _formula(
         dtype = promote(*given[: len(arrays)])
         require_dtype(op, dtype, " with ".join(arrays[:2]))
         inputs = tuple(dtypes.wide(dtype) if each == "alpha" else dtype for each in names)
-        headers = table.headers("series", dtype) if "MATH" in code else ()
-        return Loop(inputs, dtype, code, widened, headers)
+        return Loop(inputs, dtype, code, widened)
 
     return Formula(op, parameters, rule)
 
@@ -74,7 +73,7 @@ LEAKY_RELU = _forward("leaky_relu", "x > 0 ? x : alpha * x", lambda x, a: np.whe
 LEAKY_RELU_GRAD = _backward(
     "leaky_relu", "y > 0 ? dy : alpha * dy", lambda y, dy, a: np.where(y > 0, dy, a * dy))
 ELU = _formula(
-    "elu", "x, alpha", "const W below = alpha * MATH(T, expm1)(x); out = x > 0 ? x : below;",
+    "elu", "x, alpha", "const W below = alpha * hal_expm1(T, x); out = x > 0 ? x : below;",
     lambda x, a: np.where(x > 0, x, a * np.expm1(x)))
 ELU_GRAD = _backward(
     "elu", "y > 0 ? dy : dy * (y + alpha)", lambda y, dy, a: np.where(y > 0, dy, dy * (y + a)))
@@ -87,8 +86,8 @@ CLIP_GRAD = _formula(
 TANH = _of_floats(formulas.TANH)
 TANH_GRAD = _backward("tanh", "dy * (1 - y * y)", lambda y, dy: dy * (1 - y * y))
 SIGMOID = _formula(
-    "sigmoid", "x",
-    "const W e = MATH(T, exp)(-hal_abs(T, x)); out = (x < 0 ? e : 1) / (1 + e);", _sigmoid_on_host)
+    "sigmoid", "x", "const W e = hal_exp(T, -hal_abs(T, x)); out = (x < 0 ? e : 1) / (1 + e);",
+    _sigmoid_on_host)
 SIGMOID_GRAD = _backward("sigmoid", "dy * y * (1 - y)", lambda y, dy: dy * y * (1 - y))
 SQRT = _of_floats(formulas.SQRT)
 SQRT_GRAD = _backward("sqrt", "dy / (2 * y)", lambda y, dy: dy / (2 * y))

@@ -194,7 +194,8 @@ def kind_of(value: Any) -> Kind:
     """Return the kind of a Python number, a source or a traced value."""
     if type(value) in PYTHON_SCALARS:
         return BOOL if type(value) is bool else type(value)
-    return operands.dtype_of(value) if isinstance(value, np.ndarray | np.generic) else value.dtype
+    on_host = isinstance(value, np.ndarray | np.generic)
+    return dtypes.supported(value.dtype, "an operand") if on_host else value.dtype
 
 
 def promote(*kinds: Kind) -> DType:

@@ -11,15 +11,17 @@ HAL_FUNCTION R REAL(exp2)(R x) {
 // What rounding 1 + x lost comes back as the first term of a series.
 HAL_FUNCTION R REAL(log1p)(R x) {
     const R sum = 1 + x, lost = (x - (sum - 1)) / sum;
-    const R y = REAL(log)(sum) + (((sum > 0) & (sum < R_ROUNDER)) ? lost : 0);
+    const R y = hal_log(R, sum) + (((sum > 0) & (sum < R_ROUNDER)) ? lost : 0);
     return sum == 1 ? x : y;
 }
 
 // The exponent of x times `high + low`, plus the mantissa's logarithm times `scale`.
 HAL_FUNCTION R REAL(log_in_base)(R x, R high, R low, R scale) {
     i32 exponent;
-    const R rest = REAL(log_of_normal)(REAL(mantissa)(x, &exponent), 0), whole = (R)exponent;
-    return REAL(log_or_limit)(x, hal_fma(R, whole, high, hal_fma(R, rest, scale, whole * low)));
+    const R mantissa = REAL(mantissa)(x, &exponent), whole = (R)exponent;
+    const R rest = hal_fma(R, REAL(log_of_mantissa)(mantissa), scale, whole * low);
+    const R y = hal_fma(R, whole, high, rest);
+    return x < 0 ? R_NAN : x == 0 ? -R_INFINITY : x < R_INFINITY ? y : x;
 }
 
 HAL_FUNCTION R REAL(log2)(R x) { return REAL(log_in_base)(x, 1, 0, R_LOG2_E); }
@@ -65,5 +67,5 @@ HAL_FUNCTION R REAL(atanh)(R x) {
 
 HAL_FUNCTION R REAL(logaddexp)(R a, R b) {
     const R gap = a == b ? 0 : hal_abs(R, a - b); // equal infinities have no difference
-    return (a > b ? a : b) + REAL(log1p)(REAL(exp)(-gap));
+    return (a > b ? a : b) + REAL(log1p)(hal_exp(R, -gap));
 }

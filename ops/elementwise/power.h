@@ -20,6 +20,13 @@ HAL_FUNCTION f32 math_power_of_size_f32(f32 x, f32 y) {
     return (f32)(e * hal_f64_from_bits((hal_f64_bits(shifted) + 1023) << 52));
 }
 #elif HAL_BITS(R) == 64
+// (2 atanh(s) - 2 s - 2 s^3 / 3) / s^5, for z = s^2.
+HAL_FUNCTION f64 math_atanh_tail(f64 z) {
+    f64 p = HAL_HORNER(HAL_HORNER(2.0 / 25, z, 2.0 / 23, 2.0 / 21), z, 2.0 / 19, 2.0 / 17);
+    p = HAL_HORNER(HAL_HORNER(p, z, 2.0 / 15, 2.0 / 13), z, 2.0 / 11, 2.0 / 9);
+    return HAL_HORNER(p, z, 2.0 / 7, 2.0 / 5);
+}
+
 // |x|^y as exp(y log |x|). The logarithm needs 64 bits, so each `low` has what its namesake lacks.
 HAL_FUNCTION f64 math_power_of_size_f64(f64 x, f64 y) {
     i32 exponent, k;
@@ -33,8 +40,8 @@ HAL_FUNCTION f64 math_power_of_size_f64(f64 x, f64 y) {
     const f64 rest = cube * p;
     const f64 rest_low = hal_fma_f64(cube, p, -rest) + (cube * p_low + cube_low * p);
     const f64 near = 2 * s + rest, near_low = (rest - (near - 2 * s)) + (rest_low + 2 * s_low);
-    const f64 far = exponent * MATH_LN2_HIGH, sum = far + near;
-    const f64 sum_low = hal_fma_f64((f64)exponent, MATH_LN2_LOW, (near - (sum - far)) + near_low);
+    const f64 far = exponent * HAL_LN2_HIGH64, sum = far + near;
+    const f64 sum_low = hal_fma_f64((f64)exponent, HAL_LN2_LOW64, (near - (sum - far)) + near_low);
     const f64 whole = sum + sum_low, whole_low = sum_low - (whole - sum);
     const f64 t = y * whole, t_low = hal_fma_f64(y, whole_low, hal_fma_f64(y, whole, -t));
     const f64 q = math_reduced_expm1_f64(t > 746 ? 746 : t < -746 ? -746 : t, &k);

@@ -26,7 +26,6 @@ _FOLDER = Path(__file__).parent
 # Each header, after those that it calls.
 _HEADERS = {
     "real": "real",
-    "series": "real series",
     "power": "real series power",
     "exponential": "real series exponential",
     "trigonometric": "real trigonometric",

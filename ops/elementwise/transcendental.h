@@ -3,7 +3,7 @@
 // factor * exp(x), which may be finite though exp(x) is not.
 HAL_FUNCTION R REAL(times_exp)(R factor, R x) {
     const i32 large = x > R_EXP_LIMIT;
-    const R e = REAL(exp)(large ? (R)0.5f * x : x);
+    const R e = hal_exp(R, large ? (R)0.5f * x : x);
     return large ? e * factor * e : e * factor;
 }
 
@@ -23,7 +23,7 @@ HAL_FUNCTION Z COMPLEX(exp2)(Z z) {
 HAL_FUNCTION Z COMPLEX(expm1)(Z z) {
     const Z e = COMPLEX(exp)(z);
     const R sine = REAL(sin)((R)0.5f * z.im);
-    const R near = hal_fma(R, REAL(expm1)(z.re), REAL(cos)(z.im), -2 * sine * sine) + 0;
+    const R near = hal_fma(R, hal_expm1(R, z.re), REAL(cos)(z.im), -2 * sine * sine) + 0;
     return COMPLEX(make)(hal_abs(R, z.re) < 1 ? near : e.re - 1, e.im);
 }
 
@@ -33,7 +33,7 @@ HAL_FUNCTION R COMPLEX(log_size)(Z z) {
     if (most > (R)0.7f && most < 2 && least < 2)
         return (R)0.5f * REAL(log1p)(hal_fma(R, least, least, (most - 1) * (most + 1)));
     const R scale = COMPLEX(safe_scale)(z), shift = R_RESCALE_LOG2 * R_LN2;
-    const R scaled = REAL(log)(REAL(hypot)(a * scale, b * scale));
+    const R scaled = hal_log(R, REAL(hypot)(a * scale, b * scale));
     return scale > 1 ? scaled - shift : scale < 1 ? scaled + shift : scaled;
 }
 
@@ -53,7 +53,7 @@ HAL_FUNCTION Z COMPLEX(log1p)(Z z) {
 
 // (cosh(x) * c, sinh(x) * s)
 HAL_FUNCTION Z COMPLEX(hyperbolic_pair)(R x, R c, R s) {
-    const R size = hal_abs(R, x), e = REAL(exp)((R)0.5f * size), rest = size > R_EXP_LIMIT ? e : 1;
+    const R size = hal_abs(R, x), e = hal_exp(R, (R)0.5f * size), rest = size > R_EXP_LIMIT ? e : 1;
     const R even = size > R_EXP_LIMIT ? (R)0.5f * e : REAL(cosh)(x);
     const R odd = size > R_EXP_LIMIT ? REAL(copysign)(even, x) : REAL(sinh)(x);
     return COMPLEX(make)(even * c * rest, odd * s * rest);
@@ -82,7 +82,7 @@ HAL_FUNCTION Z COMPLEX(tanh)(Z z) {
     R re = odd * hal_sqrt(R, hal_fma(R, odd, odd, 1)) / under, im = s * c / under;
     if (size > 20) {
         re = REAL(copysign)(1, a);
-        im = size == R_INFINITY ? REAL(copysign)(0, b) : 4 * s * c * REAL(exp)(-2 * size);
+        im = size == R_INFINITY ? REAL(copysign)(0, b) : 4 * s * c * hal_exp(R, -2 * size);
         if (size < R_INFINITY && !REAL(isfinite)(b)) re = R_NAN;
     }
     return COMPLEX(make)(a == 0 ? a : re, b == 0 ? b : im);
@@ -113,7 +113,7 @@ HAL_FUNCTION Z COMPLEX(atanh)(Z z) {
     const R x = hal_abs(R, z.re), y = hal_abs(R, z.im), gap = 1 - x, size = REAL(hypot)(x, y);
     R re = (R)0.25f * REAL(log1p)(4 * x / hal_fma(R, gap, gap, y * y));
     R im = (R)0.5f * REAL(atan2)(2 * y, hal_fma(R, -y, y, gap * (1 + x)));
-    if (x == 1 && y < 1 / R_SWAMPS_ONE) re = (R)0.5f * (R_LN2 - REAL(log)(y)); // y^2 may underflow
+    if (x == 1 && y < 1 / R_SWAMPS_ONE) re = (R)0.5f * (R_LN2 - hal_log(R, y)); // y^2 may underflow
     if (size > R_HUGE) re = size == R_INFINITY ? 0 : x / size / size, im = y == y ? R_PI / 2 : y;
     return COMPLEX(make)(REAL(copysign)(x == 0 ? 0 : re, z.re), REAL(copysign)(im, z.im));
 }

@@ -141,5 +141,5 @@ def _number(value: Any, dtype: DType, what: str) -> complex:
     if dtype.kind == "f" and (kind is float or kind is int) and abs(value) < _FITS_ANY_FLOAT:
         return float(value)
     scalar = weak_scalar(value, dtype, what) if kind in PYTHON_SCALARS else value.astype(dtype)
-    number: complex = scalar.item()  # type: ignore[assignment]
+    number: complex = scalar.item()
     return number

@@ -97,7 +97,7 @@ class Tracer(Traced, InPlaceOperators):
 
     def _record(self, formula: Formula, casts: bool, out: Any, values: Sequence[Any]) -> Tracer:
         trace = self._trace
-        taken = []
+        taken: list[Any] = []
         for value in values:
             if type(value) is Tracer and value._trace is trace and trace.open:
                 taken.append(value._step)
@@ -180,8 +180,8 @@ def operand(trace: Trace, value: Any, what: str) -> Step | np.generic:
         return step_of(trace, value, what)
     if isinstance(value, Array):
         return trace.read(value)
-    host = operands.source(value, what)
-    return trace.read(trace.upload(host, what)) if host.shape else host[()]  # type: ignore[index]
+    host: Any = operands.source(value, what)
+    return trace.read(trace.upload(host, what)) if host.shape else host[()]
 
 
 def writable(trace: Trace, out: object, what: str) -> Step:
