@@ -65,7 +65,9 @@ def _wide_packs(program: Program, target: Target) -> str:
 
 
 def _ignores_bytes(program: Program) -> bool:
-    """Say whether an op's widest inputs are all cast so that part of each need not be loaded."""
+    """Say whether an op needs only part of each of its widest inputs."""
+    if re.match(r"(real|imag|isnan|isinf|isfinite|signbit)_", program.signature.name):
+        return True
     casts = re.findall(r"X\(\w+, \d+, (\w+), (\w+)", program.defines.get("EW_READ(X)", ""))
     widest = max((WIDTHS[stored] for stored, _ in casts), default=0)
     return bool(casts) and all(

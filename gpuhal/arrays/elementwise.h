@@ -157,10 +157,11 @@ HAL_KERNEL void EW_NAME_strided(EW_OPERANDS, u64 ew_packed, EW_INDEX ew_tiles, E
     }
 }
 
-// For a CPU, when along a tile each operand is contiguous or, if its bit of EW_REPEATED is set,
-// constant. Knowing which, the compiler vectorises with no copies. Tiles are EW_TILE long, and
-// `ew_packed` says to write their whole packs past the cache.
-#define EW_IN_ROW(name, slot) name##_data[ew_at[slot] + (EW_REPEATED >> slot & 1 ? 0 : ew_i)]
+// For a CPU, when each operand has a small stride along a tile, EW_STEP(slot). Knowing it, the
+// compiler vectorises with no copies. Each place in a tile may hold EW_GROUP elements, which lie
+// EW_INNER(slot) apart. Tiles are EW_TILE long, and `ew_packed` says to write their whole packs
+// past the cache.
+#define EW_IN_ROW(name, slot) name##_data[ew_at[slot] + ew_i * EW_STEP(slot) + ew_j * EW_INNER(slot)]
 #define EW_GET_ROW(name, slot, Stored, Type, cast) \
     EW_VALUE(Type) name = EW_ENTER(Stored, Type, cast, EW_IN_ROW(name, slot));
 #define EW_PUT_ROW(name, slot, Stored, Type, cast) \
@@ -168,7 +169,7 @@ HAL_KERNEL void EW_NAME_strided(EW_OPERANDS, u64 ew_packed, EW_INDEX ew_tiles, E
 #define EW_STORE_ROW(name, slot, Stored, Type, cast) \
     hal_stream_pack(name##_pack[0], name##_data + ew_at[slot] + ew_done);
 #define EW_PREFETCH_ROW(name, slot, Stored, Type, cast) \
-    if (!(EW_REPEATED >> slot & 1)) EW_PREFETCH_AT(name##_data + ew_at[slot] + ew_done, Stored)
+    if (EW_STEP(slot) == 1) EW_PREFETCH_AT(name##_data + ew_at[slot] + ew_done, Stored)
 
 HAL_KERNEL void EW_NAME_rows(EW_OPERANDS, u64 ew_packed, i64 ew_tiles, i64 ew_width, i32 ew_rank,
                              i64 ew_steps[EW_ARRAYS], i64 ew_axes[EW_TABLE]) {
@@ -187,21 +188,24 @@ HAL_KERNEL void EW_NAME_rows(EW_OPERANDS, u64 ew_packed, i64 ew_tiles, i64 ew_wi
         const i64 ew_left = ew_width - ew_at[EW_ARRAYS];
         const i64 ew_count = ew_left < EW_TILE ? ew_left : EW_TILE;
         i64 ew_done = 0;
-#if !EW_IN_PLACE
+#if !EW_IN_PLACE && EW_GROUP == 1
         for (; ew_packed && ew_done + EW_PACK <= ew_count; ew_done += EW_PACK) {
             const i32 ew_u = 0;
             EW_FRESH(EW_DECLARE_PACKS)
             EW_READ(EW_PREFETCH_ROW)
             HAL_VECTORIZE
             for (i32 ew_lane = 0; ew_lane < EW_PACK; ++ew_lane) {
-                const i64 ew_i = ew_done + ew_lane;
+                const i64 ew_i = ew_done + ew_lane, ew_j = 0;
                 EW_ELEMENT(EW_GET_ROW, EW_PUT_PACKED)
             }
             EW_WRITTEN(EW_STORE_ROW)
         }
 #endif
         HAL_VECTORIZE
-        for (i64 ew_i = ew_done; ew_i < ew_count; ++ew_i) EW_ELEMENT(EW_GET_ROW, EW_PUT_ROW)
+        for (i64 ew_i = ew_done; ew_i < ew_count; ++ew_i) {
+            _Pragma("unroll") // only an innermost loop is vectorised
+            for (i32 ew_j = 0; ew_j < EW_GROUP; ++ew_j) EW_ELEMENT(EW_GET_ROW, EW_PUT_ROW)
+        }
     }
     if (ew_packed) hal_finish_uncached();
 }

@@ -25,9 +25,9 @@ _Key = tuple[Context, DType, tuple[_Form, ...]]
 _CPU_GRAIN = 32768  # elements: fewer are not worth waking another core for
 _CPU_PACKS = {"contiguous": 128, "rows": 64, "strided": 256}
 _CPU_ROW = 4096
-_CPU_LEAST_ROW = 16
 
 _tiling = lru_cache(1024)(walk.tile)
+_rows = lru_cache(1024)(walk.rows)
 
 
 def bits_name(itemsize: int) -> str:
@@ -109,7 +109,13 @@ class Elementwise:
                 dense = dense and view.contiguous and view.size == size
 
         key = first.context, first.dtype if dtype is None else dtype, tuple(forms)
-        if not dense:
+        if dense and size > _CPU_GRAIN and not first.context.capabilities.cpu_shape:
+            # A GPU's strided kernel still packs those operands that are aligned.
+            if not all(walk.is_aligned(view, _gpu_pack(forms)) for view in arrays):
+                flat = [view.dense((size,)) for view in arrays]
+                self._run_strided(key, views, flat, scalars, ((1,),) * len(flat))
+                return
+        elif not dense:
             strides = tuple(
                 walk.element_strides(view, layout.broadcast_strides(view, first.shape))
                 for view in arrays
@@ -156,15 +162,12 @@ class Elementwise:
     ) -> None:
         on_cpu = key[0].capabilities.cpu_shape
         tile = _CPU_PACKS["strided"] if on_cpu else _gpu_pack(key[2])
-        tiling, repeated = _tiling(arrays[0].shape, strides, tile, on_cpu=on_cpu), None
-        if on_cpu and tiling.width >= _CPU_LEAST_ROW and set(tiling.steps) <= {0, 1}:
-            tile, repeated = (
-                _CPU_ROW,
-                sum(1 << k for k, step in enumerate(tiling.steps) if not step),
-            )
-            tiling = _tiling(arrays[0].shape, strides, tile, on_cpu=True)
+        if on_cpu and (found := _rows(arrays[0].shape, strides, _CPU_ROW)):
+            tile, (rows, tiling) = _CPU_ROW, found
+        else:
+            rows, tiling = None, _tiling(arrays[0].shape, strides, tile, on_cpu=on_cpu)
         plan = tiling.walk
-        variant, _, _ = self._variant(*key, plan.index, repeated)
+        variant, _, _ = self._variant(*key, plan.index, rows)
         grain = _CPU_GRAIN // min(tile, max(tiling.width, 16))
         tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
         kinds = [kind for kind, _ in key[2] if kind != _SCALAR]
@@ -173,7 +176,9 @@ class Elementwise:
             now = [next(moved) if k == _ARRAY else v for k, v in zip(kinds, views, strict=True)]
             if on_cpu:  # whole cache lines only: streaming part of one is very slow
                 starts = [tiling.width, *(s for s in strides[0] if s != 1)]
-                lines = not any(n * arrays[0].dtype.itemsize % 64 for n in starts)
+                lines = tiling.steps[0] == 1 and not any(
+                    n * arrays[0].dtype.itemsize % 64 for n in starts
+                )
                 packed = int(lines and self._outputs == 1 and self._streams(shifted))
             else:
                 packed = walk.pack_mask(tiling, shifted, tile)
@@ -185,11 +190,11 @@ class Elementwise:
         dtype: DType,
         forms: tuple[_Form, ...],
         index: DType | None = None,
-        repeated: int | None = None,
+        rows: walk.Rows | None = None,
     ) -> tuple[Variant, int, int]:
         """Return a kernel of elementwise.h, its pack, and how many packs it has in flight."""
         arrays = sum(kind == _ARRAY for kind, _ in forms)
-        kind = "contiguous" if index is None else "strided" if repeated is None else "rows"
+        kind = "contiguous" if index is None else "strided" if rows is None else "rows"
         if context.capabilities.cpu_shape:
             pack, in_flight = _CPU_PACKS[kind], 1
         else:  # few operands leave registers for more loads in flight
@@ -199,8 +204,9 @@ class Elementwise:
         if index is not None:
             defines["EW_INDEX"] = C_NAMES[index]
             sizes |= {"EW_ARRAYS": arrays, "EW_TABLE": walk.table_length(arrays + 1)}
-        if repeated is not None:
-            sizes |= {"EW_REPEATED": repeated, "EW_TILE": _CPU_ROW, "EW_IN_PLACE": +self._in_place}
+        if rows is not None:
+            defines |= {"EW_STEP(k)": _by_slot(rows.steps), "EW_INNER(k)": _by_slot(rows.inner)}
+            sizes |= {"EW_GROUP": rows.group, "EW_TILE": _CPU_ROW, "EW_IN_PLACE": +self._in_place}
         defines |= {name: str(size) for name, size in sizes.items()}
         variant = self._loaded(context, f"{self._name}_{kind}", parameters, tuple(defines.items()))
         return variant, pack, in_flight
@@ -247,6 +253,10 @@ class Elementwise:
             f"{name}_data": 2 for _, name in self._declared[: self._outputs] if self._in_place
         }
         return Variant(Program(signature.parse(text, kernel), dict(defines)), context, updated)
+
+
+def _by_slot(values: Sequence[int]) -> str:
+    return f"({''.join(f'k == {k} ? {value} : ' for k, value in enumerate(values) if value)}0)"
 
 
 def _gpu_pack(forms: Sequence[_Form]) -> int:

@@ -10,8 +10,10 @@
 #endif
 
 // The table locates a square in y and in x, and gives its first position across and down.
+// With `streams`, a CPU writes past its cache.
 HAL_KERNEL void transpose(HAL_GLOBAL T *HAL_RESTRICT y, HAL_GLOBAL const T *HAL_RESTRICT x,
-                          i64 across, i64 down, i64 y_step, i64 x_step, i32 rank, i64 axes[TABLE]) {
+                          i64 across, i64 down, i64 y_step, i64 x_step, i32 streams, i32 rank,
+                          i64 axes[TABLE]) {
     HAL_LOCAL T square[SIDE * (SIDE + 1)]; // the odd length spreads a column over the banks
     HAL_LOCATE(i64, at, 4, hal_group_id(0), rank, axes)
     const i32 width = across - at[2] < SIDE ? (i32)(across - at[2]) : SIDE;
@@ -21,13 +23,22 @@ HAL_KERNEL void transpose(HAL_GLOBAL T *HAL_RESTRICT y, HAL_GLOBAL const T *HAL_
     y += at[0] + line * y_step + lane;
 
     EACH_LINE(i) if (i + line < width) {
-        hal_prefetch(x + (i + 4) * x_step);
+        for (i32 j = 0; j < height; j += 64 / sizeof(T)) hal_prefetch(x + (i + 8) * x_step + j);
         EACH_LANE(j, height) square[(i + line) * (SIDE + 1) + j + lane] = x[i * x_step + j];
     }
 #if !HAL_CPU
     hal_barrier();
 #endif
     EACH_LINE(i) if (i + line < height) {
+#if HAL_CPU
+        if (streams && width == SIDE) {
+            HAL_PACK(T, SIDE) run;
+            EACH_LANE(j, SIDE) run.at[j] = square[j * (SIDE + 1) + i];
+            hal_stream_pack(run, y + i * y_step);
+            continue;
+        }
+#endif
         EACH_LANE(j, width) y[i * y_step + j] = square[(j + lane) * (SIDE + 1) + i + line];
     }
+    if (streams) hal_finish_uncached();
 }

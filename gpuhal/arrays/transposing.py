@@ -39,5 +39,12 @@ def try_copy(target: View, source: View, strides: tuple[Shape, ...], bits: str) 
         return False
     squares, sizes = planned
     kernel = _KERNEL.variant(target.context, T=bits, SIDE=side, TABLE=walk.table_length(4))
-    kernel.in_groups(squares.steps, (target, source), *sizes, squares.rank, squares.table)
+    # Only whole cache lines can be streamed at speed.
+    lines = not any(n % 64 for n in target.strides if n != target.dtype.itemsize)
+    streams = (
+        lines
+        and target.offset % 64 == 0
+        and 2 * target.nbytes > target.context.capabilities.cache_bytes
+    )
+    kernel.in_groups(squares.steps, (target, source), *sizes, streams, squares.rank, squares.table)
     return True

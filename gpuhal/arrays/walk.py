@@ -14,6 +14,9 @@ from gpuhal.runtime.view import Shape, View
 MAX_AXES = 8
 """`HAL_MAX_AXES`. The host loops over any further axes that do not merge."""
 
+_LEAST_ROW = 16
+_WORTH_A_KERNEL = 1 << 15  # elements, from which a rarer layout gets a kernel of its own
+
 
 class Axis(NamedTuple):
     """An extent, and each operand's stride along it, in elements."""
@@ -121,6 +124,10 @@ def tile(shape: Shape, strides: Sequence[Shape], size: int, *, on_cpu: bool) -> 
     axes = merge(shape, strides) or [Axis(1, (1,) * len(strides))]
     # A CPU pays for each tile, so it runs along the next axis if the fastest is short.
     along = int(on_cpu and len(axes) > 1 and axes[0].extent < min(8, axes[1].extent))
+    return _tile_axes(axes, along, size, narrow=not on_cpu and fits_32_bits(axes))
+
+
+def _tile_axes(axes: Sequence[Axis], along: int, size: int, *, narrow: bool) -> Tiling:
     width, steps = axes[along]
     count = -(-width // size)
     jump = size if count > 1 else 0
@@ -130,8 +137,34 @@ def tile(shape: Shape, strides: Sequence[Shape], size: int, *, on_cpu: bool) -> 
         step == 1 and all(axis.strides[k] % size == 0 for axis in tiled)
         for k, step in enumerate(steps)
     )
-    narrow = not on_cpu and fits_32_bits(axes)
-    return Tiling(plan(tiled, len(strides) + 1, narrow=narrow, keep=along), width, steps, packed)
+    return Tiling(plan(tiled, len(steps) + 1, narrow=narrow, keep=along), width, steps, packed)
+
+
+class Rows(NamedTuple):
+    """Strides that a CPU's kernel is compiled for. A step along a row passes `group` elements."""
+
+    steps: tuple[int, ...]
+    group: int
+    inner: tuple[int, ...]
+    """Each operand's stride within a group."""
+
+
+def rows(shape: Shape, strides: Sequence[Shape], size: int) -> tuple[Rows, Tiling] | None:
+    """Cut a layout into rows of up to `size` steps, if it has one of the few kinds that suit."""
+    first, *others = axes = merge(shape, strides) or [Axis(1, (1,) * len(strides))]
+    large = prod(shape) >= _WORTH_A_KERNEL
+    if first.extent >= _LEAST_ROW:
+        if not set(first.strides) <= ({-1, 0, 1, 2} if large else {0, 1}):
+            return None
+        kind = Rows(first.strides, 1, (0,) * len(strides))
+    else:  # such as (n, 3) with (n, 1) or with (3,)
+        if not (large and others and others[0].extent >= _LEAST_ROW):
+            return None
+        pairs = set(zip(first.strides, others[0].strides, strict=True))
+        if not pairs <= {(1, first.extent), (0, 1), (1, 0), (0, 0)}:
+            return None
+        kind, axes = Rows(others[0].strides, first.extent, first.strides), others
+    return kind, _tile_axes(axes, 0, size, narrow=False)
 
 
 def is_aligned(view: View, count: int) -> bool:

@@ -22,11 +22,12 @@ _Result = TypeVar("_Result")
 
 _float_bits = Struct("d").pack
 _MOST_SHORTCUTS = 256  # for each function
+# Only with a byte order does `struct` refuse a value that overflows.
 _PACKERS: dict[str, Callable[[float], bytes]] = {
-    "f16": Struct("e").pack,
-    "f32": Struct("f").pack,
+    "f16": Struct("<e").pack,
+    "f32": Struct("<f").pack,
     "f64": _float_bits,
-    "c64": Struct("f4x").pack,
+    "c64": Struct("<f4x").pack,
     "c128": Struct("d8x").pack,
 }
 _Refill = tuple[int, int, Callable[[float], bytes]]

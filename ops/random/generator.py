@@ -108,8 +108,8 @@ class Generator:
         >>> len({child.key for child in gh.random.Generator(7).spawn(3)})
         3
         """
-        if (count := layout.integer(n, "spawn: n")) < 0:
-            raise ValueError(f"spawn: n must not be negative, got {n}")
+        if not 0 <= (count := layout.integer(n, "spawn: n")) <= 1 << 24:
+            raise ValueError(f"spawn: n must not be negative, nor above 2^24, got {n}")
         self._require_known_counter()
         return [Generator(seed) for seed in _block(self._key, self._advance(count), count)]
 

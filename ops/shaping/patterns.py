@@ -10,7 +10,7 @@ from gpuhal.arrays.operands import Readable
 from gpuhal.ops.moving import select
 from gpuhal.runtime.dtypes import BOOL
 from gpuhal.runtime.selection import DeviceLike
-from gpuhal.runtime.view import Shape
+from gpuhal.runtime.view import Shape, checked_shape
 
 
 def _like(
@@ -82,7 +82,7 @@ def eye(
     """
     rows = layout.integer(n_rows, "eye: n_rows")
     columns = rows if n_cols is None else layout.integer(n_cols, "eye: n_cols")
-    matrix = creation.zeros((rows, columns), dtype, device)
+    matrix = creation.zeros(checked_shape((rows, columns), "eye"), dtype, device)
     ones = layout.diagonal(matrix._view, layout.integer(k, "eye: k"), 0, 1)
     elementwise.copy(ones, matrix.dtype.type(1))
     return matrix

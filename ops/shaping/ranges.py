@@ -89,10 +89,10 @@ def arange(
     start, stop, step = (_number(value, f"arange: {name}") for name, value in given.items())
     if step == 0:
         raise ValueError("arange: step must not be 0")
+    (size,) = shape = checked_shape(_length(start, stop, step), "arange")
     if dtype is None:
         dtype = np.result_type(np.int64, *(np.asarray(n).dtype for n in (start, stop, step)))
     kind = dtypes.supported(dtype, "arange")
-    (size,) = shape = checked_shape(_length(start, stop, step), "arange")
     if kind is BOOL and size > 2:
         raise TypeError(f"arange: a bool range has at most 2 values, not {size}")
     numbers = np.zeros(3, kind)

@@ -49,7 +49,7 @@ typedef uint4 hal_bytes16;
 // The loop vectoriser sees through these built-ins, but not through OpenCL's library functions.
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define HAL_VECTORIZE \
-    _Pragma("clang loop vectorize(assume_safety) unroll(disable) interleave_count(2)")
+    _Pragma("clang loop vectorize(assume_safety) unroll(disable) interleave_count(4)")
 #define hal_mul_high_u32(a, b) ((u32)((u64)(u32)(a) * (u32)(b) >> 32))
 #define hal_mul_high_u64(a, b) ((u64)((unsigned __int128)(u64)(a) * (u64)(b) >> 64))
 #define hal_fma_f32(a, b, c) __builtin_fmaf(a, b, c)
@@ -74,7 +74,18 @@ typedef uint4 hal_bytes16;
 #define hal_sqrt_f64(x) sqrt((f64)(x))
 #endif
 
-#if HAL_CPU
+#if HAL_CPU && HAL_HOST_CLANG && defined(__F16C__)
+// These become the processor's own conversions, eight at a time. The mask clears no bit that is
+// set, but stops LLVM from narrowing a sum or product to half precision, which it cannot vectorise.
+HAL_FUNCTION f32 hal_half_to_f32(u16 bits) {
+    return as_float(as_uint(__builtin_load_halff((const half *)&bits)) & 0xffffe000u);
+}
+HAL_FUNCTION u16 hal_f32_to_half(f32 x) {
+    u16 bits;
+    __builtin_store_halff(x, (half *)&bits);
+    return bits;
+}
+#elif HAL_CPU
 // Bit arithmetic with no branch, which vectorises where vload_half and vstore_half do not. Like
 // NumPy's, it keeps a NaN's payload.
 HAL_FUNCTION f32 hal_half_to_f32(u16 bits) {

@@ -24,15 +24,18 @@ HAL_KERNEL void atomics(HAL_GLOBAL T *out, HAL_GLOBAL const T *x, i64 n) {
     }
 }""")
 MATH = gh.Kernel("""
-HAL_KERNEL void math(HAL_GLOBAL f32 *out, HAL_GLOBAL const f32 *x, i64 n) {
+HAL_KERNEL void math(HAL_GLOBAL T *out, HAL_GLOBAL const T *x, i64 n) {
     HAL_FOR(i, n) {
-        out[i] = hal_exp(f32, x[i]);
-        out[n + i] = hal_expm1(f32, x[i]);
-        out[2 * n + i] = hal_tanh(f32, x[i]);
-        out[3 * n + i] = hal_log(f32, x[i]);
+        out[i] = hal_exp(T, x[i]);
+        out[n + i] = hal_expm1(T, x[i]);
+        out[2 * n + i] = hal_tanh(T, x[i]);
+        out[3 * n + i] = hal_log(T, x[i]);
     }
 }""")
-ULPS = {np.exp: 1.1, np.expm1: 1.7, np.tanh: 2.6, np.log: 1.1}
+ULPS = {
+    "float32": {np.exp: 1.1, np.expm1: 1.7, np.tanh: 2.6, np.log: 1.1},
+    "float64": {np.exp: 1.1, np.expm1: 1.8, np.tanh: 2.6, np.log: 1.1},
+}
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
@@ -60,19 +63,28 @@ def test_atomics_lose_nothing_or_are_refused(device, dtype):
 
 
 @pytest.mark.parametrize("count", [300, pytest.param(1_000_000, marks=pytest.mark.large)])
-def test_our_math_is_within_its_stated_error(device, count):
-    random = np.random.default_rng(0)
-    edges = [0, -0.0, 1, np.inf, -np.inf, np.nan, 88.72, 88.73, -87.3, -103.9, -104, 1e-45, 3.4e38]
-    spread = np.exp2(random.uniform(-149, 127, count)) * random.choice([-1, 1], count)
-    x = np.float32([*edges, *spread, *random.uniform(-110, 90, count), *random.normal(0, 1, count)])
-    out = gh.empty((4, x.size), "float32")
+@pytest.mark.parametrize(("dtype", "wider"), [("float32", "float64"), ("float64", "longdouble")])
+def test_our_math_is_within_its_stated_error(device, count, dtype, wider):
+    random, info, can = np.random.default_rng(0), np.finfo(dtype), device.capabilities
+    assert np.finfo(wider).eps < info.eps / 1000, "the oracle needs more precision"
+    ends = np.array([info.max, info.tiny, info.smallest_subnormal], wider)
+    most, _, least = logs = np.log(ends)
+    edges = [0, -0.0, 1, np.inf, -np.inf, np.nan, *ends, *logs - 0.01, *logs + 0.01, least - 1]
+    spread = np.exp(random.uniform(least, most - 1, count)) * random.choice([-1, 1], count)
+    level = random.uniform(least - 7, most + 2, count)
+    x = np.concatenate([edges, spread, level, random.normal(0, 1, count)]).astype(dtype)
+    out = gh.empty((4, x.size), dtype)
+    if dtype == "float64" and not can.float64:
+        with pytest.raises(gh.UnsupportedError):
+            MATH(out, x, x.size, size=x.size)
+        return
     MATH(out, x, x.size, size=x.size)
-    for (function, limit), got in zip(ULPS.items(), out.numpy(), strict=True):
+    for (function, limit), got in zip(ULPS[dtype].items(), out.numpy(), strict=True):
         with np.errstate(all="ignore"):
-            exact = function(x.astype("float64"))
-            rounded = exact.astype("float32")
-            errors = np.abs(got - exact) / np.spacing(np.abs(rounded))
-        checked = device.capabilities.subnormals | ~((np.abs(x) < 3e-38) | (np.abs(exact) < 3e-38))
+            exact = function(x.astype(wider))
+            rounded = exact.astype(dtype)
+            errors = np.abs(got - exact) / np.spacing(np.minimum(np.abs(rounded), info.max * 0.99))
+        checked = can.subnormals | ~((np.abs(x) < 3 * info.tiny) | (np.abs(exact) < 3 * info.tiny))
         finite = np.isfinite(rounded)
         assert_equal(got[checked & ~finite], rounded[checked & ~finite])
         assert errors[checked & finite].max() <= limit, function.__name__
