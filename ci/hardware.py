@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,7 +33,9 @@ _TOOLS = ("memcheck", "racecheck", "synccheck")
 # Each kernel family, with its guarded outputs, its barriers and its atomics.
 _SANITIZED = (
     "in_bounds or each_algorithm or sort_is_stable or bits_of_add_at or few_and_many or "
-    "test_dialect or its_position_alone or follow_the_formula or more_axes or tuples_of_many"
+    "test_dialect or its_position_alone or follow_the_formula or more_axes or tuples_of_many or "
+    "split_the_work or algorithms_limits or longer_rows or runs_of_any_length or test_replay or "
+    "test_searches_are or mask"
 )
 
 
@@ -41,10 +44,11 @@ class Run:
     device: gh.Device
     out: Path
     rehearse: bool
+    seconds: int
 
     def together(self, log: str, commands: Sequence[Sequence[object]], **env: str) -> str | None:
         """Run commands at once, write their output to one file, and say what went wrong."""
-        deadline, problems = time.monotonic() + _STAGE_SECONDS, []
+        deadline, problems = time.monotonic() + self.seconds, []
         outputs = [TemporaryFile() for _ in commands]  # noqa: SIM115  (closed below)
         children = [
             subprocess.Popen(
@@ -62,7 +66,11 @@ class Run:
                 if status := child.wait(max(deadline - time.monotonic(), 0)):
                     problems.append(f"exit status {status}")
         except subprocess.TimeoutExpired:
-            problems.append(f"stopped after {_STAGE_SECONDS} s")
+            problems.append(f"stopped after {self.seconds} s")
+            for child in children:  # interrupted, pytest still reports the failures so far
+                child.send_signal(signal.SIGINT)
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(5)
         finally:
             with (self.out / log).open("wb") as file:
                 for child, output in zip(children, outputs, strict=True):
@@ -82,10 +90,15 @@ def _smoke(run: Run) -> str | None:
 
 def _suite(run: Run) -> str | None:
     # Tests that start their own device need PoCL, and say nothing about this one.
-    command = [*_PYTEST, "-m", "not host_only", "--gpuhal-device", run.device.spec]
+    command = [*_PYTEST, "-m", "not host_only", "--durations=8", "--gpuhal-device", run.device.spec]
     if find_spec("xdist"):
         command += ["-p", "xdist.plugin", "-n", str(min(os.cpu_count() or 1, 12))]
-    if find_spec("torch") and find_spec("jax") and not run.rehearse:
+    if (
+        find_spec("torch")
+        and find_spec("jax")
+        and run.device.platform != "opencl"
+        and not run.rehearse
+    ):
         command += ["--also", "peers"]
     for needing, package in _NEEDS.items():
         if not find_spec(package):
@@ -136,6 +149,7 @@ def main() -> int:
     parser.add_argument("--out", type=Path, required=True, help="the folder for the results")
     parser.add_argument("--device", help="default: the best, which must be a GPU")
     parser.add_argument("--rehearse", action="store_true", help="tiny sizes, for the simulator")
+    parser.add_argument("--seconds", type=int, default=_STAGE_SECONDS, help="each stage's limit")
     options = parser.parse_args()
     if unknown := set(options.stages) - set(STAGES):
         parser.error(f"unknown stages: {', '.join(unknown)}")
@@ -147,7 +161,7 @@ def main() -> int:
         sys.exit(f"{device} is not a GPU. `python3 -m gpuhal info` tells why none was found.")
 
     options.out.mkdir(parents=True, exist_ok=True)
-    run, lines = Run(device, options.out.resolve(), options.rehearse), []
+    run, lines = Run(device, options.out.resolve(), options.rehearse, options.seconds), []
     for name in options.stages or STAGES:
         print(f"== {name}", flush=True)
         start = time.monotonic()
