@@ -132,7 +132,8 @@ def by_sorting(job: Job, *, any_dropped: bool) -> None:
     by_key = 2 * bound <= count
     counter = Axis(bound if by_key else count, (0, 0, 1))
     plan = _elements(ref.shape, strides, counter, lanes, on_cpu)
-    sizes = {"LANES": lanes, "IN_FLIGHT": _IN_FLIGHT, "TABLE": walk.table_length(3)}
+    in_flight = _IN_FLIGHT if lanes <= 4 else 4  # narrow elements take a register each
+    sizes = {"LANES": lanes, "IN_FLIGHT": in_flight, "TABLE": walk.table_length(3)}
     kernel = _RUNS.variant(ref.context, Index=plan.index, **sizes, **job.defines())
     scalars = count, bound, strides[0][0], strides[1][0], by_key, plan.steps, plan.rank, plan.table
     for views in plan.launches((ref, job.updates)):

@@ -163,7 +163,7 @@ def _learn(
         bases[block] = len(given) + len(new)
         new.append(Form(result.context, (block.nbytes,), (1,), UINT8))
 
-    derived = []
+    derived: list[tuple[int, tuple[Any, ...]]] = []
     for view in pointed:
         if view not in numbers:
             base = bases[view.block]

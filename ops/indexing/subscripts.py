@@ -14,7 +14,7 @@ from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.runtime.dtypes import BOOL, INT64, UINT64
 from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
 
-_ARRAYS = DeviceArray | np.ndarray | list | tuple | range | bool | np.bool_
+_ARRAYS = (DeviceArray, np.ndarray, list, tuple, range, bool, np.bool_)
 # Wrapped, a huge index would count from the end.
 _SATURATE = Elementwise("saturate", "i64 y", "u64 x", "y = x >> 63 ? HAL_I64_MAX : (i64)x;")
 

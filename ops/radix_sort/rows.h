@@ -89,9 +89,12 @@ HAL_KERNEL void sort_tiles(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *orig
     i32 pass = 0;
     do {
         u32 slots[ITEMS], counts[OWN], firsts[OWN];
-        if (pass < passes) { EACH_ITEM(k) slots[k] = digit_of(own[k], order, base_for(least), pass); }
-        else { EACH_ITEM(k) slots[k] = ROW_OF(places[k]); }
-        EACH_ITEM(k) if (!IS_BELOW(k, filled)) slots[k] = DIGITS - 1; // so padding stays at the end
+        if (pass < passes) {
+            EACH_ITEM(k) slots[k] = digit_of(own[k], order, base_for(least), pass);
+        } else {
+            EACH_ITEM(k) slots[k] = ROW_OF(places[k]);
+        }
+        EACH_ITEM(k) if (places[k] >= (u32)filled) slots[k] = DIGITS - 1; // padding stays last
         rank_tile(slots, counts, firsts, work, scratch, wide_scratch);
         EACH_ITEM(k) {
             tile_keys[slots[k]] = (T)own[k];
@@ -105,7 +108,7 @@ HAL_KERNEL void sort_tiles(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *orig
     } while (++pass < passes + (filled > length));
 
     EACH_ITEM(k) {
-        if (IS_BELOW(k, filled)) {
+        if (places[k] < (u32)filled) {
             if (keeps) sorted[start + PLACE(k)] = (T)own[k];
             const I origin = places[k] - ROW_OF(places[k]) * length;
             if (carries) { PUT_ORIGIN(origins, wide, start + PLACE(k), origin) }
