@@ -41,14 +41,14 @@ HAL_FUNCTION V conjugate(V z) { return HAL_JOIN(hal_make_, V)(z.re, -z.im); }
 
 #if HAL_CPU
 #define DECLARE_LANES(Type, name) Type name##_lanes[LANES];
-#define VALUE_AT(in_x, in_w) \
-    value_of(start[k * run_step + lane * (in_x)], w_start[k * w_run_step + lane * (in_w)])
-#define FOLD_INTO_LANE(value, count)                                            \
+#define VALUE_AT(k, in_x, in_w) \
+    value_of(start[(k) * run_step + lane * (in_x)], w_start[(k) * w_run_step + lane * (in_w)])
+#define FOLD_INTO_LANE(value, count, first)                                     \
     {                                                                           \
         V run[RUN];                                                             \
         EACH(k, RUN) run[k] = value;                                            \
         State own, fresh = of_run(run, count, pivots[FOLD == SPREAD ? base + lane : 0]); \
-        PLACE(fresh, count, fresh.position << log_team)                         \
+        PLACE(fresh, count, (fresh.position + (first)) << log_team)               \
         LOAD(GET_LANE, own, base + lane)                                        \
         STORE(PUT_LANE, base + lane, merged(own, fresh))                        \
     }
@@ -76,6 +76,8 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
     const Index run_step = step * team, w_run_step = other_step * team;
     const Index apart = packed ? step : lane_step, w_apart = packed ? other_step : w_lane_step;
     const i32 dense = (apart == 1) & ((PAIRED == 0) | (w_apart == 1));
+    const Index reach = 2048 / (i32)sizeof(T); // of prefetching, which short rows round to whole rows
+    const Index lead = packed && rows < reach ? (reach / rows + 1) * lane_step : reach;
     (void)w_run_step;
     pivots[0] = hal_cast(i64, V, 0);
     HAL_FOR(task, tasks) {
@@ -98,37 +100,33 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
             const i32 ahead = run_step == lanes && lanes * sizeof(T) <= 1024 ? left * at_once : 0;
             for (i32 base = 0; base < width * team; base += lanes, start += lane_step, w_start += w_lane_step) {
                 for (i32 k = 0; k < ahead; k += 64 / (i32)sizeof(T))
-                    hal_prefetch(start + k + 2048 / sizeof(T));
+                    hal_prefetch(start + k + lead);
                 if (dense && left == RUN * team) {
-                    EACH_LANE(lane, lanes) FOLD_INTO_LANE(VALUE_AT(1, 1), RUN)
+                    EACH_LANE(lane, lanes) FOLD_INTO_LANE(VALUE_AT(k, 1, 1), RUN, 0)
                     continue;
                 }
 #if PAIRED
                 if (apart == 1 && w_apart == 0 && left == RUN * team) {
-                    EACH_LANE(lane, lanes) FOLD_INTO_LANE(VALUE_AT(1, 0), RUN)
+                    EACH_LANE(lane, lanes) FOLD_INTO_LANE(VALUE_AT(k, 1, 0), RUN, 0)
                     continue;
                 }
 #endif
                 // All lanes have `whole` values, and the first `extra` have one more.
                 const i32 whole = left >> log_team, extra = (left - whole * team) * at_once;
-                if (!dense && whole == RUN) {
-                    for (i32 lane = 0; lane < lanes; ++lane) {
-                        hal_prefetch(start + (lane + 64) * apart);
-                        EACH(k, RUN) staged[k][lane] = VALUE_AT(apart, w_apart);
-                    }
-                } else {
-                    for (i32 k = 0; k < whole + (extra > 0); ++k) {
-                        const i32 count = k < whole ? lanes : extra;
-                        if (dense) {
-                            EACH_LANE(lane, count) staged[k][lane] = VALUE_AT(1, 1);
-                        } else {
-                            _Pragma("unroll 4")
-                            for (i32 lane = 0; lane < count; ++lane)
-                                staged[k][lane] = VALUE_AT(apart, w_apart);
-                        }
+                if (dense) {
+                    EACH_LANE(lane, whole ? lanes : 0)
+                        FOLD_INTO_LANE(VALUE_AT(k < whole ? k : 0, 1, 1), whole, 0)
+                    EACH_LANE(lane, extra) FOLD_INTO_LANE(VALUE_AT(whole, 1, 1), 1, whole)
+                    continue;
+                }
+                for (i32 lane = 0; lane < lanes; ++lane) {
+                    hal_prefetch(start + (lane + 128) * apart);
+                    EACH(k, RUN) {
+                        if (k >= whole + (lane < extra)) break;
+                        staged[k][lane] = VALUE_AT(k, apart, w_apart);
                     }
                 }
-                EACH_LANE(lane, lanes) FOLD_INTO_LANE(staged[k][lane], whole + (lane < extra))
+                EACH_LANE(lane, lanes) FOLD_INTO_LANE(staged[k][lane], whole + (lane < extra), 0)
             }
         }
 

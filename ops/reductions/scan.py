@@ -23,6 +23,7 @@ from gpuhal.ops.reductions.launching import (
     MOST_STEPS,
     Launches,
     ceil_div,
+    has_many_registers,
     log_above,
     value_types,
 )
@@ -135,7 +136,7 @@ def _plan(x: Form, axis: int, x_steps: Shape, y_steps: Shape, dtype: DType, prod
         log_width, part_rows = _split_for_cpu(device, *extents)
         groups = sheets * ceil_div(columns, 1 << log_width)
     else:
-        run = _GPU_RUN_BYTES // max(wide.itemsize, 4)
+        run = min(_GPU_RUN_BYTES // wide.itemsize, 16 if has_many_registers(device) else 8)
         log_width, log_span, part_rows, groups = _split_for_gpu(
             device, *extents, run, wide.itemsize
         )
