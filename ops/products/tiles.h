@@ -17,7 +17,7 @@ HAL_FUNCTION W multiply_add(W a, W b, W sum) {
 #elif HAL_KIND(W) == HAL_FLOAT
     return hal_fma(W, a, b, sum);
 #else
-    return sum + a * b; // unsigned, so it wraps; for bool it counts, and a part is too short to wrap
+    return sum + a * b; // unsigned, so it wraps; a part is too short to wrap a count of bools
 #endif
 }
 
@@ -43,7 +43,8 @@ HAL_FUNCTION void add_block(W *sums, const W *strip, const W *panel, i32 count) 
     EACH(i, BLOCK_ROWS) EACH(j, BLOCK_COLUMNS) block[i][j] = zero(W);
     for (i32 k = 0; k < count; ++k) {
         EACH(i, BLOCK_ROWS) EACH(j, BLOCK_COLUMNS)
-            block[i][j] = multiply_add(strip[i * DEPTH + k], panel[k * BLOCK_COLUMNS + j], block[i][j]);
+            block[i][j] =
+                multiply_add(strip[i * DEPTH + k], panel[k * BLOCK_COLUMNS + j], block[i][j]);
     }
     EACH(i, BLOCK_ROWS) EACH(j, BLOCK_COLUMNS)
         sums[i * BLOCK_COLUMNS + j] = hal_add(W, sums[i * BLOCK_COLUMNS + j], block[i][j]);
@@ -55,7 +56,7 @@ HAL_KERNEL void multiply(HAL_GLOBAL R *y, HAL_GLOBAL const T *a, HAL_GLOBAL cons
                          i64 first_group, i64 tasks, i64 rows, i64 columns, i64 depth, i64 parts,
                          i64 part_depth, i64 part_step, i32 tile_rows, i32 tile_columns, i32 rank,
                          i64 a_steps[2], i64 b_steps[2], i64 batch[TABLE]) {
-    W HAL_ALIGNED(64) panels[PANELS][(DEPTH + 1) * BLOCK_COLUMNS]; // padded, to spread over the cache
+    W HAL_ALIGNED(64) panels[PANELS][(DEPTH + 1) * BLOCK_COLUMNS]; // padded for the cache
     W HAL_ALIGNED(64) sums[STRIPS][PANELS][BLOCK_ROWS * BLOCK_COLUMNS];
     W HAL_ALIGNED(64) strip[BLOCK_ROWS * DEPTH];
     HAL_FOR(task, tasks) {
@@ -77,15 +78,18 @@ HAL_KERNEL void multiply(HAL_GLOBAL R *y, HAL_GLOBAL const T *a, HAL_GLOBAL cons
                 }
             }
             for (i32 j = whole * BLOCK_COLUMNS; j < used * BLOCK_COLUMNS; ++j) {
-                HAL_GLOBAL const T *line = from_b + least(j, width - 1) * b_steps[0] + done * b_steps[1];
+                HAL_GLOBAL const T *line =
+                    from_b + least(j, width - 1) * b_steps[0] + done * b_steps[1];
                 W *into = panels[j / BLOCK_COLUMNS] + j % BLOCK_COLUMNS;
-                for (i32 k = 0; k < count; ++k) into[k * BLOCK_COLUMNS] = enter(line[k * b_steps[1]]);
+                for (i32 k = 0; k < count; ++k)
+                    into[k * BLOCK_COLUMNS] = enter(line[k * b_steps[1]]);
             }
             for (i32 s = 0; s < strips; ++s) {
                 for (i32 i = 0; i < BLOCK_ROWS; ++i) {
-                    HAL_GLOBAL const T *line =
-                        from_a + least(s * BLOCK_ROWS + i, height - 1) * a_steps[0] + done * a_steps[1];
-                    for (i32 k = 0; k < count; ++k) strip[i * DEPTH + k] = enter(line[k * a_steps[1]]);
+                    const i64 own = least(s * BLOCK_ROWS + i, height - 1);
+                    HAL_GLOBAL const T *line = from_a + own * a_steps[0] + done * a_steps[1];
+                    for (i32 k = 0; k < count; ++k)
+                        strip[i * DEPTH + k] = enter(line[k * a_steps[1]]);
                 }
                 for (i32 p = 0; p < used; ++p) add_block(sums[s][p], strip, panels[p], count);
             }
@@ -96,8 +100,11 @@ HAL_KERNEL void multiply(HAL_GLOBAL R *y, HAL_GLOBAL const T *a, HAL_GLOBAL cons
                 const W *own = sums[i / BLOCK_ROWS][p] + i % BLOCK_ROWS * BLOCK_COLUMNS;
                 HAL_GLOBAL R *into = to + i * columns + p * BLOCK_COLUMNS;
                 const i32 count = width - p * BLOCK_COLUMNS;
-                if (count >= BLOCK_COLUMNS) { EACH(j, BLOCK_COLUMNS) into[j] = hal_cast(W, R, own[j]); }
-                else for (i32 j = 0; j < count; ++j) into[j] = hal_cast(W, R, own[j]);
+                if (count >= BLOCK_COLUMNS) {
+                    EACH(j, BLOCK_COLUMNS) into[j] = hal_cast(W, R, own[j]);
+                } else {
+                    for (i32 j = 0; j < count; ++j) into[j] = hal_cast(W, R, own[j]);
+                }
             }
         }
     }

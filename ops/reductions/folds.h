@@ -29,10 +29,10 @@ typedef struct { FIELDS(DECLARE_FIELD) } State;
 
 // Declare `total`: `term`, for each k below RUN, combined pairwise.
 #define PAIRWISE(Type, total, combine, term)                                                \
-    Type total##_tree[2 * RUN - 1];                                                         \
-    EACH(k, RUN) total##_tree[k] = term;                                                    \
-    EACH(k, RUN - 1) total##_tree[RUN + k] = combine(total##_tree[2 * k], total##_tree[2 * k + 1]); \
-    const Type total = total##_tree[2 * RUN - 2];
+    Type total##_at[2 * RUN - 1];                                                         \
+    EACH(k, RUN) total##_at[k] = term;                                                    \
+    EACH(k, RUN - 1) total##_at[RUN + k] = combine(total##_at[2 * k], total##_at[2 * k + 1]); \
+    const Type total = total##_at[2 * RUN - 2];
 
 #if INEXACT && (FOLD == SUM || FOLD == SPREAD)
 // Add two sums that each carry their rounding error (Knuth's two-sum), so that the error does not
@@ -105,8 +105,12 @@ HAL_FUNCTION State of_run(const V *run, i32 count, V pivot) {
     s.exponent = (F)exponent;
     return s;
 }
-HAL_FUNCTION State merged(State s, State t) { return scaled(s.value * t.value, s.exponent + t.exponent); }
-HAL_FUNCTION R result(State s, F divisor, i32 root) { return hal_cast(F, R, unscaled(s.value, s.exponent)); }
+HAL_FUNCTION State merged(State s, State t) {
+    return scaled(s.value * t.value, s.exponent + t.exponent);
+}
+HAL_FUNCTION R result(State s, F divisor, i32 root) {
+    return hal_cast(F, R, unscaled(s.value, s.exponent));
+}
 
 #elif FOLD == PRODUCT
 #define times(a, b) hal_mul(W, a, b)

@@ -15,6 +15,9 @@ HAL_FUNCTION V conjugate(V z) { return HAL_JOIN(hal_make_, V)(z.re, -z.im); }
 #define value_of(of_x, of_w) hal_mul(V, conjugate(of_x), of_w)
 #elif CONJUGATED == 2
 #define value_of(of_x, of_w) hal_mul(V, of_x, conjugate(of_w))
+#elif !HAL_CPU && HAL_BITS(T) == 8 && HAL_KIND(T) != HAL_BOOL
+// Exact in float32. hiprtc crashes when it recognises a sum of products of bytes.
+#define value_of(of_x, of_w) ((V)hal_fma(f32, (f32)(of_x), (f32)(of_w), 0.0f))
 #else
 #define value_of(of_x, of_w) hal_mul(V, element_as(V, of_x), element_as(V, of_w))
 #endif
@@ -60,8 +63,8 @@ HAL_FUNCTION V conjugate(V z) { return HAL_JOIN(hal_make_, V)(z.re, -z.im); }
         STORE(PUT_LANE, lane, merged(own, other)) \
     }
 
-// A task has a lane for each column and each member of the team, and its loops over lanes vectorise.
-// With `packed`, it folds a span of each column in turn, and neighbouring lanes are a column's team.
+// A task has a lane for each column and member of the team, and its loops over lanes vectorise.
+// With `packed`, it folds a span of each column in turn, and adjacent lanes are a column's team.
 // Without, they are the columns, and then a team needs rows that follow one another with no gap.
 HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL const T *x,
                        HAL_GLOBAL const T *w, Index first_group, F divisor, i32 root, i32 packed,
@@ -76,7 +79,7 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
     const Index run_step = step * team, w_run_step = other_step * team;
     const Index apart = packed ? step : lane_step, w_apart = packed ? other_step : w_lane_step;
     const i32 dense = (apart == 1) & ((PAIRED == 0) | (w_apart == 1));
-    const Index reach = 2048 / (i32)sizeof(T); // of prefetching, which short rows round to whole rows
+    const Index reach = 2048 / (i32)sizeof(T); // of prefetching, in whole columns if they are short
     const Index lead = packed && rows < reach ? (reach / rows + 1) * lane_step : reach;
     (void)w_run_step;
     pivots[0] = hal_cast(i64, V, 0);
@@ -98,7 +101,8 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
             HAL_GLOBAL const T *start = x + tile_at[0] + span_at[0], *w_start = W_START;
             const i32 left = (i32)least(rows - span_at[2], RUN * team);
             const i32 ahead = run_step == lanes && lanes * sizeof(T) <= 1024 ? left * at_once : 0;
-            for (i32 base = 0; base < width * team; base += lanes, start += lane_step, w_start += w_lane_step) {
+            for (i32 base = 0; base < width * team;
+                 base += lanes, start += lane_step, w_start += w_lane_step) {
                 for (i32 k = 0; k < ahead; k += 64 / (i32)sizeof(T))
                     hal_prefetch(start + k + lead);
                 if (dense && left == RUN * team) {
@@ -202,7 +206,8 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
     const Index group = first_group + (Index)hal_group_id(0);
     const Index groups_a_part = parts > 1 ? (tasks + teams - 1) / teams : 0;
     const Index part = parts > 1 ? group / groups_a_part : 0;
-    const Index tile = (group - part * groups_a_part) * teams + (ACROSS ? id & (teams - 1) : id >> log_team);
+    const i32 own_team = ACROSS ? id & (teams - 1) : id >> log_team;
+    const Index tile = (group - part * groups_a_part) * teams + own_team;
     HAL_LOCATE(Index, tile_at, 4, least(tile, tasks - 1), kept_rank, kept)
     const i32 width = ACROSS ? (i32)least(LANES, columns - tile_at[3]) : 1;
     const Index end = tile < tasks ? least(spans, (part + 1) * per_part) : 0;
@@ -271,8 +276,8 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
     }
 
 // Merge each output's parts, by a team on a GPU.
-HAL_KERNEL void finish(HAL_GLOBAL R *y, HAL_GLOBAL const u64 *partial, Index first_group, F divisor, i32 root,
-                       i32 log_team, Index outputs, Index parts) {
+HAL_KERNEL void finish(HAL_GLOBAL R *y, HAL_GLOBAL const u64 *partial, Index first_group,
+                       F divisor, i32 root, i32 log_team, Index outputs, Index parts) {
     State states[1];
 #if HAL_CPU
     HAL_FOR(output, outputs) {
@@ -282,7 +287,8 @@ HAL_KERNEL void finish(HAL_GLOBAL R *y, HAL_GLOBAL const u64 *partial, Index fir
 #else
     FIELDS(DECLARE_LANES)
     const i32 id = hal_local_id(0), member = id & ((1 << log_team) - 1);
-    const Index output = (Index)(((first_group + hal_group_id(0)) * HAL_GROUP_SIZE + id) >> log_team);
+    const i64 thread = (first_group + hal_group_id(0)) * HAL_GROUP_SIZE + id;
+    const Index output = (Index)(thread >> log_team);
     MERGE_PARTS(states[0], member, output < outputs ? parts : 0)
     MERGE_TEAM(states, member, 1)
     if (member == 0 && output < outputs) y[output] = result(states[0], divisor, root);

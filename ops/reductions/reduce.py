@@ -15,7 +15,7 @@ from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import INT32, INT64, UINT64, DType
 from gpuhal.runtime.view import Form, Shape, View, allocate, dense_strides
 
-_REDUCE = OpKernel(__file__, "reduce.h", "reduce")
+_REDUCE = OpKernel(__file__, "reduce.h", "reduce", {"partial": 0, "w": 0})
 _FINISH = OpKernel(__file__, "reduce.h", "finish")
 
 _STATE_WORDS = 6  # of 64 bits, in the largest State
@@ -176,7 +176,7 @@ def _plan(
     per_part = splits.spans_in_part(device, groups, spans.steps, x.size)
     parts = ceil_div(spans.steps, per_part)
 
-    defines = {
+    defines: dict[str, object] = {
         **types,
         "Index": INT32 if narrow else INT64,
         "Place": INT32 if narrow or (ordered and x.size < 2**30) else INT64,

@@ -52,7 +52,8 @@ HAL_FUNCTION W scan_column(HAL_GLOBAL R *y, Index y_step, HAL_GLOBAL const T *x,
         if (far >> (FRACTION_BITS + 5) == 0) {
             EACH(k, RUN - 1) plain[k + 1] *= plain[k];
             EACH(k, RUN) plain[k] *= carry.re;
-            if (!TOTALS) { EACH(k, RUN) y[(row + k) * y_step] = hal_cast(F, R, unscaled(plain[k], carry.im)); }
+            EACH(k, TOTALS ? 0 : RUN)
+                y[(row + k) * y_step] = hal_cast(F, R, unscaled(plain[k], carry.im));
             carry = scaled(plain[RUN - 1], carry.im);
             continue;
         }
@@ -82,16 +83,18 @@ HAL_FUNCTION W total_of(HAL_GLOBAL const T *x, Index count) {
     return lanes[0];
 }
 
-HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *x, Index first_group,
-                     Index sheets, Index rows, Index columns, Index parts, Index part_rows,
-                     i32 log_span, i32 log_width, Index x_steps[3], Index y_steps[3]) {
+HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *x,
+                     Index first_group, Index sheets, Index rows, Index columns, Index parts,
+                     Index part_rows, i32 log_span, i32 log_width, Index x_steps[3],
+                     Index y_steps[3]) {
     const Index tiles = ((columns - 1) >> log_width) + 1, needed = parts - TOTALS;
     const i32 simple = tiles * needed == 1;
     W carries[LANES];
 #if !TOTALS
     if (simple && columns == 1) { // sheets may be tiny, so this does the least for each
         HAL_FOR(sheet, sheets)
-            scan_column(y + sheet * y_steps[0], y_steps[1], x + sheet * x_steps[0], x_steps[1], rows, neutral());
+            scan_column(y + sheet * y_steps[0], y_steps[1], x + sheet * x_steps[0], x_steps[1],
+                        rows, neutral());
         return;
     }
 #endif
@@ -101,7 +104,8 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
         const Index column = simple ? 0 : task % tiles << log_width, first = part * part_rows;
         const Index count = least(part_rows, rows - first);
         const i32 width = (i32)least((Index)1 << log_width, columns - column);
-        HAL_GLOBAL const T *from = x + sheet * x_steps[0] + first * x_steps[1] + column * x_steps[2];
+        HAL_GLOBAL const T *from =
+            x + sheet * x_steps[0] + first * x_steps[1] + column * x_steps[2];
         HAL_GLOBAL R *to = y + sheet * y_steps[0] + first * y_steps[1] + column;
         for (i32 lane = 0; lane < width; ++lane) carries[lane] = neutral();
         for (Index before = 0; CARRIED && before < part; ++before)
@@ -130,7 +134,8 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
                 }
             }
         }
-        for (i32 lane = 0; TOTALS && lane < width; ++lane) TOTAL(part, column + lane) = carries[lane];
+        for (i32 lane = 0; TOTALS && lane < width; ++lane)
+            TOTAL(part, column + lane) = carries[lane];
     }
 }
 
@@ -152,7 +157,7 @@ HAL_FUNCTION W scan_team(W own, W *total, i32 member, i32 team, i32 log_width,
     return either(member > 0, scratch[at - (member > 0 ? 1 << log_width : 0)], neutral());
 }
 
-// A group's block is RUN slots for each thread: some sheets, of a span of rows, of a tile's columns.
+// A group's block is RUN slots for each thread: some sheets, a span of rows, a tile's columns.
 // A thread scans RUN neighbours down a column. It moves other slots, so that neighbouring threads
 // coalesce: every few rows of one sheet or, if sheets are small, one row of every few sheets.
 #define FIND_MOVES(top)                                                                \
@@ -167,22 +172,25 @@ HAL_FUNCTION W scan_team(W own, W *total, i32 member, i32 team, i32 log_width,
     }
 #define IN_BLOCK(line) ((((line) + (i32)((u32)(line) / RUN)) << log_width) + lane)
 
-HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *x, Index first_group,
-                     Index sheets, Index rows, Index columns, Index parts, Index part_rows,
-                     i32 log_span, i32 log_width, Index x_steps[3], Index y_steps[3]) {
+HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *x,
+                     Index first_group, Index sheets, Index rows, Index columns, Index parts,
+                     Index part_rows, i32 log_span, i32 log_width, Index x_steps[3],
+                     Index y_steps[3]) {
     HAL_LOCAL W scratch[2 * HAL_GROUP_SIZE];
 #if !TOTALS
-    HAL_LOCAL W block[(RUN + 1) * HAL_GROUP_SIZE]; // a gap after each run spreads them over the banks
+    HAL_LOCAL W block[(RUN + 1) * HAL_GROUP_SIZE]; // a gap after each run, against bank conflicts
 #endif
     const i32 id = hal_local_id(0), span = 1 << log_span;
     const i32 lane = id & ((1 << log_width) - 1), line = id >> log_width;
     const i32 team = span > RUN ? span / RUN : 1, member = line & (team - 1);
-    const Index tiles = ((columns - 1) >> log_width) + 1, group = first_group + (Index)hal_group_id(0);
+    const Index tiles = ((columns - 1) >> log_width) + 1;
+    const Index group = first_group + (Index)hal_group_id(0);
     const Index column = (group % tiles << log_width) + lane, part = group / tiles % parts;
     const i32 lines = HAL_GROUP_SIZE >> log_width, by_sheets = span <= lines;
     const i32 first_line = by_sheets ? line : (line - member) * RUN + member;
     const i32 lines_on = by_sheets ? lines : team, on = by_sheets ? lines >> log_span : team;
-    const Index sheet = group / tiles / parts * (RUN * lines >> log_span) + (first_line >> log_span);
+    const Index sheet =
+        group / tiles / parts * (RUN * lines >> log_span) + (first_line >> log_span);
     const i32 present = column < columns && sheet < sheets;
     const Index x_at = present ? sheet * x_steps[0] + column * x_steps[2] : 0;
     const Index x_jump = on * (by_sheets ? x_steps[0] : x_steps[1]);
@@ -192,7 +200,8 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
 
 #if TOTALS
     // Backwards, so that what the next launch reads first is still in the cache.
-    for (Index top = first + ((end - first - 1) >> log_span << log_span); top >= first; top -= span) {
+    const Index last = first + ((end - first - 1) >> log_span << log_span);
+    for (Index top = last; top >= first; top -= span) {
         FIND_MOVES(top)
         LOAD_RUN
         EACH(k, RUN) run[k] = either(k * on < left, enter(stored[k]), neutral());
@@ -221,7 +230,8 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
         EACH(k, RUN - 1) // a short span ends within the run, where the next sheet starts afresh
             run[k + 1] = either((k + 1) & (span - 1), combine(run[k], run[k + 1]), run[k + 1]);
         W total;
-        const W before = combine(carry, scan_team(run[RUN - 1], &total, member, team, log_width, scratch));
+        W before = scan_team(run[RUN - 1], &total, member, team, log_width, scratch);
+        before = combine(carry, before);
         carry = combine(carry, total);
         EACH(k, RUN) block[own + (k << log_width)] = combine(before, run[k]);
         hal_barrier();

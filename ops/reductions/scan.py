@@ -30,7 +30,7 @@ from gpuhal.ops.reductions.launching import (
 from gpuhal.runtime.dtypes import INT32, INT64, DType
 from gpuhal.runtime.view import Form, Shape, View, allocate
 
-_SCAN = OpKernel(__file__, "scan.h", "scan")
+_SCAN = OpKernel(__file__, "scan.h", "scan", {"totals": 0})
 
 _CPU_RUN = 8
 _CPU_LANES = 2048

@@ -2,13 +2,7 @@
 // dtype that the caller asked for. They accumulate in W, whose parts are F, and leave as R.
 #define COMPLEX (HAL_KIND(W) == HAL_COMPLEX)
 #define INEXACT (HAL_KIND(W) >= HAL_FLOAT)
-#if HAL_CPU && defined(__F16C__) && HAL_KIND(T) == HAL_FLOAT && HAL_BITS(T) == 16
-// The processor's own conversion changes a signalling NaN, which arithmetic would do anyway.
-HAL_FUNCTION f32 widened(f16 x) { return __builtin_load_halff((const half *)&x.bits); }
-#define element_as(Type, x) hal_cast(E, Type, hal_cast(f32, E, widened(x)))
-#else
 #define element_as(Type, x) hal_cast(E, Type, hal_cast(T, E, x))
-#endif
 #define number(n) hal_cast(i64, W, n)
 
 // Unrolled on a CPU too, so that the loop around it vectorises.
@@ -37,8 +31,8 @@ HAL_FUNCTION W either(i32 first, W a, W b) {
 HAL_FUNCTION Index least(Index a, Index b) { return a < b ? a : b; }
 
 #if HAL_KIND(F) == HAL_FLOAT
-// A product of real floats is kept as a fraction and a power of two. Out of order, a plain one could
-// overflow in one part and meet a zero in another, which would make a NaN of 0 * 1 * 2 * ... * 99.
+// A product of real floats is kept as a fraction and a power of two. Out of order, a plain one
+// could overflow in one part and meet a zero in another, and so make a NaN of 0 * 1 * 2 * ... * 99.
 #if HAL_BITS(F) == 32
 #define Bits u32
 #define FRACTION_BITS 23
