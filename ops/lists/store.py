@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import prod
+from operator import itemgetter
 from threading import Lock
 from typing import NamedTuple
 
@@ -31,6 +32,7 @@ from gpuhal.runtime.watchers import Recording, recording
 
 _ZEROS = -1
 _MOST_ITEMS = 2**31 - 1
+_START, _SHAPE = itemgetter(0), itemgetter(1)
 
 
 class Item(NamedTuple):
@@ -209,8 +211,11 @@ class Store:
         return self.arena, live
 
     def _join(self, out: View, source: View, items: Sequence[Item]) -> None:
-        starts = np.array([item.start for item in items], INT64)
-        sizes = np.array([prod(item.shape) for item in items], INT64)
+        starts = np.fromiter(map(_START, items), INT64, len(items))
+        if len(found := _shapes(items)) == 1:
+            sizes = np.full(len(items), prod(found[0]), INT64)
+        else:
+            sizes = np.fromiter(map(prod, found), INT64, len(items))
         dispatch.run(self.op, self.dtype, (out,), (source,), True, starts=starts, sizes=sizes)
 
     def read(self, item: Item) -> Array:
@@ -223,7 +228,7 @@ class Store:
         self, items: Sequence[Item], known: shapes.Pattern, out: Array | None, what: str
     ) -> Array:
         """Return items of one shape as the rows of a new array."""
-        shape = (len(items), *shapes.complete(known, (item.shape for item in items), what))
+        shape = (len(items), *shapes.complete(known, _shapes(items), what))
         return result(out, self.joined(items, checked_shape(shape, what), out, what))
 
     def concat(
@@ -244,6 +249,15 @@ class Store:
         else:
             elementwise.copy(target, self.dtype.type(0))
         return target
+
+
+def _shapes(items: Sequence[Item]) -> list[Shape]:
+    """Return each item's shape, or just one if all are alike.
+
+    Counting one shape, mostly by identity, is several times quicker than hashing each.
+    """
+    every = list(map(_SHAPE, items))
+    return every[:1] if not every or every.count(every[0]) == len(every) else every
 
 
 def _in_a_row(start: int, parts: Sequence[Shape]) -> list[Item]:

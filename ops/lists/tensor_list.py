@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Self
+from typing import Self, cast
 
 from numpy.typing import DTypeLike
 
@@ -170,7 +170,7 @@ class TensorList:
     def stack(self, *, out: Array | None = None) -> Array:
         """Return the items, which must have one shape, as the rows of a new array."""
         what = "TensorList.stack"
-        return self._store.stack(self._items(range(len(self)), what), self._pattern, out, what)
+        return self._store.stack(self._items(None, what), self._pattern, out, what)
 
     def gather(self, indices: Readable, *, out: Array | None = None) -> Array:
         """Like `stack`, for the items at these positions. It waits for those on a device."""
@@ -192,7 +192,7 @@ class TensorList:
     def concat(self, *, out: Array | None = None) -> tuple[Array, HostArray]:
         """Return the items joined along their first axis, and their lengths as a NumPy array."""
         what = "TensorList.concat"
-        return self._store.concat(self._items(range(len(self)), what), self._pattern, out, what)
+        return self._store.concat(self._items(None, what), self._pattern, out, what)
 
     def _admit(self, size: int, parts: Iterable[Shape], what: str) -> None:
         if self._max_size is not None and size > self._max_size:
@@ -213,9 +213,12 @@ class TensorList:
             self._inferred = shapes.complete(self._pattern, (i.shape for i in slots if i), what)
         return self._inferred
 
-    def _items(self, positions: Iterable[int], what: str) -> list[Item]:
-        chosen = [self._store.slots[position] for position in positions]
-        unset = store.zeros(self._unset_shape(what) if None in chosen else ())
+    def _items(self, positions: Iterable[int] | None, what: str) -> list[Item]:
+        slots = self._store.slots
+        chosen = slots.copy() if positions is None else [slots[position] for position in positions]
+        if all(chosen):
+            return cast(list[Item], chosen)
+        unset = store.zeros(self._unset_shape(what))
         return [item or unset for item in chosen]
 
     def __copy__(self) -> TensorList:
