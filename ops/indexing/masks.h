@@ -25,10 +25,12 @@ HAL_FUNCTION u32 truths(HAL_GLOBAL const u8 *mask, i64 first, i64 stop) {
 
 #if HAL_CPU
 #define DENSE 62
+#define LISTED 256
 #define LOWEST(bits) ((i64)count_bits(~(bits) & ((bits) - 1))) // the lowest set bit's place, or 64
-HAL_FUNCTION u64 truths_of_long_word(u64 word) {
+// A word with 1 in each byte where this one has no 0.
+HAL_FUNCTION u64 true_bytes(u64 word) {
     const u64 low = 0x7f7f7f7f7f7f7f7f;
-    return ((((word & low) + low) | word) & ~low) * 0x0002040810204081 >> 56;
+    return ((((word & low) + low) | word) & ~low) >> 7;
 }
 #endif
 
@@ -45,8 +47,16 @@ HAL_KERNEL void count_true(HAL_GLOBAL i64 *counts, HAL_GLOBAL const u8 *HAL_REST
     const i64 start = hal_group_id(0) * span, stop = size - start < span ? size : start + span;
     u32 count = 0;
 #if HAL_CPU
-    HAL_VECTORIZE
-    for (i64 i = start; i < stop; ++i) count += mask[i] != 0;
+    i64 i = start;
+    for (; i + 1024 <= stop; i += 1024) { // few enough words that no byte of their sum overflows
+        HAL_GLOBAL const u64 *words = (HAL_GLOBAL const u64 *)(mask + i);
+        u64 sums = 0;
+        HAL_VECTORIZE
+        for (i32 k = 0; k < 128; ++k) sums += true_bytes(words[k]);
+        sums = (sums & 0x00ff00ff00ff00ff) + (sums >> 8 & 0x00ff00ff00ff00ff);
+        count += (u32)(sums * 0x0001000100010001 >> 48);
+    }
+    for (; i < stop; ++i) count += mask[i] != 0;
 #else
     HAL_GROUP_SCRATCH(u32, scratch);
     for (i64 i = start + hal_local_id(0) * LANES; i < stop; i += TILE)
@@ -83,40 +93,54 @@ HAL_KERNEL void visit_true(HAL_GLOBAL T *HAL_RESTRICT target,
     const i64 end = next + counts[hal_group_id(0)];
     const i64 width = rank > 1 ? axes[0] : size;
     i64 line_end = 0, origin = 0;
+    // Scattered elements are listed and then moved together, so that their cache misses overlap.
+    const i32 sparse = end - next < span / 8;
+    i64 offsets[LISTED + 64], listed = 0;
+#define MOVE_LISTED                                                         \
+    for (i64 k = 0; k < listed; ++k) MOVE(next + k, offsets[k]);            \
+    next += listed, listed = 0;
     for (i64 first = start; first < stop; first += 64) {
         u64 bits = 0;
         if (first + 64 <= stop) {
             HAL_GLOBAL const u64 *words = (HAL_GLOBAL const u64 *)(mask + first);
+            u64 any = 0;
             _Pragma("unroll")
-            for (i32 k = 0; k < 8; ++k) bits |= truths_of_long_word(words[k]) << 8 * k;
+            for (i32 k = 0; k < 8; ++k) any |= words[k];
+            if (!any) continue;
+            _Pragma("unroll")
+            for (i32 k = 0; k < 8; ++k)
+                bits |= true_bytes(words[k]) * 0x0102040810204080 >> 56 << 8 * k;
         } else {
             for (i32 k = 0; first + k < stop; ++k) bits |= (u64)(mask[first + k] != 0) << k;
         }
-        const i64 found = (i64)count_bits(bits);
-        if (next + found > end) break;
-        if (first + 64 <= line_end) {
-            const i64 offset = origin + first * step;
-            if (found > DENSE && step == 1) { // whole runs at a time
-                for (i64 k = 0; bits; bits &= bits + ((u64)1 << k)) {
-                    k = LOWEST(bits);
-                    const i64 run = LOWEST(~(bits >> k));
-                    HAL_VECTORIZE
-                    for (i64 j = 0; j < run; ++j) MOVE(next + j, offset + k + j);
-                    next += run;
+        const i64 found = (i64)count_bits(bits), offset = origin + first * step;
+        if (next + listed + found > end) break;
+        if (first + 64 > line_end) {
+            for (; bits; bits &= bits - 1) {
+                const i64 i = first + LOWEST(bits);
+                if (i >= line_end) {
+                    HAL_LOCATE(i64, at, 1, i, rank, axes)
+                    origin = at[0] - i * step;
+                    line_end = i - i % width + width;
                 }
+                offsets[listed++] = origin + i * step;
             }
+        } else if (sparse) {
+            for (; bits; bits &= bits - 1) offsets[listed++] = offset + LOWEST(bits) * step;
+        } else if (found > DENSE && step == 1) { // whole runs at a time
+            for (i64 k = 0; bits; bits &= bits + ((u64)1 << k)) {
+                k = LOWEST(bits);
+                const i64 run = LOWEST(~(bits >> k));
+                HAL_VECTORIZE
+                for (i64 j = 0; j < run; ++j) MOVE(next + j, offset + k + j);
+                next += run;
+            }
+        } else {
             for (; bits; bits &= bits - 1, ++next) MOVE(next, offset + LOWEST(bits) * step);
         }
-        for (; bits; bits &= bits - 1, ++next) {
-            const i64 i = first + LOWEST(bits);
-            if (i >= line_end) {
-                HAL_LOCATE(i64, at, 1, i, rank, axes)
-                origin = at[0] - i * step;
-                line_end = i - i % width + width;
-            }
-            MOVE(next, origin + i * step);
-        }
+        if (listed > (sparse ? LISTED : 0)) { MOVE_LISTED }
     }
+    MOVE_LISTED
 #else
     // A tile's true places are listed in local memory first, so that both sides coalesce.
     HAL_LOCAL u16 places[TILE];

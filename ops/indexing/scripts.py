@@ -124,12 +124,13 @@ def scripted(
             if views[min(arrays, 2) - 1].size > _MOST_KEYS:
                 scripts[known] = None
                 return function(*arguments, **keywords)
-            tokens = LAUNCHES.set(launches), _CHECKS.set(noted)
-            try:
+            try:  # first, or an interrupt could leave these set
+                LAUNCHES.set(launches)
+                _CHECKS.set(noted)
                 result: Any = function(*arguments, **keywords)
             finally:
-                LAUNCHES.reset(tokens[0])
-                _CHECKS.reset(tokens[1])
+                LAUNCHES.set(None)
+                _CHECKS.set(None)
             scripts[known] = _learn(views, launches, noted, result._view)
             return result
 

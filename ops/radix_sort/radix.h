@@ -28,9 +28,10 @@
 #define PASSES(row) passes_for(LEAST(row), (Word)ranges[2 * (row) * groups + 1])
 
 // Passes go to and fro between the result and a spare, so that the last one ends in the result.
-HAL_KERNEL void count_digits(HAL_GLOBAL I *counts, HAL_GLOBAL u64 *ranges, HAL_GLOBAL const T *sorted,
-                             HAL_GLOBAL const T *spare, HAL_GLOBAL const T *given, I length, I span,
-                             i32 groups, i32 pass, u64 ordering[3]) {
+HAL_KERNEL void count_digits(HAL_GLOBAL I *counts, HAL_GLOBAL u64 *ranges,
+                             HAL_GLOBAL const T *sorted, HAL_GLOBAL const T *spare,
+                             HAL_GLOBAL const T *given, I length, I span, i32 groups, i32 pass,
+                             u64 ordering[3]) {
     READ_ORDER(order, ordering)
     const i64 row = (u32)hal_group_id(0) / (u32)groups;
     const i32 id = hal_local_id(0), left = pass ? PASSES(row) - pass : 1;
@@ -93,7 +94,8 @@ HAL_KERNEL void scan_counts(HAL_GLOBAL I *counts, HAL_GLOBAL I *totals, HAL_GLOB
     I sum = 0;
     for (i32 group = first; group < stop; group += AT_ONCE) {
         HAL_UNROLL
-        for (i32 k = 0; k < AT_ONCE; ++k) sum += group + k < stop ? column[(group + k) * DIGITS] : 0;
+        for (i32 k = 0; k < AT_ONCE; ++k)
+            sum += group + k < stop ? column[(group + k) * DIGITS] : 0;
     }
     sums[id] = sum;
 
@@ -113,7 +115,8 @@ HAL_KERNEL void scan_counts(HAL_GLOBAL I *counts, HAL_GLOBAL I *totals, HAL_GLOB
     for (i32 group = first; group < stop; group += AT_ONCE) {
         I own[AT_ONCE];
         HAL_UNROLL
-        for (i32 k = 0; k < AT_ONCE; ++k) own[k] = group + k < stop ? column[(group + k) * DIGITS] : 0;
+        for (i32 k = 0; k < AT_ONCE; ++k)
+            own[k] = group + k < stop ? column[(group + k) * DIGITS] : 0;
         HAL_UNROLL
         for (i32 k = 0; k < AT_ONCE; ++k) {
             if (group + k < stop) column[(group + k) * DIGITS] = sum;
@@ -125,12 +128,12 @@ HAL_KERNEL void scan_counts(HAL_GLOBAL I *counts, HAL_GLOBAL I *totals, HAL_GLOB
 
 // Origins move too if CARRIES. The last pass leaves the keys out unless `keeps`. A row of one group
 // needs no scan: its counts are its totals. If `loaded`, a `payload` takes the origins' place.
-HAL_KERNEL void place_by_digit(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_GLOBAL T *spare_keys,
-                               HAL_GLOBAL I *spare_origins, HAL_GLOBAL const T *given,
-                               HAL_GLOBAL const I *payload,
+HAL_KERNEL void place_by_digit(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins,
+                               HAL_GLOBAL T *spare_keys, HAL_GLOBAL I *spare_origins,
+                               HAL_GLOBAL const T *given, HAL_GLOBAL const I *payload,
                                HAL_GLOBAL const I *counts, HAL_GLOBAL const I *totals,
-                               HAL_GLOBAL const u64 *ranges, I length, I span, i32 groups, i32 pass,
-                               i32 keeps, i32 wide, i32 loaded, u64 ordering[3]) {
+                               HAL_GLOBAL const u64 *ranges, I length, I span, i32 groups,
+                               i32 pass, i32 keeps, i32 wide, i32 loaded, u64 ordering[3]) {
     READ_ORDER(order, ordering)
     const i64 row = (u32)hal_group_id(0) / (u32)groups;
     const i32 left = PASSES(row) - pass - 1;

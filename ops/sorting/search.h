@@ -19,13 +19,14 @@ HAL_FUNCTION i32 precedes(Rank a, Rank b, i32 or_same) {
 }
 
 // For each key, find how many of `sorted` precede it or, with `right`, do not follow it. For
-// MEMBERSHIP, say instead whether one equals it, or with `invert` that none does. `length` is not 0.
+// MEMBERSHIP, say instead whether one equals it, or with `invert` that none does. `length` > 0.
 //
 // Every search takes the same steps, with no branch, so a thread overlaps the loads of several.
 #define EACH_SEARCH(k) _Pragma("unroll") for (i32 k = 0; k < SEARCHES; ++k)
-HAL_KERNEL void search_sorted(HAL_GLOBAL R *HAL_RESTRICT out, HAL_GLOBAL const K *HAL_RESTRICT sorted,
-                              HAL_GLOBAL const K *HAL_RESTRICT keys, i64 size, i64 length, i32 right,
-                              i32 invert, u64 last, u64 ordering[3]) {
+HAL_KERNEL void search_sorted(HAL_GLOBAL R *HAL_RESTRICT out,
+                              HAL_GLOBAL const K *HAL_RESTRICT sorted,
+                              HAL_GLOBAL const K *HAL_RESTRICT keys, i64 size, i64 length,
+                              i32 right, i32 invert, u64 last, u64 ordering[3]) {
     READ_ORDER(order, ordering)
     const i64 batches = (size + SEARCHES - 1) / SEARCHES;
     HAL_FOR(batch, batches) {
@@ -60,8 +61,9 @@ HAL_KERNEL void search_sorted(HAL_GLOBAL R *HAL_RESTRICT out, HAL_GLOBAL const K
 }
 
 // Mark each of the sorted keys that does not equal the one before it.
-HAL_KERNEL void mark_changes(HAL_GLOBAL b8 *HAL_RESTRICT marks, HAL_GLOBAL const K *HAL_RESTRICT sorted,
-                             i64 size, u64 last, u64 ordering[3]) {
+HAL_KERNEL void mark_changes(HAL_GLOBAL b8 *HAL_RESTRICT marks,
+                             HAL_GLOBAL const K *HAL_RESTRICT sorted, i64 size, u64 last,
+                             u64 ordering[3]) {
     READ_ORDER(order, ordering)
     if (hal_global_id(0) == 0) marks[0] = 1;
     HAL_FOR(i, size - 1) {

@@ -99,7 +99,9 @@ def test_assignment_and_add_at_are_numpys(data, adds):
 @pytest.mark.parametrize(
     "dtype", [d if d == "float32" else pytest.param(d, marks=pytest.mark.wide) for d in WIDTHS]
 )
-@pytest.mark.parametrize(("size", "density"), [(150_001, 0.5), (70_000, 0.001), (9000, 1), (50, 0)])
+@pytest.mark.parametrize(
+    ("size", "density"), [(150_001, 0.5), (70_000, 0.02), (9000, 0.99), (50, 0)]
+)
 def test_masks_of_many_tiles(dtype, size, density):
     host, mask = random_bits(size, dtype), np.random.default_rng(0).random(size + 1) < density
     x, where, mask = Guarded(host), gh.asarray(mask)[1:], mask[1:]
