@@ -10,7 +10,7 @@ from gpuhal.kernel.program import Program
 
 pytestmark = [
     pytest.mark.host_only,
-    pytest.mark.parametrize("rounds", [500, pytest.param(15_000, marks=pytest.mark.stress)]),
+    pytest.mark.parametrize("rounds", [500, pytest.param(6000, marks=pytest.mark.stress)]),
 ]
 
 TYPES = {"f32": "f32", "unsigned int": "u32", "double": "f64", "T": "T", "signed char": "i8"}

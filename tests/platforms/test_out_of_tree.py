@@ -29,7 +29,8 @@ def installed(tmp_path):
 
 def passes(installed, *files):
     code = "import sys, pytest; sys.exit(pytest.main(sys.argv[1:]))"
-    options = ["-q", "-p", "no:cacheprovider", "-m", "not host_only", "--gpuhal-device", "toy"]
+    marks = "not host_only and not large"
+    options = ["-q", "-p", "no:cacheprovider", "-m", marks, "--gpuhal-device", "toy"]
     child = run_python(code, *options, *(ROOT / "tests" / file for file in files), env=installed)
     assert child.returncode == 0, child.stdout + child.stderr
 

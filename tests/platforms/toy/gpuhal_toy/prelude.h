@@ -50,6 +50,8 @@ void hal_enter(const i64 *place, void (*barrier)(void)) {
 #define hal_fma_f64 __builtin_fma
 #define hal_sqrt_f32 __builtin_sqrtf
 #define hal_sqrt_f64 __builtin_sqrt
+#define sinpi(x) __builtin_sin(3.141592653589793 * (x))
+#define cospi(x) __builtin_cos(3.141592653589793 * (x))
 // Kernels call C's math functions. Including <math.h> would keep them out of the cache.
 #pragma GCC diagnostic ignored "-Wimplicit-function-declaration"
 #pragma GCC diagnostic ignored "-Wbuiltin-declaration-mismatch"
