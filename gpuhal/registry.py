@@ -156,8 +156,9 @@ def emulation(mode: Mode) -> AbstractContextManager[None]:
 
 @contextmanager
 def _in_mode(mode: Mode) -> Iterator[None]:
-    token = _MODE.set(mode)
+    outer = _MODE.get()
     try:
+        _MODE.set(mode)  # within the block, or Ctrl-C could leave it set
         yield
     finally:
-        _MODE.reset(token)
+        _MODE.set(outer)

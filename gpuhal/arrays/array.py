@@ -17,7 +17,7 @@ from gpuhal.arrays.operators import InPlaceOperators
 from gpuhal.registry import FUNCTIONS
 from gpuhal.runtime import dtypes, selection, transfer, watchers
 from gpuhal.runtime.device import Device, context_of
-from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, HostArray
+from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.queue import wait_and_raise
 from gpuhal.runtime.stream import Event, Stream
 from gpuhal.runtime.view import (
@@ -149,11 +149,8 @@ class Array(Exchange, Methods, InPlaceOperators):
         target = layout.index(writable_view(self, "Array assignment: the target"), key)
         if isinstance(value, Array) and _same(value._view, target):
             return  # the end of `x[key] += y`
-        checked = operands.source_like(_lowered(value, target.dtype), target.dtype, what)
-        extra = max(len(checked.shape) - len(target.shape), 0)
-        if extra and set(checked.shape[:extra]) == {1}:  # NumPy drops such axes
-            first: Any = (0,) * extra + (...,)
-            checked = layout.index(checked, first) if isinstance(checked, View) else checked[first]
+        checked = operands.assigned(value, target.dtype, what)
+        checked = operands.without_leading_ones(checked, len(target.shape))
         layout.require_broadcast(checked.shape, target.shape, what)
         if not isinstance(checked, View) and checked.size == target.size and target.contiguous:
             transfer.write(target, checked)
@@ -363,15 +360,3 @@ def wrap(view: View) -> Array:
 def result(out: Array | None, view: View) -> Array:
     """Return what an op returns: the very `out` that it was given, or else a new array."""
     return wrap(view) if out is None else out
-
-
-def _lowered(value: Any, dtype: DType) -> Any:
-    """Let `mask[0] = 1` and `counts[0] = 2.0` through, which lose nothing."""
-    if isinstance(value, np.integer | np.floating):
-        value = value if value.dtype == dtype else value.item()
-    if type(value) in PYTHON_SCALARS and dtype.kind in "biu" and value.imag == 0:
-        if dtype.kind == "b":
-            return bool(value) if value in (0, 1) else value
-        if isinstance(value, float) and value.is_integer():
-            return int(value)
-    return value

@@ -49,6 +49,27 @@ def source_like(value: Readable, dtype: DType, what: str) -> Source:
     return checked
 
 
+def assigned(value: Readable, dtype: DType, what: str) -> Source:
+    """Like `source_like`, but let the lossless `mask[0] = 1` and `counts[0] = 2.0` through."""
+    if isinstance(value, np.integer | np.floating) and value.dtype != dtype:
+        value = value.item()
+    if type(value) in PYTHON_SCALARS and value.imag == 0:
+        if dtype.kind == "b" and value in (0, 1):
+            value = bool(value)
+        elif dtype.kind in "iu" and isinstance(value, float) and value.is_integer():
+            value = int(value)
+    return source_like(value, dtype, what)
+
+
+def without_leading_ones(checked: Source, rank: int) -> Source:
+    """Drop the axes beyond `rank` if all have size 1, as NumPy does of an assigned value."""
+    extra = len(checked.shape) - rank
+    if extra <= 0 or set(checked.shape[:extra]) != {1}:
+        return checked
+    first: Any = (0,) * extra + (...,)
+    return layout.index(checked, first) if isinstance(checked, View) else checked[first]
+
+
 def dtype_of(checked: Source) -> DType:
     """Return a source's dtype, as the one object that stands for it."""
     return checked.dtype if isinstance(checked, View) else dtypes.supported(checked.dtype, "")

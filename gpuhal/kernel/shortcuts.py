@@ -96,12 +96,13 @@ def remembered(
             if not views or known in shortcuts:
                 return function(*arguments, **keywords)
             launches: list[Launch] = []
-            token = LAUNCHES.set(launches)
+            outer = LAUNCHES.get()
             try:
+                LAUNCHES.set(launches)  # within the block, or Ctrl-C could leave it set
                 result = function(*arguments, **keywords)
             finally:
-                LAUNCHES.reset(token)
-                if (outer := LAUNCHES.get()) is not None:
+                LAUNCHES.set(outer)
+                if outer is not None:
                     outer += launches
             if len(shortcuts) >= _MOST_SHORTCUTS:
                 shortcuts.clear()

@@ -3,15 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from gpuhal.arrays import layout, operands
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.operands import Readable, Source
 from gpuhal.ops.indexing import gather, masks, scatter, subscripts
 from gpuhal.ops.indexing.scripts import scripted
 from gpuhal.ops.indexing.subscripts import Subscript
-from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
 from gpuhal.runtime.view import View, allocate, checked_shape, writable_view
 
 
@@ -46,10 +43,10 @@ def setitem(x: Array, key: Any, value: Readable) -> None:
     context = operands.context_for(op, x, value)
     subscript = subscripts.parse(writable_view(x, f"{op}: the target"), key, op)
     view, mask, what = subscript.view, subscript.lone_mask, f"{op}: the value"
-    values = operands.source_like(_lowered(value, view.dtype), view.dtype, what)
+    values = operands.assigned(value, view.dtype, what)
     if mask is not None:
         shape = subscript.result_shape((1,))
-        values = _without_leading_ones(values, len(shape))
+        values = operands.without_leading_ones(values, len(shape))
         after = len(shape) - subscript.first - 1
         if len(values.shape) <= after or values.shape[-after - 1] == 1:
             layout.require_broadcast(values.shape, shape, what)
@@ -62,7 +59,7 @@ def setitem(x: Array, key: Any, value: Readable) -> None:
             return
     view, indices, listed, bounds = subscripts.resolve(subscript)
     shape = subscript.result_shape(listed)
-    values = _without_leading_ones(values, len(shape))
+    values = operands.without_leading_ones(values, len(shape))
     layout.require_broadcast(values.shape, shape, what)
     updates = wrap(values) if isinstance(values, View) else values
     scatter.scatter_into(view, indices, listed, updates, "update", bounds)
@@ -89,23 +86,3 @@ def _fill(subscript: Subscript, mask: Source, values: Source, after: int) -> Non
         added = (..., *[None] * (len(mask.shape) - 1), *[slice(None)] * after)
         spread = layout.index(spread, added)
     masks.fill(view, where, spread)
-
-
-def _without_leading_ones(values: Source, rank: int) -> Source:
-    extra = max(len(values.shape) - rank, 0)
-    if set(values.shape[:extra]) != {1}:
-        return values
-    first: Any = (0,) * extra + (...,)
-    return layout.index(values, first) if isinstance(values, View) else values[first]
-
-
-def _lowered(value: Any, dtype: DType) -> Any:
-    """Let `mask[key] = 1` and `counts[key] = 2.0` through, which lose nothing."""
-    if isinstance(value, np.integer | np.floating):
-        value = value if value.dtype == dtype else value.item()
-    if type(value) in PYTHON_SCALARS and dtype.kind in "biu" and value.imag == 0:
-        if dtype.kind == "b":
-            return bool(value) if value in (0, 1) else value
-        if isinstance(value, float) and value.is_integer():
-            return int(value)
-    return value

@@ -89,7 +89,7 @@ def test_asarray_copies_only_when_it_must():
     x = gh.asarray([1, 2], "float32")
     assert gh.asarray(x) is gh.asarray(x, "float32", x.device, copy=False) is x
     assert gh.asarray(x, copy=True) is not x
-    for value, dtype in (x, "int32"), (np.zeros(1), None):
+    for value, dtype in (x, "int32"), ([1.0], None):
         with pytest.raises(ValueError, match="copy=False"):
             gh.asarray(value, dtype, copy=False)
 

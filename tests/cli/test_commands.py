@@ -61,7 +61,7 @@ def test_ops_prints_a_row_for_each_op(gpuhal, device):
     status, out, _ = gpuhal("ops", "--device", device.spec)
     rows = {line.split()[0]: "".join(line.split()[1:]) for line in out.splitlines() if line.strip()}
     assert (status, rows["gather"]) == (0, "N" * 14)
-    assert rows["tanh"] == "." * 9 + ("NNN" if device.capabilities.float64 else "NNE") + ".."
+    assert rows["sigmoid"] == "." * 9 + ("NNN" if device.capabilities.float64 else "NNE") + ".."
 
 
 def test_bench_times_the_rows_that_are_asked_for(gpuhal, device):
