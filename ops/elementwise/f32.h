@@ -6,7 +6,7 @@
 #define REAL(name) math_##name##_f32
 #define COMPLEX(name) math_##name##_c64
 #define NUMBER(x) x##f
-#define R_HUGE 1.0e18f // a sum of two squares is normal between its inverse and this
+#define R_HUGE 1.0e15f // between its inverse and this, squares are far from subnormal or infinite
 #define R_RESCALE 3.0948500982134507e26f // 2^88, which brings any other number between them
 #define R_RESCALE_LOG2 88
 #define R_ROOT_RESCALE 17592186044416.0f // 2^44

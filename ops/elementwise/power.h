@@ -1,5 +1,7 @@
 // Powers of floats.
-HAL_FUNCTION R REAL(pow_half)(R x) { return x == -R_INFINITY ? R_INFINITY : hal_sqrt(R, x + 0); }
+HAL_FUNCTION R REAL(pow_half)(R x) {
+    return x == -R_INFINITY ? R_INFINITY : hal_abs(R, hal_sqrt(R, x));
+}
 
 #if HAL_BITS(R) == 32 && HAL_CPU && HAL_HAS_FP64
 // |x|^y as 2^(y log2 |x|). float64 has the spare bits that this loses, and it has no branch.

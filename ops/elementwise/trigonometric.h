@@ -60,7 +60,8 @@ HAL_FUNCTION f32 math_sin_f32(f32 x) {
     u32 quarters;
     const c64 turn = math_turn(x, &quarters);
     const f32 cosine = turn.re, sine = turn.im;
-    return math_flipped(quarters & 1 ? cosine : sine, quarters << 30 ^ hal_f32_bits(x));
+    const f32 y = math_flipped(quarters & 1 ? cosine : sine, quarters << 30 ^ hal_f32_bits(x));
+    return hal_abs_f32(x) < 1e-4f ? x : y; // Mesa would lose the sign of a zero
 }
 
 HAL_FUNCTION f32 math_cos_f32(f32 x) {
@@ -75,7 +76,7 @@ HAL_FUNCTION f32 math_tan_f32(f32 x) {
     const c64 turn = math_turn(x, &quarters);
     const f32 cosine = turn.re, sine = turn.im;
     const f32 ratio = (quarters & 1 ? cosine : sine) / (quarters & 1 ? sine : cosine);
-    return math_flipped(ratio, quarters << 31 ^ hal_f32_bits(x));
+    return hal_abs_f32(x) < 1e-4f ? x : math_flipped(ratio, quarters << 31 ^ hal_f32_bits(x));
 }
 
 // The angle in the first octant comes from a series around 0 or around pi / 4, and is reflected.

@@ -135,9 +135,10 @@ def test_an_integer_to_a_negative_power_is_an_error(device, either_way):
 def test_in_place_operators_cast_with_no_temporary(device, either_way):
     host, other = sample((3, 20), "float16"), sample((3, 20), "float32", 1)
     x, y = gh.asarray(host), gh.asarray(other)
+    used = device.memory.used
     device.memory.reset_peak()
     x += y
-    assert device.memory.peak == device.memory.used
+    assert device.memory.peak <= used
     host += other
     assert_same_bits(x, host)
 

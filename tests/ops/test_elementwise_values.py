@@ -86,6 +86,13 @@ def arguments(name, dtype):
     return given
 
 
+def subnormal(x):
+    if x.dtype.kind not in "fc" or x.dtype == np.float16:
+        return False
+    parts = abs(np.stack([x.real, x.imag]))
+    return ((parts > 0) & (parts < np.finfo(x.dtype).tiny)).any(axis=0)
+
+
 def defined(name, dtype):
     try:
         with np.errstate(all="ignore"):
@@ -156,6 +163,8 @@ def assert_close(name, got, given, on_host=False):
                 free = False
             if name not in ("maximum", "minimum", "fmax", "fmin", "pow" * is_complex):
                 right &= (part != 0) | (found != 0) | free | (np.signbit(found) == np.signbit(part))
+            if not gh.device().capabilities.subnormals:
+                right |= sum(map(subnormal, [*given, want, exact.astype(want.dtype)])) > 0
             wrong = np.flatnonzero(~right)[:5]
             assert not wrong.size, (name, [x[wrong] for x in given], got[wrong], exact[wrong])
 

@@ -169,11 +169,12 @@ def test_outputs_may_be_the_inputs_with_no_allocation(device):
     a, b = sample(3000, "float32"), sample(3000, "float32", 1)
     x, y = Guarded(a), Guarded(b)
     butterfly = gh.fuse(lambda x, y: (x + y, x - y))
+    used = device.memory.used
     device.memory.reset_peak()
     for _ in range(2):
         butterfly(x.array, y.array, out=(x.array, y.array))
         a, b = a + b, a - b
-    assert device.memory.peak == device.memory.used
+    assert device.memory.peak <= used
     for guarded, want in (x, a), (y, b):
         assert_same_bits(guarded.array, want)
         guarded.check()
