@@ -57,7 +57,8 @@ class Driver(Protocol):
     that take a stream return without waiting for it, except where host memory is not pinned.
 
     Any thread may call, but the runtime never makes two calls that take a stream at once. Failures
-    are `OutOfMemoryError` or `DeviceError`, never the vendor's exception.
+    are `OutOfMemoryError` or `DeviceError`, never the vendor's exception. Once queued work has
+    failed, the device is lost: every later wait must raise `DeviceError` too.
     """
 
     @property

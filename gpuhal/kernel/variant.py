@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from gpuhal.kernel.program import Program, group_size
 from gpuhal.runtime.block import Routine
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import C_NAMES
+from gpuhal.runtime.interrupts import interruptibly
 from gpuhal.runtime.view import View
 from gpuhal.runtime.watchers import timed_on_host
 
@@ -36,13 +37,16 @@ LAUNCHES: ContextVar[list[Launch] | None] = ContextVar("gpuhal.launches", defaul
 def _load(program: Program, context: Context, buffer_count: int) -> Function:
     name, driver = program.signature.name, context.driver
     text = program.source(driver.compiler, context.capabilities)
+
+    def load(image: bytes) -> Function:
+        return context.with_room(partial(driver.load, image, signature.symbol(name), buffer_count))
+
     try:
-        image = cache.binary(driver.compiler, text)
+        image = interruptibly(partial(cache.binary, driver.compiler, text))
         try:
-            return driver.load(image, signature.symbol(name), buffer_count)
+            return load(image)
         except (CompileError, DeviceError):  # a driver can change without changing its version
-            image = cache.binary(driver.compiler, text, refresh=True)
-            return driver.load(image, signature.symbol(name), buffer_count)
+            return load(interruptibly(partial(cache.binary, driver.compiler, text, refresh=True)))
     except CompileError as error:
         raise compile_error(program, context.device.spec, error) from None
 

@@ -63,12 +63,12 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
     stand_ins, buffers = [wrap(view) for view, _ in pairs], [buffer for _, buffer in pairs]
     remaining = iter(stand_ins)
     given = [trees.join(node, remaining) for node in nodes.values()]
-    token = RECORDING.set(recorder)
     try:
+        RECORDING.set(recorder)  # within the block, or Ctrl-C could leave it recording for ever
         returned = fn(*given)
     finally:
         recorder.active = False
-        RECORDING.reset(token)
+        RECORDING.set(None)
     _require_unchanged(name, nodes, given, stand_ins)
     results = Results(returned, recorder, stand_ins, buffers)
     for check in recorder.at_end:

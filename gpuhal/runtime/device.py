@@ -5,18 +5,28 @@ from __future__ import annotations
 import atexit
 import sys
 from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from threading import Lock, RLock
-from typing import Self
+from typing import Self, TypeVar
 
-from gpuhal.hal import Capabilities, DeviceInfo, Error
+from gpuhal.hal import Capabilities, DeviceInfo, Error, OutOfMemoryError
 from gpuhal.runtime import stored
+from gpuhal.runtime.interrupts import wait_for_helpers
 from gpuhal.runtime.pinned import MOST_CACHED, PinnedPool
 from gpuhal.runtime.pool import Memory, Pool
-from gpuhal.runtime.process import holds_driver_state, is_forked, refuse_if_forked
+from gpuhal.runtime.process import (
+    holds_driver_state,
+    is_forked,
+    leak_driver_state,
+    refuse_if_forked,
+)
 from gpuhal.runtime.queue import Mark, Queue, wait_and_raise, wait_and_take_errors
 from gpuhal.runtime.watchers import RECORDING
+
+_Result = TypeVar("_Result")
 
 _MOST_ABANDONED_QUEUES = 32
 _MOST_ERRORS_PRINTED = 16
@@ -67,6 +77,13 @@ class Context:
         scope = SCOPE.get()
         return scope.queue if scope.context is self and scope.queue else self.default_queue
 
+    def with_room(self, make: Callable[[], _Result]) -> _Result:
+        """Return what takes device memory past the pool, which gives up its cache if need be."""
+        with suppress(OutOfMemoryError):
+            return make()
+        self.pool.shrink(0)
+        return make()
+
     def spare_queue(self) -> Queue:
         """Return a queue that no stream uses."""
         refuse_if_forked()
@@ -82,7 +99,7 @@ class Context:
                 return queue
             self.abandoned.append(queue)
         with self.lock:
-            self._queues.append(Queue(self, len(self._queues)))
+            self._queues.append(self.with_room(lambda: Queue(self, len(self._queues))))
             return self._queues[-1]
 
     def marks(self) -> list[Mark]:
@@ -93,8 +110,10 @@ class Context:
         """At exit, end pending work while its memory still exists, and tell of unseen errors."""
         if is_forked():
             return
+        leak_driver_state()  # daemon threads and later handlers may yet add work
         try:
             errors = wait_and_take_errors(self.marks())
+            wait_for_helpers()
         except Error as error:
             errors = [error]
         for unseen in errors[:_MOST_ERRORS_PRINTED]:

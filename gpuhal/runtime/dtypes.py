@@ -26,6 +26,7 @@ FLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128 = DTYPES[9:]
 PYTHON_SCALARS: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT64, complex: COMPLEX128}
 """The weak types, with the dtype that each takes when nothing else decides."""
 
+_MOST_NESTED = 64  # NumPy allows no more axes
 _CANONICAL = {dtype: dtype for dtype in DTYPES}
 _KIND_ORDER = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 _KIND_NAMES = {"O": "object", "S": "string", "U": "string", "T": "string", "V": "structured"}
@@ -70,7 +71,7 @@ def host_array(value: object, what: str) -> HostArray:
     if type(value) is not np.ndarray:
         if value is None:
             raise TypeError(f"{what}: expected an array or a number, got None")
-        if _has_mask(value):
+        if _has_mask(value, what):
             raise TypeError(f"{what}: masked arrays are not supported; use .filled() first")
         try:
             value = np.asarray(value)
@@ -80,10 +81,14 @@ def host_array(value: object, what: str) -> HostArray:
     return value
 
 
-def _has_mask(value: object) -> bool:
+def _has_mask(value: object, what: str, depth: int = 0) -> bool:
     """Find a masked array, in nested lists too, where NumPy would drop its mask silently."""
     if isinstance(value, list | tuple):
-        return not set(map(type, value)).issubset(PYTHON_SCALARS) and any(map(_has_mask, value))
+        if depth >= _MOST_NESTED:
+            raise ValueError(f"{what}: lists are nested above the limit of {_MOST_NESTED} deep")
+        return not set(map(type, value)).issubset(PYTHON_SCALARS) and any(
+            _has_mask(each, what, depth + 1) for each in value
+        )
     return isinstance(value, np.ndarray) and hasattr(value, "filled") and hasattr(value, "mask")
 
 
@@ -123,7 +128,7 @@ def scalar(value: Any, dtype: DType, what: str) -> np.generic:
 
 def weak_array(values: object, dtype: DType, what: str) -> HostArray:
     """Return nested lists of numbers as `dtype`, by the rules for a lone scalar."""
-    if _has_mask(values):
+    if _has_mask(values, what):
         host_array(values, what)
     try:
         natural = np.asarray(values)

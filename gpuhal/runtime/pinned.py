@@ -48,8 +48,8 @@ class PinnedPool:
         with self._lock:
             self._collect(MOST_CACHED)
             if self._free[size]:
-                block = self._free[size].pop()
                 self._cached -= size
+                block = self._free[size].pop()
             else:
                 try:
                     block = self._driver.pin(size)
@@ -66,9 +66,9 @@ class PinnedPool:
     def _collect(self, keep: int) -> None:
         while self._returned:
             block = self._returned.popleft()
-            self._free[block.size].append(block)
             self._cached += block.size
+            self._free[block.size].append(block)
         while self._cached > keep:
-            block = self._free[max(size for size, free in self._free.items() if free)].pop()
-            self._cached -= block.size
-            self._driver.unpin(block)
+            size = max(size for size, free in self._free.items() if free)
+            self._cached -= size
+            self._driver.unpin(self._free[size].pop())

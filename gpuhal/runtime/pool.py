@@ -9,6 +9,7 @@ from threading import RLock
 from typing import Any
 
 from gpuhal.hal import Capabilities, Driver, OutOfMemoryError
+from gpuhal.runtime.interrupts import interruptibly
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.queue import Block, Mark, Queue
 from gpuhal.runtime.ranges import Ranges
@@ -33,13 +34,17 @@ class Allocation:
 
 
 class Pool:
-    """Lends blocks. A freed one is reused at once by its own queue, and by others when idle."""
+    """Lends blocks. A freed one is reused at once by its own queue, and by others when idle.
+
+    Wherever Ctrl-C strikes, its counts stay true, and at worst one block stays in use for good.
+    """
 
     def __init__(self, driver: Driver, capabilities: Capabilities, lock: RLock, spec: str) -> None:
         self._driver = driver
         self._capabilities = capabilities
         self._lock = lock
         self._spec = spec
+        self._blocks: set[Block] = set()  # a CPU's memory goes with the last reference, used or not
         self._returned: deque[Block] = deque()
         self._free: dict[int, list[Block]] = {}  # by size, the least recently freed size first
         self._used = self._cached = 0
@@ -118,25 +123,39 @@ class Pool:
                 self._collect()
                 if self._cached <= keep:
                     return
-                block = self._remove(next(iter(self._free)), 0) if self._free else None
-            if block:
-                _wait_for_uses(block)
-                self._driver.free(block.buffer)
-            else:
+                block = next(iter(self._free.values()))[0] if self._free else None
+                marks = _unfinished([block]) if block else []
+                if block and not marks:
+                    self._blocks.remove(self._remove(block.nbytes, 0))
+            if not block:
                 self._reclaim()
+            elif not marks:
+                self._driver.free(block.buffer)
+            for mark in marks:
+                mark.queue.wait(mark)
 
     def _reclaim(self) -> None:
         """End the quarantine: its blocks become free, or else the driver's to release."""
         with self._lock:
-            blocks, self._quarantined = self._quarantined, []
-            self._cached -= sum(block.nbytes for block in blocks)
-        for block in blocks:
-            _wait_for_uses(block)
+            quarantine, blocks = self._quarantined, list(self._quarantined)
+            marks = _unfinished(blocks)
+        for mark in marks:
+            mark.queue.wait(mark)
         driver: Any = self._driver
-        if blocks and driver.sharing.reclaim([block.buffer for block in blocks]):
-            with self._lock:
-                for block in blocks:
-                    self._cache(block)
+        buffers = [block.buffer for block in blocks]
+        reusable = bool(blocks) and interruptibly(lambda: driver.sharing.reclaim(buffers))
+        nbytes, count = sum(block.nbytes for block in blocks), len(blocks)
+        with self._lock:
+            if self._quarantined is not quarantine:  # another thread has done it
+                return
+            self._quarantined = quarantine[count:]
+            self._cached -= nbytes
+            if reusable:
+                self._used += nbytes
+                self._returned += blocks
+                self._collect()
+            else:
+                self._blocks.difference_update(blocks)
 
     def _ceiling(self) -> int:
         memory = self._capabilities.memory_bytes
@@ -148,7 +167,9 @@ class Pool:
                 if self._ceiling() == self.limit:
                     raise OutOfMemoryError(f"memory.limit is {readable(self._ceiling())}")
                 raise OutOfMemoryError(f"the device has {readable(self._ceiling())}")
-            return self._lend(Block(self._driver.allocate(size), size))
+            block = Block(self._driver.allocate(size), size)
+            self._blocks.add(block)
+            return self._lend(block)
 
     def _lend(self, block: Block) -> Allocation:
         self._used += block.nbytes
@@ -166,16 +187,17 @@ class Pool:
             others = [(other, tick) for other, tick in block.uses.items() if other is not queue]
             if not all(other.has_reached(tick) for other, tick in others):
                 continue
-            for other, _ in others:
-                del block.uses[other]
             if block.writer is not queue:
                 block.writer = None
+            for other, _ in others:
+                del block.uses[other]
             return self._remove(size, place)
         return None
 
     def _remove(self, size: int, place: int) -> Block:
         free = self._free[size]
-        block = free.pop(place)
+        block = free[place]
+        del free[place]
         if not free:
             del self._free[size]
         self._cached -= size
@@ -183,24 +205,27 @@ class Pool:
 
     def _collect(self) -> None:
         while self._returned:
-            block = self._returned.popleft()
-            self._used -= block.nbytes
-            self._cache(block)
+            block = self._returned[0]
+            size = block.nbytes
+            free = self._free.get(size)
+            if free:
+                del self._free[size]  # to put it last
+            self._free[size] = free = free or []
+            del self._returned[0]
+            self._used -= size
+            self._cached += size
+            free.append(block)
         while self._returned_shared:
-            block = self._returned_shared.popleft()
+            block = self._returned_shared[0]
+            del self._returned_shared[0]
             self._used -= block.nbytes
             self._cached += block.nbytes
             self._quarantined.append(block)
 
-    def _cache(self, block: Block) -> None:
-        self._cached += block.nbytes
-        free = self._free[block.nbytes] = self._free.pop(block.nbytes, [])
-        free.append(block)
 
-
-def _wait_for_uses(block: Block) -> None:
-    for mark in [queue.mark_reaching(tick) for queue, tick in block.uses.items()]:
-        mark.queue.wait(mark)
+def _unfinished(blocks: list[Block]) -> list[Mark]:
+    uses = [use for block in blocks for use in block.uses.items()]
+    return [queue.mark_reaching(tick) for queue, tick in uses if not queue.has_reached(tick)]
 
 
 class Memory:

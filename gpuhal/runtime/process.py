@@ -28,12 +28,16 @@ def refuse_if_forked() -> None:
         )
 
 
+def leak_driver_state() -> None:
+    """Keep the drivers' objects and memory from being destroyed, even at exit."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(_driver_state))
+
+
 def _after_fork() -> None:
     global _forked
     if _driver_state:
         _forked = True
-        # Leak it all. The destructors would wait for driver threads that the child lacks.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_driver_state))
+        leak_driver_state()  # the destructors would wait for driver threads that the child lacks
 
 
 if hasattr(os, "register_at_fork"):

@@ -32,7 +32,7 @@ class Queue(Timeline):
     """One native stream, as ops see it."""
 
     def __init__(self, context: Context, number: int) -> None:
-        super().__init__(context.driver, context.lock)
+        super().__init__(context.driver, context.lock, context.capabilities.kind)
         self.context = context
         self.number = number
         """Its place among its device's queues; the default one is 0."""
@@ -118,9 +118,7 @@ class Queue(Timeline):
         with self._lock:
             self._claim((), (block,))
             with timed_on_device(self, "upload", host.size):
-                self._note_transfer(
-                    host, self._driver.upload(self._stream, block.buffer, offset, host)
-                )
+                self._transfer(self._driver.upload, block, offset, host)
         self.pace()
 
     def stage(self, block: Block, offset: int, host: HostBytes) -> None:
@@ -147,15 +145,16 @@ class Queue(Timeline):
         with self._lock:
             self._claim((block,), ())
             with timed_on_device(self, "download", host.size):
-                self._note_transfer(
-                    host, self._driver.download(self._stream, block.buffer, offset, host)
-                )
+                self._transfer(self._driver.download, block, offset, host)
             if then:
                 self._next.callbacks.append(then)
         self.pace()
 
-    def _note_transfer(self, host: HostBytes, copying: object) -> None:
-        self._next.held += host, copying
+    def _transfer(
+        self, start: Callable[..., object], block: Block, offset: int, host: HostBytes
+    ) -> None:
+        self._next.held.append(host)
+        self._next.held.append(start(self._stream, block.buffer, offset, host))
         self._next.staged_bytes += host.size
         self._unpaced_bytes += host.size
 
@@ -191,8 +190,8 @@ class Queue(Timeline):
         for queue, used in block.uses.items():
             if queue is not self:
                 self._order_after(queue, used)
-        block.uses = {}
-        block.writer = self
+        block.uses = {self: self._tick}
+        block.writer, block.written = self, self._tick
 
     def order_after(self, mark: Mark) -> None:
         """Order later work after a mark. No driver can wait for another's, so the host does."""
@@ -237,7 +236,8 @@ class Queue(Timeline):
         while True:
             with self._lock:
                 if self._reports is None:
-                    self._reports = Reports(self._driver, self._stream, self._pinned.take)
+                    make = partial(Reports, self._driver, self._stream, self._pinned.take)
+                    self._reports = self.context.with_room(make)
                 if self._reports.free_offsets:
                     return Block(self._reports.buffer, SLOT_BYTES), self._reports.free_offsets.pop()
                 oldest = self._pending[0] if self._pending else self.mark()
@@ -260,9 +260,7 @@ class Queue(Timeline):
             self._claim((block,), outputs)
             while describes:
                 words = self._take_staging(len(describes) * SLOT_BYTES)
-                self._note_transfer(
-                    words, self._driver.download(self._stream, block.buffer, offset, words)
-                )
+                self._transfer(self._driver.download, block, offset, words)
                 self._next.callbacks.append(partial(self._read_slots, self._tick, words, describes))
                 describes, offset = describes[words.size // SLOT_BYTES :], offset + words.size
 

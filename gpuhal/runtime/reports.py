@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.hal import Driver, HostBytes
+from gpuhal.hal import Driver, Error, HostBytes
 
 Describe = Callable[[int, int], Exception]
 """Turns a slot's code and value into the error to raise."""
@@ -45,7 +45,11 @@ class Reports:
         self._zeros[:] = 0
         self._words = self._mirror.view(np.int64)
         self.buffer = driver.allocate(nbytes)
-        self._cleared = driver.upload(stream, self.buffer, 0, self._zeros)
+        try:
+            self._cleared = driver.upload(stream, self.buffer, 0, self._zeros)
+        except Error:
+            driver.free(self.buffer)
+            raise
         self.free_offsets = list(range(nbytes - SLOT_BYTES, -1, -SLOT_BYTES))
 
     def fetch(self, checks: list[Check]) -> object:

@@ -7,6 +7,7 @@ from gpuhal.hal import Place, Sharing, UnsupportedError, Window
 from gpuhal.hal.sharing import ADDRESSES, DL_CPU
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.pool import Allocation
+from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.queue import Block, Mark, wait_and_raise
 from gpuhal.runtime.ranges import Holder
 from gpuhal.runtime.view import View, checked_shape
@@ -46,6 +47,7 @@ class _Borrowed(Allocation):
 
 def sharing_of(context: Context) -> Sharing | None:
     """Return the optional part of a device's driver."""
+    refuse_if_forked()
     return getattr(context.driver, "sharing", None)
 
 

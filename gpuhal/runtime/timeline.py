@@ -5,6 +5,9 @@ write and of each queue's last use, and work that conflicts with another queue's
 *mark* there: a native event, with all that must happen once it ends. A queue's *clock* says how far
 into the other queues its work is already ordered. That spares repeated waits, and tells which
 errors a wait on the host must raise.
+
+Ctrl-C can strike at the start of any function and after any call to C. So here and in the pools,
+changes that belong together have no call between them, and a record goes only once it is dealt with.
 """
 
 from __future__ import annotations
@@ -13,16 +16,22 @@ from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from threading import RLock
+from time import perf_counter
 from typing import Any
 
 from gpuhal.hal import Driver
+from gpuhal.runtime.interrupts import handles_signals, interruptibly
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.reports import Check, Reports
 from gpuhal.runtime.watchers import refuse_if_recording
 
 _MOST_ERRORS_KEPT = 4096
 _MOST_NOTES = 16
+# A wait through a helper thread ends later, so a short one polls. On a CPU that takes a core.
+_CPU_POLLING_SECONDS = 100e-6
+_POLLING_SECONDS = 2e-3
 
 
 @dataclass(slots=True, eq=False)
@@ -42,8 +51,9 @@ class Mark:
 class Timeline:
     """A native stream's marks and errors. A device's streams share a lock, released for a wait."""
 
-    def __init__(self, driver: Driver, lock: RLock) -> None:
+    def __init__(self, driver: Driver, lock: RLock, kind: str) -> None:
         self._driver = driver
+        self._polling_seconds = _CPU_POLLING_SECONDS if kind == "cpu" else _POLLING_SECONDS
         self._lock = lock
         self._stream = driver.create_stream()
         self._tick = 0
@@ -88,8 +98,8 @@ class Timeline:
             mark.event = self._driver.record(self._stream, timed)
             mark.tick, mark.clock = self._tick, self._clock
             self._next = Mark(self, 0, {})
-            self._pending.append(mark)
             self._latest = mark
+            self._pending.append(mark)
             return mark
 
     def mark_reaching(self, tick: int) -> Mark:
@@ -105,8 +115,17 @@ class Timeline:
         """Block until one of this queue's marks has ended. Errors stay for `take_errors`."""
         refuse_if_forked()
         if mark.tick > self._ended.tick:
-            self._driver.synchronize(mark.event)
+            self._synchronize(mark.event)
         self._settle(mark)
+
+    def _synchronize(self, event: Any) -> None:
+        if handles_signals():
+            deadline = perf_counter() + self._polling_seconds
+            while not self._driver.is_done(event):
+                if perf_counter() > deadline:
+                    interruptibly(partial(self._driver.synchronize, event))
+                    return
+        self._driver.synchronize(event)
 
     def has_reached(self, tick: int) -> bool:
         """Say, without waiting, whether the work up to a tick has ended."""
@@ -136,19 +155,26 @@ class Timeline:
         with self._lock:
             while self._pending and self._pending[0].tick <= tick:
                 mark = self._pending[0]
-                for callback in mark.callbacks:
-                    callback()
+                while mark.callbacks:
+                    try:
+                        mark.callbacks[0]()
+                    except Exception as error:  # raised from here, it would fail every later wait
+                        self._keep(mark.tick, error)
+                    del mark.callbacks[0]
                 while mark.checks:
-                    self._read_report(mark.checks.pop())
-                mark.callbacks, mark.held = [], []
-                self._ended = self._pending.popleft()
+                    self._read_report(mark.checks)
+                self._ended = mark
+                del self._pending[0]
+                mark.held = []
 
-    def _read_report(self, check: Check) -> None:
+    def _read_report(self, checks: list[Check]) -> None:
         assert self._reports
+        check = checks[-1]
         if error := self._reports.read(check):
-            self._keep(check.tick, error)
             self._tick += 1
             self._next.held.append(self._reports.clear(check.offset))
+            self._keep(check.tick, error)
+        del checks[-1]
         self._reports.free_offsets.append(check.offset)
 
     def _keep(self, tick: int, error: Exception) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 from math import prod
 from typing import Any, SupportsIndex
 
@@ -26,11 +27,13 @@ def checked_shape(shape: ShapeLike, what: str) -> Shape:
     """Return an integer or a sequence of them as a shape."""
     given: Any = shape
     try:
-        extents = tuple(map(operator.index, given if np.iterable(given) else (given,)))
+        listed = islice(given, MAX_RANK + 1) if np.iterable(given) else (given,)  # it may not end
+        extents = tuple(map(operator.index, listed))
     except TypeError:
         raise TypeError(f"{what}: a shape is an int or a sequence of ints, got {shape!r}") from None
     if len(extents) > MAX_RANK:
-        raise ValueError(f"{what}: rank {len(extents)} is above the limit of {MAX_RANK}")
+        rank = len(given) if isinstance(given, tuple | list) else f"{MAX_RANK + 1} or more"
+        raise ValueError(f"{what}: rank {rank} is above the limit of {MAX_RANK}")
     if min(extents, default=0) < 0:
         raise ValueError(f"{what}: shape {extents} has a negative extent")
     if prod(filter(None, extents)) >= _MAX_SIZE:

@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pyopencl as cl
@@ -71,6 +71,7 @@ class OpenCLDriver:
         self._on_host = capabilities.kind == "cpu"
         self._shares_pages = capabilities.cpu_shape
         self._starts_unflushed = is_pocl(device)
+        self._failure: str | None = None
         self.compiler = OpenCLCompiler(self._context, device, capabilities)
         self.sharing = OpenCLSharing(self._context, device, self._shares_pages)
 
@@ -80,6 +81,7 @@ class OpenCLDriver:
 
     @allocating()
     def allocate(self, nbytes: int) -> cl.Buffer:
+        self._require_working()
         self._require_room(nbytes)
         if self._shares_pages:  # so that NumPy can be given its address
             self.sharing.reclaim(())  # lets go of what outsiders have finished with since
@@ -142,6 +144,7 @@ class OpenCLDriver:
 
     @translated
     def record(self, stream: cl.CommandQueue, timed: bool) -> cl.Event:
+        self._require_working()
         event = cl.enqueue_marker(stream)
         stream.flush()  # or another queue, or a poll, could wait for it for ever
         return event
@@ -150,16 +153,31 @@ class OpenCLDriver:
     def wait(self, stream: cl.CommandQueue, event: cl.Event) -> None:
         cl.enqueue_barrier(stream, wait_for=[event])
 
-    @translated
     def is_done(self, event: cl.Event) -> bool:
-        status = event.command_execution_status
+        self._require_working()
+        try:
+            status = event.command_execution_status
+        except cl.Error as error:
+            self._lose(str(error))
         if status < 0:
-            raise DeviceError(f"queued work failed with OpenCL status {status}")
+            self._lose(f"OpenCL status {status}")
         return status == cl.command_execution_status.COMPLETE
 
-    @translated
     def synchronize(self, event: cl.Event) -> None:
-        event.wait()
+        self._require_working()
+        try:
+            event.wait()
+        except cl.Error as error:
+            self._lose(str(error))
+
+    def _lose(self, cause: str) -> NoReturn:
+        """Some drivers go on after failed work, and would hand back memory that it never wrote."""
+        self._failure = f"the device is lost, as queued work failed ({cause}); restart the process"
+        raise DeviceError(self._failure)
+
+    def _require_working(self) -> None:
+        if self._failure:
+            raise DeviceError(self._failure)
 
     @translated
     def seconds_between(self, start: cl.Event, end: cl.Event) -> float:
@@ -186,6 +204,8 @@ class OpenCLDriver:
     ) -> None:
         # Arguments live in the shared kernel object until the enqueue; the runtime's lock covers
         # both. The public `set_arg` tries each type in turn, and takes 10 µs to reach bytes.
+        if self._failure:
+            raise DeviceError(self._failure)
         try:
             slot = 0
             for buffer in buffers:

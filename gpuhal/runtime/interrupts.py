@@ -1,0 +1,83 @@
+"""Letting Ctrl-C through while a driver compiles or waits.
+
+Python handles signals in the main thread, and only between calls to C. So that thread hands such a
+call to a helper and waits for the answer. An interrupted call runs on, and its answer is dropped.
+"""
+
+import signal
+import sys
+import time
+from _thread import start_new_thread  # unlike `Thread.start`, it neither waits nor takes locks
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from threading import get_ident, main_thread
+from typing import Any, TypeVar
+
+_Result = TypeVar("_Result")
+_Answers = SimpleQueue[tuple[Any, BaseException | None]]
+_Jobs = SimpleQueue[tuple[Callable[[], Any], _Answers]]
+
+_NAP_SECONDS = 0.05  # a signal that another thread receives wakes nobody
+
+_idle: list[_Jobs] = []
+_busy: set[_Jobs] = set()
+
+
+def handles_signals() -> bool:
+    """Say whether Ctrl-C is raised in this thread, while a helper could still run."""
+    return get_ident() == main_thread().ident and not sys.is_finalizing()
+
+
+def interruptibly(call: Callable[[], _Result]) -> _Result:
+    """Return `call()`, which must take none of the runtime's locks: the caller may hold them."""
+    jobs = _helper() if handles_signals() else None
+    if jobs is None:
+        return call()
+    answers: _Answers = SimpleQueue()
+    jobs.put((call, answers))
+    while True:
+        try:
+            result, error = answers.get(timeout=_NAP_SECONDS)
+            break
+        except Empty:
+            continue
+    if error is None:
+        return result  # type: ignore[no-any-return]
+    try:
+        raise error
+    finally:
+        del error  # or a cycle would keep the callers' arrays alive
+
+
+def wait_for_helpers() -> None:
+    """Let interrupted calls end. A compiler crashes if the process exits around it."""
+    while _busy:
+        time.sleep(_NAP_SECONDS)
+
+
+def _helper() -> _Jobs | None:
+    if _idle:
+        return _idle.pop()
+    jobs: _Jobs = SimpleQueue()
+    try:
+        start_new_thread(_serve, (jobs,))
+    except RuntimeError:  # the process is out of threads, or is exiting
+        return None
+    return jobs
+
+
+def _serve(jobs: _Jobs) -> None:
+    if hasattr(signal, "pthread_sigmask"):
+        # A terminal signals our children too, and PoCL aborts if its linker dies. They inherit this.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    while True:
+        call, answers = jobs.get()
+        _busy.add(jobs)
+        try:
+            answer: Any = call(), None
+        except BaseException as error:
+            answer = None, error
+        _busy.remove(jobs)
+        _idle.append(jobs)
+        answers.put(answer)
+        del call, answers, answer
