@@ -55,14 +55,14 @@ def _run(fn: Callable[..., Any], tree: Tree, arguments: Any, keywords: Any, out:
         tree.root, tree.size = Step(0), 0
     outs = None if out is None else list(out) if isinstance(out, tuple | list) else [out]
     trace = Trace(tree, common_context("fuse", *arguments, *keywords.values(), *outs or ()))
-    token = _ACTIVE.set(trace)
     try:
+        _ACTIVE.set(trace)  # within the block, or Ctrl-C could leave it open
         returned = _call(fn, trace, arguments, keywords)
         several = isinstance(returned, tuple | list)
         steps = tuple([_result(trace, each) for each in (returned if several else (returned,))])
     finally:
         trace.open = False
-        _ACTIVE.reset(token)
+        _ACTIVE.set(outer)
     arrays = _launch(trace, steps, outs)
     return _like(returned, arrays) if several else arrays[0]
 

@@ -213,6 +213,8 @@ def test_each_function_in_a_kernel_of_its_own(name, either_way):
 def test_every_function_in_other_dtypes(names, dtype, device):
     if dtype in ("float64", "complex128") and not device.capabilities.float64:
         pytest.skip("NumPy computes these")
+    if dtype == "complex64" and "llvmpipe" in device.name:
+        pytest.skip("Mesa takes minutes to compile so many complex functions")
     check(names, dtype)
 
 
