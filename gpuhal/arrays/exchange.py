@@ -73,7 +73,7 @@ class Exchange(DeviceArray):
         address = sharing.lend(view, shares, queued=own != _HOST).start
         if outside is not None:
             sharing.hand_over(view.context, [view], outside)
-        elif stream != _UNORDERED:
+        elif stream != _UNORDERED or copied:  # no consumer can have ordered itself after a copy
             sharing.hand_to_host(view.context, [view])
         window = Window(address, view.shape, view.strides, view.dtype, view.writable, view)
         return dlpack.write(window, own, versioned=versioned, copied=copied)

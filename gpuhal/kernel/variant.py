@@ -16,6 +16,7 @@ from gpuhal.kernel.program import Program, group_size
 from gpuhal.runtime.block import Routine
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import C_NAMES
+from gpuhal.runtime.ending import awaited_at_exit
 from gpuhal.runtime.interrupts import interruptibly
 from gpuhal.runtime.view import View
 from gpuhal.runtime.watchers import timed_on_host
@@ -39,7 +40,8 @@ def _load(program: Program, context: Context, buffer_count: int) -> Function:
     text = program.source(driver.compiler, context.capabilities)
 
     def load(image: bytes) -> Function:
-        return context.with_room(partial(driver.load, image, signature.symbol(name), buffer_count))
+        call = partial(driver.load, image, signature.symbol(name), buffer_count)
+        return context.with_room(lambda: awaited_at_exit(call))
 
     try:
         image = interruptibly(partial(cache.binary, driver.compiler, text))

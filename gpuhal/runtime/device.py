@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,22 +12,16 @@ from typing import Self, TypeVar
 
 from gpuhal.hal import Capabilities, DeviceInfo, Error, OutOfMemoryError
 from gpuhal.runtime import stored
-from gpuhal.runtime.interrupts import wait_for_helpers
+from gpuhal.runtime.ending import finish_at_exit
 from gpuhal.runtime.pinned import MOST_CACHED, PinnedPool
 from gpuhal.runtime.pool import Memory, Pool
-from gpuhal.runtime.process import (
-    holds_driver_state,
-    is_forked,
-    leak_driver_state,
-    refuse_if_forked,
-)
+from gpuhal.runtime.process import holds_driver_state, refuse_if_forked
 from gpuhal.runtime.queue import Mark, Queue, wait_and_raise, wait_and_take_errors
 from gpuhal.runtime.watchers import RECORDING
 
 _Result = TypeVar("_Result")
 
 _MOST_ABANDONED_QUEUES = 32
-_MOST_ERRORS_PRINTED = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +59,7 @@ class Context:
         self.abandoned: deque[Queue] = deque()
         """Queues whose `Stream` was dropped. Their work still runs, and they get reused."""
         holds_driver_state(self)
-        atexit.register(self._finish)
+        finish_at_exit(self)
 
     def queue(self) -> Queue:
         """Return the queue for an op on this device: the current one if it is this device's."""
@@ -99,6 +91,8 @@ class Context:
                 return queue
             self.abandoned.append(queue)
         with self.lock:
+            if crowded and self.abandoned:  # all hold errors that nobody has waited for
+                return self.abandoned.popleft()
             self._queues.append(self.with_room(lambda: Queue(self, len(self._queues))))
             return self._queues[-1]
 
@@ -106,19 +100,14 @@ class Context:
         """Return marks after all the work queued so far."""
         return [queue.mark() for queue in tuple(self._queues)]
 
-    def _finish(self) -> None:
-        """At exit, end pending work while its memory still exists, and tell of unseen errors."""
-        if is_forked():
-            return
-        leak_driver_state()  # daemon threads and later handlers may yet add work
+    def finish(self) -> list[str]:
+        """Wait for all its work, and describe the errors that nobody has seen."""
         try:
             errors = wait_and_take_errors(self.marks())
-            wait_for_helpers()
         except Error as error:
             errors = [error]
-        for unseen in errors[:_MOST_ERRORS_PRINTED]:
-            heading = f"gpuhal: an error on {self.device.spec} was never waited for"
-            print(f"{heading}: {type(unseen).__name__}: {unseen}", file=sys.stderr)
+        heading = f"an error on {self.device.spec} was never waited for"
+        return [f"{heading}: {type(unseen).__name__}: {unseen}" for unseen in errors]
 
 
 class Device:

@@ -6,12 +6,13 @@ call to a helper and waits for the answer. An interrupted call runs on, and its 
 
 import signal
 import sys
-import time
 from _thread import start_new_thread  # unlike `Thread.start`, it neither waits nor takes locks
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from threading import get_ident, main_thread
 from typing import Any, TypeVar
+
+from gpuhal.runtime.ending import awaited_at_exit
 
 _Result = TypeVar("_Result")
 _Answers = SimpleQueue[tuple[Any, BaseException | None]]
@@ -20,7 +21,6 @@ _Jobs = SimpleQueue[tuple[Callable[[], Any], _Answers]]
 _NAP_SECONDS = 0.05  # a signal that another thread receives wakes nobody
 
 _idle: list[_Jobs] = []
-_busy: set[_Jobs] = set()
 
 
 def handles_signals() -> bool:
@@ -32,7 +32,7 @@ def interruptibly(call: Callable[[], _Result]) -> _Result:
     """Return `call()`, which must take none of the runtime's locks: the caller may hold them."""
     jobs = _helper() if handles_signals() else None
     if jobs is None:
-        return call()
+        return awaited_at_exit(call)
     answers: _Answers = SimpleQueue()
     jobs.put((call, answers))
     while True:
@@ -49,12 +49,6 @@ def interruptibly(call: Callable[[], _Result]) -> _Result:
         del error  # or a cycle would keep the callers' arrays alive
 
 
-def wait_for_helpers() -> None:
-    """Let interrupted calls end. A compiler crashes if the process exits around it."""
-    while _busy:
-        time.sleep(_NAP_SECONDS)
-
-
 def _helper() -> _Jobs | None:
     if _idle:
         return _idle.pop()
@@ -68,16 +62,14 @@ def _helper() -> _Jobs | None:
 
 def _serve(jobs: _Jobs) -> None:
     if hasattr(signal, "pthread_sigmask"):
-        # A terminal signals our children too, and PoCL aborts if its linker dies. They inherit this.
+        # A terminal signals children too, and PoCL aborts if its linker dies. They inherit this.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     while True:
         call, answers = jobs.get()
-        _busy.add(jobs)
         try:
-            answer: Any = call(), None
+            answer: Any = awaited_at_exit(call, helping=True), None
         except BaseException as error:
             answer = None, error
-        _busy.remove(jobs)
         _idle.append(jobs)
         answers.put(answer)
         del call, answers, answer

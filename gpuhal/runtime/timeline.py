@@ -7,7 +7,7 @@ into the other queues its work is already ordered. That spares repeated waits, a
 errors a wait on the host must raise.
 
 Ctrl-C can strike at the start of any function and after any call to C. So here and in the pools,
-changes that belong together have no call between them, and a record goes only once it is dealt with.
+changes that belong together have no call between them, and a record goes once it is dealt with.
 """
 
 from __future__ import annotations
@@ -121,11 +121,11 @@ class Timeline:
     def _synchronize(self, event: Any) -> None:
         if handles_signals():
             deadline = perf_counter() + self._polling_seconds
-            while not self._driver.is_done(event):
-                if perf_counter() > deadline:
-                    interruptibly(partial(self._driver.synchronize, event))
+            while perf_counter() < deadline:
+                if self._driver.is_done(event):
+                    self._driver.synchronize(event)
                     return
-        self._driver.synchronize(event)
+        interruptibly(partial(self._driver.synchronize, event))
 
     def has_reached(self, tick: int) -> bool:
         """Say, without waiting, whether the work up to a tick has ended."""

@@ -101,6 +101,25 @@ for waits in False, True, False, True:
         assert outcome(code, device) == ("", "", 0)
 
 
+@pytest.mark.threads
+def test_an_exit_handler_that_runs_late_may_join_a_daemon_and_leave_work_pending(device):
+    handler = """
+import atexit
+def handler():
+    stop.set(), daemon.join()
+    ops.gather(x, gh.asarray([77], "int32"))
+atexit.register(handler)
+"""
+    code = """
+stop = threading.Event()
+daemon = threading.Thread(target=lambda: (stop.wait(), print((x + x).numpy().min())), daemon=True)
+daemon.start()
+"""
+    child = run_python(handler + _START + code, device=device, timeout=120)
+    assert (child.stdout, child.returncode) == ("2\n", 0)
+    assert "never waited for: IndexError" in child.stderr
+
+
 def test_a_lost_device_fails_every_later_use(device):
     """OpenCL reports a failure only on the event that it struck. CUDA and HIP, on every call."""
     code = """

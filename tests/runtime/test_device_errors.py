@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 
 import gpuhal as gh
 from gpuhal import ops
 from gpuhal.runtime import queue
+from gpuhal.runtime.device import context_of
 from tests.support import run_python
 
 
@@ -94,3 +96,24 @@ def test_each_of_many_errors_is_raised_by_its_own_event():
     for k, event in enumerate(events):
         with pytest.raises(IndexError, match=f"index {10 + k}"):
             event.synchronize()
+
+
+def test_dropped_streams_with_unseen_errors_do_not_pile_up(device):
+    queues = context_of(device)._queues
+    before = len(queues)
+    for _ in range(before + 40):
+        with gh.Stream():
+            fail()
+    assert len(queues) <= before + 33
+    with pytest.raises(IndexError):
+        device.synchronize()
+
+
+def test_a_download_that_cannot_land_fails_one_wait(device, monkeypatch):
+    monkeypatch.setattr(queue.Queue, "pace", lambda _: None)  # it could let the copy land early
+    host = np.empty((2, 2), "float32", "F")
+    gh.asarray([[1, 2], [3, 4]], "float32").download(host)
+    host.flags.writeable = False
+    with pytest.raises(ValueError, match="read-only"):
+        device.synchronize()
+    assert gh.asarray([3]).item() == 3
