@@ -21,7 +21,7 @@ from threading import RLock
 from time import perf_counter
 from typing import Any
 
-from gpuhal.hal import Driver
+from gpuhal.hal import DeviceError, Driver
 from gpuhal.runtime.interrupts import handles_signals, interruptibly
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.reports import Check, Reports
@@ -119,13 +119,20 @@ class Timeline:
         self._settle(mark)
 
     def _synchronize(self, event: Any) -> None:
-        if handles_signals():
-            deadline = perf_counter() + self._polling_seconds
-            while perf_counter() < deadline:
-                if self._driver.is_done(event):
-                    self._driver.synchronize(event)
-                    return
-        interruptibly(partial(self._driver.synchronize, event))
+        if handles_signals() and self._ends_soon(event):
+            self._driver.synchronize(event)
+        else:
+            interruptibly(partial(self._driver.synchronize, event))
+
+    def _ends_soon(self, event: Any) -> bool:
+        deadline = perf_counter() + self._polling_seconds
+        try:
+            while not self._driver.is_done(event):
+                if perf_counter() > deadline:
+                    return False
+        except DeviceError:  # the wait that follows reports it
+            pass
+        return True
 
     def has_reached(self, tick: int) -> bool:
         """Say, without waiting, whether the work up to a tick has ended."""

@@ -43,8 +43,8 @@ def test_the_device_works_on_after_an_interrupt_at_any_point(device, family, mon
     x = family.operands()
     before = x.values()
     want = as_bytes(family.call(x))
-    # An op on large arrays spends its time in the same code as one on small arrays.
-    for turn in count(0, 1 if family.dtype == "int32" else 13):
+    # Ops on large arrays take longer, and share most of their points with those on small ones.
+    for turn in count(0, 1 if family.dtype == "int32" else 29):
         x = family.operands()
         with interrupting(turn) as struck, suppress(KeyboardInterrupt):
             family.call(x)
