@@ -3,7 +3,7 @@
 An array is seen as *sheets* of *rows* by *columns*, where the rows are the scanned axis. A task
 takes a *tile* of neighbouring columns down the rows, on a GPU a *span* of them at a time. If that
 gives the device too few tasks, the rows are split into *parts*, whose totals are found first. So
-no group ever waits for another.
+no group waits for another. Where one may, long single columns take the quicker way of chain.py.
 """
 
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from gpuhal.arrays import elementwise, layout, walk
 from gpuhal.hal import Capabilities
 from gpuhal.kernel.program import group_size
 from gpuhal.kernel.variant import OpKernel
+from gpuhal.ops.reductions import chain
 from gpuhal.ops.reductions.launching import (
     CPU_GRAIN,
     MOST_STEPS,
@@ -51,6 +52,13 @@ class _Plan:
     scan: Launches
     scalars: tuple[Any, ...]
 
+    def __call__(self, y: View, x: View) -> None:
+        totals = y
+        if self.totals:
+            totals = allocate(y.context, (self.totals_count,), self.wide)
+            self.totals((y, totals, x), self.scalars)
+        self.scan((y, totals, x), self.scalars)
+
 
 def scan(y: View, x: View, axis: int, *, product: bool) -> None:
     """Store in `y` the running sum or product of `x`, cast to `y`'s dtype. They are not empty."""
@@ -66,12 +74,7 @@ def scan(y: View, x: View, axis: int, *, product: bool) -> None:
     if x_steps is None:
         elementwise.copy(y, x)
         x, x_steps = y, y_steps
-    plan = _plan(x.form or x.find_form(), axis, x_steps, y_steps, y.dtype, product)
-    totals = y
-    if plan.totals:
-        totals = allocate(y.context, (plan.totals_count,), plan.wide)
-        plan.totals((y, totals, x), plan.scalars)
-    plan.scan((y, totals, x), plan.scalars)
+    _plan(x.form or x.find_form(), axis, x_steps, y_steps, y.dtype, product)(y, x)
 
 
 def scan_after_initial(y: View, x: View, axis: int, *, product: bool) -> None:
@@ -126,11 +129,17 @@ def _split_for_gpu(
 
 
 @lru_cache(1024)
-def _plan(x: Form, axis: int, x_steps: Shape, y_steps: Shape, dtype: DType, product: bool) -> _Plan:
+def _plan(
+    x: Form, axis: int, x_steps: Shape, y_steps: Shape, dtype: DType, product: bool
+) -> _Plan | chain.Chain:
     context, device = x.context, x.context.capabilities
     extents = sheets, rows, columns = prod(x.shape[:axis]), x.shape[axis], prod(x.shape[axis + 1 :])
     types = value_types(x.dtype, dtype, dtype, scaled=product)
-    wide = types["W"]
+    wide, along = types["W"], (x_steps[:2], y_steps[:2])
+    if columns == 1 and (
+        chained := chain.plan(context, sheets, rows, along, types, product=product)
+    ):
+        return chained
     if device.cpu_shape:
         run, log_span, index = _CPU_RUN, 0, INT64
         log_width, part_rows = _split_for_cpu(device, *extents)

@@ -51,6 +51,8 @@ def test_any_axis_of_any_layout(data):
     ("shape", "axis"),
     [
         ((300_001,), 0),
+        ((2_200_000,), 0),
+        ((3, 8192), 1),
         ((2, 70_001), 1),
         ((37, 1001), 1),
         ((5000, 3), 1),
@@ -67,6 +69,15 @@ def test_every_way_to_split_the_work(shape, axis):
     out = Guarded(np.zeros(shape, "int64"))
     assert_equal(gh.cumulative_sum(x, axis=axis, out=out.array), x.cumsum(axis))
     out.check()
+
+
+@pytest.mark.parametrize(("name", "dtype"), CASES)
+def test_long_lines_of_each_dtype(name, dtype):
+    signs = np.random.default_rng(0).choice([-1, 1], (2, 40_000))
+    x = (np.maximum(signs, 0) if dtype == "bool" else signs).astype(dtype)
+    ours, theirs = (getattr(module, f"cumulative_{name}") for module in (gh, np))
+    for key in np.s_[:], np.s_[:, 1:], np.s_[:, ::-1]:
+        assert_equal(ours(gh.asarray(x)[key], axis=1), theirs(x[key], axis=1))
 
 
 def test_float_sums_are_accurate_and_repeat():
@@ -88,7 +99,7 @@ def test_special_values():
 
 @pytest.mark.parametrize("key", [np.s_[:], np.s_[::-1]], ids=["same", "reversed"])
 def test_out_may_overlap_the_input(key):
-    x = sample(10_000, "int64")
+    x = sample(20_000, "int64")
     on_device = gh.asarray(x)
     assert_equal(gh.cumulative_sum(on_device[key], out=on_device), x[key].cumsum())
 

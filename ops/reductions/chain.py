@@ -1,0 +1,85 @@
+"""Scanning long lines in one pass, on GPUs where a group may wait for another.
+
+A group scans one *tile* of a line, and posts the tile's total on a *board*. Tiles come in *windows*
+of one for each thread, and the last in a window posts the total of the whole line so far instead.
+What precedes a tile is then always the same few posts, added in the same order, so results repeat.
+
+Groups draw their tiles as tickets, so one waits only for groups that are already running.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from gpuhal.arrays import elementwise
+from gpuhal.hal import Capabilities
+from gpuhal.kernel.program import group_size
+from gpuhal.kernel.variant import OpKernel
+from gpuhal.ops.reductions.launching import Launches, ceil_div
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import INT64, UINT64, DType
+from gpuhal.runtime.view import Shape, View, allocate
+
+_CHAIN = OpKernel(__file__, "chain.h", "scan_chain", {"board": 0})
+
+_THREAD_BYTES = 128  # many, since a group has no loads in flight while it waits
+_MOST_PACKS = 8
+_MANY_TILES = 4  # in a line, so that a last one that is nearly empty wastes little
+
+
+@dataclass(frozen=True, slots=True)
+class Chain:
+    """The launches for one layout."""
+
+    launches: Launches
+    board_words: int
+    """0 if each line is one tile."""
+    packs_fit: bool
+    pack: int
+    sizes: tuple[int, int]
+    tables: tuple[Any, ...]
+
+    def __call__(self, y: View, x: View) -> None:
+        """Scan `x` into `y`, which is the same view or apart from it."""
+        board = y
+        if self.board_words:
+            board = allocate(y.context, (self.board_words,), UINT64)
+            elementwise.copy(board, np.uint64(0))
+        aligned = not any(view.offset % (self.pack * view.dtype.itemsize) for view in (y, x))
+        self.launches((y, board, x), (*self.sizes, self.packs_fit and aligned, *self.tables))
+
+
+def _groups_may_wait(device: Capabilities) -> bool:
+    """Say whether a group that has started is sure to go on. OpenCL does not promise that."""
+    return device.subgroup_size > 1 and device.arch.startswith(("sm_", "gfx"))
+
+
+def plan(
+    context: Context,
+    lines: int,
+    length: int,
+    steps: tuple[Shape, Shape],
+    types: dict[str, DType],
+    *,
+    product: bool,
+) -> Chain | None:
+    """Return the chain, if one suits. `steps` has x's and y's strides, between lines and along."""
+    device, wide = context.capabilities, types["W"].itemsize
+    if not _groups_may_wait(device) or wide < 4:  # shuffles move whole words
+        return None
+    pack = 16 // max(types["T"].itemsize, types["R"].itemsize)
+    packs = min(_THREAD_BYTES // (pack * wide), _MOST_PACKS)
+    tile = packs * pack * group_size(device)
+    if length % tile and length < _MANY_TILES * tile:
+        return None
+    tiles = ceil_div(length, tile)
+    variant = _CHAIN.variant(context, **types, Index=INT64, PRODUCT=product, PACK=pack, PACKS=packs)
+    return Chain(
+        Launches.of(variant, device, lines * tiles),
+        1 + lines * tiles * wide // 4 if tiles > 1 else 0,
+        all(between % pack == 0 and along == 1 for between, along in steps),
+        pack,
+        (length, tiles),
+        tuple(np.array(own, INT64).tobytes() for own in steps),
+    )
