@@ -306,15 +306,17 @@ class Model(stateful.RuleBasedStateMachine):
             self.wait_for_all()
 
 
-def explore(steps, *, seed=0, shrink=True):
+def explore(steps, *, seed=0):
     """Run programs until they have taken this many steps, and return the count for each rule."""
     tally = Counter()
-    phases = [hypothesis.Phase.generate, *[hypothesis.Phase.shrink] * shrink]
     while (left := steps - tally.total()) > 0:
         settings = hypothesis.settings(
             max_examples=min(left // 200 + 2, 100),
             stateful_step_count=200,
-            phases=phases,
+            phases=[hypothesis.Phase.generate],  # without a step, all later ones choose otherwise
+            database=None,
+            deadline=None,
+            suppress_health_check=list(hypothesis.HealthCheck),
             report_multiple_bugs=False,
         )
         factory = hypothesis.seed(seed + tally.total())(lambda: Model(tally))

@@ -135,5 +135,4 @@ def test_a_million_ops_over_changing_shapes_leave_memory_flat(device, monkeypatc
     growth = footprint() - before
     assert device.memory.used == used
     # One object for each of those 16,000 rounds, or 64 bytes for each op, would be more.
-    print(growth)
     assert (growth < [10_000, 16 * MIB, 32 * MIB]).all(), growth

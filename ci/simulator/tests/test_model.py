@@ -34,4 +34,4 @@ def test_random_programs_match_numpy():
 def test_the_model_finds_a_missing_wait(monkeypatch, fault):
     monkeypatch.setattr(*FAULTS[fault])
     with pytest.raises((AssertionError, ExceptionGroup), match=r"not equal|raise"):
-        explore(5000, shrink=False)
+        explore(5000)
