@@ -10,18 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, elementwise, host, layout, operands, printing
+from gpuhal.arrays import casting, elementwise, layout, operands
 from gpuhal.arrays.exchange import Exchange
+from gpuhal.arrays.host_access import HostAccess
 from gpuhal.arrays.methods import Methods
 from gpuhal.arrays.operators import InPlaceOperators
 from gpuhal.registry import FUNCTIONS
-from gpuhal.runtime import dtypes, selection, transfer, watchers
+from gpuhal.runtime import dtypes, selection, transfer
 from gpuhal.runtime.device import Device, context_of
-from gpuhal.runtime.dtypes import DType, HostArray
-from gpuhal.runtime.queue import wait_and_raise
-from gpuhal.runtime.stream import Event, Stream
+from gpuhal.runtime.stream import Stream
 from gpuhal.runtime.view import (
-    DeviceArray,
     View,
     allocate,
     checked_shape,
@@ -32,7 +30,7 @@ from gpuhal.runtime.view import (
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
-class Array(Exchange, Methods, InPlaceOperators):
+class Array(HostAccess, Exchange, Methods, InPlaceOperators):
     """A strided array on a device. Make one with `gh.asarray`, `gh.empty` and their kin.
 
     Operators, indexing and methods are NumPy's. Where NumPy gives a scalar, this gives a 0-d
@@ -48,46 +46,6 @@ class Array(Exchange, Methods, InPlaceOperators):
 
     def __init__(self) -> None:
         raise TypeError("make an Array with gh.asarray, gh.empty, gh.zeros or gh.full")
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The extent of each axis."""
-        return self._view.shape
-
-    @property
-    def strides(self) -> tuple[int, ...]:
-        """The bytes between neighbours along each axis."""
-        return self._view.strides
-
-    @property
-    def dtype(self) -> DType:
-        """A NumPy dtype, in native byte order."""
-        return self._view.dtype
-
-    @property
-    def device(self) -> Device:
-        """Where it lives."""
-        return self._view.context.device
-
-    @property
-    def ndim(self) -> int:
-        """The number of axes."""
-        return len(self._view.shape)
-
-    @property
-    def size(self) -> int:
-        """The number of elements."""
-        return self._view.size
-
-    @property
-    def itemsize(self) -> int:
-        """The bytes in one element."""
-        return self._view.dtype.itemsize
-
-    @property
-    def nbytes(self) -> int:
-        """`size` times `itemsize`."""
-        return self._view.nbytes
 
     @property
     def T(self) -> Array:  # noqa: N802
@@ -221,69 +179,6 @@ class Array(Exchange, Methods, InPlaceOperators):
             return self
         return wrap(transfer.from_host(context, self.numpy(), self.dtype))
 
-    def numpy(self, out: HostArray | None = None) -> HostArray:
-        """Wait for its values and return them in a new NumPy array, or in `out`.
-
-        Like any wait, this raises an error that earlier work found on the device.
-        """
-        if out is not None:
-            self._check_host_target(out, "numpy: out")
-        values = host.fetch(self._view, out)
-        wait_and_raise(self._view.context.queue().mark())
-        return values
-
-    def item(self) -> Any:
-        """Wait for its only element, and return it as a Python number."""
-        if self.size != 1:
-            raise ValueError(f"item: the array must have one element, and has shape {self.shape}")
-        return self.numpy().item()
-
-    def tolist(self) -> Any:
-        """Wait for its values, and return them as nested lists of Python numbers."""
-        return self.numpy().tolist()
-
-    def upload(self, host_array: HostArray, /) -> Event:
-        """Start copying from a host array of this shape. Leave that alone until the event is done.
-
-        On a GPU, an array that is not from `gh.pinned_empty` costs a further copy on the host.
-
-        >>> x = gh.empty(2, "float32")
-        >>> x.upload(np.array([1, 2], "float32")).synchronize()
-        """
-        target = writable_view(self, "upload: the array")
-        if isinstance(host_array, DeviceArray):
-            raise TypeError("upload: expected a host array, got a gh.Array; assign it instead")
-        checked = operands.source_like(host_array, self.dtype, "upload")
-        assert not isinstance(checked, View)
-        if checked.shape != self.shape:
-            raise ValueError(f"upload: expected shape {self.shape}, got {checked.shape}")
-        host.start_upload(target, checked)
-        return Event(target.context, target.context.queue())
-
-    def download(self, host_array: HostArray, /) -> Event:
-        """Start copying into a host array of this shape and dtype, in any layout.
-
-        Leave that alone until the event is done.
-        """
-        self._check_host_target(host_array, "download: the host array")
-        host.start_download(self._view, host_array)
-        return Event(self._view.context, self._view.context.queue())
-
-    def _check_host_target(self, target: object, what: str) -> None:
-        if not isinstance(target, np.ndarray):
-            raise TypeError(f"{what} must be a NumPy array, got {type(target).__name__}")
-        if dtypes.supported(dtypes.host_array(target, what).dtype, what) is not self.dtype:
-            raise TypeError(f"{what} must be {self.dtype}, got {target.dtype}")
-        if target.shape != self.shape:
-            raise ValueError(f"{what} must have shape {self.shape}, got {target.shape}")
-        if not target.flags.writeable:
-            raise ValueError(f"{what} is read-only")
-
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> HostArray:
-        if copy is False:
-            raise ValueError("an Array cannot become a NumPy array without a copy")
-        return np.asarray(self.numpy(), dtype)
-
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
         return FUNCTIONS["numpy.ufunc"](ufunc, method, inputs, keywords)
 
@@ -301,48 +196,11 @@ class Array(Exchange, Methods, InPlaceOperators):
             raise ValueError(f"api_version must be one of {API_VERSIONS}, got {api_version!r}")
         return sys.modules["gpuhal"]
 
-    def __index__(self) -> int:
-        if self.shape or self.dtype.kind not in "iu":
-            raise TypeError(
-                f"only a 0-d integer Array is an index, not {self.shape} of {self.dtype}"
-            )
-        return int(self.item())
-
-    def __bool__(self) -> bool:
-        return bool(self.item())
-
-    def __int__(self) -> int:
-        return int(self.item())
-
-    def __float__(self) -> float:
-        return float(self.item())
-
-    def __complex__(self) -> complex:
-        return complex(self.item())
-
-    def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else str(self)
-
     def __copy__(self) -> Array:
         return self.astype(self.dtype)
 
     def __deepcopy__(self, memo: object) -> Array:
         return self.astype(self.dtype)
-
-    def __repr__(self) -> str:
-        # While a plan is recorded there are no values, and a debugger must not fail for that.
-        shown = not watchers.recording()
-        values = printing.text(self._view, _fetch, ", ", "Array(") if shown else "..."
-        hidden = "..." in values or (not self.size and self.ndim > 1)
-        shape = f"shape={self.shape}, " * hidden
-        return f"Array({values}, {shape}dtype={self.dtype}, device={self.device.spec!r})"
-
-    def __str__(self) -> str:
-        return printing.text(self._view, _fetch, " ", "") if self.shape else str(self.numpy())
-
-
-def _fetch(view: View) -> HostArray:
-    return wrap(view).numpy()
 
 
 def _same(a: View, b: View) -> bool:

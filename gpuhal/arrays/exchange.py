@@ -6,8 +6,6 @@ from gpuhal.arrays import elementwise, host
 from gpuhal.hal import Sharing, Window
 from gpuhal.hal.sharing import ADDRESSES, DL_CPU, DL_CUDA, DL_OPENCL
 from gpuhal.runtime import dlpack, sharing, stored
-from gpuhal.runtime.dtypes import HostArray
-from gpuhal.runtime.queue import wait_and_raise
 from gpuhal.runtime.sharing import CopyNeededError
 from gpuhal.runtime.view import DeviceArray, View
 from gpuhal.runtime.watchers import refuse_if_recording
@@ -26,7 +24,7 @@ class Exchange(DeviceArray):
 
     def __reduce__(self) -> stored.Reduced:
         refuse_if_recording("pickles an array")
-        return stored.reduced("Array", values=_downloaded(self._view))
+        return stored.reduced("Array", values=host.downloaded(self._view))
 
     def __dlpack_device__(self) -> tuple[int, int]:
         """Return DLPack's device type and number. A CPU device's arrays are host memory."""
@@ -59,7 +57,7 @@ class Exchange(DeviceArray):
                 raise ValueError(f"__dlpack__: stream must be None for the host, got {stream!r}")
             if copy or own != _HOST or not shares or _address_is_hidden(view, shares):
                 _allow_copy(copy, f"the host cannot see this memory of {view.context.device.spec}")
-                window = dlpack.window_on(_downloaded(view))
+                window = dlpack.window_on(host.downloaded(view))
                 return dlpack.write(window, _HOST, versioned=versioned, copied=True)
         elif wanted != own or not shares or own[0] in (DL_OPENCL, _DL_OTHER):
             raise BufferError(
@@ -98,13 +96,6 @@ class Exchange(DeviceArray):
             "data": (address if view.size else 0, not view.writable),
             "stream": shares.stream_handle(queue.native),
         }
-
-
-def _downloaded(view: View) -> HostArray:
-    """Wait for a view's values as a user does, raising any error found on the device."""
-    values = host.fetch(view)
-    wait_and_raise(view.context.queue().mark())
-    return values
 
 
 def _address_is_hidden(view: View, shares: Sharing) -> bool:

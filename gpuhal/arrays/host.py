@@ -8,6 +8,7 @@ from gpuhal.arrays import elementwise
 from gpuhal.runtime import transfer
 from gpuhal.runtime.dtypes import HostArray
 from gpuhal.runtime.pinned import is_pinned
+from gpuhal.runtime.queue import wait_and_raise
 from gpuhal.runtime.view import View, allocate
 
 
@@ -59,3 +60,10 @@ def fetch(source: View, out: HostArray | None = None) -> HostArray:
     start_download(source, host, may_block=True)
     queue.wait(queue.mark())
     return host
+
+
+def downloaded(source: View, out: HostArray | None = None) -> HostArray:
+    """Wait for a view's values as a user does, raising any error found on the device."""
+    values = fetch(source, out)
+    wait_and_raise(source.context.queue().mark())
+    return values

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuhal.runtime.dtypes import COMPLEX64, FLOAT32, FLOAT64, DType
-from gpuhal.runtime.view import DeviceArray, Shape, View
+from gpuhal.runtime.view import Shape, View
 
 
 def integer(value: Any, what: str) -> int:
@@ -36,10 +36,13 @@ def checked_axes(axes: Any, rank: int, what: str) -> list[int]:
 
 def is_basic(key: Any) -> bool:
     """Say whether an index has no array, list or bool in it, and so gives a view."""
-    return not any(
-        isinstance(entry, DeviceArray | np.ndarray | list | tuple | range | bool | np.bool_)
-        for entry in (key if isinstance(key, tuple) else (key,))
-    )
+    for entry in key if isinstance(key, tuple) else (key,):
+        if type(entry) is int or type(entry) is slice or isinstance(entry, np.integer):
+            continue
+        # Another library's array of one element may have `__index__`, and still has axes.
+        if isinstance(entry, list | tuple | range | bool) or hasattr(entry, "__array__"):
+            return False
+    return True
 
 
 def index(view: View, key: Any, what: str = "Array") -> View:

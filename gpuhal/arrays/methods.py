@@ -8,22 +8,19 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpuhal.arrays.attributes import Attributes
 from gpuhal.registry import FUNCTIONS
 
 Axes = int | Sequence[int] | None
 
 
-class Methods:
+class Methods(Attributes):
     """A base of `Array`. Arguments are NumPy's, and `out` has exactly the result's dtype."""
 
     __slots__ = ()
 
     if TYPE_CHECKING:
 
-        @property
-        def ndim(self) -> int: ...
-        @property
-        def dtype(self) -> np.dtype[Any]: ...
         def reshape(self, *shape: Any) -> Self: ...
         def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Self: ...
         def __setitem__(self, key: Any, value: Any) -> None: ...
@@ -33,7 +30,7 @@ class Methods:
         return found
 
     def _along(self, axis: int | None) -> tuple[Self, int]:
-        return (self.ravel(), 0) if axis is None else (self, axis)
+        return (self.reshape(-1), 0) if axis is None else (self, axis)
 
     def _averaged(
         self, name: str, dtype: DTypeLike | None, out: Self | None, **keywords: object
@@ -41,6 +38,10 @@ class Methods:
         """As in NumPy, a real `dtype` may make the arithmetic wider as well as the result."""
         if dtype is None:
             return self._call(name, out=out, **keywords)
+        if np.dtype(dtype).kind not in "fc":  # NumPy would truncate at every step
+            raise TypeError(
+                f"{name}: dtype must be a float or complex dtype, got {np.dtype(dtype)}"
+            )
         wide = self.astype(np.result_type(self.dtype, dtype), copy=False)
         found = wide._call(name, **keywords).astype(dtype, copy=False)
         return found if out is None else found._call("snapshot", out=out)
@@ -56,12 +57,12 @@ class Methods:
         self[...] = value
 
     def ravel(self) -> Self:
-        """Return the elements in C order, as a view if strides allow."""
-        return self.reshape(-1)
+        """Return the elements in C order, as a view only if the array is contiguous."""
+        return self.reshape(-1) if self._view.contiguous else self.flatten()
 
     def flatten(self) -> Self:
         """Return a copy of the elements in C order."""
-        return self.copy().ravel()
+        return self.copy().reshape(-1)
 
     def transpose(self, *axes: Any) -> Self:
         """Return a view with the axes in this order, or else reversed."""
@@ -205,15 +206,15 @@ class Methods:
 
     def clip(self, min: Any = None, max: Any = None, out: Self | None = None) -> Self:
         """Return the elements limited to a range, in the dtype that all three promote to."""
-        return self._call("numpy.clip", min, max, out)
+        return self._call("clip", min, max, out=out)
 
     def round(self, decimals: int = 0, out: Self | None = None) -> Self:
         """Round to some decimal places, halves to even."""
         return self._call("numpy.round", decimals, out)
 
     def conj(self) -> Self:
-        """See `gh.conj`."""
-        return self._call("conj")
+        """See `gh.conj`, but bools stay bools."""
+        return self.copy() if self.dtype.kind == "b" else self._call("conj")
 
     conjugate = conj
 

@@ -1,24 +1,33 @@
 """Python's operators, for arrays and for the values that `gh.fuse` traces."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from numbers import Number
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from gpuhal.registry import FUNCTIONS
+from gpuhal.runtime.view import DeviceArray
 
 _Self = TypeVar("_Self")
 
 
+def overrides_ufuncs(value: object) -> bool:
+    """Say whether a value is of another library that handles ufuncs itself, or opts out of them."""
+    override = getattr(type(value), "__array_ufunc__", np.ndarray.__array_ufunc__)
+    return not isinstance(value, DeviceArray) and override is not np.ndarray.__array_ufunc__
+
+
 def _understood(other: object) -> bool:
-    """A type that opts out of ufuncs, or outranks NumPy's arrays, gets its reflected method."""
+    """Any other type gets its reflected method, and for `==` is simply unequal."""
     if isinstance(other, int | float | complex | list | tuple | Operators):
         return True
-    return isinstance(other, np.ndarray | np.generic) or (
-        hasattr(other, "__array__")
-        and getattr(type(other), "__array_ufunc__", ...) is not None
-        and getattr(other, "__array_priority__", 0) <= 0
-        and not hasattr(other, "__dask_graph__")
+    if isinstance(other, np.matrix):
+        raise TypeError("an np.matrix has operators of its own; convert it with np.asarray first")
+    if overrides_ufuncs(other) or isinstance(other, str | bytes):
+        return False
+    return isinstance(other, np.ndarray | np.generic | Number | Sequence) or (
+        hasattr(other, "__array__") and getattr(other, "__array_priority__", 0) <= 0
     )
 
 
@@ -48,7 +57,8 @@ def _unary(name: str) -> Callable[[_Self], _Self]:
 def _in_place(name: str) -> Callable[[_Self, Any], _Self]:
     def in_place(self: Any, other: Any, /) -> Any:
         if type(other) is not type(self) and not _understood(other):
-            return NotImplemented
+            # With NotImplemented, Python would bind the name to the other type's result.
+            raise TypeError(f"{name}: cannot update an Array in place by a {type(other).__name__}")
         FUNCTIONS["into"](name, self, self, other)
         return self
 
@@ -75,7 +85,7 @@ class Operators:
     __matmul__, __rmatmul__ = _binary("matmul"), _reflected("matmul")
     __lt__, __le__ = _binary("less"), _binary("less_equal")
     __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
-    __eq__, __ne__ = _binary("equal"), _binary("not_equal")
+    __eq__, __ne__ = _binary("equal"), _binary("not_equal")  # type: ignore[assignment]
     __hash__ = None  # type: ignore[assignment]
 
     __neg__, __pos__ = _unary("negative"), _unary("positive")
@@ -101,7 +111,7 @@ class InPlaceOperators(Operators):
     __ilshift__, __irshift__ = _in_place("bitwise_left_shift"), _in_place("bitwise_right_shift")
 
     def __imatmul__(self: Any, other: Any, /) -> Any:
-        product = self @ other
+        product = FUNCTIONS["matmul"](self, other)
         if product.shape != self.shape:
             raise ValueError(f"@=: the product has shape {product.shape}, not {self.shape}")
         self[...] = product

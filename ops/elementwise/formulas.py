@@ -9,7 +9,7 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.formula import Formula, Kind, promote
 from gpuhal.arrays.operands import Readable
 from gpuhal.ops.elementwise import comparison, power
-from gpuhal.ops.elementwise.table import into, keeping, part_of, row
+from gpuhal.ops.elementwise.table import UFUNCS, into, keeping, part_of, row
 from gpuhal.registry import FUNCTIONS
 from gpuhal.runtime.dtypes import BOOL, DType
 
@@ -134,3 +134,4 @@ def _function(formula: Formula) -> Callable[..., Array]:
 
 
 FUNCTIONS.update({formula.name: _function(formula) for formula in _NUMPY_ONLY}, into=into)
+UFUNCS.update({np.radians: "deg2rad", np.degrees: "rad2deg"})

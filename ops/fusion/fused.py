@@ -28,7 +28,8 @@ def fuse(fn: Callable[..., _Result], /) -> Callable[..., _Result]:
     `if x > 0`, is a `TypeError`. The fused function also takes `out=`, an array for each result.
 
     Scalars are the kernel's arguments, so a new value compiles nothing. `fn` runs on every call,
-    so it may compute with them, branch on them, and read variables that have since changed.
+    so it may compute with them, branch on them, and read variables that have since changed. It
+    may not write to an array after using it with a traced one.
 
     >>> @gh.fuse
     ... def lerp(a, b, t):
@@ -63,6 +64,7 @@ def _run(fn: Callable[..., Any], tree: Tree, arguments: Any, keywords: Any, out:
     finally:
         trace.open = False
         _ACTIVE.set(outer)
+    trace.require_unwritten()
     arrays = _launch(trace, steps, outs)
     return _like(returned, arrays) if several else arrays[0]
 
@@ -123,8 +125,8 @@ def _launch(trace: Trace, steps: tuple[Step, ...], outs: list[Any] | None) -> li
             operands.output(out, context, step.shape, step.dtype, "fuse")
     ending = trace.last.endings.get(steps)
     if ending is None:
-        ending = trace.last.endings[steps] = Ending(steps, context)
-    return ending.run(outs, trace.arrays, trace.numbers)
+        ending = trace.last.endings[steps] = Ending(steps, context).run
+    return ending(outs, trace.arrays, trace.numbers)
 
 
 def _inline(trace: Trace, returned: Any, out: Any) -> Any:

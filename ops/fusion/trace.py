@@ -7,10 +7,10 @@ already checked, and at the end the kernel.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,12 +18,10 @@ from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.formula import Formula, Loop, kind_of, weak_scalar
 from gpuhal.runtime import dtypes
+from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
 from gpuhal.runtime.view import Shape
-
-if TYPE_CHECKING:
-    from gpuhal.ops.fusion.kernel import Ending
 
 _FITS_ANY_FLOAT = 65000
 _ORDER = count()
@@ -42,7 +40,8 @@ class Step:
     operands: tuple[Step | int, ...] = ()
     """An int is a place in `Trace.numbers`."""
     following: dict[tuple[object, ...], Step] = field(default_factory=dict)
-    endings: dict[tuple[Step, ...], Ending] = field(default_factory=dict)
+    endings: dict[tuple[Step, ...], Callable[..., list[Array]]] = field(default_factory=dict)
+    """For each choice of results, the `run` of their `Ending`."""
 
 
 @dataclass(slots=True)
@@ -59,11 +58,22 @@ class Tree:
 class Trace:
     """One call's path, with the arrays and the numbers that it reads."""
 
-    __slots__ = ("_known", "_tree", "arrays", "context", "given", "last", "numbers", "open")
+    __slots__ = (
+        "_known",
+        "_tree",
+        "_watched",
+        "arrays",
+        "context",
+        "given",
+        "last",
+        "numbers",
+        "open",
+    )
 
     def __init__(self, tree: Tree, context: Context | None) -> None:
         self._tree = tree
         self._known: dict[int, Step] = {}
+        self._watched: list[tuple[Block, object, int]] = []
         self.context = context
         self.last = tree.root
         self.open = True
@@ -92,6 +102,20 @@ class Trace:
             self._known[id(array)] = step
             self.arrays.append(array)
         return step
+
+    def watch(self, array: Array) -> None:
+        """Note the last write to an outside array, which the function can still write to."""
+        block = array._view.block
+        self._watched.append((block, block.writer, block.written))
+
+    def require_unwritten(self) -> None:
+        """The kernel reads after the function has returned, so it would see a later write."""
+        for block, writer, written in self._watched:
+            if block.writer is not writer or block.written != written:
+                raise TypeError(
+                    "fuse: cannot write to the memory of an outside array after using it in a "
+                    "traced op; do that outside the fused function"
+                )
 
     def upload(self, value: object, what: str) -> Array:
         """Return host data as an array on the device of the others."""

@@ -76,14 +76,14 @@ class Tracer(Traced, InPlaceOperators):
 
     @property
     def real(self) -> Any:
-        return FUNCTIONS["real"](self)
+        return FUNCTIONS["real"](self) if self.dtype.kind == "c" else self
 
     @property
     def imag(self) -> Any:
         return FUNCTIONS["imag"](self)
 
     def conj(self) -> Any:
-        return FUNCTIONS["conj"](self)
+        return self.copy() if self.dtype.kind == "b" else FUNCTIONS["conj"](self)
 
     def clip(self, min: Any = None, max: Any = None) -> Any:
         return FUNCTIONS["clip"](self, min, max)
@@ -179,6 +179,7 @@ def operand(trace: Trace, value: Any, what: str) -> Step | np.generic:
     if isinstance(value, Tracer):
         return step_of(trace, value, what)
     if isinstance(value, Array):
+        trace.watch(value)
         return trace.read(value)
     host: Any = operands.source(value, what)
     return trace.read(trace.upload(host, what)) if host.shape else host[()]

@@ -13,5 +13,5 @@ def connect(namespace: Mapping[str, object]) -> None:
     FUNCTIONS.update({name: value for name, value in namespace.items() if callable(value)})
     FUNCTIONS.update(gather=gather, snapshot=snapshot)
     FUNCTIONS.update({"numpy.ufunc": ufuncs.apply, "numpy.function": functions.apply})
-    for function in composed.clip, composed.dot, composed.round:
+    for function in composed.dot, composed.round:
         FUNCTIONS[f"numpy.{function.__name__}"] = function

@@ -7,17 +7,13 @@ import numpy as np
 
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
+from gpuhal.arrays.operators import overrides_ufuncs
+from gpuhal.ops.elementwise.table import UFUNCS
+from gpuhal.ops.numpy_api.arguments import is_default
 from gpuhal.registry import FUNCTIONS
 from gpuhal.runtime.dtypes import PYTHON_SCALARS
 
-_RENAMED = {
-    "absolute": "abs",
-    "conjugate": "conj",
-    "invert": "bitwise_invert",
-    "left_shift": "bitwise_left_shift",
-    "power": "pow",
-    "right_shift": "bitwise_right_shift",
-}
+_PRODUCTS: dict[np.ufunc, str] = {np.matmul: "matmul", np.vecdot: "vecdot"}
 _REDUCTIONS = {
     np.add: "sum",
     np.multiply: "prod",
@@ -52,9 +48,8 @@ def _only(keywords: dict[str, Any], known: Collection[str], ufunc: np.ufunc) -> 
 def _call(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -> Any:
     if ufunc is np.divmod and out is None and not keywords:
         return FUNCTIONS["floor_divide"](*inputs), FUNCTIONS["remainder"](*inputs)
-    name = _RENAMED.get(ufunc.__name__, ufunc.__name__.replace("arc", "a"))
-    # Other libraries' ufuncs may have the names of NumPy's, and another meaning.
-    if name not in FUNCTIONS or getattr(np, ufunc.__name__, None) is not ufunc:
+    name = UFUNCS.get(ufunc) or _PRODUCTS.get(ufunc)
+    if name is None:
         raise _lacking(ufunc)
     if ufunc.signature:
         _only(keywords, ["axis"] if ufunc is np.vecdot else [], ufunc)
@@ -135,15 +130,10 @@ _METHODS: dict[str, Callable[..., Any]] = {
 }
 
 
-def _is_foreign(value: object) -> bool:
-    override = getattr(type(value), "__array_ufunc__", np.ndarray.__array_ufunc__)
-    return not isinstance(value, Array) and override is not np.ndarray.__array_ufunc__
-
-
 def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], given: dict[str, Any]) -> Any:
     """Run a ufunc's method on the device, or leave it to another operand's override."""
     outputs = given.pop("out", ())
-    if any(map(_is_foreign, (*inputs, *outputs))):
+    if any(map(overrides_ufuncs, (*inputs, *outputs))):
         return NotImplemented
     if not all(isinstance(out, Array) for out in outputs):
         raise TypeError(
@@ -152,11 +142,5 @@ def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], given: dict[str
         )
     if method not in _METHODS:
         raise _lacking(ufunc, f".{method}")
-    keywords = {
-        name: value
-        for name, value in given.items()
-        if not (
-            name in _DEFAULTS and isinstance(value, str | bool | None) and value == _DEFAULTS[name]
-        )
-    }
+    keywords = {k: v for k, v in given.items() if not is_default(v, _DEFAULTS.get(k, ...))}
     return _METHODS[method](ufunc, inputs, outputs[0] if outputs else None, **keywords)

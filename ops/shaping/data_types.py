@@ -99,7 +99,8 @@ def isdtype(dtype: DTypeLike, kind: Kind) -> bool:
     >>> gh.isdtype(gh.float32, ("bool", "real floating"))
     True
     """
-    return np.isdtype(dtypes.supported(dtype, "isdtype: dtype"), kind)  # type: ignore[arg-type]
+    kinds: Any = kind  # some versions of NumPy's hints take only the literal names
+    return np.isdtype(dtypes.supported(dtype, "isdtype: dtype"), kinds)
 
 
 def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:

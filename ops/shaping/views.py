@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpuhal.arrays import creation, elementwise, layout
+from gpuhal.arrays import creation, layout
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.creation import asarray
 from gpuhal.arrays.operands import Readable
@@ -111,10 +111,7 @@ def reshape(x: Readable, /, shape: ShapeLike, *, copy: bool | None = None) -> Ar
     >>> gh.reshape(gh.zeros(6), (2, -1)).shape
     (2, 3)
     """
-    array = asarray(x)
-    if copy:
-        array = wrap(elementwise.copied(array._view))
-    return array.reshape(shape, copy=False if copy is False else None)
+    return asarray(x).reshape(shape, copy=copy)
 
 
 def unstack(x: Readable, /, *, axis: int = 0) -> tuple[Array, ...]:

@@ -1,9 +1,12 @@
 """NumPy's own functions give NumPy's answers on our arrays, on the device, or raise TypeError."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 import gpuhal as gh
+from gpuhal.arrays import host
 from tests.support import assert_equal, sample
 
 MATRIX = np.round(sample((4, 6), "float32") * 4)  # whole numbers, so that every sum is exact
@@ -13,6 +16,11 @@ NANS = np.float32([1, np.nan, 0, np.nan, 1])
 
 def at(ufunc, x, i):
     ufunc.at(x, i, 2)
+    return x
+
+
+def holed(x):
+    x[0], x[1, ::2], x[2, 0], x[3, 1] = np.nan, np.nan, np.inf, -np.inf
     return x
 
 
@@ -46,11 +54,21 @@ USES = """
     np.isclose(x, x + 1e-6) | np.allclose(x, 1) | np.array_equal(x, MATRIX) | np.atleast_2d(x[0])
     np.shape(x) | np.result_type(x, i) | np.shares_memory(x[::2], x[1::2]) | x.view("int32")
     x.view("complex64").imag | np.imag(x) | x.tolist() | MATRIX[0].tolist()[i[0]]
+    np.nansum(holed(x), 1) | np.nanmean(holed(x), 0) | np.nanmin(holed(x), 1) | np.nanmean(i)
+    np.nanmax(holed(x), axis=1, keepdims=True) | np.nanmax(i) | np.nan_to_num(holed(x), nan=2)
+    np.ptp(x, 0) | np.append(x, x[0]) | np.column_stack([x[:, 0], x]) | np.atleast_2d(x[0], i)
+    np.split(x, 2, 1) | np.split(x, [1, -1]) | np.array_split(x, 4, axis=-1) | np.argwhere(x > 0)
+    np.flatnonzero(x > 0) | np.argwhere(x[0, 0] > 0) | np.eye(2, 3, 1, "float32", like=x)
+    np.array(x, ndmin=3, like=x) | np.ravel(x, "C") | np.sum(a=x, where=True) | i == range(4)
+    np.take(x, i, None, None, "raise") | np.isin(x, x[0], False, True) | np.unique(i, axis=None)
+    np.var(x, 0, correction=2) | np.broadcast_to(shape=(2, 6), array=x[0]) | (x > 0).conj()
+    round(x[0, 1] / 8) | np.shares_memory(x[:, ::2].ravel(), x) | np.shares_memory(x[1:].ravel(), x)
+    np.arange(1, 6, 2, "float32", like=x) | np.arange(1, stop=4, dtype="float32", like=x)
 """
 
 
 def same(ours, theirs):
-    if isinstance(theirs, tuple):
+    if isinstance(theirs, tuple | list):
         for pair in zip(ours, theirs, strict=True):
             same(*pair)
     elif isinstance(theirs, np.ndarray | np.generic):
@@ -63,6 +81,7 @@ def same(ours, theirs):
 @pytest.mark.parametrize(
     "use", [u.strip() for row in USES.strip().splitlines() for u in row.split("|")]
 )
+@pytest.mark.filterwarnings("ignore:All-NaN slice")
 def test_the_answer_is_numpys(use):
     ours = eval(use, globals(), {"x": gh.asarray(MATRIX), "i": gh.asarray(INDICES)})
     same(ours, eval(use, globals(), {"x": MATRIX.copy(), "i": INDICES}))
@@ -86,21 +105,51 @@ def test_the_answer_is_numpys(use):
         lambda x: np.zeros((2, 2)).__iadd__(x),
         lambda x: x.astype("int32").__iadd__(0.5),
         lambda x: x + "1",
+        lambda x: np.can_cast(x, "int8", "unsafe"),
+        lambda x: np.zeros_like(x, None, "F"),
+        lambda x: np.nan_to_num(x, False),
+        lambda x: x.var(dtype=int),
+        lambda x: x == Fraction(0),
+        lambda x: x * np.ones((2, 2)).view(np.matrix),
+        lambda x: np.ones((2, 2)).view(np.matrix) * x,
+        round,
         hash,
     ],
 )
 def test_what_we_lack_is_a_type_error_and_downloads_nothing(use, monkeypatch):
-    monkeypatch.setattr(gh.Array, "numpy", pytest.fail)
+    monkeypatch.setattr(host, "fetch", pytest.fail)
     with pytest.raises(TypeError):
         use(gh.zeros((2, 2), "float32"))
 
 
-def test_other_array_types_get_their_turn():
-    class Other:
-        def __array_ufunc__(self, *_, **__):
-            return "theirs"
+class Other:
+    def __array__(self, *_, **__):
+        return np.zeros(1)
 
-        def __radd__(self, _):
-            return "theirs"
+    def __array_ufunc__(self, *_, **__):
+        return "theirs"
 
-    assert np.add(gh.empty(1), Other()) == gh.empty(1) + Other() == "theirs"
+    __radd__ = __array_function__ = __array_ufunc__
+
+
+class WithUnits(np.ndarray):
+    __array_function__ = __array_ufunc__ = Other.__array_ufunc__
+
+
+@pytest.mark.parametrize("other", [Other(), np.zeros(1).view(WithUnits)], ids=["duck", "subclass"])
+def test_other_array_types_get_their_turn_but_not_in_place(other):
+    x = gh.empty(1)
+    assert np.add(x, other) == x + other == np.concatenate([x, other]) == "theirs"
+    with pytest.raises(TypeError, match="in place"):
+        x += other
+
+
+def test_another_librarys_array_of_one_index_keeps_its_axis():
+    class Tensor:
+        def __array__(self, *_, **__):
+            return np.array([2])
+
+        def __index__(self):
+            return 2
+
+    assert_equal(gh.asarray(MATRIX)[Tensor()], MATRIX[[2]])

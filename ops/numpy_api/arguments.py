@@ -1,0 +1,53 @@
+"""Reading a call as NumPy would, so that no argument is lost or lands in the wrong place."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from inspect import Parameter
+from typing import Any
+
+# With any value, these change nothing here.
+_HINTS = ("assume_unique", "subok")
+# These ask for what we do anyway, even where NumPy's default is spelt otherwise.
+_USUAL: dict[str, object] = {"order": "C", "where": True, "device": None}
+_POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
+
+
+def is_default(value: object, default: object) -> bool:
+    """Compare without calling an array's `==`."""
+    return value is default or (type(value) is type(default) is str and value == default)
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> Mapping[str, Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except ValueError:  # before NumPy 2.4, those written in C have no signature
+        return {}
+
+
+def normalised(
+    function: Callable[..., Any], arguments: tuple[Any, ...], keywords: Mapping[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    """Return a call's required arguments in order, and by name the others that matter."""
+    parameters = _parameters(function)
+    places = [p for p in parameters.values() if p.kind in _POSITIONAL]
+    if len(arguments) > len(places):  # it is variadic, or takes more than its signature says
+        places = []
+    first, named = [], dict(keywords)
+    for place, p in enumerate(places):
+        in_order = p.default is p.empty or p.kind is p.POSITIONAL_ONLY
+        if place >= len(arguments):
+            if in_order and p.name in named:
+                first.append(named.pop(p.name))
+        elif in_order:
+            first.append(arguments[place])
+        else:
+            named[p.name] = arguments[place]
+    return [*first, *arguments[len(places) :]], {
+        name: value
+        for name, value in named.items()
+        if name not in _HINTS
+        and not (name in _USUAL and is_default(value, _USUAL[name]))
+        and not (name in parameters and is_default(value, parameters[name].default))
+    }
