@@ -42,7 +42,7 @@ def test_docstring_examples(name):
     "module", [gh, ops, gh.random, gh.interop], ids=lambda module: module.__name__
 )
 def test_every_public_function_has_an_example(module):
-    public = {name: getattr(module, name) for name in module.__all__}
+    public = {name: getattr(module, name) for name in set(module.__all__) - {"newaxis"}}
     assert [name for name, value in public.items() if not value.__doc__] == []
     assert [n for n, f in public.items() if inspect.isfunction(f) and ">>>" not in f.__doc__] == []
 

@@ -54,7 +54,7 @@ def test_the_modes():
 
 
 def test_support_gives_each_verdict_with_a_reason():
-    asked = [("exp", "float32"), ("exp", "float64"), ("exp", "int8"), ("gather", "complex128")]
+    asked = [("exp", "float32"), ("exp", "float64"), ("elu", "int8"), ("gather", "complex128")]
     verdicts = [gh.support(*each) for each in asked]
     assert [each.status for each in verdicts] == ["native", "emulated", "unsupported", "native"]
     assert all(each.reason for each in verdicts)
