@@ -115,7 +115,7 @@ print(gh.device().memory.used)
     assert (child.stdout.split(), child.stderr, child.returncode) == (want, "", 0)
 
 
-@pytest.mark.parametrize("then", ["call again", "exit"])
+@pytest.mark.parametrize("then", ["call again", pytest.param("exit", marks=pytest.mark.stress)])
 def test_a_compile_is_interrupted(device, tmp_path, then):
     code = """
 x = gh.asarray([1], "int32")

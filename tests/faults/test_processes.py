@@ -102,6 +102,7 @@ for waits in False, True, False, True:
 
 
 @pytest.mark.threads
+@pytest.mark.stress
 def test_an_exit_handler_that_runs_late_may_join_a_daemon_and_leave_work_pending(device):
     handler = """
 import atexit
