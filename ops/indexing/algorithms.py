@@ -178,6 +178,7 @@ def atomically(job: Job, *, raises: bool) -> None:
         T=_arithmetic_type(ref.dtype, job.op),
         I=job.keys.dtype,
         ATOMIC=f"hal_atomic_{'add' if job.op == 'sub' else job.op}",
+        ADDS=job.op in ("add", "sub"),
         Index=plan.index,
         TABLE=walk.table_length(3),
     )

@@ -97,6 +97,18 @@ HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_REST
     }
 }
 
+#if ADDS && HAL_KIND(T) == HAL_FLOAT && HAL_BITS(T) == 32
+// The dialect adds a tiny float32 in a loop, which stalls where many threads meet. Zeros are common
+// and need none: adding -0.0 changes nothing, and adding 0.0 changes only a -0.0.
+HAL_FUNCTION void apply_atomically(HAL_GLOBAL T *target, T update) {
+    const u32 bits = hal_f32_bits(update);
+    if (bits << 1) ATOMIC(T, target, update);
+    else if (!bits) hal_atomic_cas(u32, (HAL_GLOBAL u32 *)target, 1u << 31, 0);
+}
+#else
+#define apply_atomically(target, update) ATOMIC(T, target, update)
+#endif
+
 // A thread for each element of each update, in no order. The walk's operands are ref, updates and
 // keys. ATOMIC is hal_atomic_add or its kin. With `raises` this checks the keys, as the owners do.
 HAL_KERNEL void scatter_atomically(HAL_GLOBAL u32 *report, HAL_GLOBAL T *ref,
@@ -109,7 +121,7 @@ HAL_KERNEL void scatter_atomically(HAL_GLOBAL u32 *report, HAL_GLOBAL T *ref,
         HAL_LOCATE(Index, at, 3, step, rank, axes)
         const T update = updates[at[1]];
         const i64 key = position(keys[at[2]], bound);
-        if (key >= 0) ATOMIC(T, ref + at[0] + key * key_stride, negate ? (T)-update : update);
+        if (key >= 0) apply_atomically(ref + at[0] + key * key_stride, negate ? (T)-update : update);
         else if (raises) hal_report(report, 1, (i64)keys[at[2]]);
     }
 }

@@ -32,6 +32,15 @@ _MANY = 16384
 _COMMIT = Elementwise(
     "commit", "T ref", "T draft, u32 failed", "ref = failed ? ref : draft;", in_place=True, raw=True
 )
+# A NaN stays one under every op, and widening it may have changed its bits.
+_COMMIT_HALVES = Elementwise(
+    "commit_halves",
+    "T ref",
+    "T draft, u32 failed",
+    "ref.bits = failed || (ref.bits & 0x7fff) > 0x7c00 ? ref.bits : draft.bits;",
+    in_place=True,
+    raw=True,
+)
 
 
 @scripted(3)
@@ -185,7 +194,7 @@ def _scatter(
         with ref.context.lock:  # or the commit would undo another thread's write
             elementwise.copy(draft, ref)
             _apply(report, draft, indices, updates, op, bounds, algorithm, draft=True)
-            _COMMIT(ref, draft, report)
+            (_COMMIT_HALVES if widened else _COMMIT)(ref, draft, report)
 
 
 def _apply(

@@ -196,6 +196,13 @@ def test_any_order_loses_no_update(dtype, op):
     assert_equal(ref, want)
 
 
+@pytest.mark.parametrize("op", ["add", "sub"])
+def test_any_order_gives_zeros_their_signs(op):
+    want, updates = np.float32([0, 0, -0.0, -0.0, 3, 3]), np.float32([0, -0.0] * 3)
+    ref = ops.scatter(gh.asarray(want), np.arange(6), updates, op=op, deterministic=False)
+    assert_same_bits(ref, UFUNCS[op](want, updates))
+
+
 def test_any_order_keeps_subnormals_where_the_device_does(device):
     tiny = np.float32(1e-44)
     ref = ops.scatter(gh.zeros(1, "float32"), [0] * 8, tiny, op="add", deterministic=False)
