@@ -13,11 +13,11 @@ jobs:
   opencl:
     runs-on: ubuntu-latest
     container: debian:12
-    timeout-minutes: 40
+    timeout-minutes: 60
     steps:
       - run: apt-get update -qq && apt-get install -qq --yes git ca-certificates
       - uses: actions/checkout@v4
-      - run: ci/test -e lint,opencl
+      - run: ci/test -e lint,opencl,opencl-gpu-shape
       - uses: actions/upload-artifact@v4
         with:
           name: launches
@@ -32,7 +32,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        env: [cuda-compile, hip-compile, cuda-sim, hip-sim, oclgrind, opencl-rusticl]
+        env:
+          [cuda-compile, hip-compile, cuda-sim, hip-sim, oclgrind, opencl-rusticl, package, oldest, newest]
     steps:
       - run: apt-get update -qq && apt-get install -qq --yes git ca-certificates bzip2
       - uses: actions/checkout@v4
@@ -40,7 +41,7 @@ jobs:
         with:
           name: launches
           path: .cache
-      - if: matrix.env == 'hip-compile'
+      - if: matrix.env == 'hip-compile' || matrix.env == 'newest'
         uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
