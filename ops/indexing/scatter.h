@@ -121,7 +121,8 @@ HAL_KERNEL void scatter_atomically(HAL_GLOBAL u32 *report, HAL_GLOBAL T *ref,
         HAL_LOCATE(Index, at, 3, step, rank, axes)
         const T update = updates[at[1]];
         const i64 key = position(keys[at[2]], bound);
-        if (key >= 0) apply_atomically(ref + at[0] + key * key_stride, negate ? (T)-update : update);
+        const T signed_update = negate ? (T)-update : update;
+        if (key >= 0) apply_atomically(ref + at[0] + key * key_stride, signed_update);
         else if (raises) hal_report(report, 1, (i64)keys[at[2]]);
     }
 }

@@ -38,6 +38,17 @@ HAL_FUNCTION i32 passes_for(Word least, Word most) {
     return passes;
 }
 
+// Widen each thread's range to that of its group. The loop spares PoCL a second set of barriers.
+#define SHARE_RANGE(Type, least, most, scratch)                              \
+    {                                                                        \
+        i32 turn = 0;                                                        \
+        do {                                                                 \
+            const Type found = hal_group_min(Type, turn ? ~most : least, scratch); \
+            least = turn ? least : found;                                    \
+            most = turn ? ~found : most;                                     \
+        } while (++turn < 2);                                                \
+    }
+
 // An *origin* is a key's first place in its row. With `wide`, a result holds them in 64 bits.
 #if HAL_CPU // which reads the same memory as 32-bit words within one kernel
 #define PUT_ORIGIN(origins, wide, place, origin) \

@@ -10,6 +10,7 @@
 #if HAL_CPU
 #include "serial.h"
 #else
+#define COUNTED 1
 #include "ranking.h"
 #endif
 
@@ -69,8 +70,7 @@ HAL_KERNEL void count_digits(HAL_GLOBAL I *counts, HAL_GLOBAL u64 *ranges,
         EACH_ITEM(k) COUNT(own[k])
     }
     for (first += id; first < stop; first += HAL_GROUP_SIZE) COUNT(keys[first])
-    least = hal_group_min(Word, least, scratch);
-    most = hal_group_max(Word, most, scratch);
+    SHARE_RANGE(Word, least, most, scratch)
     EACH_OWN(k) own_counts[id * OWN + k] = histogram[id * OWN + k];
 #endif
     if (!pass && !id) ranges[2 * hal_group_id(0)] = least, ranges[2 * hal_group_id(0) + 1] = most;
@@ -106,8 +106,7 @@ HAL_KERNEL void scan_counts(HAL_GLOBAL I *counts, HAL_GLOBAL I *totals, HAL_GLOB
         least = hal_min(u64, least, range[2 * group]);
         most = hal_max(u64, most, range[2 * group + 1]);
     }
-    least = hal_group_min(u64, least, scratch);
-    most = hal_group_max(u64, most, scratch);
+    SHARE_RANGE(u64, least, most, scratch)
     if (merges && !id) range[0] = least, range[1] = most;
 
     sum = 0;

@@ -10,8 +10,8 @@
 #define EACH_ITEM(k) HAL_UNROLL for (i32 k = 0; k < ITEMS; ++k)
 #define EACH_OWN(k) HAL_UNROLL for (i32 k = 0; k < OWN; ++k)
 
-// Turn each of a thread's digits into its slot in the sorted tile. For its own digits, give how
-// many the tile has and the slot of the first. `work` may be used again after a barrier.
+// Turn each of a thread's digits into its slot in the sorted tile. If COUNTED, give for its own
+// digits how many the tile has and the slot of the first. `work` may be used again after a barrier.
 HAL_FUNCTION void rank_tile(u32 *slots, u32 *counts, u32 *firsts, HAL_LOCAL_POINTER u32 *work,
                             HAL_LOCAL_POINTER u32 *scratch, HAL_LOCAL_POINTER u64 *wide_scratch);
 
@@ -113,10 +113,10 @@ HAL_FUNCTION void rank_tile(u32 *slots, u32 *counts, u32 *firsts, HAL_LOCAL_POIN
                             HAL_LOCAL_POINTER u32 *scratch, HAL_LOCAL_POINTER u64 *wide_scratch) {
     const i32 id = hal_local_id(0);
     HAL_LOCAL_POINTER u32 *histogram = work + TILE;
-    EACH_OWN(k) histogram[id * OWN + k] = 0;
+    if (COUNTED) EACH_OWN(k) histogram[id * OWN + k] = 0;
     EACH_ITEM(k) work[PLACE(k)] = slots[k] << 16 | (u32)PLACE(k);
     hal_barrier();
-    EACH_ITEM(k) hal_local_atomic_add(u32, histogram + slots[k], 1);
+    if (COUNTED) EACH_ITEM(k) hal_local_atomic_add(u32, histogram + slots[k], 1);
     i32 bit = 16;
     do {
         u64 counters = 0, total;
@@ -136,7 +136,9 @@ HAL_FUNCTION void rank_tile(u32 *slots, u32 *counts, u32 *firsts, HAL_LOCAL_POIN
         hal_barrier();
     } while ((bit += 2) < 24);
     EACH_ITEM(k) slots[k] = work[PLACE(k)];
+#if COUNTED
     EACH_OWN(k) counts[k] = histogram[id * OWN + k];
     scan_digits(counts, firsts, scratch);
+#endif
 }
 #endif

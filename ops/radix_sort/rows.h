@@ -5,6 +5,7 @@
 #if HAL_CPU
 #include "serial.h"
 #else
+#define COUNTED 0
 #include "ranking.h"
 #endif
 
@@ -83,14 +84,16 @@ HAL_KERNEL void sort_tiles(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *orig
         least = hal_min(Word, least, ordinal(own[k], order));
         most = hal_max(Word, most, ordinal(own[k], order));
     }
-    least = (Word)hal_group_min(u64, least, wide_scratch);
-    const i32 passes = passes_for(least, (Word)hal_group_max(u64, most, wide_scratch));
+    u64 lowest = least, highest = most;
+    SHARE_RANGE(u64, lowest, highest, wide_scratch)
+    const Word base = base_for((Word)lowest);
+    const i32 passes = passes_for((Word)lowest, (Word)highest);
 
     i32 pass = 0;
     do {
         u32 slots[ITEMS], counts[OWN], firsts[OWN];
         if (pass < passes) {
-            EACH_ITEM(k) slots[k] = digit_of(own[k], order, base_for(least), pass);
+            EACH_ITEM(k) slots[k] = digit_of(own[k], order, base, pass);
         } else {
             EACH_ITEM(k) slots[k] = ROW_OF(places[k]);
         }

@@ -55,6 +55,13 @@ def _groups_may_wait(device: Capabilities) -> bool:
     return device.subgroup_size > 1 and device.arch.startswith(("sm_", "gfx"))
 
 
+def defines(types: dict[str, DType], *, product: bool) -> dict[str, Any]:
+    """Return all that chain.h expects, given the types of values.h."""
+    pack = 16 // max(types["T"].itemsize, types["R"].itemsize)
+    packs = min(_THREAD_BYTES // (pack * types["W"].itemsize), _MOST_PACKS)
+    return {**types, "Index": INT64, "PRODUCT": product, "PACK": pack, "PACKS": packs}
+
+
 def plan(
     context: Context,
     lines: int,
@@ -68,15 +75,14 @@ def plan(
     device, wide = context.capabilities, types["W"].itemsize
     if not _groups_may_wait(device) or wide < 4:  # shuffles move whole words
         return None
-    pack = 16 // max(types["T"].itemsize, types["R"].itemsize)
-    packs = min(_THREAD_BYTES // (pack * wide), _MOST_PACKS)
-    tile = packs * pack * group_size(device)
+    chosen = defines(types, product=product)
+    pack = chosen["PACK"]
+    tile = chosen["PACKS"] * pack * group_size(device)
     if length % tile and length < _MANY_TILES * tile:
         return None
     tiles = ceil_div(length, tile)
-    variant = _CHAIN.variant(context, **types, Index=INT64, PRODUCT=product, PACK=pack, PACKS=packs)
     return Chain(
-        Launches.of(variant, device, lines * tiles),
+        Launches.of(_CHAIN.variant(context, **chosen), device, lines * tiles),
         1 + lines * tiles * wide // 4 if tiles > 1 else 0,
         all(between % pack == 0 and along == 1 for between, along in steps),
         pack,

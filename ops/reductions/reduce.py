@@ -16,9 +16,13 @@ from gpuhal.runtime.dtypes import INT32, INT64, UINT64, DType
 from gpuhal.runtime.view import Form, Shape, View, allocate, dense_strides
 
 _REDUCE = OpKernel(__file__, "reduce.h", "reduce", {"partial": 0, "w": 0})
+_LINES = OpKernel(__file__, "lines.h", "reduce_lines", {"partial": 0, "w": 0})
 _FINISH = OpKernel(__file__, "reduce.h", "finish")
 
 _STATE_WORDS = 6  # of 64 bits, in the largest State
+_SHORTEST_LINE = 32
+_LEAST_BY_LINES = 16384  # fewer elements are not worth compiling another kernel for
+_STREAMS = 4
 
 
 class Fold(NamedTuple):
@@ -31,15 +35,22 @@ class Fold(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
+class _Finish:
+    """The launches that merge each output's parts."""
+
+    partial_words: int
+    launches: Launches
+    scalars: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class _Plan:
     shift: int
     """From the view's start to where the kernel starts, in bytes."""
     real: DType
     first: Launches
     scalars: tuple[Any, ...]
-    partial_words: int = 0
-    second: Launches | None = None
-    second_scalars: tuple[int, ...] = ()
+    finish: _Finish | None
 
 
 def reduce(
@@ -89,11 +100,11 @@ def _run(
         return
     if plan.shift:
         x = x.arranged((), (), plan.shift)
-    ending = _as_scalar(divisor, plan.real), root
-    partial = allocate(y.context, (plan.partial_words,), UINT64) if plan.second else y
+    ending, finish = (_as_scalar(divisor, plan.real), root), plan.finish
+    partial = allocate(y.context, (finish.partial_words,), UINT64) if finish else y
     plan.first((y, partial, x, w or x), (*ending, *plan.scalars))
-    if plan.second:
-        plan.second((y, partial), (*ending, *plan.second_scalars))
+    if finish:
+        finish.launches((y, partial), (*ending, *finish.scalars))
 
 
 def _as_rows(x: View, axes: Shape, outputs: int) -> View:
@@ -162,6 +173,19 @@ def _plan(
     every = [Axis(n, (strides[0], strides[-1])) for n, strides in (*kept, *reduced)]
     narrow = not device.cpu_shape and walk.fits_32_bits(every)
     types = _types(fold, x.dtype, cast, result)
+    defines: dict[str, object] = {
+        **types,
+        "Index": INT32 if narrow else INT64,
+        "Place": INT32 if narrow or (ordered and x.size < 2**30) else INT64,
+        "FOLD": fold.name,
+        "GREATEST": fold.greatest,
+    }
+    plain = fold.name in ("SUM", "EXTREME") and "c" not in (x.dtype.kind, cast.kind)
+    dense = len(reduced) == 1 and reduced[0].strides == (1, paired)
+    long = reduced[0].extent >= _SHORTEST_LINE and x.size >= _LEAST_BY_LINES
+    if device.cpu_shape and plain and dense and long:
+        return _Plan(shift, types["F"], *_by_lines(x, defines, kept, paired=paired))
+
     widest = max(itemsize, types["V"].itemsize)
     if device.cpu_shape:
         split = splits.for_cpu(kept, reduced, itemsize, widest, paired=paired)
@@ -176,13 +200,6 @@ def _plan(
     per_part = splits.spans_in_part(device, groups, spans.steps, x.size)
     parts = ceil_div(spans.steps, per_part)
 
-    defines: dict[str, object] = {
-        **types,
-        "Index": INT32 if narrow else INT64,
-        "Place": INT32 if narrow or (ordered and x.size < 2**30) else INT64,
-        "FOLD": fold.name,
-        "GREATEST": fold.greatest,
-    }
     form = {"RUN": split.run, "PAIRED": paired, "CONJUGATED": fold.conjugated}
     form |= {"KEPT_TABLE": walk.table_length(4), "REDUCED_TABLE": walk.table_length(3)}
     if device.cpu_shape:
@@ -205,17 +222,40 @@ def _plan(
         *(tiles.table, spans.table),
     )
     first = Launches.of(variant, device, groups)
-    if parts == 1:
-        return _Plan(shift, types["F"], first, scalars)
     outputs = prod(axis.extent for axis in kept)
-    second = _finishing(context, defines, outputs, parts)
-    return _Plan(shift, types["F"], first, scalars, outputs * parts * _STATE_WORDS, *second)
+    return _Plan(shift, types["F"], first, scalars, _finish(context, defines, outputs, parts))
 
 
-def _finishing(
+def _by_lines(
+    x: Form, defines: dict[str, object], kept: list[Axis], *, paired: bool
+) -> tuple[Launches, tuple[Any, ...], _Finish | None]:
+    """Return the launches of lines.h, their scalars, and what follows them."""
+    context, lines = x.context, walk.plan(kept, 3, narrow=False)
+    length = x.size // lines.steps
+    wanted = splits.parts_for_cpu(context.capabilities, 1, x.size)
+    parts = ceil_div(wanted * _STREAMS, lines.steps) if wanted > 1 else 1
+    variant = _LINES.variant(
+        context,
+        **defines,
+        RUN=1,
+        STREAMS=_STREAMS,
+        PAIRED=paired,
+        CONJUGATED=0,
+        KEPT_TABLE=walk.table_length(3),
+    )
+    pieces = lines.steps * parts
+    tasks = ceil_div(pieces, _STREAMS)
+    groups = variant.groups_for(tasks, ceil_div(tasks * CPU_GRAIN, x.size))
+    scalars = lines.rank, tasks, pieces, parts, *divmod(length, parts), lines.table
+    finish = _finish(context, defines, lines.steps, parts)
+    return Launches.of(variant, context.capabilities, groups), scalars, finish
+
+
+def _finish(
     context: Context, defines: dict[str, object], outputs: int, parts: int
-) -> tuple[Launches, tuple[int, ...]]:
-    """Return the launches that merge each output's parts, and their scalars."""
+) -> _Finish | None:
+    if parts == 1:
+        return None
     device = context.capabilities
     variant = _FINISH.variant(context, **defines, RUN=2, LANES=1)
     log_team = log_above(min(ceil_div(parts, 2), group_size(device)))
@@ -223,4 +263,5 @@ def _finishing(
         groups = variant.groups_for(outputs, ceil_div(CPU_GRAIN // 16, parts))
     else:
         groups = ceil_div(outputs << log_team, group_size(device))
-    return Launches.of(variant, device, groups), (log_team, outputs, parts)
+    launches = Launches.of(variant, device, groups)
+    return _Finish(outputs * parts * _STATE_WORDS, launches, (log_team, outputs, parts))

@@ -25,10 +25,16 @@ HAL_FUNCTION W scan_column(HAL_GLOBAL R *y, Index y_step, HAL_GLOBAL const T *x,
         EACH(k, RUN) far |= (bits_of(plain[k]) << 1) - ((Bits)(BIAS - 12) << (FRACTION_BITS + 1));
         if (far >> (FRACTION_BITS + 5) == 0) {
             EACH(k, RUN - 1) plain[k + 1] *= plain[k];
-            EACH(k, RUN) plain[k] *= carry.re;
-            EACH(k, TOTALS ? 0 : RUN)
-                y[(row + k) * y_step] = hal_cast(F, R, unscaled(plain[k], carry.im));
-            carry = scaled(plain[RUN - 1], carry.im);
+            // Mostly the carry is a plain number too, or so small that only its sign is left.
+            const i32 vanished = carry.im < -2 * BIAS && hal_abs(F, carry.re) < HAL_INFINITY;
+            if (vanished || hal_abs(F, carry.im) < BIAS - 32) {
+                const F factor = carry.re * (vanished ? 0 : power_of_two((i32)carry.im));
+                EACH(k, TOTALS ? 0 : RUN) y[(row + k) * y_step] = hal_cast(F, R, plain[k] * factor);
+            } else {
+                EACH(k, TOTALS ? 0 : RUN)
+                    y[(row + k) * y_step] = hal_cast(F, R, unscaled(plain[k] * carry.re, carry.im));
+            }
+            carry = scaled(plain[RUN - 1] * carry.re, carry.im);
             continue;
         }
 #endif

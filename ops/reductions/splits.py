@@ -110,12 +110,18 @@ def for_gpu(
     return Split(not across, 0, rows, width, log_above(team), run)
 
 
+def parts_for_cpu(device: Capabilities, tasks: int, size: int) -> int:
+    """Return how many parts each task needs for all cores to have work."""
+    wanted = min(device.compute_units * _CPU_TASKS_PER_CORE, size // CPU_GRAIN)
+    return max(ceil_div(wanted, tasks), 1)
+
+
 def spans_in_part(device: Capabilities, groups: int, spans: int, size: int) -> int:
     """Return how many spans make a part, given the groups that one part of all tiles needs."""
     if device.cpu_shape:
-        parts = ceil_div(min(device.compute_units * _CPU_TASKS_PER_CORE, size // CPU_GRAIN), groups)
+        parts = parts_for_cpu(device, groups, size)
     else:
         parts = device.compute_units * _GPU_GROUPS_PER_UNIT // groups
         if spans <= _GPU_FEW_SPANS or parts <= 2:
             parts = 1
-    return min(ceil_div(spans, max(parts, 1)), MOST_STEPS)
+    return min(ceil_div(spans, parts), MOST_STEPS)

@@ -51,8 +51,8 @@ def test_any_axis_of_any_layout(data):
     ("shape", "axis"),
     [
         ((300_001,), 0),
-        ((2_200_000,), 0),
-        ((3, 8192), 1),
+        pytest.param((2_200_000,), 0, marks=pytest.mark.wide),  # three windows of a chain
+        pytest.param((3, 4096), 1, marks=pytest.mark.wide),
         ((2, 70_001), 1),
         ((37, 1001), 1),
         ((5000, 3), 1),
@@ -71,8 +71,10 @@ def test_every_way_to_split_the_work(shape, axis):
     out.check()
 
 
-@pytest.mark.parametrize(("name", "dtype"), CASES)
-def test_long_lines_of_each_dtype(name, dtype):
+@pytest.mark.wide
+@pytest.mark.parametrize("name", ["sum", "prod"])
+@pytest.mark.parametrize("dtype", ["bool", "int32", "float16", "float32", "float64", "complex128"])
+def test_long_lines_of_each_width(name, dtype):
     signs = np.random.default_rng(0).choice([-1, 1], (2, 40_000))
     x = (np.maximum(signs, 0) if dtype == "bool" else signs).astype(dtype)
     ours, theirs = (getattr(module, f"cumulative_{name}") for module in (gh, np))
@@ -95,6 +97,15 @@ def test_special_values():
     assert_same_bits(got[:2], x[:2])
     assert_equal(gh.cumulative_prod(np.arange(500, dtype="float32")), np.zeros(500, "float32"))
     assert_equal(gh.cumulative_sum(np.ones(4096, "float16"))[-1], np.float16(4096))
+
+
+def test_a_product_that_leaves_the_range_comes_back():
+    x = np.repeat(np.float32([0.5, -2, 2, 0.5]), 400)
+    with np.errstate(over="ignore"):
+        want = x.cumprod(dtype=float).astype("float32")
+    got = gh.cumulative_prod(x).numpy()
+    normal = (want == 0) | (abs(want) >= np.finfo("float32").tiny)  # some devices flush the others
+    assert_same_bits(got[normal], want[normal])
 
 
 @pytest.mark.parametrize("key", [np.s_[:], np.s_[::-1]], ids=["same", "reversed"])

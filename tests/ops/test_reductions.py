@@ -176,6 +176,17 @@ def test_nan_and_infinities(name):
     assert_equal(getattr(gh, name)(x.T.copy(), axis=0), expected(name, x, axis=1))
 
 
+@pytest.mark.parametrize("name", ["sum", "max"])
+@pytest.mark.parametrize("shape", [(131, 131), (3, 50_003)], ids=str)
+def test_no_place_in_a_long_line_is_missed(name, shape):
+    x = np.full(shape, -1, "float32")
+    for value in 5, np.inf, np.nan:
+        for start in 0, -shape[0]:
+            marked = x.copy()
+            np.fill_diagonal(marked[:, start:], value)
+            assert_equal(getattr(gh, name)(marked, axis=1), expected(name, marked, axis=1))
+
+
 def test_a_product_overflows_only_if_its_value_does():
     assert gh.prod(np.arange(500, dtype="float32")).item() == 0
     assert gh.prod(np.float32([2.0**100] * 40 + [2.0**-125] * 32)).item() == 1
