@@ -15,8 +15,8 @@
 
 #if INEXACT
 #define LANES 8
-#define BLOCK (4 * LANES) // so a lane of a sum never adds more than four values one by one
-#define STRETCH (4 * BLOCK)
+#define BLOCK (4 * LANES) // two short runs of additions err less than one long one
+#define STRETCH (8 * BLOCK)
 #if HAL_HOST_CLANG // which would split an array among vectors of two
 typedef V Lanes __attribute__((ext_vector_type(LANES)));
 #else
