@@ -14,7 +14,7 @@ import pytest
 from ci import record
 from ci.record import Record, Usage
 from gpuhal.hal import Dim3
-from gpuhal.kernel.variant import Variant
+from gpuhal.kernel.variant import LAUNCHES, Launch, Variant
 from gpuhal.runtime.view import View
 
 _SUITE = "tests/"
@@ -61,16 +61,20 @@ class Watcher:
         self._seen = Record(record.stamp())
         self._test = ""
         self._complete = True
-        launch = Variant.launch
-
-        def watched(variant: Variant, grid: Dim3, block: Dim3, views: Any, scalars: Any) -> None:
-            launch(variant, grid, block, views, scalars)
-            if not variant._context.capabilities.cpu_shape:
-                self._note(variant, grid, block, views, scalars)
-
+        # Wrapping the method would put a stranger on the stack, where the profiler reads names.
         patch = pytest.MonkeyPatch()
-        patch.setattr(Variant, "launch", watched)
+        patch.setattr("gpuhal.kernel.variant.LAUNCHES", self)
         config.add_cleanup(patch.undo)
+
+    def get(self) -> "Watcher":
+        """Stand in for `LAUNCHES`, and for the list that it holds."""
+        return self
+
+    def append(self, launch: Launch) -> None:
+        if (noted := LAUNCHES.get()) is not None:
+            noted.append(launch)
+        if not launch[0]._context.capabilities.cpu_shape:
+            self._note(*launch)
 
     def _note(
         self, variant: Variant, grid: Dim3, block: Dim3, views: Sequence[View], scalars: Any

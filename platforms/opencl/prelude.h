@@ -74,7 +74,7 @@ typedef uint4 hal_bytes16;
 #define hal_sqrt_f64(x) sqrt((f64)(x))
 #endif
 
-#if HAL_CPU && HAL_HOST_CLANG && defined(__F16C__)
+#if HAL_HOST_CLANG && defined(__F16C__)
 // These become the processor's own conversions, eight at a time. The mask clears no bit that is
 // set, but stops LLVM from narrowing a sum or product to half precision, which it cannot vectorise.
 HAL_FUNCTION f32 hal_half_to_f32(u16 bits) {
@@ -85,7 +85,7 @@ HAL_FUNCTION u16 hal_f32_to_half(f32 x) {
     __builtin_store_halff(x, (half *)&bits);
     return bits;
 }
-#elif HAL_CPU
+#elif HAL_CPU || HAL_HOST_CLANG // beside a barrier, PoCL 3.0 loses a private vstore_half
 // Bit arithmetic with no branch, which vectorises where vload_half and vstore_half do not. Like
 // NumPy's, it keeps a NaN's payload.
 HAL_FUNCTION f32 hal_half_to_f32(u16 bits) {
