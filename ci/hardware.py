@@ -37,6 +37,7 @@ _SANITIZED = (
     "split_the_work or algorithms_limits or longer_rows or runs_of_any_length or test_replay or "
     "test_searches_are or mask"
 )
+_COUNTS_MEMORY = "tests/plans/test_replay.py::test_a_plan_keeps_alive_what_it_uses_and_no_more"
 
 
 @dataclass(frozen=True)
@@ -121,6 +122,8 @@ def _sanitizer(run: Run) -> str | None:
         return "compute-sanitizer is missing; install the CUDA toolkit"
     tests = [*_PYTEST, "-m", "not large and not host_only and not wide", "-k", _SANITIZED]
     tests.append("--ignore=tests/interop")
+    if not run.rehearse:  # under the tool, dropped arrays stay alive, which tests of memory notice
+        tests += ["--ignore=tests/faults", f"--deselect={_COUNTS_MEMORY}"]
     if run.rehearse:  # the tool cannot attach to the simulator, which makes these checks itself
         return run.together("sanitizer.log", [tests], GPUHAL_TEST_EXAMPLES="5")
     # Some tests make the driver refuse a call on purpose.

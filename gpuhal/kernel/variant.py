@@ -26,6 +26,7 @@ MOST_VARIANTS = 256
 
 _CHUNKS_PER_CORE = 8  # enough to even out a core that starts late
 _GROUPS_PER_UNIT = 1024
+_LOOPING_THREADS_PER_UNIT = 8192
 
 observers: list[Callable[[Program, Context], None]] = []
 """Each is called before a program is loaded, for progress displays and compile checks."""
@@ -101,6 +102,11 @@ class Variant:
     def groups_for(self, work: int, grain: int = 1) -> int:
         """Return the groups for a `HAL_FOR` of `work` steps; a CPU's each get at least `grain`."""
         return min(-(-work // (grain if self._on_cpu else self.group_size)), self._most_groups)
+
+    def looping(self, work: int) -> int:
+        """Return the `work` to ask `over` for, if starting a GPU thread costs more than a step."""
+        most = self._context.capabilities.compute_units * _LOOPING_THREADS_PER_UNIT
+        return work if self._on_cpu else min(work, most)
 
     def over(self, work: int, grain: int, views: Sequence[View], *scalars: Any) -> None:
         """Launch a kernel whose `HAL_FOR` has `work` steps."""

@@ -24,9 +24,11 @@ _ANY = "MATH(T, pow)(x1, x2)"
 def _on_host(x1: HostArray, x2: HostArray) -> object:
     if x1.dtype.kind == "i":
         return np.power(x1, np.maximum(x2, 0)) * (x2 >= 0)
-    if x1.dtype.kind == "f":  # NumPy takes the square root for a lone 0.5, which differs here
-        x1 = np.where((x2 == 0.5) & ((x1 == 0) | np.isinf(x1)), np.abs(x1), x1)
-    return np.power(x1, x2)
+    if x1.dtype.kind != "f":
+        return np.power(x1, x2)
+    # NumPy squares, or takes the root, only for a lone exponent, and its root of -inf is NaN.
+    root = np.sqrt(np.where((x1 == 0) | np.isinf(x1), np.abs(x1), x1))
+    return np.where(x2 == 2, x1 * x1, np.where(x2 == 0.5, root, np.power(x1, x2)))
 
 
 def _rule(**code: str) -> Callable[..., Loop]:

@@ -185,7 +185,7 @@ def atomically(job: Job, *, raises: bool) -> None:
     flags = job.op == "sub", raises
     scalars = ref.shape[0], job.strides()[0][0], *flags, plan.steps, plan.rank, plan.table
     for views in plan.launches((ref, job.updates)):
-        kernel.over(plan.steps, CPU_GRAIN, (job.report, *views, job.keys), *scalars)
+        kernel.over(kernel.looping(plan.steps), CPU_GRAIN, (job.report, *views, job.keys), *scalars)
 
 
 def find_zero_divisor(job: Job) -> None:

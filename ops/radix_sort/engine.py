@@ -28,7 +28,7 @@ _COMPARED_SPAN = 1024
 _COMPARED_PER_BYTE = 32  # in longer rows, a radix sort does less work
 # Keys for a thread. Rows of a power of two fill tiles of 16; with 12, more groups fit a unit.
 _TILE_ITEMS, _MOST_ITEMS = 16, 12
-_GROUPS_PER_UNIT = 8
+_GROUPS_PER_UNIT = 3
 _CPU_GRAIN = 16384
 _LONGEST_SPAN = 2**30  # a group counts in 32 bits
 _LONGEST_NARROW = 2**31

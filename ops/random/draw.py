@@ -46,7 +46,7 @@ def on_device(out: View, advance: View | None = None, *, draw: Draw) -> None:
     scalars = advance is not None, out.size, state, draw.parameters.tobytes()
     # With no advance, its pointer gets any buffer and is not read.
     views = target, advance or target.dense((0,), -(target.offset % 8), UINT64)
-    kernel.over(-(-out.size // per_block), _CPU_GRAIN, views, *scalars)
+    kernel.over(kernel.looping(-(-out.size // per_block)), _CPU_GRAIN, views, *scalars)
     if not direct:
         elementwise.copy(out, target)
 

@@ -39,7 +39,7 @@ _CPU_LEAST_TILE = 256
 _CPU_PARTS_PER_CORE = 4
 
 _GPU_RUN_BYTES = 64
-_GPU_TILE_BYTES = 128
+_GPU_TILE_BYTES = 64
 _GPU_GROUPS_PER_UNIT = 8
 _GPU_FEW_SPANS = 4  # take less time than a second launch would
 

@@ -31,7 +31,7 @@ _CPU_TASKS_PER_CORE = 4
 _GPU_RUN_BYTES = 64
 _GPU_RUN_ACROSS = 4
 _GPU_SIDE_BY_SIDE = 32  # threads that read neighbours, to use whole cache lines
-_GPU_GROUPS_PER_UNIT = 8
+_GPU_GROUPS_PER_UNIT = 4
 _GPU_FEW_SPANS = 8  # take less time than a second launch would
 
 

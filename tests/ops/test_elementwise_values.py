@@ -224,8 +224,9 @@ def test_float32_rounds_quotients_down_as_python_does():
 
 def test_logarithms_and_powers_are_exact_where_they_can_be():
     whole = np.arange(-126, 128, dtype="float32")
-    assert_equal(gh.log2(np.exp2(whole)), whole)
-    assert_equal(gh.pow(np.full_like(whole, 2), whole), np.exp2(whole))
+    powers = np.ldexp(np.float32(1), whole.astype("int32"))  # NumPy's exp2 is not exact everywhere
+    assert_equal(gh.log2(powers), whole)
+    assert_equal(gh.pow(np.full_like(whole, 2), whole), powers)
     assert_equal(gh.log10(np.float32(10 ** np.arange(11))), np.arange(11, dtype="float32"))
 
 
