@@ -61,10 +61,13 @@ class Watcher:
         self._seen = Record(record.stamp())
         self._test = ""
         self._complete = True
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
         # Wrapping the method would put a stranger on the stack, where the profiler reads names.
+        # By now the tests have imported the real variable.
         patch = pytest.MonkeyPatch()
         patch.setattr("gpuhal.kernel.variant.LAUNCHES", self)
-        config.add_cleanup(patch.undo)
+        session.config.add_cleanup(patch.undo)
 
     def get(self) -> "Watcher":
         """Stand in for `LAUNCHES`, and for the list that it holds."""

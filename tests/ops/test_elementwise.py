@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.kernel import variant
+from gpuhal.kernel.variant import LAUNCHES
 from gpuhal.ops.elementwise.table import UFUNCS
 from gpuhal.registry import FUNCTIONS
 from tests.support import (
@@ -30,11 +30,11 @@ COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, 
 
 
 def launched(call):
-    token = variant.LAUNCHES.set(noted := [])
+    token = LAUNCHES.set(noted := [])
     try:
         call()
     finally:
-        variant.LAUNCHES.reset(token)
+        LAUNCHES.reset(token)
     return [launch[0] for launch in noted]
 
 

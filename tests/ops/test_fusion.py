@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.kernel import variant
+from gpuhal.kernel.variant import LAUNCHES
 from tests.support import (
     DTYPES,
     Guarded,
@@ -28,11 +28,11 @@ pytestmark = pytest.mark.filterwarnings("ignore::gpuhal.EmulationWarning")
 
 @contextmanager
 def launches():
-    token = variant.LAUNCHES.set(noted := [])
+    token = LAUNCHES.set(noted := [])
     try:
         yield noted
     finally:
-        variant.LAUNCHES.reset(token)
+        LAUNCHES.reset(token)
 
 
 def array(shape, dtype="float32", seed=0):
