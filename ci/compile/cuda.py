@@ -46,9 +46,11 @@ def examine(compiler: Compiler, source: str) -> Listing:
     # PTX's float32 atomic add always flushes. The dialect keeps addends below 2^-100 away from it.
     if not lines(r"\bsetp\.\w+\.f32\b.*\b0f0D800000\b", ptx):
         flushing += lines(r"\b(atom|red)(\.\w+)*\.add\.f32\b", ptx)
+    # libdevice's float64 sine reduces a huge angle in an array, on a path that others never take.
+    huge_angles = "__internal_trig_reduction_slowpathd" in ptx
     return Listing(
         warnings=binary.log.strip(),
-        private_memory=lines(r"\b(LDL|STL)\b", code),
+        private_memory=[] if huge_angles else lines(r"\b(LDL|STL)\b", code),
         flushing=flushing,
         fusable=lines(r"\s(add|sub|mul)(\.ftz)?\.f(32|64)\b", ptx),  # those with no rounding mode
         fused=lines(r"\b[FD]FMA\b", code),
