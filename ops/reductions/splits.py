@@ -104,6 +104,8 @@ def for_gpu(
         rows, width = _first_long(reduced, _GPU_SIDE_BY_SIDE), 1
         longest = 32 if has_many_registers(device) else 16
         run = min(_GPU_RUN_BYTES // stored, 2 * _GPU_RUN_BYTES // widest, longest)
+        if sharing == 1:  # very many rows, which if short would leave most of a run empty
+            run = min(run, 1 << log_above(reduced[rows].extent))
         run = max(run, 16 // stored)
         team = min(max(_GPU_SIDE_BY_SIDE, sharing), threads)
     team = min(team, ceil_div(reduced[rows].extent, run))
