@@ -10,6 +10,7 @@ from gpuhal.runtime.view import Shape, View
 _KERNEL = OpKernel(__file__, "transposing.h", "transpose")
 _LEAST_SIZE = 1 << 14  # a smaller array is in the cache, and not worth another kernel
 _LEAST_EXTENT = 16
+_ROOMY = 48 << 10  # Mesa counts a kernel's local memory twice, so 32 KiB is too little
 _MOST_SQUARES = 1 << 22
 
 
@@ -35,6 +36,8 @@ def _plan(shape: Shape, strides: tuple[Shape, ...], side: int) -> tuple[walk.Wal
 def try_copy(target: View, source: View, strides: tuple[Shape, ...], bits: str) -> bool:
     """Copy elements of the dialect type `bits` if this is a large transposition, and say if so."""
     side = 64 if target.dtype.itemsize <= 4 else 32
+    if target.context.capabilities.local_memory_bytes < _ROOMY:
+        side //= 2
     if target.size < _LEAST_SIZE or not (planned := _plan(target.shape, strides, side)):
         return False
     squares, sizes = planned

@@ -17,6 +17,8 @@
 #define FIELDS(X) X(W, value) X(W, error)
 #elif FOLD == PRODUCT && HAL_KIND(W) == HAL_FLOAT
 #define FIELDS(X) X(F, value) X(F, exponent)
+#elif FOLD == POSITION && HAL_BITS(W) < 32 // Mesa 22 garbles an array of padded structs
+#define FIELDS(X) X(i32, value) X(Place, position)
 #elif FOLD == POSITION
 #define FIELDS(X) X(W, value) X(Place, position)
 #elif FOLD == SPREAD

@@ -61,7 +61,8 @@ if not (child := os.fork()):
     uses += gh.Stream, gh.devices, memory.trim, x.__dlpack__, event.synchronize
     uses += lambda: memory.used, lambda: event.done, lambda: gh.pinned_empty(4)
     refusals(uses, "spawn")
-    sys.exit()
+    # Mesa's own exit handlers crash in a child, where its threads are missing.
+    os._exit(0) if "llvmpipe" in x.device.name else sys.exit()
 forked.set()
 event.synchronize()
 print(os.waitpid(child, 0)[1], host.min(), (x + x).numpy().min())
@@ -141,6 +142,9 @@ if gh.device().platform == "opencl":
 else:
     context.driver._call = context.driver._launch = fail
 refusals(uses, "lost")
+if gh.device().platform == "opencl":  # the loss is feigned, so this work still runs
+    for queue in context._queues:
+        queue._stream.finish()
 """
     said, warned, status = outcome(_EVERY_USE + code, device)
     assert (said, status) == ("refused", 0), warned

@@ -164,7 +164,8 @@ def assert_close(name, got, given, on_host=False):
             if name not in ("maximum", "minimum", "fmax", "fmin", "pow" * is_complex):
                 right &= (part != 0) | (found != 0) | free | (np.signbit(found) == np.signbit(part))
             if not gh.device().capabilities.subnormals:
-                right |= sum(map(subnormal, [*given, want, exact.astype(want.dtype)])) > 0
+                steps = [np.fmod(*given)] if name in ("floor_divide", "remainder") else []
+                right |= sum(map(subnormal, [*given, *steps, want, exact.astype(want.dtype)])) > 0
             wrong = np.flatnonzero(~right)[:5]
             assert not wrong.size, (name, [x[wrong] for x in given], got[wrong], exact[wrong])
 
