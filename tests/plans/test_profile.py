@@ -108,6 +108,7 @@ def test_names_stay_text(tmp_path):
     assert [event["name"] for event in saved(profile, tmp_path) if event["ph"] == "X"] == [name] * 2
 
 
+@pytest.mark.threads
 def test_profiles_nest_and_leave_other_threads_out():
     x = gh.zeros(100, "float32")
     with gh.profile() as outer:

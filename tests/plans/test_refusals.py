@@ -54,7 +54,7 @@ def test_a_plan_cannot_be_replayed_within_a_recording():
 
 def test_a_second_device_is_refused(device):
     others = [each for each in gh.devices() if each is not device]
-    if not others and device.platform != "opencl":
+    if not others and not device.capabilities.cpu_shape:
         pytest.skip("there is only one device")
     other = others[0] if others else gh.device("cpu/gpu-shape")
     with pytest.raises(gh.UnsupportedError, match=f"empty runs on {other.spec}"):

@@ -266,6 +266,7 @@ def test_replays_keep_program_order_across_streams():
         assert_same_bits(after, chain_on_host(before))
 
 
+@pytest.mark.threads
 def test_threads_share_a_plan_and_work_while_another_is_recorded(device):
     plan, results = gh.plan(chain, gh.empty(40, "float32")), {}
 
