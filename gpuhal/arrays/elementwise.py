@@ -309,6 +309,11 @@ def contiguous(view: View) -> View:
     return view if view.contiguous else copied(view)
 
 
+def reshaped(view: View, shape: Shape) -> View:
+    """Return the elements in C order under another shape: a view if strides allow, else a copy."""
+    return layout.reshape(view, shape) or copied(view).dense(shape)
+
+
 def apart_from(view: View, *outputs: View) -> View:
     """Return the view, or a copy if writing the outputs would change it."""
     return copied(view) if any(map(view.overlaps, outputs)) else view

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.runtime.dtypes import COMPLEX64, FLOAT32, FLOAT64, DType
+from gpuhal.runtime.dtypes import DType, real_of
 from gpuhal.runtime.view import Shape, View
 
 
@@ -151,9 +151,7 @@ def diagonal(view: View, offset: int, first: int, second: int) -> View:
 
 def real_part(view: View) -> View:
     """Return the real parts of a complex view."""
-    return view.arranged(
-        view.shape, view.strides, 0, FLOAT32 if view.dtype is COMPLEX64 else FLOAT64
-    )
+    return view.arranged(view.shape, view.strides, 0, real_of(view.dtype))
 
 
 def imaginary_part(view: View) -> View:

@@ -11,7 +11,7 @@ from gpuhal.runtime import dtypes, selection, sharing, stored, transfer
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.sharing import CopyNeededError
-from gpuhal.runtime.view import allocate
+from gpuhal.runtime.view import allocate, span
 from gpuhal.runtime.watchers import refuse_if_recording
 
 
@@ -94,7 +94,7 @@ def _from_pyopencl(x: Any, what: str) -> Array:
     queue = context.queue()
     with context.lock:
         space, window, whole = shares.receive(x, queue.native)
-    start, stop = sharing.span(window)
+    start, stop = span(window)
     if start < whole[0] or stop > whole[1]:
         raise ValueError(f"{what}: x, of shape {x.shape}, reaches outside its buffer")
     window = replace(window, dtype=dtype)

@@ -66,6 +66,11 @@ def wide(dtype: DType) -> DType:
     return FLOAT32 if dtype is FLOAT16 else dtype
 
 
+def real_of(dtype: DType) -> DType:
+    """Return the dtype of a complex dtype's parts, and any other as it is."""
+    return supported(np.finfo(dtype).dtype, "") if dtype.kind == "c" else dtype
+
+
 def host_array(value: object, what: str) -> HostArray:
     """Return host data as a NumPy array of a supported dtype, in any byte order and layout."""
     if type(value) is not np.ndarray:

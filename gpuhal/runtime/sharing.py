@@ -10,7 +10,7 @@ from gpuhal.runtime.pool import Allocation
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.queue import Block, Mark, wait_and_raise
 from gpuhal.runtime.ranges import Holder
-from gpuhal.runtime.view import View, checked_shape
+from gpuhal.runtime.view import View, checked_shape, span
 from gpuhal.runtime.watchers import refuse_if_recording
 
 _ALIGNMENT = 256  # kernels take a block's start to be aligned, and look only at a view's offset
@@ -78,13 +78,6 @@ def lend(view: View, sharing: Sharing, *, queued: bool) -> Place:
             if queued:
                 context.pool.share(view.allocation)
     return Place(base.space, base.start + view.offset)
-
-
-def span(window: Window) -> tuple[int, int]:
-    """Return the offsets of a non-empty window's first byte, and of the one after its last."""
-    reaches = [(n - 1) * stride for n, stride in zip(window.shape, window.strides, strict=True)]
-    below = sum(reach for reach in reaches if reach < 0)
-    return window.offset + below, window.offset + sum(reaches) - below + window.dtype.itemsize
 
 
 def is_shared(context: Context, window: Window) -> bool:

@@ -11,6 +11,7 @@ from typing import Any, SupportsIndex
 
 import numpy as np
 
+from gpuhal.hal import Window
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT8, DType, HostArray
 from gpuhal.runtime.pool import Allocation
@@ -163,9 +164,7 @@ class View:
 
     def span(self) -> tuple[int, int]:
         """Return the first byte that a non-empty view touches, and the byte after its last."""
-        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
-        below = sum(reach for reach in reaches if reach < 0)
-        return self.offset + below, self.offset + sum(reaches) - below + self.dtype.itemsize
+        return span(self)
 
     def span_bytes(self) -> View:
         """Return all the bytes of its `span`, those between its elements too."""
@@ -187,6 +186,13 @@ class View:
             return np.shares_memory(self.outline(), other.outline(), max_work=10_000)  # type: ignore[arg-type]
         except np.exceptions.TooHardError:
             return True
+
+
+def span(window: View | Window) -> tuple[int, int]:
+    """Return the offsets of a non-empty window's first byte, and of the one after its last."""
+    reaches = [(n - 1) * stride for n, stride in zip(window.shape, window.strides, strict=True)]
+    below = sum(reach for reach in reaches if reach < 0)
+    return window.offset + below, window.offset + sum(reaches) - below + window.dtype.itemsize
 
 
 class _Outline:

@@ -9,9 +9,9 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.formula import Formula, Kind, promote
 from gpuhal.arrays.operands import Readable
 from gpuhal.ops.elementwise import comparison, power
-from gpuhal.ops.elementwise.table import UFUNCS, into, keeping, part_of, row
+from gpuhal.ops.elementwise.table import UFUNCS, into, keeping, row
 from gpuhal.registry import FUNCTIONS
-from gpuhal.runtime.dtypes import BOOL, DType
+from gpuhal.runtime.dtypes import BOOL, DType, real_of
 
 
 def _math(name: str, ufunc: np.ufunc, uses: str, kinds: str = "fc", **code: str) -> Formula:
@@ -33,7 +33,7 @@ def _logical(name: str, ufunc: np.ufunc, code: str) -> Formula:
 
 
 def _part(kind: Kind) -> tuple[DType, DType]:
-    return promote(kind), part_of(promote(kind))
+    return promote(kind), real_of(promote(kind))
 
 
 # fmt: off

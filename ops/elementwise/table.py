@@ -5,8 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.formula import Formula, Kind, Loop, Section, operation, promote
 from gpuhal.arrays.operands import Readable
@@ -101,13 +99,8 @@ def headers(uses: str, dtype: DType) -> tuple[Section, ...]:
         return ((_FOLDER / "integer.h",),)
     if dtype.kind == "c":
         uses = "complex" if uses == "real" else "transcendental"
-    precision = _FOLDER / f"{C_NAMES[dtypes.wide(part_of(dtype))]}.h"
+    precision = _FOLDER / f"{C_NAMES[dtypes.wide(dtypes.real_of(dtype))]}.h"
     return tuple((precision, _FOLDER / f"{file}.h") for file in _HEADERS[uses].split())
-
-
-def part_of(dtype: DType) -> DType:
-    """Return the dtype of a number's real part."""
-    return dtypes.supported(np.finfo(dtype).dtype, "real") if dtype.kind == "c" else dtype
 
 
 def ufunc_signature(ufunc: Any) -> Signature:

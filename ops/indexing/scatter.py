@@ -149,7 +149,7 @@ def scatter_into(
         ref, rows = to_front(ref, axis, depth), to_front(rows, axis, len(listed))
     flat = (count, *ref.shape[depth:])
     if rows.shape != flat:
-        rows = layout.reshape(rows, flat) or elementwise.copied(rows).dense(flat)
+        rows = elementwise.reshaped(rows, flat)
     keywords = {"op": op, "bounds": limits, "deterministic": deterministic}
     entry = _SCATTER if indices.shape == listed else _SCATTER_ND
     dispatch.run(entry, ref.dtype, (ref,), (tuples, rows, *originals), op == "update", **keywords)

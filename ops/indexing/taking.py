@@ -25,7 +25,7 @@ def with_axis(x: Readable, axis: int | None, context: Context, op: str) -> tuple
     if axis is not None:
         return view, layout.checked_axis(axis, len(view.shape), f"{op}: axis")
     flat = (view.size,)
-    return layout.reshape(view, flat) or elementwise.copied(view).dense(flat), 0
+    return elementwise.reshaped(view, flat), 0
 
 
 def _replaced(shape: Shape, axis: int, extents: Shape) -> Shape:

@@ -93,7 +93,7 @@ def _contracted_axes(axes: Any, a: Shape, b: Shape) -> tuple[list[int], list[int
 def _as_matrix(view: View, rows: list[int], columns: list[int]) -> View:
     shape = prod(view.shape[a] for a in rows), prod(view.shape[a] for a in columns)
     arranged = layout.permute(view, rows + columns)
-    return layout.reshape(arranged, shape) or elementwise.copied(arranged).dense(shape)
+    return elementwise.reshaped(arranged, shape)
 
 
 def tensordot(

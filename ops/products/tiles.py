@@ -17,7 +17,6 @@ from gpuhal.ops.reductions.launching import (
     ceil_div,
     has_many_registers,
     log_above,
-    real_of,
 )
 from gpuhal.ops.reductions.reduce import Fold, dot, reduce
 from gpuhal.runtime import dtypes
@@ -132,7 +131,7 @@ def _plan(a: Form, b: Form) -> _Plan:
     strides = dense_strides(tuple(batch), rows * columns), a_steps[:-2], b_steps[:-2]
     stack = walk.plan(walk.merge(tuple(batch), strides), 3, narrow=False)
     stored = dtype if parts == 1 else dtypes.wide(dtype)
-    types = {"T": dtype, "W": wide, "F": real_of(wide), "R": stored}
+    types = {"T": dtype, "W": wide, "F": dtypes.real_of(wide), "R": stored}
     variant = _MULTIPLY.variant(context, **types, **sizes, TABLE=walk.table_length(3))
     tasks = stack.steps * tiles * parts
     if device.cpu_shape:

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from gpuhal.hal import Capabilities, Dim3, UnsupportedError
 from gpuhal.kernel.program import group_size
 from gpuhal.kernel.variant import Variant
@@ -34,11 +32,6 @@ def has_many_registers(device: Capabilities) -> bool:
     return device.arch.startswith("sm_")
 
 
-def real_of(dtype: DType) -> DType:
-    """Return the dtype of a complex dtype's parts, and any other as it is."""
-    return dtypes.supported(np.finfo(dtype).dtype, "") if dtype.kind == "c" else dtype
-
-
 def value_types(
     stored: DType, cast: DType, result: DType, *, scaled: bool = False
 ) -> dict[str, DType]:
@@ -47,7 +40,7 @@ def value_types(
     if scaled and wide.kind == "f":
         wide = dtypes.COMPLEX64 if wide is dtypes.FLOAT32 else dtypes.COMPLEX128
     element = dtypes.wide(cast) if cast is stored else cast
-    return {"T": stored, "E": element, "W": wide, "F": real_of(wide), "R": result}
+    return {"T": stored, "E": element, "W": wide, "F": dtypes.real_of(wide), "R": result}
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,11 +14,10 @@ from gpuhal.arrays import casting, dispatch, elementwise, layout, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
-from gpuhal.ops.reductions.launching import real_of
 from gpuhal.ops.reductions.reduce import Fold, reduce
 from gpuhal.registry import Op, register
 from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import BOOL, FLOAT64, INT64, UINT64, DType, HostArray
+from gpuhal.runtime.dtypes import BOOL, FLOAT64, INT64, UINT64, DType, HostArray, real_of
 from gpuhal.runtime.view import Shape, View
 
 Axes = int | tuple[int, ...] | None

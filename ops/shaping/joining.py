@@ -53,7 +53,7 @@ def _with(shape: Shape, axis: int, extent: int) -> Shape:
 
 
 def _flat(view: View) -> View:
-    return layout.reshape(view, (view.size,)) or elementwise.copied(view).dense((view.size,))
+    return elementwise.reshaped(view, (view.size,))
 
 
 def concat(
