@@ -1,4 +1,7 @@
-"""One object of each kind that pickles. Run it to store a new version's; never replace a file."""
+"""One object of each kind that pickles. Run it to store a new version's; never replace a file.
+
+The files of version 1 are byte for byte what gpuhal 0.3.0 writes for these objects.
+"""
 
 import pickle
 from pathlib import Path

@@ -1,0 +1,32 @@
+"""A program that was written against a release keeps working. Each folder here pins one release."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from gpuhal import registry
+from tests.test_public_surface import surface
+
+pytestmark = pytest.mark.host_only
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/manual.md"))
+PAGES = {
+    f"{release.name} {page}": code
+    for release in RELEASES
+    for page, code in re.findall(
+        r"## (\S+)\n\n```python\n(.*?)```", (release / "manual.md").read_text("utf-8"), re.DOTALL
+    )
+}
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+def test_every_released_name_keeps_its_signature(release):
+    released = (release / "public_surface.txt").read_text("utf-8").splitlines()
+    assert set(released) - set(surface()) == set()
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_code_of_a_released_manual_still_runs(page, monkeypatch):
+    monkeypatch.setattr(registry, "OPS", dict(registry.OPS))
+    exec(PAGES[page], {})
