@@ -14,7 +14,7 @@ import pytest
 from ci import record
 from ci.record import Record, Usage
 from gpuhal.hal import Dim3
-from gpuhal.kernel.variant import LAUNCHES, Launch, Variant
+from gpuhal.kernels.variant import LAUNCHES, Launch, Variant
 from gpuhal.runtime.view import View
 
 _SUITE = "tests/"
@@ -66,7 +66,7 @@ class Watcher:
         # Wrapping the method would put a stranger on the stack, where the profiler reads names.
         # By now the tests have imported the real variable.
         patch = pytest.MonkeyPatch()
-        patch.setattr("gpuhal.kernel.variant.LAUNCHES", self)
+        patch.setattr("gpuhal.kernels.variant.LAUNCHES", self)
         session.config.add_cleanup(patch.undo)
 
     def get(self) -> "Watcher":

@@ -14,8 +14,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from gpuhal.kernel.program import DTYPES_BY_NAME, Program
-from gpuhal.kernel.signature import Parameter, Signature
+from gpuhal.kernels.program import DTYPES_BY_NAME, Program
+from gpuhal.kernels.signature import Parameter, Signature
 
 ROOT = Path(__file__).resolve().parent.parent
 PATH = ROOT / ".cache" / "launches.json"

@@ -18,6 +18,8 @@ from gpuhal.arrays.creation import (
     permute_dims,
     zeros,
 )
+from gpuhal.dispatch.registry import EmulationWarning, Support, emulation, support
+from gpuhal.dispatch.user_kernel import Kernel
 from gpuhal.hal import (
     Capabilities,
     CompileError,
@@ -28,7 +30,7 @@ from gpuhal.hal import (
     UnsupportedError,
 )
 from gpuhal.interop.arrays import from_dlpack
-from gpuhal.kernel.user import Kernel
+from gpuhal.ops.contractions import matmul, tensordot, vecdot
 from gpuhal.ops.custom import register_op
 from gpuhal.ops.elementwise.arithmetic import (
     abs,
@@ -108,7 +110,6 @@ from gpuhal.ops.elementwise.transcendental import (
 from gpuhal.ops.fusion.fused import fuse
 from gpuhal.ops.indexing.masks import nonzero
 from gpuhal.ops.indexing.taking import repeat, take, take_along_axis
-from gpuhal.ops.products.contractions import matmul, tensordot, vecdot
 from gpuhal.ops.reductions.cumulative import cumulative_prod, cumulative_sum, diff
 from gpuhal.ops.reductions.statistics import (
     all,
@@ -152,13 +153,12 @@ from gpuhal.ops.shaping.views import (
 from gpuhal.ops.sorting.searches import isin, searchsorted
 from gpuhal.ops.sorting.sets import unique_all, unique_counts, unique_inverse, unique_values
 from gpuhal.ops.sorting.sorts import argsort, sort
-from gpuhal.plans.profiler import Profile, profile
-from gpuhal.plans.replay import Plan, plan
-from gpuhal.registry import EmulationWarning, Support, emulation, support
 from gpuhal.runtime.device import Device
 from gpuhal.runtime.selection import device, devices
 from gpuhal.runtime.stream import Event, Stream
 from gpuhal.runtime.transfer import pinned_empty
+from gpuhal.transforms.plans.replay import Plan, plan
+from gpuhal.transforms.profiler import Profile, profile
 
 __version__: str
 __array_api_version__: str

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from gpuhal.arrays.formula import Formula, Kind, Loop, operation, promote
+from gpuhal.dispatch.registry import of_kinds, require_dtype
 from gpuhal.ops.elementwise import choosing, formulas
-from gpuhal.registry import of_kinds, require_dtype
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import HostArray
 

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import layout, operands
+from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.formula import Formula, Traced, described, kind_of, promote
 from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch.registry import Op, require_dtype
 from gpuhal.ops import activation_formulas as formulas
-from gpuhal.registry import Op, require_dtype
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
 
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.elementwise import Elementwise, Operand
 from gpuhal.arrays.operands import Readable, Source
-from gpuhal.kernel.variant import OpKernel
-from gpuhal.registry import Op, of_kinds, register, require_dtype
+from gpuhal.dispatch.registry import Op, of_kinds, register, require_dtype
+from gpuhal.engines import elementwise
+from gpuhal.engines.elementwise import Elementwise, Operand
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import FLOAT32, FLOAT64, HostArray

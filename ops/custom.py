@@ -5,11 +5,10 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from gpuhal import registry
 from gpuhal.arrays import dispatch, operands
-from gpuhal.kernel import binding
-from gpuhal.kernel.program import DTYPES_BY_NAME
-from gpuhal.kernel.user import Kernel
+from gpuhal.dispatch import binding, registry
+from gpuhal.dispatch.user_kernel import Kernel
+from gpuhal.kernels.program import DTYPES_BY_NAME
 from gpuhal.runtime.dtypes import DTYPES, needs_float64, supported
 
 # Our other ops yield their names, so that adding one never breaks a program that had taken it.

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from gpuhal.arrays import layout, operands
+from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.formula import Formula, Kind, Loop, operation, promote
 from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch.registry import require_dtype
 from gpuhal.ops.activation_formulas import RELU
 from gpuhal.ops.activations import checked_bounds
 from gpuhal.ops.elementwise.choosing import clipping
-from gpuhal.registry import require_dtype
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, HostArray
 from gpuhal.runtime.view import writable_view
 

@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.formula import Formula, Traced, described, operation
 from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise
 from gpuhal.ops.elementwise.choosing import choice
-from gpuhal.registry import Op, register
+from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import BOOL, PYTHON_SCALARS
 
 _SNAPSHOT = register(Op("snapshot", elementwise.copy, np.copyto, moves=True))

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.arrays.operands import Readable
-from gpuhal.registry import Op, register
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise
+from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import HostArray
 from gpuhal.runtime.view import ShapeLike, View, checked_shape
 

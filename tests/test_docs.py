@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
-from gpuhal import ops, registry
+from gpuhal import ops
+from gpuhal.dispatch import registry
 from gpuhal.runtime.device import Device
 from gpuhal.runtime.dtypes import C_NAMES
 from tests.support import ROOT

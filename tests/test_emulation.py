@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
-from gpuhal import ops, registry
+from gpuhal import ops
+from gpuhal.dispatch import registry
 from gpuhal.runtime.device import Device
 from tests.slow_work import slow_fill
 from tests.support import assert_equal, assert_same_bits, random_bits, run_python

@@ -6,7 +6,7 @@ import runpy
 import pytest
 
 import gpuhal as gh
-from gpuhal import registry
+from gpuhal.dispatch import registry
 from tests.support import ROOT, assert_same_bits, sample
 
 

@@ -69,7 +69,7 @@ def test_a_stub_declares_nothing_that_is_missing():
 def test_every_op_is_found_and_has_a_name_of_its_own():
     passes("""
 import importlib, pkgutil
-from gpuhal import registry
+from gpuhal.dispatch import registry
 
 class Once(dict):
     def __setitem__(self, name, op):
@@ -220,7 +220,7 @@ assert os.wait()[1] == 0
 @pytest.mark.host_only
 def test_an_interrupted_first_use_can_be_repeated():
     passes("""
-from gpuhal import registry
+from gpuhal.dispatch import registry
 
 class Interrupting(dict):
     def __setitem__(self, name, op):

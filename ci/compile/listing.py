@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ci.record import WIDTHS
 from gpuhal.hal import CompileError, Target
-from gpuhal.kernel.program import Program
+from gpuhal.kernels.program import Program
 
 # Only the compiler knows which branches are live and how large a pack is, so this makes it tell.
 _PACK_PROBE = """

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from gpuhal.kernel import signature, source
-from gpuhal.kernel.program import Program
-from gpuhal.kernel.variant import define_text
-from gpuhal.ops.radix_sort import chain as sort_chain
-from gpuhal.ops.reductions import chain
-from gpuhal.ops.reductions.launching import value_types
+from gpuhal.engines.launching import value_types
+from gpuhal.engines.scan import chain
+from gpuhal.engines.sort import chain as sort_chain
+from gpuhal.kernels import signature, source
+from gpuhal.kernels.program import Program
+from gpuhal.kernels.variant import define_text
 from gpuhal.runtime.dtypes import COMPLEX128, FLOAT16, FLOAT32, INT32, INT64
 
 

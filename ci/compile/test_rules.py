@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpuhal.kernel import signature, source
-from gpuhal.kernel.program import Program
+from gpuhal.kernels import signature, source
+from gpuhal.kernels.program import Program
 from gpuhal.runtime import platforms
 
 ARITHMETIC = """

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.usefixtures("gpuhal_device")
 
 
 def test_float64_arithmetic_is_emulated_and_never_silently(gpuhal_device, monkeypatch):
-    monkeypatch.setattr("gpuhal.registry._warned", set())
+    monkeypatch.setattr("gpuhal.dispatch.registry._warned", set())
     assert not gpuhal_device.capabilities.float64
     assert gh.support("scatter", "float64").status == "emulated"
     ref = gh.asarray([1.0, 2.0])

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, elementwise, layout, operands
+from gpuhal.arrays import casting, operands
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.exchange import Exchange
 from gpuhal.arrays.host_access import HostAccess
 from gpuhal.arrays.methods import Methods
 from gpuhal.arrays.operators import InPlaceOperators
-from gpuhal.registry import FUNCTIONS
-from gpuhal.runtime import dtypes, selection, transfer
+from gpuhal.dispatch.registry import FUNCTIONS
+from gpuhal.engines import elementwise
+from gpuhal.runtime import dtypes, layout, selection, transfer
 from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.stream import Stream
 from gpuhal.runtime.view import (

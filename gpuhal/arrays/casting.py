@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise
-from gpuhal.registry import Op, register
+from gpuhal.arrays import dispatch
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import View, allocate

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, elementwise, foreign, layout, operands
+from gpuhal.arrays import casting, foreign, operands
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.dispatch import remembered
-from gpuhal.registry import FUNCTIONS
-from gpuhal.runtime import dtypes, selection
+from gpuhal.dispatch.registry import FUNCTIONS
+from gpuhal.engines import elementwise
+from gpuhal.runtime import dtypes, layout, selection
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.selection import DeviceLike

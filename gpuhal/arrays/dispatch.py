@@ -6,10 +6,10 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from gpuhal import registry
 from gpuhal.arrays import host
-from gpuhal.kernel import shortcuts
-from gpuhal.registry import Op
+from gpuhal.dispatch import registry
+from gpuhal.dispatch.registry import Op
+from gpuhal.kernels import shortcuts
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, needs_float64
 from gpuhal.runtime.view import View
@@ -27,7 +27,7 @@ class DeferredError(Exception):
 
 
 def remembered(op: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-    """Give an op the shortcut of `gpuhal.kernel.shortcuts`."""
+    """Give an op the shortcut of `gpuhal.kernels.shortcuts`."""
     return shortcuts.remembered(op, registry.current_mode)
 
 

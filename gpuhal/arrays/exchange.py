@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from gpuhal.arrays import elementwise, host
+from gpuhal.arrays import host
+from gpuhal.engines import elementwise
 from gpuhal.hal import Sharing, Window
 from gpuhal.hal.sharing import ADDRESSES, DL_CPU, DL_CUDA, DL_OPENCL
-from gpuhal.runtime import dlpack, sharing, stored
+from gpuhal.runtime import dlpack, pickles, sharing
 from gpuhal.runtime.sharing import CopyNeededError
 from gpuhal.runtime.view import DeviceArray, View
 from gpuhal.runtime.watchers import refuse_if_recording
@@ -22,9 +23,9 @@ class Exchange(DeviceArray):
 
     __slots__ = ()
 
-    def __reduce__(self) -> stored.Reduced:
+    def __reduce__(self) -> pickles.Reduced:
         refuse_if_recording("pickles an array")
-        return stored.reduced("Array", values=host.downloaded(self._view))
+        return pickles.reduced("Array", values=host.downloaded(self._view))
 
     def __dlpack_device__(self) -> tuple[int, int]:
         """Return DLPack's device type and number. A CPU device's arrays are host memory."""

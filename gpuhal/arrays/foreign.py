@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import elementwise, operands
+from gpuhal.arrays import operands
+from gpuhal.engines import elementwise
 from gpuhal.hal import PlatformUnavailableError, Sharing, Window
 from gpuhal.hal.sharing import ADDRESSES, DL_CPU, DL_CUDA, DL_OPENCL, DL_ROCM
 from gpuhal.runtime import dlpack, dtypes, platforms, selection, sharing

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from gpuhal.arrays import elementwise
+from gpuhal.engines import elementwise
 from gpuhal.runtime import transfer
 from gpuhal.runtime.dtypes import HostArray
 from gpuhal.runtime.pinned import is_pinned

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuhal.arrays.attributes import Attributes
-from gpuhal.registry import FUNCTIONS
+from gpuhal.dispatch.registry import FUNCTIONS
 
 Axes = int | Sequence[int] | None
 

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import casting, layout
-from gpuhal.arrays.elementwise import Operand
-from gpuhal.runtime import dtypes, selection, transfer
+from gpuhal.arrays import casting
+from gpuhal.engines.elementwise import Operand
+from gpuhal.runtime import dtypes, layout, selection, transfer
 from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, HostArray
 from gpuhal.runtime.view import (

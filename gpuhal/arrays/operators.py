@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from gpuhal.registry import FUNCTIONS
+from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.runtime.view import DeviceArray
 
 _Self = TypeVar("_Self")

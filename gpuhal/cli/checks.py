@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from gpuhal import ops
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import asarray, empty
-from gpuhal.kernel.user import Kernel
+from gpuhal.dispatch.user_kernel import Kernel
 from gpuhal.ops.random.generator import Generator
 from gpuhal.runtime import selection
 from gpuhal.runtime.dtypes import HostArray

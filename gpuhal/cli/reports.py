@@ -3,7 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from gpuhal import __version__, registry
+from gpuhal import __version__
+from gpuhal.dispatch import registry
 from gpuhal.hal.storage import describe_cache
 from gpuhal.runtime import platforms
 from gpuhal.runtime.device import Device

@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from gpuhal import registry
 from gpuhal.cli import checks
 from gpuhal.cli.reports import describe
-from gpuhal.kernel import variant
-from gpuhal.kernel.program import Program
+from gpuhal.dispatch import registry
+from gpuhal.kernels import variant
+from gpuhal.kernels.program import Program
 from gpuhal.runtime import selection
 from gpuhal.runtime.device import Context, Device
 

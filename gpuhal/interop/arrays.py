@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from gpuhal.arrays import elementwise, foreign
+from gpuhal.arrays import foreign
 from gpuhal.arrays.array import Array, wrap
+from gpuhal.engines import elementwise
 from gpuhal.hal import Window
 from gpuhal.interop import contexts
-from gpuhal.runtime import dtypes, selection, sharing, stored, transfer
+from gpuhal.runtime import dtypes, pickles, selection, sharing, transfer
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.sharing import CopyNeededError
@@ -101,7 +102,7 @@ def _from_pyopencl(x: Any, what: str) -> Array:
     return wrap(foreign.from_device(context, space, window, whole, False, what))
 
 
-@stored.reads("Array", 1)
-def _restored(state: stored.State) -> Array:
+@pickles.reads("Array", 1)
+def _restored(state: pickles.State) -> Array:
     dtype = dtypes.supported(state["values"].dtype, "a pickled Array")
     return wrap(transfer.from_host(context_of(selection.device()), state["values"], dtype))

@@ -11,13 +11,13 @@ from threading import Lock, RLock
 from typing import Self, TypeVar
 
 from gpuhal.hal import Capabilities, DeviceInfo, Error, OutOfMemoryError
-from gpuhal.runtime import stored
-from gpuhal.runtime.ending import finish_at_exit
+from gpuhal.runtime import pickles
 from gpuhal.runtime.memory import Memory
 from gpuhal.runtime.pinned import MOST_CACHED, PinnedPool
 from gpuhal.runtime.pool import Pool
 from gpuhal.runtime.process import holds_driver_state, refuse_if_forked
 from gpuhal.runtime.queue import Mark, Queue, wait_and_raise, wait_and_take_errors
+from gpuhal.runtime.shutdown import finish_at_exit
 from gpuhal.runtime.watchers import RECORDING
 
 _Result = TypeVar("_Result")
@@ -181,8 +181,8 @@ class Device:
     def __deepcopy__(self, memo: object) -> Self:
         return self
 
-    def __reduce__(self) -> stored.Reduced:
-        return stored.reduced("Device", spec=self._spec)
+    def __reduce__(self) -> pickles.Reduced:
+        return pickles.reduced("Device", spec=self._spec)
 
     def __repr__(self) -> str:
         return f"<Device {self._spec} ({self.name})>"

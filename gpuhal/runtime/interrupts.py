@@ -12,7 +12,7 @@ from queue import Empty, SimpleQueue
 from threading import get_ident, main_thread
 from typing import Any, TypeVar
 
-from gpuhal.runtime.ending import awaited_at_exit
+from gpuhal.runtime.shutdown import awaited_at_exit
 
 _Result = TypeVar("_Result")
 _Answers = SimpleQueue[tuple[Any, BaseException | None]]

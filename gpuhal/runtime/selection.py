@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 
 from gpuhal.hal import PlatformUnavailableError
-from gpuhal.runtime import platforms, stored
+from gpuhal.runtime import pickles, platforms
 from gpuhal.runtime.device import SCOPE, Device
 
 DeviceLike = Device | str | None
@@ -54,8 +54,8 @@ def device(spec: DeviceLike = None) -> Device:
     return _named(spec, "device")
 
 
-@stored.reads("Device", 1)
-def _restored(state: stored.State) -> Device:
+@pickles.reads("Device", 1)
+def _restored(state: pickles.State) -> Device:
     return device(state["spec"])
 
 

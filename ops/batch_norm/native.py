@@ -5,10 +5,10 @@ from math import prod
 
 import numpy as np
 
-from gpuhal.arrays import elementwise, layout, walk
-from gpuhal.arrays.elementwise import Elementwise
-from gpuhal.kernel.variant import OpKernel
-from gpuhal.runtime import dtypes
+from gpuhal.engines import elementwise, walk
+from gpuhal.engines.elementwise import Elementwise
+from gpuhal.kernels.variant import OpKernel
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.view import Shape, View, allocate
 
 _SUM = OpKernel(__file__, "sums.h", "sum_parts")

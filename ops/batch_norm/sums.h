@@ -60,7 +60,7 @@ HAL_FUNCTION W finite_or_zero(W value) { return hal_abs(W, value) < HAL_INFINITY
     }
 #endif
 
-// The walk (gpuhal.arrays.walk.Tiling) is over the reduced axes, in tiles of RUN positions, with
+// The walk (gpuhal.engines.walk.Tiling) is over the reduced axes, in tiles of RUN positions, with
 // the operands x and dy. A part is up to per_part tiles: neighbours on a CPU, and interleaved
 // with the other parts' on a GPU, so that neighbouring threads coalesce.
 //

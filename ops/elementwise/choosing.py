@@ -7,8 +7,8 @@ import numpy as np
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.formula import Formula, Kind, Loop, described, operation, promote
 from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch.registry import require_dtype
 from gpuhal.ops.elementwise import formulas
-from gpuhal.registry import require_dtype
 from gpuhal.runtime.dtypes import BOOL, HostArray
 
 _SELECT_H = ((Path(__file__).with_name("select.h"),),)

@@ -8,9 +8,9 @@ import numpy as np
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.formula import Formula, Kind, promote
 from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.ops.elementwise import comparison, power
 from gpuhal.ops.elementwise.table import INTO, UFUNCS, keeping, row
-from gpuhal.registry import FUNCTIONS
 from gpuhal.runtime.dtypes import BOOL, DType, real_of
 
 

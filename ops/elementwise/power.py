@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuhal.arrays import elementwise
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.formula import Formula, Kind, Loop
 from gpuhal.arrays.operands import Readable, Source
-from gpuhal.kernel.variant import OpKernel
+from gpuhal.engines import elementwise
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.elementwise import table
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import HostArray

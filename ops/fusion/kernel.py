@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal import registry
-from gpuhal.arrays import elementwise
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.elementwise import Elementwise
+from gpuhal.dispatch import registry
+from gpuhal.engines import elementwise
+from gpuhal.engines.elementwise import Elementwise
 from gpuhal.hal import UnsupportedError
-from gpuhal.kernel import shortcuts
+from gpuhal.kernels import shortcuts
 from gpuhal.ops.fusion.trace import Step
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.device import Context

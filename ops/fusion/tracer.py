@@ -15,10 +15,10 @@ from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.formula import Formula, Kind, Loop, Traced, promote, unregistered
 from gpuhal.arrays.operators import InPlaceOperators
+from gpuhal.dispatch.numpy_calls import normalised
+from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.ops.elementwise.table import UFUNCS
 from gpuhal.ops.fusion.trace import Step, Trace
-from gpuhal.ops.numpy_api.arguments import normalised
-from gpuhal.registry import FUNCTIONS
 from gpuhal.runtime import dtypes, selection
 from gpuhal.runtime.device import Device
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, HostArray

@@ -3,12 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from gpuhal.arrays import layout, operands
+from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable, Source
 from gpuhal.ops.indexing import gather, masks, scatter, subscripts
 from gpuhal.ops.indexing.subscripts import Subscript
+from gpuhal.runtime import layout
 from gpuhal.runtime.view import View, allocate, checked_shape, writable_view
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from gpuhal.arrays import walk
-from gpuhal.arrays.walk import Axis, Walk
-from gpuhal.kernel.program import group_size
-from gpuhal.kernel.variant import OpKernel
+from gpuhal.engines import walk
+from gpuhal.engines.sort import engine, order
+from gpuhal.engines.walk import Axis, Walk
+from gpuhal.kernels.program import group_size
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, CPU_GRAIN, ZERO_DIVISOR, rows_ahead
-from gpuhal.ops.radix_sort import engine, order
 from gpuhal.runtime.dtypes import C_NAMES, INT32, DType, bits_name
 from gpuhal.runtime.view import Shape, View, allocate
 

@@ -2,7 +2,7 @@
 
 #define AHEAD 8
 
-// out = x[index], a tile of the output at a time (gpuhal.arrays.walk.Tiling). The walk's operands
+// out = x[index], a tile of the output at a time (gpuhal.engines.walk.Tiling). The walk's operands
 // are out, x and indices; x has `stride` along the indexed axis, which the walk leaves out.
 HAL_KERNEL void gather(HAL_GLOBAL u32 *report, HAL_GLOBAL T *HAL_RESTRICT out,
                        HAL_GLOBAL const T *HAL_RESTRICT x, HAL_GLOBAL const I *HAL_RESTRICT indices,

@@ -5,14 +5,16 @@ from math import prod
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, layout, operands, walk
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
-from gpuhal.kernel.variant import OpKernel, Variant
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise, walk
+from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.ops.indexing import keys, rows
 from gpuhal.ops.indexing.keys import Bounds
-from gpuhal.registry import Op, register
+from gpuhal.runtime import layout
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, HostArray, bits_name

@@ -6,9 +6,10 @@ from math import gcd, prod
 
 import numpy as np
 
-from gpuhal.arrays import elementwise, operands
+from gpuhal.arrays import operands
 from gpuhal.arrays.operands import Readable, Source
-from gpuhal.kernel.variant import OpKernel
+from gpuhal.engines import elementwise
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import INT32, INT64, UINT64, DType, HostArray
 from gpuhal.runtime.view import MAX_RANK, Shape, View, allocate

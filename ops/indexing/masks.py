@@ -6,14 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, operands, walk
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.elementwise import Elementwise, Operand
 from gpuhal.arrays.operands import Readable, Source
-from gpuhal.arrays.walk import Walk
-from gpuhal.kernel.program import group_size
-from gpuhal.kernel.variant import OpKernel
-from gpuhal.registry import Op, register
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise, walk
+from gpuhal.engines.elementwise import Elementwise, Operand
+from gpuhal.engines.walk import Walk
+from gpuhal.kernels.program import group_size
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import BOOL, INT64, HostArray, bits_name
 from gpuhal.runtime.view import Shape, View, allocate, dense_strides

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import walk
-from gpuhal.kernel.program import group_size
-from gpuhal.kernel.variant import OpKernel, Variant
+from gpuhal.engines import walk
+from gpuhal.kernels.program import group_size
+from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, CPU_GRAIN, rows_ahead
 from gpuhal.runtime.dtypes import INT32, INT64, bits_name
 from gpuhal.runtime.view import Form, View, dense_strides

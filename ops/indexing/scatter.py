@@ -4,16 +4,17 @@ from math import prod
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.elementwise import Elementwise
 from gpuhal.arrays.operands import Readable, Source
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise
+from gpuhal.engines.elementwise import Elementwise
 from gpuhal.ops.indexing import algorithms, keys
 from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.ops.indexing.scatter_host import scatter_on_host
-from gpuhal.registry import Op, register
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import FLOAT16, INT32, INT64
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape, writable_view

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import elementwise, layout, operands
+from gpuhal.arrays import operands
 from gpuhal.arrays.array import wrap
-from gpuhal.arrays.elementwise import Elementwise
 from gpuhal.arrays.operands import Source
+from gpuhal.engines import elementwise
+from gpuhal.engines.elementwise import Elementwise
 from gpuhal.ops.indexing import keys, masks
 from gpuhal.ops.indexing.keys import Bounds
+from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import BOOL, INT64, UINT64
 from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
 

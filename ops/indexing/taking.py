@@ -4,14 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable, Source
-from gpuhal.kernel.variant import OpKernel
+from gpuhal.dispatch.registry import FUNCTIONS, Op, register
+from gpuhal.engines import elementwise
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.indexing import gather, keys
 from gpuhal.ops.indexing.keys import Bounds
-from gpuhal.registry import FUNCTIONS, Op, register
+from gpuhal.runtime import layout
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import INT64, HostArray

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gpuhal.arrays import elementwise
-from gpuhal.kernel.program import group_size
-from gpuhal.kernel.variant import OpKernel
+from gpuhal.engines import elementwise
+from gpuhal.kernels.program import group_size
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import transfer
 from gpuhal.runtime.dtypes import INT64, HostArray, bits_name
 from gpuhal.runtime.view import View, allocate

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from gpuhal.arrays import layout, operands
+from gpuhal.arrays import operands
 from gpuhal.arrays.operands import Readable
+from gpuhal.runtime import layout
 from gpuhal.runtime.view import Shape, checked_shape
 
 Pattern = tuple[int | None, ...] | None

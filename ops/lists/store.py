@@ -18,13 +18,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.arrays.operands import Readable, Source
+from gpuhal.dispatch.registry import Op
+from gpuhal.engines import elementwise
 from gpuhal.hal import OutOfMemoryError
 from gpuhal.ops.lists import shapes
-from gpuhal.registry import Op
-from gpuhal.runtime import selection, stored, transfer
+from gpuhal.runtime import layout, pickles, selection, transfer
 from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import INT64, PYTHON_SCALARS, DType, HostArray
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape
@@ -84,7 +85,7 @@ class Store:
         """Return a store with the same items, and no new device memory."""
         return Store(self.op, self.dtype, self.context, list(self.slots), self.arena)
 
-    def state(self) -> stored.State:
+    def state(self) -> pickles.State:
         """Return the slots' shapes, and the items end to end on the host, for a pickle."""
         items = [item for item in self.slots if item]
         values = np.empty(self._live_size(), self.dtype)
@@ -92,7 +93,7 @@ class Store:
             wrap(self.joined(items, values.shape, None, "")).numpy(values)
         return {"shapes": [item and item.shape for item in self.slots], "values": values}
 
-    def restore(self, state: stored.State) -> None:
+    def restore(self, state: pickles.State) -> None:
         """Fill an empty store from `state`, on the current device."""
         parts = [shape for shape in state["shapes"] if shape is not None]
         items = iter(self.keep(state["values"], parts) if parts else ())

@@ -12,12 +12,12 @@ from numpy.typing import DTypeLike
 from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.operands import Readable, Source
+from gpuhal.dispatch.registry import Op, register
 from gpuhal.ops.in_place import add_
 from gpuhal.ops.indexing.scatter import scatter
 from gpuhal.ops.lists import segments, shapes, store
 from gpuhal.ops.lists.store import Item, Store
-from gpuhal.registry import Op, register
-from gpuhal.runtime import dtypes, selection, stored
+from gpuhal.runtime import dtypes, pickles, selection
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import Shape
@@ -237,9 +237,9 @@ class TensorArray:
     def __deepcopy__(self, memo: object) -> NoReturn:
         self.__copy__()
 
-    def __reduce__(self) -> stored.Reduced:
+    def __reduce__(self) -> pickles.Reduced:
         # A pickle keeps objects' identity, so `_written` stays the gradient's `_forward_shapes`.
-        return stored.reduced(
+        return pickles.reduced(
             "TensorArray",
             element_shape=self._pattern,
             dynamic_size=bool(self._dynamic),
@@ -259,8 +259,8 @@ class TensorArray:
         return f"<TensorArray: {state}>"
 
 
-@stored.reads("TensorArray", 1)
-def _restored(state: stored.State) -> TensorArray:
+@pickles.reads("TensorArray", 1)
+def _restored(state: pickles.State) -> TensorArray:
     made = TensorArray(
         state["values"].dtype,
         0,

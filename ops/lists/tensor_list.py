@@ -10,10 +10,10 @@ from numpy.typing import DTypeLike
 from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.operands import Readable, Source
+from gpuhal.dispatch.registry import Op, register
 from gpuhal.ops.lists import segments, shapes, store
 from gpuhal.ops.lists.store import Item, Store
-from gpuhal.registry import Op, register
-from gpuhal.runtime import dtypes, selection, stored
+from gpuhal.runtime import dtypes, pickles, selection
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import Shape
@@ -227,8 +227,8 @@ class TensorList:
     def __deepcopy__(self, memo: object) -> TensorList:
         return self.copy()
 
-    def __reduce__(self) -> stored.Reduced:
-        return stored.reduced(
+    def __reduce__(self) -> pickles.Reduced:
+        return pickles.reduced(
             "TensorList",
             element_shape=self._pattern,
             max_size=self._max_size,
@@ -239,8 +239,8 @@ class TensorList:
         return f"<TensorList of {len(self)} {self.dtype} items, element_shape={self._pattern}>"
 
 
-@stored.reads("TensorList", 1)
-def _restored(state: stored.State) -> TensorList:
+@pickles.reads("TensorList", 1)
+def _restored(state: pickles.State) -> TensorList:
     made = TensorList(state["values"].dtype, state["element_shape"], max_size=state["max_size"])
     made._store.restore(state)
     return made

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import elementwise, walk
-from gpuhal.kernel.variant import OpKernel
+from gpuhal.engines import elementwise, walk
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, FLOAT64, UINT32, UINT64, HostArray
 from gpuhal.runtime.view import View, allocate
 

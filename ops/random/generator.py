@@ -9,18 +9,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import dispatch, layout, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result
+from gpuhal.dispatch.registry import Op, of_kinds, register, require_dtype
 from gpuhal.ops.random import draw, recorded
 from gpuhal.ops.random.draw import INTEGERS, NORMAL, TRUNCATED, UNIFORM, Draw
-from gpuhal.plans.recorder import Recorder
-from gpuhal.registry import Op, of_kinds, register, require_dtype
-from gpuhal.runtime import dtypes, selection, stored
+from gpuhal.runtime import dtypes, layout, pickles, selection
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import FLOAT32, INT64, UINT32, DType, HostArray
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import ShapeLike, checked_shape
 from gpuhal.runtime.watchers import recording
+from gpuhal.transforms.plans.recorder import Recorder
 
 _SEED_KEY = 0x02461E293EC8F720  # TensorFlow's, for scrambling a stateless seed
 _ADVANCE = 256  # for each element, which leaves room for a truncated normal's retries
@@ -264,15 +264,15 @@ class Generator:
     def __deepcopy__(self, memo: object) -> Self:
         return self.__copy__()
 
-    def __reduce__(self) -> stored.Reduced:
-        return stored.reduced("Generator", key=self._key, counter=self.counter)
+    def __reduce__(self) -> pickles.Reduced:
+        return pickles.reduced("Generator", key=self._key, counter=self.counter)
 
     def __repr__(self) -> str:
         return f"Generator.from_state(key={self._key:#x}, counter={self._counter:#x})"
 
 
-@stored.reads("Generator", 1)
-def _restored(state: stored.State) -> Generator:
+@pickles.reads("Generator", 1)
+def _restored(state: pickles.State) -> Generator:
     return Generator.from_state(key=state["key"], counter=state["counter"])
 
 

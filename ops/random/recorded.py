@@ -6,11 +6,11 @@ from collections.abc import Callable
 from functools import partial
 
 from gpuhal.hal import UnsupportedError
-from gpuhal.plans.naming import printable
-from gpuhal.plans.recorder import Feed, Recorder
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT64
 from gpuhal.runtime.view import View, allocate
+from gpuhal.transforms.plans.naming import printable
+from gpuhal.transforms.plans.recorder import Feed, Recorder
 
 
 class _Share:

@@ -5,14 +5,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
-from gpuhal.ops.reductions.scan import scan, scan_after_initial
+from gpuhal.dispatch.registry import FUNCTIONS, Op, register
+from gpuhal.engines import elementwise
+from gpuhal.engines.scan.scan import scan, scan_after_initial
 from gpuhal.ops.reductions.statistics import cast_for_host, summed_as
-from gpuhal.registry import FUNCTIONS, Op, register
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, HostArray
 from gpuhal.runtime.view import View
 

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, dispatch, elementwise, layout, operands
+from gpuhal.arrays import casting, dispatch, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
-from gpuhal.ops.reductions.reduce import Fold, reduce
-from gpuhal.registry import Op, register
-from gpuhal.runtime import dtypes
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise
+from gpuhal.engines.reduce.reduce import Fold, reduce
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, FLOAT64, INT64, UINT64, DType, HostArray, real_of
 from gpuhal.runtime.view import Shape, View
 

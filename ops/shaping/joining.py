@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import casting, elementwise, layout, operands
+from gpuhal.arrays import casting, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
-from gpuhal.runtime import dtypes
+from gpuhal.engines import elementwise
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape
 
 _AXES_A_PASS = 3  # rolling k axes at once takes 2^k copies

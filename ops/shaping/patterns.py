@@ -4,10 +4,12 @@ from typing import Any, Literal
 
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import creation, elementwise, layout, operands
+from gpuhal.arrays import creation, operands
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.operands import Readable
+from gpuhal.engines import elementwise
 from gpuhal.ops.moving import select
+from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import BOOL
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import Shape, checked_shape

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, dispatch, layout
+from gpuhal.arrays import casting, dispatch
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.kernel.variant import OpKernel
-from gpuhal.registry import FUNCTIONS, Op, register
-from gpuhal.runtime import dtypes, selection
+from gpuhal.dispatch.registry import FUNCTIONS, Op, register
+from gpuhal.kernels.variant import OpKernel
+from gpuhal.runtime import dtypes, layout, selection
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import BOOL, COMPLEX128, FLOAT64, UINT8, DType, HostArray
 from gpuhal.runtime.selection import DeviceLike

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gpuhal.arrays import creation, layout
+from gpuhal.arrays import creation
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.creation import asarray
 from gpuhal.arrays.operands import Readable
+from gpuhal.runtime import layout
 from gpuhal.runtime.view import Shape, ShapeLike, checked_shape
 
 Axes = int | Sequence[int]

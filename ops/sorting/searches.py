@@ -4,20 +4,21 @@ from typing import Literal
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.arrays.operands import Readable
-from gpuhal.kernel.variant import OpKernel
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise
+from gpuhal.engines.sort import order
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.indexing import keys, taking
-from gpuhal.ops.radix_sort import order
 from gpuhal.ops.sorting import sorts
-from gpuhal.registry import Op, register
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import BOOL, INT64, UINT64, DType, HostArray, bits_name
 from gpuhal.runtime.view import View, allocate
 
-_SEARCH = OpKernel(__file__, "search.h", "search_sorted", {"sorted": 0})
+_SEARCH = OpKernel(order.__file__, "search.h", "search_sorted", {"sorted": 0})
 _CPU_GRAIN = 512
 
 

@@ -4,21 +4,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.elementwise import Elementwise
 from gpuhal.arrays.operands import Readable
-from gpuhal.kernel.variant import OpKernel
+from gpuhal.dispatch.registry import FUNCTIONS, Op, register
+from gpuhal.engines import elementwise
+from gpuhal.engines.elementwise import Elementwise
+from gpuhal.engines.sort import order
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.indexing import masks, taking
 from gpuhal.ops.indexing.keys import CPU_GRAIN
-from gpuhal.ops.radix_sort import order
 from gpuhal.ops.sorting import searches, sorts
-from gpuhal.registry import FUNCTIONS, Op, register
+from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import BOOL, INT64, HostArray
 from gpuhal.runtime.view import View, allocate
 
-_MARK = OpKernel(__file__, "search.h", "mark_changes")
-_NUMBER = OpKernel(__file__, "search.h", "number_origins")
+_MARK = OpKernel(order.__file__, "search.h", "mark_changes")
+_NUMBER = OpKernel(order.__file__, "search.h", "number_origins")
 _LENGTHS = Elementwise("run_lengths", "i64 y", "i64 start, i64 stop", "y = stop - start;")
 
 

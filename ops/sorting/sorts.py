@@ -4,13 +4,15 @@ from functools import partial
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, elementwise, layout, operands
+from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise
+from gpuhal.engines.sort import engine, order
 from gpuhal.ops.indexing import taking
-from gpuhal.ops.radix_sort import engine, order
-from gpuhal.registry import Op, register
+from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import COMPLEX64, INT64, HostArray
 from gpuhal.runtime.view import View, allocate
 

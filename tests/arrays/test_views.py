@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import basic_indices
 
 import gpuhal as gh
-from gpuhal.arrays import walk
+from gpuhal.engines import walk
 from tests.support import assert_equal, assert_same_bits, layouts, sample, shapes
 
 

@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 import gpuhal as gh
-from gpuhal.kernel.variant import LAUNCHES
+from gpuhal.kernels.variant import LAUNCHES
 from gpuhal.runtime.device import SCOPE, context_of
 from gpuhal.runtime.interrupts import interruptibly
 from tests.faults.families import as_bytes, families

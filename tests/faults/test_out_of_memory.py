@@ -97,7 +97,7 @@ def empty_the_bounded_caches():
 @pytest.mark.large
 def test_a_million_ops_over_changing_shapes_leave_memory_flat(device, monkeypatch):
     """Nothing here waits, so the pending work stays bounded only if the host is held back."""
-    monkeypatch.setattr("gpuhal.kernel.shortcuts._MOST_SHORTCUTS", 8)
+    monkeypatch.setattr("gpuhal.kernels.shortcuts._MOST_SHORTCUTS", 8)
     monkeypatch.setattr("gpuhal.ops.fusion.fused._MOST_STEPS", 32)
     random, steps, generator = Random(0), list(STEPS.values()), gh.random.Generator(0)
     whole, indices = gh.asarray(sample(2**14, INT)), gh.asarray(np.zeros(128, INT))

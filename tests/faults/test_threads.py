@@ -12,7 +12,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.kernel import shortcuts
+from gpuhal.kernels import shortcuts
 from gpuhal.ops.fusion import fused
 from tests.faults import programs
 from tests.faults.programs import INT, STEPS

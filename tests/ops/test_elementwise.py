@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.kernel.variant import LAUNCHES
+from gpuhal.dispatch.registry import FUNCTIONS
+from gpuhal.kernels.variant import LAUNCHES
 from gpuhal.ops.elementwise.table import UFUNCS
-from gpuhal.registry import FUNCTIONS
 from tests.support import (
     DTYPES,
     assert_equal,

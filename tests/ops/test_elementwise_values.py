@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
+from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.ops.elementwise.table import UFUNCS
-from gpuhal.registry import FUNCTIONS
 from tests.support import DTYPES, assert_equal, random_bits, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpuhal.EmulationWarning")

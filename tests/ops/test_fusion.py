@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.kernel.variant import LAUNCHES
+from gpuhal.kernels.variant import LAUNCHES
 from tests.support import (
     DTYPES,
     Guarded,

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpuhal as gh
-from gpuhal.registry import FUNCTIONS
+from gpuhal.dispatch.registry import FUNCTIONS
 from tests.support import (
     WIDTHS,
     Guarded,

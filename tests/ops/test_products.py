@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuhal as gh
-from gpuhal.ops.reductions import reduce
+from gpuhal.engines.reduce import reduce
 from tests.support import (
     DTYPES,
     Guarded,

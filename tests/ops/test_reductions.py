@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuhal as gh
-from gpuhal.ops.reductions import reduce
+from gpuhal.engines.reduce import reduce
 from tests.support import DTYPES, Guarded, assert_equal, assert_same_bits, layouts, sample, shapes
 
 NAMES = [

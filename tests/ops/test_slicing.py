@@ -3,7 +3,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.arrays import walk
+from gpuhal.engines import walk
 from tests import vectors
 from tests.support import assert_same_bits
 

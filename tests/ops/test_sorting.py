@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuhal as gh
-from gpuhal.ops.radix_sort import engine
+from gpuhal.engines.sort import engine
 from tests.support import (
     DTYPES,
     Guarded,

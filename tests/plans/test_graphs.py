@@ -8,8 +8,8 @@ import pytest
 import gpuhal as gh
 from gpuhal import ops
 from gpuhal.hal import GraphDriver
-from gpuhal.plans import probe
 from gpuhal.runtime.device import context_of
+from gpuhal.transforms.plans import probe
 from tests.support import assert_equal
 
 

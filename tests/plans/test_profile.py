@@ -6,6 +6,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import ops
+from gpuhal.dispatch import registry
 
 
 def on_device(profile):
@@ -91,7 +92,7 @@ def test_names_stay_text(tmp_path):
     kernel = gh.Kernel("HAL_KERNEL void clear_first(HAL_GLOBAL f32 *x) { *x = 0; }")
     x = gh.zeros(4, "float32")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(gh.registry, "OPS", {})
+        patch.setattr(registry, "OPS", {})
         op = gh.register_op(name, kernel)
 
     def step(x):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuhal import registry
+from gpuhal.dispatch import registry
 from tests.test_public_surface import surface
 
 pytestmark = pytest.mark.host_only

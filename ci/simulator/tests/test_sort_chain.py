@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 import gpuhal as gh
-from gpuhal.kernel import source
-from gpuhal.ops.radix_sort import chain
+from gpuhal.engines.sort import chain
+from gpuhal.kernels import source
 
 TOTAL, THROUGH = 1 << 30, 1 << 31
 LOOK = """

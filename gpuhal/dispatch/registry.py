@@ -1,0 +1,196 @@
+"""Every op by name, and the one rule for whether it runs natively, emulated or not at all."""
+
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from numpy.typing import DTypeLike
+
+from gpuhal import lazy
+from gpuhal.hal import UnsupportedError
+from gpuhal.runtime import dtypes, selection
+from gpuhal.runtime.device import Device
+from gpuhal.runtime.dtypes import DTYPES, DType
+
+Mode = Literal["allow", "warn", "error", "force"]
+
+_MODE: ContextVar[Mode] = ContextVar("gpuhal.emulation", default="warn")
+current_mode = _MODE.get
+
+
+class EmulationWarning(UserWarning):
+    """An op runs on the host because its device cannot run it."""
+
+
+@dataclass(frozen=True)
+class Support:
+    """How an op runs for a dtype on a device, and why."""
+
+    status: Literal["native", "emulated", "unsupported"]
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    """An op's two implementations. Each takes the outputs, the inputs and then any keywords.
+
+    `native` gets views where `host` gets NumPy arrays, and both write into the outputs.
+    """
+
+    name: str
+    native: Callable[..., object]
+    host: Callable[..., object] | None
+    dtypes: tuple[DType, ...] = DTYPES
+    moves: bool = False
+    """It does no arithmetic, so it needs no float64."""
+    in_place: bool = False
+    """It reads its outputs too."""
+    uses_float64: bool = False
+    """It computes in float64 whatever the dtype."""
+    computes_in: Callable[[DType], DType] | None = None
+    """The dtype that it computes in for an operand's, if that can be another."""
+
+
+# What operators, methods and NumPy's protocols call, besides the namespace's own functions.
+_HOMES: dict[str, lazy.Home] = {
+    "at": ("gpuhal.ops.indexing.advanced", "at"),
+    "gather": ("gpuhal.ops.indexing.gather", "gather"),
+    "getitem": ("gpuhal.ops.indexing.advanced", "getitem"),
+    "into": ("gpuhal.ops.elementwise.formulas", "into"),
+    "numpy.dot": ("gpuhal.numpy.composed", "dot"),
+    "numpy.function": ("gpuhal.numpy.functions", "apply"),
+    "numpy.round": ("gpuhal.numpy.composed", "round"),
+    "numpy.ufunc": ("gpuhal.numpy.ufuncs", "apply"),
+    "setitem": ("gpuhal.ops.indexing.advanced", "setitem"),
+    "snapshot": ("gpuhal.ops.moving", "snapshot"),
+} | {name: home for name, home in lazy.NAMESPACES["gpuhal"].homes.items() if home[0] != "gpuhal"}
+
+
+class _Functions(dict[str, Callable[..., Any]]):
+    """Each is imported when it is first looked up."""
+
+    def __missing__(self, name: str) -> Callable[..., Any]:
+        return self.setdefault(name, lazy.fetch(*_HOMES[name]))
+
+    def __contains__(self, name: object) -> bool:
+        return name in _HOMES or super().__contains__(name)
+
+
+OPS: dict[str, Op] = {}
+"""The ops that have been imported so far; see `all_ops`."""
+FUNCTIONS = _Functions()
+"""The namespace's functions by name, which is how the layers below the ops reach them."""
+_NATIVE = Support("native", "it runs on the device")
+_warned: set[tuple[Op, DType, Device]] = set()
+
+
+def of_kinds(kinds: str) -> tuple[DType, ...]:
+    """Return the dtypes whose NumPy kind is among `kinds`."""
+    return tuple(dtype for dtype in DTYPES if dtype.kind in kinds)
+
+
+def register(op: Op) -> Op:
+    """Enter an op. It may be there already, from an import that Ctrl-C cut short."""
+    OPS[op.name] = op
+    return op
+
+
+def all_ops() -> dict[str, Op]:
+    """Return `OPS`, with every family imported."""
+    lazy.load_all()
+    return OPS
+
+
+def require_dtype(op: Op, dtype: DType, argument: str) -> None:
+    """Refuse a dtype that the op is not defined for."""
+    if dtype not in op.dtypes:
+        raise TypeError(f"{op.name}: {argument} is {dtype}, and {_accepts(op)}")
+
+
+def _accepts(op: Op) -> str:
+    return f"the op is defined for {', '.join(map(str, op.dtypes))}"
+
+
+def resolve(op: Op, dtype: DType, device: Device, float64: bool) -> Support:
+    """Decide how a call runs. `float64` says that it does arithmetic in float64."""
+    if dtype not in op.dtypes:
+        return Support("unsupported", _accepts(op))
+    mode = _MODE.get()
+    if float64 and not device.capabilities.float64:
+        cause = f"{device.spec} ({device.name}) has no float64"
+        if op.host is None:
+            return Support("unsupported", f"{cause}, and the op has no host implementation")
+        if mode == "error":
+            return Support("unsupported", f'{cause}, and emulation is set to "error"')
+        return Support("emulated", cause)
+    if mode == "force" and op.host is not None:
+        return Support("emulated", 'emulation is set to "force"')
+    return _NATIVE
+
+
+def must_emulate(op: Op, dtype: DType, device: Device, float64: bool) -> bool:
+    """Resolve a call that is about to run: raise if it cannot, and warn of its first emulation."""
+    verdict = resolve(op, dtype, device, float64)
+    if verdict is _NATIVE:
+        return False
+    if verdict.status == "unsupported":
+        raise UnsupportedError(f"{op.name} cannot run for {dtype}: {verdict.reason}")
+    if _MODE.get() == "warn" and (op, dtype, device) not in _warned:
+        message = f"{op.name} is emulated on the host for {dtype}: {verdict.reason}"
+        warnings.warn(message, EmulationWarning, stacklevel=_levels_to_user())
+        _warned.add((op, dtype, device))  # only now: a filter may have made the warning an error
+    return True
+
+
+def _levels_to_user() -> int:
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("gpuhal."):
+        frame, level = frame.f_back, level + 1
+    return level
+
+
+def support(op: str, dtype: DTypeLike, device: selection.DeviceLike = None) -> Support:
+    """Say how the op of this name runs for a dtype on a device, under the current `emulation`.
+
+    A call that only moves data, such as `scatter(op="update")`, is native for float64 even where
+    the op's arithmetic is emulated.
+
+    >>> gh.support("scatter", "float32").status
+    'native'
+    """
+    if op not in (known := all_ops()):
+        names = ", ".join(sorted(known))
+        raise ValueError(f"support: there is no op called {op!r}; there are {names}")
+    entry, kind = known[op], dtypes.supported(dtype, "support")
+    inner = entry.computes_in(kind) if entry.computes_in and kind in entry.dtypes else kind
+    float64 = entry.uses_float64 or (dtypes.needs_float64(inner) and not entry.moves)
+    return resolve(entry, kind, selection.device(device), float64)
+
+
+def emulation(mode: Mode) -> AbstractContextManager[None]:
+    """Set what happens when a device lacks an op, within a `with` block, for this thread or task.
+
+    `"warn"`, the default, runs it on the host and warns the first time; `"allow"` does not warn;
+    `"error"` raises `UnsupportedError`; `"force"` runs every op on the host, to test or to debug.
+
+    >>> with gh.emulation("force"):
+    ...     gh.support("select", "float32").status
+    'emulated'
+    """
+    if mode not in get_args(Mode):
+        raise ValueError(f"emulation: mode must be one of {get_args(Mode)}, got {mode!r}")
+    return _in_mode(mode)
+
+
+@contextmanager
+def _in_mode(mode: Mode) -> Iterator[None]:
+    outer = _MODE.get()
+    try:
+        _MODE.set(mode)  # within the block, or Ctrl-C could leave it set
+        yield
+    finally:
+        _MODE.set(outer)

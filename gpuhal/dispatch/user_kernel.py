@@ -1,0 +1,236 @@
+"""`gh.Kernel`: users' own kernels, with every argument checked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from os import PathLike
+from typing import Any, Self, SupportsIndex
+
+import numpy as np
+
+from gpuhal.dispatch import binding
+from gpuhal.hal import UnsupportedError
+from gpuhal.kernels import check, geometry, shortcuts, signature
+from gpuhal.kernels.program import DTYPES_BY_NAME, Program
+from gpuhal.kernels.source import clean, read
+from gpuhal.kernels.variant import MOST_VARIANTS, Variant, define_text
+from gpuhal.runtime import dtypes, pickles, selection
+from gpuhal.runtime.device import Context, context_of
+from gpuhal.runtime.dtypes import C_NAMES, DType
+from gpuhal.runtime.view import DeviceArray, common_context
+
+Types = tuple[tuple[str, DType], ...]
+"""A dtype for each type variable that `defines` leaves open."""
+
+
+class Kernel:
+    """A kernel in the dialect (docs/kernels.md), compiled for each device and dtype on first use.
+
+    `name` picks one kernel from a source that has several. `defines` are macros; one whose value
+    is a dtype fixes a type variable, which otherwise follows the arguments.
+
+    >>> axpy = gh.Kernel('''
+    ... HAL_KERNEL void axpy(HAL_GLOBAL T *y, HAL_GLOBAL const T *x, T a, i64 n) {
+    ...     HAL_FOR(i, n) { y[i] += a * x[i]; }
+    ... }''')
+    >>> y = gh.full(3, 1, "float32")
+    >>> axpy(y, [1, 2, 3], 2.0, y.size, size=y.size)
+    >>> y.numpy()
+    array([3., 5., 7.], dtype=float32)
+    """
+
+    def __init__(
+        self, source: str, *, name: str | None = None, defines: Mapping[str, object] | None = None
+    ) -> None:
+        if not isinstance(source, str):
+            raise TypeError(f"Kernel: the source must be a str, got {type(source).__name__}")
+        self._set_up(clean(source, "kernel"), name, defines or {})
+
+    @classmethod
+    def from_file(
+        cls,
+        path: str | PathLike[str],
+        *,
+        name: str | None = None,
+        defines: Mapping[str, object] | None = None,
+    ) -> Self:
+        """Read a kernel from a file, which may `#include "others.h"` relative to itself."""
+        kernel = cls.__new__(cls)
+        kernel._set_up(read(path), name, defines or {})
+        return kernel
+
+    def _set_up(self, text: str, name: str | None, defines: Mapping[str, object]) -> None:
+        self._text = text
+        self._signature = signature.parse(text, name)
+        self._defines = {key: _define(key, value) for key, value in defines.items()}
+        for parameter in self._signature.parameters:
+            if parameter.type == "raw128":
+                raise ValueError(
+                    f"Kernel {self.name}: {parameter.name} is raw128, which no dtype is"
+                )
+            if parameter.generic and parameter.type in defines:
+                what = f"Kernel {self.name}: defines[{parameter.type!r}]"
+                self._defines[parameter.type] = _type_name(defines[parameter.type], what)
+        code = " ".join([self._signature.body, *self._defines.values()])
+        has_loop = bool(re.search(r"\bHAL_FOR(_AS)?\b", code))
+        # Code that asks for its own place may count on a thread for each element, whatever else
+        # the source holds. HAL_FOR is right under any launch, so such code gets them.
+        ids = r"\b(hal_(global|group)_id|get_(global|group)_id|blockIdx)\b"
+        self._loops = has_loop and not re.search(ids, code)
+        self._one_dimensional = has_loop or "HAL_GROUP_SCRATCH" in code
+        self._variant = lru_cache(MOST_VARIANTS)(self._build)
+        self._remembered = shortcuts.remembered(self._launch)
+
+    @property
+    def name(self) -> str:
+        """The kernel's name in its source."""
+        return self._signature.name
+
+    def __reduce__(self) -> pickles.Reduced:
+        return pickles.reduced("Kernel", source=self._text, name=self.name, defines=self._defines)
+
+    def __repr__(self) -> str:
+        return f"<Kernel {self.name}({', '.join(p.name for p in self._signature.parameters)})>"
+
+    def __call__(
+        self,
+        *arguments: object,
+        size: SupportsIndex | None = None,
+        grid: geometry.Extent | None = None,
+        block: geometry.Extent | None = None,
+    ) -> None:
+        """Queue the kernel on its arrays' device, and return without waiting.
+
+        `size` is the length of the kernel's `HAL_FOR`; a kernel that uses its ids gets at least
+        that many threads. Or give `grid` groups of `block` threads, each of up to three axes.
+
+        Arrays must be contiguous and of the parameter's dtype. One that is only read may be host
+        data, and is copied first if it overlaps one that is written.
+        """
+        self._remembered(*arguments, size, grid, block)
+
+    def _launch(self, *given: Any) -> None:
+        *arguments, size, grid, block = given
+        context = common_context(self.name, *arguments) or context_of(selection.device())
+        variant = self._variant(context, self._types(arguments))
+        views, scalars = binding.bind(context, variant.program, arguments)
+        groups, threads = geometry.resolve(
+            variant,
+            context.capabilities,
+            size,
+            grid,
+            block,
+            loops=self._loops,
+            one_dimensional=self._one_dimensional,
+        )
+        if all(groups):
+            variant.launch(groups, threads, views, scalars)
+
+    def check(self, platform: str, arch: str, /, **types: object) -> str:
+        """Compile for a GPU that need not be present, and return the compiler's warnings, if any.
+
+        The source and options are those of a launch there, and a fault raises `CompileError` with
+        the author's line numbers. `types` gives each type variable a dtype, by default float32.
+
+        `"cuda"` needs the extra `cuda12` or `cuda13`, and no driver. `"hip"` needs only ROCm's
+        hiprtc library, in `ROCM_PATH` or a usual place. A missing one, or one that does not know
+        `arch`, raises `PlatformUnavailableError` with the cure.
+
+        >>> clear = gh.Kernel("HAL_KERNEL void clear(HAL_GLOBAL T *x) { *x = 0; }")
+        >>> for gpu in ("cuda", "sm_90"), ("hip", "gfx942"):
+        ...     try:
+        ...         assert clear.check(*gpu, T="int64") == ""
+        ...     except gh.PlatformUnavailableError:
+        ...         pass  # this machine lacks that compiler
+        """
+        variables = [p.type for p in self._signature.parameters if p.generic]
+        chosen = {name: "f32" for name in variables if name not in self._defines}
+        for name, value in types.items():
+            if name not in chosen:
+                others = ", ".join(chosen) or "none"
+                raise TypeError(
+                    f"{self.name}: {name} is not an open type variable; it has {others}"
+                )
+            chosen[name] = _type_name(value, f"{self.name}: {name}")
+        return check.check(Program(self._signature, self._defines | chosen), platform, arch)
+
+    def _types(self, arguments: Sequence[object]) -> Types:
+        """Give each open type variable the dtype of its most telling argument."""
+        parameters = self._signature.parameters
+        if len(arguments) != len(parameters):
+            names = ", ".join(parameter.name for parameter in parameters)
+            raise TypeError(
+                f"{self.name}: expected {len(parameters)} arguments ({names}), got {len(arguments)}"
+            )
+        found: dict[str, tuple[int, DType]] = {}
+        for parameter, value in zip(parameters, arguments, strict=True):
+            if not parameter.generic or parameter.type in self._defines:
+                continue
+            known = found.get(parameter.type)
+            if known and known[0] == 3:
+                continue
+            if isinstance(value, DeviceArray):
+                found[parameter.type] = 3, value._view.dtype
+                continue
+            what = f"{self.name}: {parameter.name}"
+            weight = 2 if isinstance(value, np.ndarray) else int(isinstance(value, np.generic))
+            dtype = dtypes.supported(dtypes.host_array(value, what).dtype, what)
+            if known is None or weight > known[0]:
+                found[parameter.type] = weight, dtype
+            elif weight == known[0] == 0:
+                found[parameter.type] = 0, dtypes.supported(np.result_type(known[1], dtype), what)
+        return tuple((name, dtype) for name, (_, dtype) in found.items())
+
+    def _program(self, types: Types) -> Program:
+        return Program(self._signature, self._defines | {name: C_NAMES[d] for name, d in types})
+
+    def _build(self, context: Context, types: Types) -> Variant:
+        program = self._program(types)
+        for parameter in self._signature.parameters:
+            dtype = program.dtype_of(parameter)
+            if dtypes.needs_float64(dtype) and not context.capabilities.float64:
+                raise UnsupportedError(
+                    f"{self.name}: {parameter.name} is {dtype}, and {context.device.spec} has no "
+                    "float64; gh.register_op can give the kernel a host fallback"
+                )
+        return Variant(program, context)
+
+
+def _type_name(value: Any, what: str) -> str:
+    # Dialect names come first: to NumPy, "i8" is eight bytes.
+    if isinstance(value, str) and value in DTYPES_BY_NAME:
+        return value
+    if isinstance(value, str) and value in ("float", "int"):
+        return f"{value[0]}32"
+    return C_NAMES[dtypes.supported(value, what)]
+
+
+@pickles.reads("Kernel", 1)
+def _restored(state: pickles.State) -> Kernel:
+    return _kernel(state["source"], state["name"], tuple(state["defines"].items()))
+
+
+@lru_cache(64)  # a worker gets the kernel anew with each task, and should load it once
+def _kernel(text: str, name: str, defines: tuple[tuple[str, str], ...]) -> Kernel:
+    kernel = Kernel.__new__(Kernel)
+    kernel._set_up(text, name, dict(defines))
+    return kernel
+
+
+def _define(name: str, value: object) -> str:
+    what = f"Kernel: defines[{name!r}]"
+    if not (isinstance(name, str) and re.fullmatch(r"(?!HAL_|hal_)[A-Za-z_]\w*", name, re.ASCII)):
+        raise ValueError(f"{what}: the name must be an identifier that does not start with HAL_")
+    if isinstance(value, np.dtype | type):
+        return _type_name(value, what)
+    if isinstance(value, float | np.floating):
+        if not np.isfinite(value):
+            return "HAL_NAN" if np.isnan(value) else f"({'-' * bool(value < 0)}HAL_INFINITY)"
+        return f"({float(value)!r}{'' if isinstance(value, float) else 'f'})"
+    if isinstance(value, np.integer | np.bool_):
+        value = int(value)
+    if not isinstance(value, int | str) or re.search(r"[\r\n\0]|\\$", str(value)):
+        raise TypeError(f"{what}: expected a number, a dtype or one line of text, got {value!r}")
+    return define_text(value)

@@ -1,0 +1,62 @@
+"""What the reduce and scan engines share: their kernels' types, and launches of any size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpuhal.hal import Capabilities, Dim3
+from gpuhal.kernels.variant import Variant
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.view import View
+
+CPU_GRAIN = 65536
+"""Fewer elements are not worth waking another core for."""
+MOST_STEPS = 4096
+"""In one thread's loop. Some drivers end long loops early."""
+
+
+def ceil_div(count: int, size: int) -> int:
+    """Return how many pieces of `size` cover `count`."""
+    return -(-count // size)
+
+
+def log_above(count: int) -> int:
+    """Return the exponent of the least power of two that reaches `count`."""
+    return (count - 1).bit_length()
+
+
+def value_types(
+    stored: DType, cast: DType, result: DType, *, scaled: bool = False
+) -> dict[str, DType]:
+    """Return the types that values.h expects. A `scaled` real float is a pair."""
+    wide = dtypes.wide(cast)
+    if scaled and wide.kind == "f":
+        wide = dtypes.COMPLEX64 if wide is dtypes.FLOAT32 else dtypes.COMPLEX128
+    element = dtypes.wide(cast) if cast is stored else cast
+    return {"T": stored, "E": element, "W": wide, "F": dtypes.real_of(wide), "R": result}
+
+
+@dataclass(frozen=True, slots=True)
+class Launches:
+    """A kernel over some groups, in as many launches as the device's limits call for."""
+
+    variant: Variant
+    block: Dim3
+    grids: tuple[tuple[int, Dim3], ...]
+    """Each launch's first group, and its grid."""
+
+    @classmethod
+    def of(
+        cls, variant: Variant, capabilities: Capabilities, groups: int, threads: int = 0
+    ) -> "Launches":
+        """Plan for groups of exactly so many threads, or else of `HAL_GROUP_SIZE`."""
+        block = variant.exact_block(threads)
+        most = min(capabilities.max_grid[0], capabilities.max_threads // block[0], 2**22)
+        grids = ((first, (min(most, groups - first), 1, 1)) for first in range(0, groups, most))
+        return cls(variant, block, tuple(grids))
+
+    def __call__(self, views: Sequence[View], scalars: Sequence[Any]) -> None:
+        """Launch. The kernel's first scalar is the number of the launch's first group."""
+        for first, grid in self.grids:
+            self.variant.launch(grid, self.block, views, (first, *scalars))

@@ -1,0 +1,63 @@
+"""Copying between layouts that are contiguous along different axes."""
+
+from functools import lru_cache
+from math import prod
+
+from gpuhal.engines import walk
+from gpuhal.kernels.variant import OpKernel
+from gpuhal.runtime.dtypes import bits_name
+from gpuhal.runtime.view import Shape, View
+
+_KERNEL = OpKernel(__file__, "transposing.h", "transpose")
+_LEAST_SIZE = 1 << 14  # a smaller array is in the cache, and not worth another kernel
+_LEAST_EXTENT = 16
+_ROOMY = 48 << 10  # Mesa counts a kernel's local memory twice, so 32 KiB is too little
+_MOST_SQUARES = 1 << 22
+
+
+@lru_cache(1024)
+def _plan(shape: Shape, strides: tuple[Shape, ...], side: int) -> tuple[walk.Walk, Shape] | None:
+    across, *others = walk.merge(shape, strides)
+    down = next((axis for axis in others if axis.strides[1] == 1), None)
+    if down is None or across.strides[0] != 1 or abs(across.strides[1]) <= 1:
+        return None
+    if min(across.extent, down.extent) < _LEAST_EXTENT:
+        return None
+    y_step, x_step = down.strides[0], across.strides[1]
+    axes = [
+        walk.Axis(-(-across.extent // side), (side, side * x_step, side, 0)),
+        walk.Axis(-(-down.extent // side), (side * y_step, side, 0, side)),
+        *(walk.Axis(axis.extent, (*axis.strides, 0, 0)) for axis in others if axis is not down),
+    ]
+    if len(axes) > walk.MAX_AXES or prod(axis.extent for axis in axes) > _MOST_SQUARES:
+        return None
+    return walk.plan(axes, 4, narrow=False), (across.extent, down.extent, y_step, x_step)
+
+
+def _side(view: View) -> int:
+    side = 64 if view.dtype.itemsize <= 4 else 32
+    return side if view.context.capabilities.local_memory_bytes >= _ROOMY else side // 2
+
+
+def suits(source: View, strides: tuple[Shape, ...]) -> bool:
+    """Say whether a copy with these strides, the target's first, is a transposition."""
+    return _plan(source.shape, strides, _side(source)) is not None
+
+
+def try_copy(target: View, source: View, strides: tuple[Shape, ...]) -> bool:
+    """Copy elements of one dtype if this is a large transposition, and say if so."""
+    side = _side(target)
+    if target.size < _LEAST_SIZE or not (planned := _plan(target.shape, strides, side)):
+        return False
+    squares, sizes = planned
+    bits = bits_name(target.dtype.itemsize)
+    kernel = _KERNEL.variant(target.context, T=bits, SIDE=side, TABLE=walk.table_length(4))
+    # Only whole cache lines can be streamed at speed.
+    lines = not any(n % 64 for n in target.strides if n != target.dtype.itemsize)
+    streams = (
+        lines
+        and target.offset % 64 == 0
+        and 2 * target.nbytes > target.context.capabilities.cache_bytes
+    )
+    kernel.in_groups(squares.steps, (target, source), *sizes, streams, squares.rank, squares.table)
+    return True

@@ -1,0 +1,1 @@
+"""Typed scalar expressions, and the emitter that turns them into plain C."""

@@ -1,0 +1,26 @@
+"""Compiling a program for a device that need not be present."""
+
+from gpuhal.hal import CompileError
+from gpuhal.kernels.program import Program
+from gpuhal.kernels.variant import compile_error
+from gpuhal.runtime import platforms
+from gpuhal.runtime.process import refuse_if_forked
+
+
+def check(program: Program, platform: str, arch: str) -> str:
+    """Return the compiler's log, or raise what a first launch on such a device would."""
+    name = program.signature.name
+    for what, value in ("platform", platform), ("arch", arch):
+        if not isinstance(value, str):
+            raise TypeError(f"{name}: {what} must be a str, got {value!r}")
+    refuse_if_forked()
+    platform, arch = platform.strip().lower(), arch.strip().lower()
+    target = platforms.load(platform).target(arch)
+    where = f"{platform} {arch}"
+    program.require_room(target.capabilities, where)
+    try:
+        # Not through the cache, which keeps no warnings.
+        binary = target.compiler.compile(program.source(target.compiler, target.capabilities))
+    except CompileError as error:
+        raise compile_error(program, where, error) from None
+    return binary.log.strip()

@@ -1,0 +1,133 @@
+"""NumPy's functions that make, join and split arrays, where the Array API's differ."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gpuhal.arrays import creation, operands
+from gpuhal.arrays.array import Array
+from gpuhal.arrays.creation import on_common_device
+from gpuhal.ops.shaping import joining, patterns
+from gpuhal.runtime import layout
+
+
+def _at_least(op: str, rank: int, arrays: Any) -> list[Array]:
+    listed = list(arrays)
+    placed = [on_common_device(op, x, *listed) for x in listed]
+    return [x[(None,) * (rank - x.ndim)] for x in placed]
+
+
+def atleast_1d(*arys: Any) -> Any:
+    found = _at_least("atleast_1d", 1, arys)
+    return tuple(found) if found[1:] else found[0]
+
+
+def atleast_2d(*arys: Any) -> Any:
+    found = _at_least("atleast_2d", 2, arys)
+    return tuple(found) if found[1:] else found[0]
+
+
+def concatenate(arrays: Any, /, axis: int | None = 0, out: Array | None = None) -> Array:
+    return joining.concat(arrays, axis=axis, out=out)
+
+
+def vstack(tup: Any) -> Array:
+    return joining.concat(_at_least("vstack", 2, tup))
+
+
+def hstack(tup: Any) -> Array:
+    arrays = _at_least("hstack", 1, tup)
+    return joining.concat(arrays, axis=int(arrays[0].ndim > 1))
+
+
+def column_stack(tup: Any) -> Array:
+    arrays = _at_least("column_stack", 1, tup)
+    return joining.concat([x[:, None] if x.ndim == 1 else x for x in arrays], axis=1)
+
+
+def append(arr: Any, values: Any, axis: int | None = None) -> Array:
+    return joining.concat([arr, values], axis=axis)
+
+
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array]:
+    x = on_common_device("split", ary, indices_or_sections)
+    along = layout.checked_axis(axis, x.ndim, "split: axis")
+    cuts = operands.integers(indices_or_sections, "split: indices_or_sections")
+    if not np.iterable(indices_or_sections):
+        (count,) = cuts
+        if count <= 0:
+            raise ValueError(f"split: the number of sections must be positive, got {count}")
+        each, longer = divmod(x.shape[along], count)
+        cuts = [k * each + min(k, longer) for k in range(1, count)]
+    before = (slice(None),) * along
+    return [x[*before, start:stop] for start, stop in pairwise([None, *cuts, None])]
+
+
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array]:
+    parts = array_split(ary, indices_or_sections, axis)
+    if not np.iterable(indices_or_sections) and parts[0].shape != parts[-1].shape:
+        raise ValueError(f"split: axis {axis} does not divide into {len(parts)} equal sections")
+    return parts
+
+
+def diag(v: Array, k: int = 0) -> Array:
+    if v.ndim == 2:
+        return v.diagonal(k)
+    if v.ndim != 1:
+        raise ValueError(f"diag: v must have one or two axes, and has shape {v.shape}")
+    side = v.size + abs(k)
+    matrix = creation.zeros((side, side), v.dtype, v.device)
+    matrix.ravel()[max(k, -k * side) :: side + 1][: v.size] = v
+    return matrix
+
+
+def copyto(dst: Any, src: Any) -> None:
+    if not isinstance(dst, Array):
+        raise TypeError("np.copyto: dst must be a gh.Array; to download, use src.numpy(out=dst)")
+    dst[...] = src
+
+
+def _like(a: Array, dtype: Any, shape: Any) -> dict[str, Any]:
+    return {
+        "shape": a.shape if shape is None else shape,
+        "dtype": a.dtype if dtype is None else dtype,
+        "device": a.device,
+    }
+
+
+def empty_like(prototype: Array, /, dtype: Any = None, *, shape: Any = None) -> Array:
+    return creation.empty(**_like(prototype, dtype, shape))
+
+
+def full_like(a: Array, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Array:
+    return creation.full(fill_value=fill_value, **_like(a, dtype, shape))
+
+
+def zeros_like(a: Array, dtype: Any = None, *, shape: Any = None) -> Array:
+    return creation.zeros(**_like(a, dtype, shape))
+
+
+def ones_like(a: Array, dtype: Any = None, *, shape: Any = None) -> Array:
+    return creation.ones(**_like(a, dtype, shape))
+
+
+def array(obj: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
+    made = creation.array(obj, dtype, copy=copy)
+    return made[(None,) * (ndmin - made.ndim)] if ndmin > made.ndim else made
+
+
+def eye(n: int, M: int | None = None, k: int = 0, dtype: Any = None) -> Array:  # noqa: N803
+    return patterns.eye(n, M, k=k, dtype=dtype)
+
+
+def transpose(a: Array, axes: Any = None) -> Array:
+    return a.transpose(axes)
+
+
+def size(a: Array, axis: int | None = None) -> int:
+    return a.size if axis is None else a.shape[layout.checked_axis(axis, a.ndim, "size: axis")]
+
+
+def shares_memory(a: Any, b: Any, /) -> bool:
+    return isinstance(a, Array) and isinstance(b, Array) and a._view.overlaps(b._view)

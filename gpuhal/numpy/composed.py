@@ -1,0 +1,147 @@
+"""NumPy's arithmetic that the Array API lacks or means otherwise, built from what it has."""
+
+from typing import Any
+
+import numpy as np
+
+from gpuhal.arrays.array import Array
+from gpuhal.arrays.creation import on_common_device
+from gpuhal.dispatch.registry import FUNCTIONS as F
+from gpuhal.numpy.results import stored
+from gpuhal.runtime import dtypes, layout
+
+
+def _together(op: str, *values: Any) -> list[Array]:
+    return [on_common_device(op, x, *values) for x in values]
+
+
+def clip(
+    a: Any,
+    a_min: Any = None,
+    a_max: Any = None,
+    out: Array | None = None,
+    *,
+    min: Any = None,
+    max: Any = None,
+) -> Array:
+    x = on_common_device("clip", a, a_min, a_max, min, max, out)
+    return x.clip(min if a_min is None else a_min, max if a_max is None else a_max, out)
+
+
+def round(a: Array, decimals: int = 0, out: Array | None = None) -> Array:
+    places = layout.integer(decimals, "round: decimals")
+    if a.dtype.kind == "b" and places:
+        raise TypeError("round: a is bool, so decimals must be 0")
+    if not places or (a.dtype.kind in "iu" and places > 0):
+        return stored("round", F["round"](a), out)
+    if a.dtype.kind == "c":
+        found = a.copy()
+        found.real, found.imag = round(a.real, places), round(a.imag, places)
+        return stored("round", found, out)
+    most = np.finfo(np.result_type(a.dtype, 1.0)).max
+    if abs(places) > np.log10(most):  # NumPy's scale overflows, and it gives NaN
+        raise ValueError(f"round: decimals is {places}, too many for {a.dtype}")
+    scale = 10.0 ** abs(places)
+    found = F["round"](a * scale) / scale if places > 0 else F["round"](a / scale) * scale
+    return stored("round", found.astype(a.dtype, copy=False), out)
+
+
+def dot(a: Any, b: Any, out: Array | None = None) -> Array:
+    x, y = _together("dot", a, b)
+    if not x.ndim or not y.ndim:
+        return stored("dot", x * y, out)
+    found: Array = F["tensordot"](x, y, axes=([-1], [-2 if y.ndim > 1 else 0]), out=out)
+    return found
+
+
+def outer(a: Any, b: Any) -> Array:
+    x, y = _together("outer", a, b)
+    return x.reshape(x.size, 1) * y.reshape(-1)
+
+
+def trace(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Array:
+    return a.diagonal(offset, axis1, axis2).sum(-1, dtype)
+
+
+def isclose(
+    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Array:
+    pair: list[Any] = [
+        v if isinstance(v, int | float | complex) else on_common_device("isclose", v, a, b)
+        for v in (a, b)
+    ]
+    x, y = pair[0], pair[1] * 1.0  # integers would wrap, and bools cannot be subtracted
+    finite = F["isfinite"](y) if isinstance(y, Array) else bool(np.isfinite(y))
+    close: Array = ((abs(x - y) <= atol + rtol * abs(y)) & finite) | (x == y)
+    return close | ((x != x) & (y != y)) if equal_nan else close
+
+
+def allclose(
+    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> bool:
+    return bool(isclose(a, b, rtol, atol, equal_nan).all())
+
+
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    x, y = _together("array_equal", a1, a2)
+    if x.shape != y.shape:
+        return False
+    return bool(((x == y) | ((x != x) & (y != y)) if equal_nan else x == y).all())
+
+
+def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
+    x = on_common_device("ptp", a)
+    return x.max(axis, None, keepdims) - x.min(axis, None, keepdims)
+
+
+def _without_nans(x: Array, value: complex) -> Array:
+    found: Array = F["where"](F["isnan"](x), value, x) if x.dtype.kind in "fc" else x
+    return found
+
+
+def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+    return _without_nans(on_common_device("nansum", a), 0).sum(axis, dtype, None, keepdims)
+
+
+def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+    x = on_common_device("nanmean", a)
+    if x.dtype.kind not in "fc":
+        return x.mean(axis, dtype, None, keepdims)
+    kind = x.dtype if dtype is None else dtypes.supported(dtype, "nanmean: dtype")
+    if kind.kind not in "fc":
+        raise TypeError(f"nanmean: dtype must be a float or complex dtype, got {kind}")
+    total = nansum(x, axis, dtypes.wide(kind), keepdims=keepdims)
+    count = F["count_nonzero"](x == x, axis=axis, keepdims=keepdims)
+    mean: Array = total / count.astype(total.dtype)
+    return mean.astype(kind, copy=False)
+
+
+def _nan_extreme(name: str, worst: float, a: Any, **keywords: Any) -> Array:
+    x = on_common_device(f"nan{name}", a)
+    neutral = complex(worst, worst) if x.dtype.kind == "c" else worst
+    found: Array = F[name](_without_nans(x, neutral), **keywords)
+    if x.dtype.kind in "fc":
+        found = F["where"](F["isnan"](x).all(**keywords), np.nan, found)
+    return found
+
+
+def nanmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
+    return _nan_extreme("min", np.inf, a, axis=axis, keepdims=keepdims)
+
+
+def nanmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
+    return _nan_extreme("max", -np.inf, a, axis=axis, keepdims=keepdims)
+
+
+def nan_to_num(x: Array, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Array:
+    if x.dtype.kind == "f":
+        limits, number = np.finfo(x.dtype), x.dtype.type
+        found: Array = F["where"](F["isnan"](x), number(nan), x)
+        found[x == np.inf] = limits.max if posinf is None else number(posinf)
+        found[x == -np.inf] = limits.min if neginf is None else number(neginf)
+        return found
+    found = x.copy()
+    if x.dtype.kind == "c":
+        for part in found.real, found.imag:
+            part[...] = nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf)
+    return found

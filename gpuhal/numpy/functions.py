@@ -1,0 +1,117 @@
+"""`__array_function__`: a table from NumPy's functions to ours.
+
+Each of ours takes NumPy's required arguments in order, and the optional ones that we support under
+NumPy's names and with its defaults. Any other is refused. `out=` is seen to here.
+"""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext, suppress
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from gpuhal.arrays.array import Array
+from gpuhal.arrays.creation import on_common_device
+from gpuhal.dispatch.numpy_calls import lacking, normalised, parameters_of, require_known
+from gpuhal.dispatch.registry import FUNCTIONS
+from gpuhal.numpy import arranging, composed, searching
+from gpuhal.numpy.results import accumulator, dtype_of, stored
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.view import writable_view
+
+Function = Callable[..., Any]
+
+_METHODS = """all any argmax argmin argsort copy cumprod cumsum diagonal max mean min nonzero prod
+    ravel repeat searchsorted squeeze std sum swapaxes take var"""
+_SHARED = """arange asarray astype broadcast_arrays broadcast_to can_cast count_nonzero
+    cumulative_prod cumulative_sum diff empty expand_dims flip full isin matrix_transpose meshgrid
+    moveaxis ones reshape result_type roll stack tensordot tile tril triu unique_all unique_counts
+    unique_inverse unique_values unstack zeros"""
+# These are reached through `like=`.
+_CREATORS = {"arange", "array", "asanyarray", "asarray", "empty", "eye", "full", "ones", "zeros"}
+# Given `out` and no `dtype`, these compute in a dtype that holds both.
+_ACCUMULATING = {"sum", "prod", "mean", "std", "var", "nansum", "nanmean", "trace"}
+_ACCUMULATING |= {"cumsum", "cumprod", "cumulative_sum", "cumulative_prod"}
+_SYNONYMS = {
+    "amax": "max",
+    "amin": "min",
+    "around": "round",
+    "asanyarray": "asarray",
+    "may_share_memory": "shares_memory",
+}
+
+
+def _method(name: str) -> Function:
+    def call(a: Any, *arguments: Any, **keywords: Any) -> Any:
+        x = on_common_device(name, a, *arguments, *keywords.values())
+        return getattr(x, name)(*arguments, **keywords)
+
+    vars(call)["__signature__"] = inspect.signature(getattr(Array, name))
+    return call
+
+
+@cache
+def _table() -> dict[Function, Function]:
+    table: dict[str, Function] = {name: _method(name) for name in _METHODS.split()}
+    table |= {name: FUNCTIONS[name] for name in _SHARED.split()}
+    for module in arranging, composed, searching:
+        for name, function in inspect.getmembers(module, inspect.isfunction):
+            if function.__module__ == module.__name__ and not name.startswith("_"):
+                table[name] = function
+    table |= {synonym: table[name] for synonym, name in _SYNONYMS.items()}
+    table |= {
+        "imag": lambda val: val.imag,
+        "iscomplexobj": lambda x: x.dtype.kind == "c",
+        "isrealobj": lambda x: x.dtype.kind != "c",
+        "ndim": lambda a: a.ndim,
+        "real": lambda val: val.real,
+        "shape": lambda a: a.shape,
+    }
+    return {getattr(np, name): ours for name, ours in table.items() if hasattr(np, name)}
+
+
+def apply(
+    array: Array,
+    function: Function,
+    types: Collection[type],
+    arguments: tuple[Any, ...],
+    keywords: Mapping[str, Any],
+) -> Any:
+    """Run one of NumPy's functions on the device, or leave it to another operand's override."""
+    if any(map(_has_its_own, types)):
+        return NotImplemented
+    ours = _table().get(function)
+    if ours is None:
+        raise lacking(function)
+    required, optional = normalised(function, arguments, keywords)
+    if "correction" in optional and "ddof" not in optional:
+        optional["ddof"] = optional.pop("correction")
+    out = optional.pop("out", None)
+    require_known(function, optional, parameters_of(ours))
+    if out is not None:
+        writable_view(out, f"{function.__name__}: out")
+        with out.device:
+            return _into(out, function.__name__, ours, required, optional)
+    with array.device if function.__name__ in _CREATORS else nullcontext():
+        return ours(*required, **optional)
+
+
+def _into(
+    out: Array, op: str, ours: Function, required: list[Any], optional: dict[str, Any]
+) -> Any:
+    if op in _ACCUMULATING and dtype_of(required[0]) != out.dtype:
+        both = accumulator(required[0], out)
+        optional.setdefault("dtype", dtypes.real_of(both) if op in ("std", "var") else both)
+    call = partial(ours, *required, **optional)
+    if "out" in parameters_of(ours):
+        # An op refuses another dtype before it does anything. Any other fault comes up again below.
+        with suppress(TypeError):
+            return call(out=out)
+    return stored(op, call(), out)
+
+
+def _has_its_own(kind: Any) -> bool:
+    inherited = kind.__array_function__ is np.ndarray.__array_function__
+    return not (inherited or issubclass(kind, Array))

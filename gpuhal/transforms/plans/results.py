@@ -1,0 +1,97 @@
+"""Making what a replay returns, in the likeness of what the function returned."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from gpuhal.arrays.array import Array, wrap
+from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.view import Shape, View
+from gpuhal.transforms.plans import trees
+from gpuhal.transforms.plans.naming import printable
+from gpuhal.transforms.plans.recorder import Recorder
+from gpuhal.transforms.plans.thunks import Buffer
+
+_Maker = Callable[[Sequence[Array], Sequence[View]], Any]
+"""Makes a leaf, of the arguments and of a view at the start of each argument and result."""
+
+_UNCHANGING = (type(None), Number, str, bytes, np.generic, np.dtype)
+
+
+class Results:
+    """The buffers that each replay must allocate, and the value to build around them."""
+
+    def __init__(
+        self,
+        returned: object,
+        recorder: Recorder,
+        stand_ins: Sequence[Array],
+        arguments: Sequence[Buffer],
+    ) -> None:
+        leaves: list[tuple[str, Any]] = []
+        self._node = trees.split(returned, "result", leaves)
+        self.buffers: list[Buffer] = []
+        self._makers: list[_Maker] = []
+        given = {id(array): place for place, array in enumerate(stand_ins)}
+        places = {buffer: place for place, buffer in enumerate(arguments)}
+        for name, leaf in leaves:
+            if id(leaf) in given:
+                self._makers.append(partial(_argument, given[id(leaf)]))
+            elif isinstance(leaf, Array):
+                view = leaf._view
+                buffer, offset = recorder.locate(view)
+                if buffer.role == "scratch":
+                    buffer.role, buffer.name = "result", name
+                    places[buffer] = len(places)
+                    self.buffers.append(buffer)
+                if buffer.role == "captured":
+                    self._makers.append(partial(_same, leaf))
+                else:
+                    layout = offset, view.shape, view.strides, view.dtype, view.writable
+                    self._makers.append(partial(_view, places[buffer], *layout))
+            elif isinstance(leaf, np.ndarray):
+                self._makers.append(partial(_copy, leaf.copy()))
+            elif isinstance(leaf, _UNCHANGING):
+                self._makers.append(partial(_same, leaf))
+            else:
+                raise TypeError(
+                    printable(f"cannot record {recorder.name}: {name} is a {type(leaf).__name__}")
+                    + "; return arrays, in tuples, lists and dicts"
+                )
+
+    def build(self, arrays: Sequence[Array], views: Sequence[View]) -> Any:
+        """Return a replay's value. `views` has those of the arguments, and then of `buffers`."""
+        if self._node is None:
+            return self._makers[0](arrays, views)
+        return trees.join(self._node, (make(arrays, views) for make in self._makers))
+
+
+def _argument(place: int, arrays: Sequence[Array], views: Sequence[View]) -> Array:
+    return arrays[place]
+
+
+def _same(value: object, *_: object) -> object:
+    return value
+
+
+def _copy(value: np.ndarray[Any, Any], *_: object) -> object:
+    return value.copy()
+
+
+def _view(
+    place: int,
+    offset: int,
+    shape: Shape,
+    strides: Shape,
+    dtype: DType,
+    writable: bool,
+    arrays: Sequence[Array],
+    views: Sequence[View],
+) -> Array:
+    view = views[place].arranged(shape, strides, offset, dtype)
+    return wrap(view if writable else view.read_only())

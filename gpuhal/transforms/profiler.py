@@ -1,0 +1,217 @@
+"""`gh.profile`: where the device's time goes."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import Token
+from dataclasses import dataclass, replace
+from functools import cache
+from os import PathLike
+from pathlib import Path
+from threading import Lock
+from time import perf_counter
+from typing import Any, Self
+
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.queue import Queue
+from gpuhal.runtime.sizes import readable
+from gpuhal.runtime.watchers import PROFILER, Profiler, refuse_if_recording
+from gpuhal.transforms.plans import naming
+
+_HOST = "host"
+_MOST_UNREAD = 1024  # pairs of events, before those that have ended are read and let go
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """One piece of work. Times are in seconds, and `start` counts from the profile's."""
+
+    op: str
+    kind: str
+    """`kernel`, `copy`, `upload`, `download` or `thunk`; on the host, `compile` or `emulated`."""
+    detail: str
+    """The kernel's own name, or the plan that a thunk belongs to."""
+    lane: str
+    start: float = 0
+    seconds: float = 0
+    nbytes: int = 0
+
+
+class _Collector:
+    """See `gpuhal.runtime.watchers.Profiler`."""
+
+    def __init__(self, outer: Profiler | None) -> None:
+        self.open = True
+        self._outer = outer
+        self._began = perf_counter()
+        self._origins: dict[Context, tuple[Any, float]] = {}
+        self._unread: deque[tuple[Span, Context, Any, Any]] = deque()
+        self._spans: list[Span] = []
+        self._reading = Lock()
+
+    @contextmanager
+    def on_device(
+        self, queue: Queue, kind: str, nbytes: int, op: str, detail: str
+    ) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self._outer:
+                stack.enter_context(self._outer.on_device(queue, kind, nbytes, op, detail))
+            if not self.open:  # a task that began within the block may outlive it
+                yield
+                return
+            context, record = queue.context, queue.context.driver.record
+            if context not in self._origins:
+                self._origins[context] = self._origin(context)
+            lane = f"{context.device.spec} stream {queue.number}"
+            name = op or naming.running_op(detail or kind)
+            start = record(queue.native, True)
+            yield
+            end = record(queue.native, True)
+            self._unread.append(
+                (Span(name, kind, detail, lane, nbytes=nbytes), context, start, end)
+            )
+        if len(self._unread) > _MOST_UNREAD:
+            self._read(wait=False)
+
+    @contextmanager
+    def on_host(self, kind: str, detail: str) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self._outer:
+                stack.enter_context(self._outer.on_host(kind, detail))
+            name, start = naming.running_op(detail or kind), perf_counter()
+            yield
+            if self.open:
+                times = start - self._began, perf_counter() - start
+                self._spans.append(Span(name, kind, detail, _HOST, *times))
+
+    def _origin(self, context: Context) -> tuple[Any, float]:
+        """Tie the device's clock to the host's, with an event on a stream that nothing delays."""
+        event = context.driver.record(_idle_stream(context), True)
+        context.driver.synchronize(event)
+        return event, perf_counter() - self._began
+
+    def _read(self, *, wait: bool) -> None:
+        if not self._reading.acquire(blocking=wait):
+            return
+        try:
+            while self._unread:
+                span, context, start, end = self._unread[0]
+                driver, (origin, then) = context.driver, self._origins[context]
+                if wait:
+                    driver.synchronize(end)
+                elif not driver.is_done(end):
+                    return
+                began = then + driver.seconds_between(origin, start)
+                seconds = max(driver.seconds_between(start, end), 0)
+                self._spans.append(replace(span, start=began, seconds=seconds))
+                self._unread.popleft()
+        finally:
+            self._reading.release()
+
+    def spans(self) -> list[Span]:
+        self._read(wait=True)
+        return sorted(self._spans, key=lambda span: span.start)
+
+
+@cache
+def _idle_stream(context: Context) -> Any:
+    return context.driver.create_stream()
+
+
+class Profile:
+    """What `gh.profile` measures. Reading it waits for the work, and raises none of its errors."""
+
+    def __init__(self) -> None:
+        self._collector: _Collector | None = None
+        self._token: Token[Profiler | None] | None = None
+
+    def __enter__(self) -> Self:
+        refuse_if_recording("opens a profile; profile the plan's replays instead")
+        if self._collector:
+            raise ValueError("profile: it has been used; call gh.profile() again")
+        self._collector = _Collector(PROFILER.get())
+        self._token = PROFILER.set(self._collector)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._collector and self._token:
+            self._collector.open = False
+            PROFILER.reset(self._token)
+
+    @property
+    def spans(self) -> list[Span]:
+        """Each piece of work by its start, with `op`, `kind`, `lane`, `seconds` and `nbytes`."""
+        return self._collector.spans() if self._collector else []
+
+    def table(self) -> str:
+        """Return a row for each op, and for each op of each plan, the slowest first."""
+        groups: defaultdict[tuple[str, str], list[Span]] = defaultdict(list)
+        for span in self.spans:
+            groups[span.op, span.detail if span.kind == "thunk" else ""].append(span)
+        rows = sorted((_row(*key, spans) for key, spans in groups.items()), key=lambda row: -row[0])
+        heading = ["op", "launches", "device time", "bytes", "GB/s", "notes"]
+        return naming.columns([heading, *(row for _, row in rows)], range(1, 5))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a Chrome trace, which ui.perfetto.dev opens, with a lane for each stream."""
+        spans = self.spans
+        lanes = {lane: tid for tid, lane in enumerate(sorted({span.lane for span in spans}), 1)}
+        first = min((span.start for span in spans), default=0)
+        events: list[dict[str, object]] = [
+            {"ph": "M", "name": "thread_name", "pid": 1, "tid": tid, "args": {"name": lane}}
+            for lane, tid in lanes.items()
+        ]
+        reached = dict.fromkeys(lanes, 0.0)
+        for span in spans:
+            # A device's timestamps are coarse, and viewers drop slices that overlap in part.
+            start = max(1e6 * (span.start - first), reached[span.lane])
+            reached[span.lane] = start + 1e6 * span.seconds
+            details = {"detail": span.detail, "bytes": span.nbytes}
+            events.append(
+                {"ph": "X", "name": span.op, "cat": span.kind, "pid": 1, "tid": lanes[span.lane]}
+                | {"ts": start, "dur": 1e6 * span.seconds}
+                | {"args": details | {"GB/s": _rate(span.nbytes, span.seconds)}}
+            )
+        Path(path).write_text(json.dumps({"traceEvents": events}), "ascii")
+
+    def __str__(self) -> str:
+        return self.table()
+
+
+def _rate(nbytes: int, seconds: float) -> float:
+    return nbytes / seconds / 1e9 if seconds else 0.0
+
+
+def _duration(seconds: float) -> str:
+    return f"{1e3 * seconds:.3f} ms"
+
+
+def _row(op: str, plan: str, spans: list[Span]) -> tuple[float, list[str]]:
+    """Return a row's device time, and its cells."""
+    work = [span for span in spans if span.lane != _HOST]
+    seconds, nbytes = sum(span.seconds for span in work), sum(span.nbytes for span in work)
+    notes = [f"in {plan}"] if plan else []
+    for kind, label in ("emulated", "emulated on the host"), ("compile", "compile"):
+        if times := [span.seconds for span in spans if span.kind == kind]:
+            notes.append(f"{label} {_duration(sum(times))}")
+    figures = str(len(work)), _duration(seconds), readable(nbytes), f"{_rate(nbytes, seconds):.2f}"
+    return seconds, [op, *figures, ", ".join(notes)]
+
+
+def profile() -> Profile:
+    """Time each op, copy and thunk that this thread or task queues within a `with` block.
+
+    The result has `table()`, and `save(path)` for a Chrome trace. Compile time and emulated ops
+    are marked. Each launch is timed between two events, so small ones seem some microseconds
+    slower than they are, and a plan runs thunk by thunk.
+
+    >>> x = gh.zeros(1000, "float32")
+    >>> with gh.profile() as measured:
+    ...     y = ops.relu(x)
+    >>> [(span.op, span.nbytes) for span in measured.spans if span.kind == "kernel"]
+    [('relu', 8000)]
+    """
+    return Profile()

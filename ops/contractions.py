@@ -1,0 +1,151 @@
+"""`matmul`, `tensordot` and `vecdot`."""
+
+from collections.abc import Sequence
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays.array import Array, result
+from gpuhal.arrays.dispatch import remembered
+from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch.registry import Op, register
+from gpuhal.engines import elementwise
+from gpuhal.engines.matmul.tiles import multiply
+from gpuhal.engines.reduce.reduce import dot
+from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime.dtypes import HostArray
+from gpuhal.runtime.view import Shape, View, allocate, checked_shape
+
+
+def _on_host(function: np.ufunc, y: HostArray, a: HostArray, b: HostArray) -> None:
+    y[...] = function(a, b, dtype=dtypes.wide(dtypes.supported(y.dtype, "")))
+
+
+_MATMUL = register(Op("matmul", multiply, partial(_on_host, np.matmul)))
+_TENSORDOT = register(Op("tensordot", multiply, partial(_on_host, np.matmul)))
+_VECDOT = register(Op("vecdot", partial(dot, conjugate=True), partial(_on_host, np.vecdot)))
+
+
+def _promoted(name: str, x1: Readable, x2: Readable, out: Array | None) -> tuple[View, View]:
+    context = operands.context_for(name, x1, x2, out)
+    dtype, (a, b) = operands.promoted(name, x1=x1, x2=x2)
+    return operands.on_device(a, context, dtype), operands.on_device(b, context, dtype)
+
+
+def _run(op: Op, y: View, a: View, b: View) -> None:
+    if a.size and b.size:
+        dispatch.run(op, y.dtype, (y,), (a, b))
+    else:
+        elementwise.copy(y, y.dtype.type(0))
+
+
+def _stacked(view: View, batch: Shape, own: int) -> View:
+    """Broadcast all but the last `own` axes."""
+    shape = (*batch, *view.shape[-own:])
+    return view if shape == view.shape else layout.broadcast(view, shape)
+
+
+@remembered
+def matmul(x1: Readable, x2: Readable, /, *, out: Array | None = None) -> Array:
+    """Return the matrix products over the last two axes, with the others broadcast: `x1 @ x2`.
+
+    A vector counts as a row on the left and a column on the right, and leaves no axis in the
+    result. float16 accumulates in float32. For peak speed, call the vendor's BLAS.
+
+    >>> gh.matmul(gh.asarray([[1, 2], [3, 4]]), [10, 1]).numpy()
+    array([12, 34])
+    """
+    x, w = _promoted("matmul", x1, x2, out)
+    if not x.shape or not w.shape or x.shape[-1] != w.shape[-2:][0]:
+        raise ValueError(f"matmul: x1 of shape {x.shape} cannot multiply x2 of shape {w.shape}")
+    a = x if len(x.shape) > 1 else layout.index(x, None)
+    b = w if len(w.shape) > 1 else layout.index(w, (..., None))
+    batch = layout.broadcast_shape("matmul", x1=a.shape[:-2], x2=b.shape[:-2])
+    shape = (*batch, *x.shape[-2:-1], *w.shape[1:][-1:])
+    target = y = operands.output(out, a.context, shape, a.dtype, "matmul")
+    if b is not w:
+        y = layout.index(y, (..., None))
+    if a is not x:
+        y = layout.index(y, (..., None, slice(None)))
+    _run(_MATMUL, y, _stacked(a, batch, 2), _stacked(b, batch, 2))
+    return result(out, target)
+
+
+def _contracted_axes(axes: Any, a: Shape, b: Shape) -> tuple[list[int], list[int]]:
+    if not np.iterable(axes):
+        count = layout.integer(axes, "tensordot: axes")
+        if not 0 <= count <= min(len(a), len(b)):
+            raise ValueError(f"tensordot: axes is {count}, out of range for shapes {a} and {b}")
+        axes = range(len(a) - count, len(a)), range(count)
+    if len(pair := list(axes)) != 2:
+        raise ValueError(f"tensordot: axes must be an int or two sequences, got {axes!r}")
+    first, second = (
+        layout.checked_axes(given, len(shape), "tensordot: axes")
+        for given, shape in zip(pair, (a, b), strict=True)
+    )
+    if [a[axis] for axis in first] != [b[axis] for axis in second]:
+        raise ValueError(f"tensordot: axes {first} of shape {a} do not match {second} of shape {b}")
+    return first, second
+
+
+def _as_matrix(view: View, rows: list[int], columns: list[int]) -> View:
+    shape = prod(view.shape[a] for a in rows), prod(view.shape[a] for a in columns)
+    arranged = layout.permute(view, rows + columns)
+    return elementwise.reshaped(arranged, shape)
+
+
+def tensordot(
+    x1: Readable,
+    x2: Readable,
+    /,
+    *,
+    axes: int | tuple[Sequence[int], Sequence[int]] = 2,
+    out: Array | None = None,
+) -> Array:
+    """Sum products over the last `axes` axes of `x1` and the first of `x2`, or over listed pairs.
+
+    The result has the other axes of `x1`, and then those of `x2`.
+
+    >>> gh.tensordot(gh.asarray([[1, 2], [3, 4]]), [10, 1], axes=([0], [0])).numpy()
+    array([13, 24])
+    """
+    a, b = _promoted("tensordot", x1, x2, out)
+    first, second = _contracted_axes(axes, a.shape, b.shape)
+    rows = [axis for axis in range(len(a.shape)) if axis not in first]
+    columns = [axis for axis in range(len(b.shape)) if axis not in second]
+    shape = checked_shape([a.shape[k] for k in rows] + [b.shape[k] for k in columns], "tensordot")
+    target = operands.output(out, a.context, shape, a.dtype, "tensordot")
+    dense = target if target.contiguous else allocate(a.context, shape, a.dtype)
+    a, b = _as_matrix(a, rows, first), _as_matrix(b, second, columns)
+    _run(_TENSORDOT, dense.dense((a.shape[0], b.shape[1])), a, b)
+    if dense is not target:
+        elementwise.copy(target, dense)
+    return result(out, target)
+
+
+def _vectors_last(view: View, axis: int) -> View:
+    rank = len(view.shape)
+    along = layout.checked_axis(axis, rank, "vecdot: axis")
+    return layout.permute(view, [*range(along), *range(along + 1, rank), along])
+
+
+@remembered
+def vecdot(x1: Readable, x2: Readable, /, *, axis: int = -1, out: Array | None = None) -> Array:
+    """Return the sums of `conj(x1) * x2` along `axis`, with the other axes broadcast.
+
+    The sums are compensated, as those of `sum` are.
+
+    >>> gh.vecdot(gh.asarray([1j, 2], "complex64"), gh.asarray([1j, 3], "complex64")).item()
+    (7+0j)
+    """
+    x, w = _promoted("vecdot", x1, x2, out)
+    a, b = _vectors_last(x, axis), _vectors_last(w, axis)
+    if a.shape[-1] != b.shape[-1]:
+        raise ValueError(f"vecdot: x1 {x.shape} and x2 {w.shape} differ along axis {axis}")
+    batch = layout.broadcast_shape("vecdot", x1=a.shape[:-1], x2=b.shape[:-1])
+    target = operands.output(out, a.context, batch, a.dtype, "vecdot")
+    _run(_VECDOT, target, _stacked(a, batch, 1), _stacked(b, batch, 1))
+    return result(out, target)
