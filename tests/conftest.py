@@ -13,6 +13,8 @@ lazy.load_all()
 
 # PoCL would compile each kernel a second time, for its group size, which doubles the suite's time.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
+# Most tests are about the tuned kernels. `background.using` changes the mode within a test.
+os.environ.setdefault("GPUHAL_COMPILE", "wait")
 
 hypothesis.settings.register_profile(
     "gpuhal",

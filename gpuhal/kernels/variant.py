@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from gpuhal.hal import CompileError, DeviceError, Dim3, Function, UnsupportedError
-from gpuhal.kernels import cache, signature, source
+from gpuhal.kernels import background, cache, signature, source
 from gpuhal.kernels.program import Program, group_size
 from gpuhal.runtime.block import Routine
 from gpuhal.runtime.device import Context
@@ -148,6 +148,15 @@ class Variant:
         self._context.queue().launch(self.routine, grid, block, views, scalars)
 
 
+def if_ready(program: Program, context: Context, passes: Mapping[str, int] = {}) -> Variant | None:
+    """Return what `Variant` would if that needs no wait, and else have it compiled meanwhile.
+
+    On None, the caller uses a general kernel that gives the same bits. Keep what depends on the
+    answer in a `background.plan_cache`. While a plan is being recorded, this does wait.
+    """
+    return None if background.mode() == "general" else Variant(program, context, passes)
+
+
 def define_text(value: object) -> str:
     """Spell a define's value in C: a dtype by its dialect name, a bool as 0 or 1."""
     if isinstance(value, np.dtype):
@@ -158,8 +167,8 @@ def define_text(value: object) -> str:
 class OpKernel:
     """A kernel of our own, in a file beside `module_file`, read on first use.
 
-    `variant(context, **defines)` compiles it, once for each set of defines. `passes` is as for
-    `Variant`.
+    `variant(context, **defines)` compiles it, once for each set of defines, and
+    `if_ready(context, **defines)` is as the function of that name. `passes` is as for `Variant`.
     """
 
     def __init__(
@@ -169,6 +178,7 @@ class OpKernel:
         self._name = name
         self._passes = passes
         self.variant = lru_cache(MOST_VARIANTS)(self._build)
+        self.if_ready = background.plan_cache(MOST_VARIANTS)(self._if_ready)
 
     @cached_property
     def _signature(self) -> signature.Signature:
@@ -177,3 +187,6 @@ class OpKernel:
     def _build(self, context: Context, **defines: object) -> Variant:
         texts = {name: define_text(value) for name, value in defines.items()}
         return Variant(Program(self._signature, texts), context, self._passes)
+
+    def _if_ready(self, context: Context, **defines: object) -> Variant | None:
+        return None if background.mode() == "general" else self.variant(context, **defines)
