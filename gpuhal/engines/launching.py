@@ -1,8 +1,10 @@
-"""What the reduce and scan engines share: their kernels' types, and launches of any size."""
+"""What the engines share: a kernel's arguments by name, and launches of any size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from gpuhal.hal import Capabilities, Dim3
 from gpuhal.kernels.variant import Variant
@@ -35,6 +37,25 @@ def value_types(
         wide = dtypes.COMPLEX64 if wide is dtypes.FLOAT32 else dtypes.COMPLEX128
     element = dtypes.wide(cast) if cast is stored else cast
     return {"T": stored, "E": element, "W": wide, "F": dtypes.real_of(wide), "R": result}
+
+
+def by_name(variant: Variant, /, **values: Any) -> tuple[Any, ...]:
+    """Return a kernel's scalars and tables, given by name, as `Variant.launch` takes them.
+
+    A scalar is a number, and a table is bytes or a sequence of numbers. This takes several
+    microseconds, so call it where a plan is made, and not for each launch.
+    """
+    program = variant.program
+    wanted = [each for each in program.signature.parameters if not each.pointer]
+    if odd := values.keys() ^ {each.name for each in wanted}:
+        raise TypeError(f"{program.signature.name}: missing or unknown arguments {sorted(odd)}")
+    ordered = []
+    for each in wanted:
+        value, dtype = values[each.name], program.dtype_of(each)
+        if not isinstance(value, bytes) and (each.length or dtype.kind not in "iu"):
+            value = np.array(value, dtype).tobytes()
+        ordered.append(value)
+    return tuple(ordered)
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,6 @@
 // result, and `b` one for each column. Their `steps` are the strides between lines and along them.
 // `batch` walks the matrices, with offsets in y, a and b. The depth may be split into parts, each
 // with a whole result of its own, `part_step` apart.
-#define EACH(k, n) _Pragma("unroll") for (i32 k = 0; k < (n); ++k)
 #define enter(x) hal_cast(T, W, x)
 #define zero(Type) hal_cast(i64, Type, 0)
 
@@ -46,13 +45,13 @@ HAL_FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
 // Add to a block of sums, which fills the vector registers, the products of a strip and a panel.
 HAL_FUNCTION void add_block(W *sums, const W *strip, const W *panel, i32 count) {
     W block[BLOCK_ROWS][BLOCK_COLUMNS];
-    EACH(i, BLOCK_ROWS) EACH(j, BLOCK_COLUMNS) block[i][j] = zero(W);
+    HAL_EACH(i, BLOCK_ROWS) HAL_EACH(j, BLOCK_COLUMNS) block[i][j] = zero(W);
     HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k) {
-        EACH(i, BLOCK_ROWS) EACH(j, BLOCK_COLUMNS)
+        HAL_EACH(i, BLOCK_ROWS) HAL_EACH(j, BLOCK_COLUMNS)
             block[i][j] =
                 multiply_add(strip[i * DEPTH + k], panel[k * BLOCK_COLUMNS + j], block[i][j]);
     }
-    EACH(i, BLOCK_ROWS) EACH(j, BLOCK_COLUMNS)
+    HAL_EACH(i, BLOCK_ROWS) HAL_EACH(j, BLOCK_COLUMNS)
         sums[i * BLOCK_COLUMNS + j] = hal_add(W, sums[i * BLOCK_COLUMNS + j], block[i][j]);
 }
 
@@ -80,7 +79,7 @@ HAL_KERNEL void multiply(HAL_GLOBAL R *y, HAL_GLOBAL const T *a, HAL_GLOBAL cons
                 HAL_GLOBAL const T *line = from_b + (done + k) * b_steps[1];
                 HAL_PLAIN_LOOP for (i32 p = 0; p < whole; ++p) {
                     hal_prefetch(line + 4 * b_steps[1] + p * BLOCK_COLUMNS);
-                    EACH(j, BLOCK_COLUMNS)
+                    HAL_EACH(j, BLOCK_COLUMNS)
                         panels[p][k * BLOCK_COLUMNS + j] = enter(line[p * BLOCK_COLUMNS + j]);
                 }
             }
@@ -108,7 +107,7 @@ HAL_KERNEL void multiply(HAL_GLOBAL R *y, HAL_GLOBAL const T *a, HAL_GLOBAL cons
                 HAL_GLOBAL R *into = to + i * columns + p * BLOCK_COLUMNS;
                 const i32 count = width - p * BLOCK_COLUMNS;
                 if (count >= BLOCK_COLUMNS) {
-                    EACH(j, BLOCK_COLUMNS) into[j] = hal_cast(W, R, own[j]);
+                    HAL_EACH(j, BLOCK_COLUMNS) into[j] = hal_cast(W, R, own[j]);
                 } else {
                     HAL_PLAIN_LOOP for (i32 j = 0; j < count; ++j) into[j] = hal_cast(W, R, own[j]);
                 }
@@ -138,14 +137,14 @@ HAL_FUNCTION i64 magnitude(i64 n) { return n < 0 ? -n : n; }
     i64 x##_at = x##_line * x##_steps[0] + x##_k * x##_steps[1];                            \
     T x##_next[MOVES];
 #define FETCH(x, lines)                                                                     \
-    EACH(m, MOVES) {                                                                        \
+    HAL_EACH(m, MOVES) {                                                                        \
         x##_next[m] = zero(T);                                                              \
         if (x##_line + m * x##_lines_on < (lines) && x##_k + m * x##_k_on < left)           \
             x##_next[m] = from_##x[x##_at + m * x##_jump];                                  \
     }                                                                                       \
     x##_at += DEPTH * x##_steps[1];
 #define SHARE(x)                                                                            \
-    EACH(m, MOVES) {                                                                        \
+    HAL_EACH(m, MOVES) {                                                                        \
         const u32 line = x##_line + m * x##_lines_on;                                       \
         x##_shared[x##_k + m * x##_k_on][line / BUNDLE].at[line % BUNDLE] = enter(x##_next[m]); \
     }
@@ -161,7 +160,7 @@ HAL_KERNEL void multiply(HAL_GLOBAL R *y, HAL_GLOBAL const T *a, HAL_GLOBAL cons
     PLAN_MOVES(a)
     PLAN_MOVES(b)
     W sums[REACH][REACH];
-    EACH(i, REACH) EACH(j, REACH) sums[i][j] = zero(W);
+    HAL_EACH(i, REACH) HAL_EACH(j, REACH) sums[i][j] = zero(W);
 
     i32 left = length;
     FETCH(a, height)
@@ -173,18 +172,18 @@ HAL_KERNEL void multiply(HAL_GLOBAL R *y, HAL_GLOBAL const T *a, HAL_GLOBAL cons
         left -= DEPTH;
         FETCH(a, height) // in flight during the arithmetic
         FETCH(b, width)
-        EACH(k, DEPTH) {
+        HAL_EACH(k, DEPTH) {
             W of_a[REACH], of_b[REACH];
-            EACH(i, REACH) {
+            HAL_EACH(i, REACH) {
                 of_a[i] = a_shared[k][i / BUNDLE * SIDE + own_row].at[i % BUNDLE];
                 of_b[i] = b_shared[k][i / BUNDLE * SIDE + own_column].at[i % BUNDLE];
             }
-            EACH(i, REACH) EACH(j, REACH) sums[i][j] = multiply_add(of_a[i], of_b[j], sums[i][j]);
+            HAL_EACH(i, REACH) HAL_EACH(j, REACH) sums[i][j] = multiply_add(of_a[i], of_b[j], sums[i][j]);
         }
         hal_barrier();
     } while (left > 0);
 
-    EACH(i, REACH) EACH(j, REACH) {
+    HAL_EACH(i, REACH) HAL_EACH(j, REACH) {
         if (LINE_OF(own_row, i) < height && LINE_OF(own_column, j) < width)
             to[LINE_OF(own_row, i) * columns + LINE_OF(own_column, j)] = hal_cast(W, R, sums[i][j]);
     }

@@ -32,8 +32,8 @@ typedef struct { FIELDS(DECLARE_FIELD) } State;
 // Declare `total`: `term`, for each k below RUN, combined pairwise.
 #define PAIRWISE(Type, total, combine, term)                                                \
     Type total##_at[2 * RUN - 1];                                                         \
-    EACH(k, RUN) total##_at[k] = term;                                                    \
-    EACH(k, RUN - 1) total##_at[RUN + k] = combine(total##_at[2 * k], total##_at[2 * k + 1]); \
+    HAL_EACH(k, RUN) total##_at[k] = term;                                                    \
+    HAL_EACH(k, RUN - 1) total##_at[RUN + k] = combine(total##_at[2 * k], total##_at[2 * k + 1]); \
     const Type total = total##_at[2 * RUN - 2];
 
 #if INEXACT && (FOLD == SUM || FOLD == SPREAD)
@@ -100,7 +100,7 @@ HAL_FUNCTION State scaled(F value, F exponent) {
 HAL_FUNCTION State nothing(void) { return scaled(1, 0); }
 HAL_FUNCTION State of_run(const V *run, i32 count, V pivot) {
     i32 exponent = 0;
-    EACH(k, RUN) exponent += k < count ? exponent_of(run[k]) : 0;
+    HAL_EACH(k, RUN) exponent += k < count ? exponent_of(run[k]) : 0;
     PAIRWISE(F, total, times, k < count ? fraction_of(run[k]) : 1)
     State s;
     s.value = total;
@@ -190,7 +190,7 @@ HAL_FUNCTION State of_run(const V *run, i32 count, V pivot) {
     State s;
     i32 winner = 0;
     s.value = either(count > 0, run[0], worst());
-    EACH(k, RUN - 1) {
+    HAL_EACH(k, RUN - 1) {
         const i32 wins = (k + 1 < count) & beats(run[k + 1], s.value);
         s.value = either(wins, run[k + 1], s.value);
         winner = wins ? k + 1 : winner;
@@ -229,11 +229,11 @@ HAL_FUNCTION State nothing(void) {
 }
 HAL_FUNCTION State of_run(const V *run, i32 count, V pivot) {
     W away[RUN];
-    EACH(k, RUN) away[k] = either(k < count, hal_sub(W, run[k], pivot), number(0));
+    HAL_EACH(k, RUN) away[k] = either(k < count, hal_sub(W, run[k], pivot), number(0));
     PAIRWISE(W, total, plus, away[k])
     State s;
     s.mean = stretched(total, 1 / (F)(count > 0 ? count : 1));
-    EACH(k, RUN) away[k] = either(k < count, hal_sub(W, away[k], s.mean), number(0));
+    HAL_EACH(k, RUN) away[k] = either(k < count, hal_sub(W, away[k], s.mean), number(0));
     PAIRWISE(F, squares, plus_real, inner(away[k], away[k]))
     s.count = (F)count;
     s.value = squares;

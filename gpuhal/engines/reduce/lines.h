@@ -30,25 +30,25 @@ HAL_FUNCTION void fold_stretch(V *totals, HAL_GLOBAL const T *x, HAL_GLOBAL cons
                                const i64 *x_at, const i64 *w_at, i64 first, i64 end) {
 #if INEXACT
     Lanes lanes[STREAMS], block[STREAMS];
-    EACH(s, STREAMS) EACH(k, LANES) lanes[s][k] = no_value();
+    HAL_EACH(s, STREAMS) HAL_EACH(k, LANES) lanes[s][k] = no_value();
     _Pragma("nounroll")
     while (first + LANES <= end) {
         const i64 last = least(first + BLOCK, end) - LANES;
-        EACH(s, STREAMS) EACH(k, LANES) block[s][k] = no_value();
+        HAL_EACH(s, STREAMS) HAL_EACH(k, LANES) block[s][k] = no_value();
         _Pragma("nounroll")
         for (; first <= last; first += LANES)
-            EACH(s, STREAMS) EACH(k, LANES) block[s][k] = joined(block[s][k], VALUE(s, first + k));
-        EACH(s, STREAMS) EACH(k, LANES) lanes[s][k] = joined(lanes[s][k], block[s][k]);
+            HAL_EACH(s, STREAMS) HAL_EACH(k, LANES) block[s][k] = joined(block[s][k], VALUE(s, first + k));
+        HAL_EACH(s, STREAMS) HAL_EACH(k, LANES) lanes[s][k] = joined(lanes[s][k], block[s][k]);
     }
-    EACH(s, STREAMS) {
-        EACH(k, 4) lanes[s][k] = joined(lanes[s][k], lanes[s][k + 4]);
+    HAL_EACH(s, STREAMS) {
+        HAL_EACH(k, 4) lanes[s][k] = joined(lanes[s][k], lanes[s][k + 4]);
         totals[s] = joined(joined(lanes[s][0], lanes[s][2]), joined(lanes[s][1], lanes[s][3]));
     }
     _Pragma("nounroll")
 #else
-    EACH(s, STREAMS) totals[s] = no_value();
+    HAL_EACH(s, STREAMS) totals[s] = no_value();
 #endif
-    for (; first < end; ++first) EACH(s, STREAMS) totals[s] = joined(totals[s], VALUE(s, first));
+    for (; first < end; ++first) HAL_EACH(s, STREAMS) totals[s] = joined(totals[s], VALUE(s, first));
 }
 
 HAL_FUNCTION State state_of(V total) {
@@ -78,8 +78,8 @@ HAL_KERNEL void reduce_lines(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBA
         for (i64 first = 0; first < part_length; first += STRETCH) {
             V totals[STREAMS];
             fold_stretch(totals, x, w, x_at, w_at, first, least(first + STRETCH, part_length));
-            if (first) { EACH(s, STREAMS) states[s] = merged(states[s], state_of(totals[s])); }
-            else { EACH(s, STREAMS) states[s] = state_of(totals[s]); }
+            if (first) { HAL_EACH(s, STREAMS) states[s] = merged(states[s], state_of(totals[s])); }
+            else { HAL_EACH(s, STREAMS) states[s] = state_of(totals[s]); }
         }
         for (i32 s = 0; s < STREAMS; ++s) {
             const i64 part = part_of[s];

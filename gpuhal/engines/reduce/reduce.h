@@ -22,7 +22,7 @@
 #define FOLD_INTO_LANE(value, count, first)                                     \
     {                                                                           \
         V run[RUN];                                                             \
-        EACH(k, RUN) run[k] = value;                                            \
+        HAL_EACH(k, RUN) run[k] = value;                                            \
         State own, fresh = of_run(run, count, pivots[FOLD == SPREAD ? base + lane : 0]); \
         PLACE(fresh, count, (fresh.position + (first)) << log_team)               \
         LOAD(GET_LANE, own, base + lane)                                        \
@@ -98,7 +98,7 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
                 }
                 for (i32 lane = 0; lane < lanes; ++lane) {
                     hal_prefetch(start + (lane + 128) * apart);
-                    EACH(k, RUN) {
+                    HAL_EACH(k, RUN) {
                         if (k >= whole + (lane < extra)) break;
                         staged[k][lane] = VALUE_AT(k, apart, w_apart);
                     }
@@ -133,10 +133,10 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
         do {                                                                                \
             const i32 staying = active / 2;                                                 \
             if (staying > 0 && member >= staying && member < active)                        \
-                EACH(lane, LANES) STORE(PUT_LANE, lane * HAL_GROUP_SIZE + id, states[lane]) \
+                HAL_EACH(lane, LANES) STORE(PUT_LANE, lane * HAL_GROUP_SIZE + id, states[lane]) \
             hal_barrier();                                                                  \
             if (member < staying) {                                                         \
-                EACH(lane, LANES) {                                                         \
+                HAL_EACH(lane, LANES) {                                                         \
                     State other;                                                            \
                     LOAD(GET_LANE, other, lane * HAL_GROUP_SIZE + id + staying * (apart))   \
                     states[lane] = merged(states[lane], other);                             \
@@ -155,12 +155,12 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
         states[lane] = merged(states[lane], fresh);                   \
     }
 #define FOLD_PACKS(count)                                                                    \
-    EACH(k, RUN / PACK) {                                                                    \
+    HAL_EACH(k, RUN / PACK) {                                                                    \
         const i32 row = (k < (count) ? ROW(k, 1) : 0) * PACK;                                \
         hal_load_pack(packs[k], start + row);                                                \
         if (PAIRED) hal_load_pack(packs[k + PAIRED * RUN / PACK], W_START + row);            \
     }                                                                                        \
-    EACH(k, RUN) runs[0][k] = value_of(packs[k / PACK].at[k % PACK],                         \
+    HAL_EACH(k, RUN) runs[0][k] = value_of(packs[k / PACK].at[k % PACK],                         \
                                        packs[(RUN + k) / PACK].at[k % PACK]);                \
     FOLD_RUN(0, (count) * PACK, PACK)
 
@@ -186,7 +186,7 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
     const Index end = tile < tasks ? least(spans, (part + 1) * per_part) : 0;
     State states[LANES];
     V pivots[LANES];
-    EACH(lane, LANES) {
+    HAL_EACH(lane, LANES) {
         states[lane] = nothing();
         pivots[lane] = element_as(V, x[tile_at[0] + (lane < width ? lane : 0) * lane_step]);
     }
@@ -200,9 +200,9 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
         V runs[LANES][RUN];
 #if ACROSS
         if (packed && left == RUN << log_team && width == LANES) {
-            EACH(k, RUN) hal_load_pack(packs[k], start + ROW(k, 1) * step);
-            EACH(lane, LANES) {
-                EACH(k, RUN) runs[lane][k] = value_of(
+            HAL_EACH(k, RUN) hal_load_pack(packs[k], start + ROW(k, 1) * step);
+            HAL_EACH(lane, LANES) {
+                HAL_EACH(k, RUN) runs[lane][k] = value_of(
                     packs[k].at[lane], W_START[ROW(k, 1) * other_step + lane * w_lane_step]);
                 FOLD_RUN(lane, RUN, 1)
             }
@@ -220,20 +220,20 @@ HAL_KERNEL void reduce(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBAL cons
         }
 #endif
         const i32 count = (left + others) >> log_team;
-        EACH(k, RUN) {
+        HAL_EACH(k, RUN) {
             const i32 row = k < count ? ROW(k, 1) : 0;
-            EACH(lane, LANES) {
+            HAL_EACH(lane, LANES) {
                 const i32 column = lane < width ? lane : 0;
                 runs[lane][k] = value_of(start[row * step + column * lane_step],
                                          W_START[row * other_step + column * w_lane_step]);
             }
         }
-        EACH(lane, LANES) FOLD_RUN(lane, count, 1)
+        HAL_EACH(lane, LANES) FOLD_RUN(lane, count, 1)
     }
 
     MERGE_TEAM(states, member, ACROSS ? teams : 1)
     if (member == 0 && tile < tasks) {
-        EACH(lane, LANES) {
+        HAL_EACH(lane, LANES) {
             if (lane < width) { DELIVER(tile_at[1] + lane * output_step, states[lane]) }
         }
     }

@@ -19,22 +19,22 @@ HAL_KERNEL void reduce_short(HAL_GLOBAL R *y, HAL_GLOBAL u64 *partial, HAL_GLOBA
         EACH_LANE(lane, (i32)least(ROWS, rows - first)) {
             const i64 row = first + lane;
             V run[RUN];
-            EACH(k, RUN) run[k] = VALUE(x[row * RUN + k], row, k);
+            HAL_EACH(k, RUN) run[k] = VALUE(x[row * RUN + k], row, k);
             DELIVER_RUN(row)
         }
     }
 #else
     const i64 first = (first_group + hal_group_id(0)) * (ROWS * HAL_GROUP_SIZE) + hal_local_id(0);
     HAL_PACK(T, PACK) packs[ROWS][RUN / PACK];
-    EACH(own, ROWS) { // rows past the end repeat the last, so that no load waits for a branch
+    HAL_EACH(own, ROWS) { // rows past the end repeat the last, so that no load waits for a branch
         const i64 row = least(first + own * HAL_GROUP_SIZE, rows - 1);
-        EACH(k, RUN / PACK) hal_load_pack(packs[own][k], x + row * RUN + k * PACK);
+        HAL_EACH(k, RUN / PACK) hal_load_pack(packs[own][k], x + row * RUN + k * PACK);
     }
-    EACH(own, ROWS) {
+    HAL_EACH(own, ROWS) {
         const i64 row = first + own * HAL_GROUP_SIZE;
         if (row >= rows) break;
         V run[RUN];
-        EACH(k, RUN) run[k] = VALUE(packs[own][k / PACK].at[k % PACK], row, k);
+        HAL_EACH(k, RUN) run[k] = VALUE(packs[own][k / PACK].at[k % PACK], row, k);
         DELIVER_RUN(row)
     }
 #endif

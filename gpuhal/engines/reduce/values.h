@@ -5,9 +5,6 @@
 #define element_as(Type, x) hal_cast(E, Type, hal_cast(T, E, x))
 #define number(n) hal_cast(i64, W, n)
 
-// Unrolled on a CPU too, so that the loop around it vectorises.
-#define EACH(k, n) _Pragma("unroll") for (i32 k = 0; k < (n); ++k)
-
 #if HAL_CPU && HAL_HOST_CLANG
 // Not interleaved, so that a loop as short as one vector is vectorised.
 #define EACH_LANE(lane, n)                                                             \

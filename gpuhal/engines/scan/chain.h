@@ -16,7 +16,7 @@ typedef union { W value; u32 words[WORDS]; } Words;
 HAL_FUNCTION void post(HAL_GLOBAL volatile u64 *slot, W total) {
     Words parts;
     parts.value = total;
-    EACH(k, WORDS) slot[k] = (u64)1 << 32 | parts.words[k];
+    HAL_EACH(k, WORDS) slot[k] = (u64)1 << 32 | parts.words[k];
 }
 
 HAL_FUNCTION W wait_for(HAL_GLOBAL volatile u64 *slot) {
@@ -24,7 +24,7 @@ HAL_FUNCTION W wait_for(HAL_GLOBAL volatile u64 *slot) {
     u64 posted;
     do {
         posted = (u64)1 << 32;
-        EACH(k, WORDS) {
+        HAL_EACH(k, WORDS) {
             const u64 word = slot[k];
             parts.words[k] = (u32)word;
             posted &= word;
@@ -64,28 +64,28 @@ HAL_KERNEL void scan_chain(HAL_GLOBAL R *y, HAL_GLOBAL u64 *board, HAL_GLOBAL co
     HAL_PACK(T, PACK) given[PACKS];
     HAL_GLOBAL const T *from = x + (line * x_steps[0] + first * x_steps[1]);
     if (whole) {
-        EACH(k, PACKS) hal_load_pack(given[k], from + k * STRIPE);
+        HAL_EACH(k, PACKS) hal_load_pack(given[k], from + k * STRIPE);
     } else { // what lies past the end is never stored, nor added to anything that is
-        EACH(k, PACKS) EACH(j, PACK) {
+        HAL_EACH(k, PACKS) HAL_EACH(j, PACK) {
             given[k].at[j] = hal_cast(i64, T, 0);
             if (k * STRIPE + j < left) given[k].at[j] = from[(k * STRIPE + j) * x_steps[1]];
         }
     }
 
     W values[PACKS][PACK], so_far = neutral();
-    EACH(k, PACKS) {
-        EACH(j, PACK) values[k][j] = enter(given[k].at[j]);
-        EACH(j, PACK - 1) values[k][j + 1] = combine(values[k][j], values[k][j + 1]);
+    HAL_EACH(k, PACKS) {
+        HAL_EACH(j, PACK) values[k][j] = enter(given[k].at[j]);
+        HAL_EACH(j, PACK - 1) values[k][j + 1] = combine(values[k][j], values[k][j + 1]);
         const W through = scan_subgroup(values[k][PACK - 1], lane);
         const W before = either(lane > 0, hal_shuffle_up(through, 1), neutral());
-        EACH(j, PACK) values[k][j] = combine(before, values[k][j]);
+        HAL_EACH(j, PACK) values[k][j] = combine(before, values[k][j]);
         if (lane == LANES - 1) stripes[subgroup][k] = so_far;
         so_far = combine(so_far, through);
     }
     if (lane == LANES - 1) totals[subgroup] = so_far;
     hal_barrier();
     W before = neutral(), total = totals[0];
-    EACH(k, SUBGROUPS - 1) {
+    HAL_EACH(k, SUBGROUPS - 1) {
         before = either(k + 1 == subgroup, total, before);
         total = combine(total, totals[k + 1]);
     }
@@ -101,18 +101,18 @@ HAL_KERNEL void scan_chain(HAL_GLOBAL R *y, HAL_GLOBAL u64 *board, HAL_GLOBAL co
     if (lane == LANES - 1) earlier[subgroup] = carry;
     hal_barrier();
     carry = earlier[0];
-    EACH(k, SUBGROUPS - 1) carry = combine(carry, earlier[k + 1]);
+    HAL_EACH(k, SUBGROUPS - 1) carry = combine(carry, earlier[k + 1]);
     if (id == 0 && closes) post(slot, combine(carry, total));
 
     HAL_GLOBAL R *to = y + (line * y_steps[0] + first * y_steps[1]);
-    EACH(k, PACKS) {
+    HAL_EACH(k, PACKS) {
         const W start = combine(carry, combine(before, stripes[subgroup][k]));
         HAL_PACK(R, PACK) results;
-        EACH(j, PACK) results.at[j] = leave(combine(start, values[k][j]));
+        HAL_EACH(j, PACK) results.at[j] = leave(combine(start, values[k][j]));
         if (whole) {
             hal_store_pack(results, to + k * STRIPE);
         } else {
-            EACH(j, PACK) {
+            HAL_EACH(j, PACK) {
                 if (k * STRIPE + j < left) to[(k * STRIPE + j) * y_steps[1]] = results.at[j];
             }
         }

@@ -21,26 +21,26 @@ HAL_FUNCTION W scan_column(HAL_GLOBAL R *y, Index y_step, HAL_GLOBAL const T *x,
         // A run of factors that are near enough to 1 stays in range with no scaling.
         F plain[RUN];
         Bits far = 0;
-        EACH(k, RUN) plain[k] = element_as(F, x[(row + k) * x_step]);
-        EACH(k, RUN) far |= (bits_of(plain[k]) << 1) - ((Bits)(BIAS - 12) << (FRACTION_BITS + 1));
+        HAL_EACH(k, RUN) plain[k] = element_as(F, x[(row + k) * x_step]);
+        HAL_EACH(k, RUN) far |= (bits_of(plain[k]) << 1) - ((Bits)(BIAS - 12) << (FRACTION_BITS + 1));
         if (far >> (FRACTION_BITS + 5) == 0) {
-            EACH(k, RUN - 1) plain[k + 1] *= plain[k];
+            HAL_EACH(k, RUN - 1) plain[k + 1] *= plain[k];
             // Mostly the carry is a plain number too, or so small that only its sign is left.
             const i32 vanished = carry.im < -2 * BIAS && hal_abs(F, carry.re) < HAL_INFINITY;
             if (vanished || hal_abs(F, carry.im) < BIAS - 32) {
                 const F factor = carry.re * (vanished ? 0 : power_of_two((i32)carry.im));
-                EACH(k, TOTALS ? 0 : RUN) y[(row + k) * y_step] = hal_cast(F, R, plain[k] * factor);
+                HAL_EACH(k, TOTALS ? 0 : RUN) y[(row + k) * y_step] = hal_cast(F, R, plain[k] * factor);
             } else {
-                EACH(k, TOTALS ? 0 : RUN)
+                HAL_EACH(k, TOTALS ? 0 : RUN)
                     y[(row + k) * y_step] = hal_cast(F, R, unscaled(plain[k] * carry.re, carry.im));
             }
             carry = scaled(plain[RUN - 1] * carry.re, carry.im);
             continue;
         }
 #endif
-        EACH(k, RUN) run[k] = enter(x[(row + k) * x_step]);
-        EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
-        if (!TOTALS) { EACH(k, RUN) y[(row + k) * y_step] = leave(combine(carry, run[k])); }
+        HAL_EACH(k, RUN) run[k] = enter(x[(row + k) * x_step]);
+        HAL_EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
+        if (!TOTALS) { HAL_EACH(k, RUN) y[(row + k) * y_step] = leave(combine(carry, run[k])); }
         carry = combine(carry, run[RUN - 1]);
     }
     for (; row < count; ++row) {
@@ -56,7 +56,7 @@ HAL_FUNCTION W total_of(HAL_GLOBAL const T *x, Index count) {
     EACH_LANE(lane, 64) lanes[lane] = neutral();
     for (Index row = 0; row < count / 8; row += 64) {
         EACH_LANE(lane, 64) {
-            EACH(k, 8) lanes[lane] = combine(lanes[lane], enter(x[k * (count / 8) + row + lane]));
+            HAL_EACH(k, 8) lanes[lane] = combine(lanes[lane], enter(x[k * (count / 8) + row + lane]));
         }
     }
     for (i32 lane = 1; lane < 64; ++lane) lanes[0] = combine(lanes[0], lanes[lane]);
@@ -146,7 +146,7 @@ HAL_FUNCTION W scan_team(W own, W *total, i32 member, i32 team, i32 log_width,
     const i32 left = present && row < rows ? (i32)least(remaining, RUN * on) : 0;
 #define LOAD_RUN                                                                       \
     T stored[RUN];                                                                     \
-    EACH(k, RUN) {                                                                     \
+    HAL_EACH(k, RUN) {                                                                     \
         stored[k] = hal_cast(i64, T, 0);                                               \
         if (k * on < left) stored[k] = x[x_at + row * x_steps[1] + k * x_jump];        \
     }
@@ -184,8 +184,8 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
     for (Index top = last; top >= first; top -= span) {
         FIND_MOVES(top)
         LOAD_RUN
-        EACH(k, RUN) run[k] = either(k * on < left, enter(stored[k]), neutral());
-        EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
+        HAL_EACH(k, RUN) run[k] = either(k * on < left, enter(stored[k]), neutral());
+        HAL_EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
         carry = combine(carry, run[RUN - 1]);
     }
     scan_team(carry, &carry, member, team, log_width, scratch);
@@ -204,18 +204,18 @@ HAL_KERNEL void scan(HAL_GLOBAL R *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
         FIND_MOVES(top)
         LOAD_RUN
         // What lies past the end is never stored, nor added to anything that is.
-        EACH(k, RUN) block[IN_BLOCK(first_line + k * lines_on)] = enter(stored[k]);
+        HAL_EACH(k, RUN) block[IN_BLOCK(first_line + k * lines_on)] = enter(stored[k]);
         hal_barrier();
-        EACH(k, RUN) run[k] = block[own + (k << log_width)];
-        EACH(k, RUN - 1) // a short span ends within the run, where the next sheet starts afresh
+        HAL_EACH(k, RUN) run[k] = block[own + (k << log_width)];
+        HAL_EACH(k, RUN - 1) // a short span ends within the run, where the next sheet starts afresh
             run[k + 1] = either((k + 1) & (span - 1), combine(run[k], run[k + 1]), run[k + 1]);
         W total;
         W before = scan_team(run[RUN - 1], &total, member, team, log_width, scratch);
         before = combine(carry, before);
         carry = combine(carry, total);
-        EACH(k, RUN) block[own + (k << log_width)] = combine(before, run[k]);
+        HAL_EACH(k, RUN) block[own + (k << log_width)] = combine(before, run[k]);
         hal_barrier();
-        EACH(k, RUN) {
+        HAL_EACH(k, RUN) {
             const W value = block[IN_BLOCK(first_line + k * lines_on)];
             if (k * on < left) y[y_at + row * y_steps[1] + k * y_jump] = leave(value);
         }

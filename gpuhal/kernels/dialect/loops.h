@@ -20,6 +20,10 @@ HAL_FUNCTION i64 hal_chunk_start(i64 n, i64 thread) {
          i += (Index)hal_global_size(0))
 #endif
 
+// A loop of k over [0, n), for a constant n, that is unrolled on every device. That keeps a GPU's
+// arrays in registers, and lets a CPU's compiler vectorise the loop around it.
+#define HAL_EACH(k, n) _Pragma("unroll") for (i32 k = 0; k < (n); ++k)
+
 // Goes before a loop over a table parameter, which most compilers copy to memory unless unrolled.
 #ifndef HAL_OVER_TABLE
 #define HAL_OVER_TABLE HAL_UNROLL
