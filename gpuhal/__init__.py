@@ -18,8 +18,7 @@ __version__ = "0.3.0"
 __array_api_version__ = "2025.12"
 
 newaxis = None
-bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64 = _DTYPES[:9]
-float16, float32, float64, complex64, complex128 = _DTYPES[9:]
+globals().update({dtype.name: dtype for dtype in _DTYPES})
 
 
 def _advice(name: str) -> str:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpuhal.arrays.formula import Formula, Kind, Loop, operation, promote
-from gpuhal.dispatch.registry import of_kinds, require_dtype
+from gpuhal.dispatch.registry import require_dtype
 from gpuhal.ops.elementwise import choosing, formulas
 from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import HostArray
+from gpuhal.runtime.dtypes import HostArray, of_kinds
 
 
 def _formula(

@@ -11,13 +11,13 @@ import numpy as np
 from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.operands import Readable, Source
-from gpuhal.dispatch.registry import Op, of_kinds, register, require_dtype
+from gpuhal.dispatch.registry import Op, register, require_dtype
 from gpuhal.engines import elementwise
 from gpuhal.engines.elementwise import Elementwise, Operand
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import FLOAT32, FLOAT64, HostArray
+from gpuhal.runtime.dtypes import FLOAT32, FLOAT64, HostArray, of_kinds
 from gpuhal.runtime.queue import Block
 from gpuhal.runtime.view import View, writable_view
 

@@ -11,11 +11,11 @@ import numpy as np
 from gpuhal.arrays import casting, dispatch, operands
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.operands import Readable, Source
-from gpuhal.dispatch.registry import Op, current_mode, of_kinds, register
+from gpuhal.dispatch.registry import Op, current_mode, register
 from gpuhal.engines.elementwise import Elementwise
 from gpuhal.kernels import shortcuts
 from gpuhal.runtime import dtypes, layout
-from gpuhal.runtime.dtypes import BOOL, C_NAMES, PYTHON_SCALARS, DType, HostArray
+from gpuhal.runtime.dtypes import BOOL, C_NAMES, PYTHON_SCALARS, DType, HostArray, of_kinds
 from gpuhal.runtime.view import Shape, View, allocate, writable_view
 
 Kind = DType | type

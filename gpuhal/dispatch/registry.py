@@ -88,11 +88,6 @@ _NATIVE = Support("native", "it runs on the device")
 _warned: set[tuple[Op, DType, Device]] = set()
 
 
-def of_kinds(kinds: str) -> tuple[DType, ...]:
-    """Return the dtypes whose NumPy kind is among `kinds`."""
-    return tuple(dtype for dtype in DTYPES if dtype.kind in kinds)
-
-
 def register(op: Op) -> Op:
     """Enter an op. It may be there already, from an import that Ctrl-C cut short."""
     OPS[op.name] = op

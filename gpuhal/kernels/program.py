@@ -11,13 +11,21 @@ from pathlib import Path
 from gpuhal.hal import Capabilities, Compiler, UnsupportedError
 from gpuhal.kernels import source
 from gpuhal.kernels.signature import Parameter, Signature
-from gpuhal.runtime.dtypes import C_NAMES, DType
+from gpuhal.runtime.dtypes import C_NAMES, TRAITS, DType
 
 DTYPES_BY_NAME = {name: dtype for dtype, name in C_NAMES.items()}
 _ITEMSIZES = {name: dtype.itemsize for name, dtype in DTYPES_BY_NAME.items()} | {"raw128": 16}
 _INTEGER_CODES = dict(
     zip(["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"], "bhiqBHIQ", strict=True)
 )
+# For each of NumPy's kinds, its name in C, and the type that casts start from if it is fixed.
+_KINDS = {
+    "b": ("HAL_BOOL", "u64"),
+    "i": ("HAL_SIGNED", "i64"),
+    "u": ("HAL_UNSIGNED", "u64"),
+    "f": ("HAL_FLOAT", ""),
+    "c": ("HAL_COMPLEX", ""),
+}
 _MAX_TABLE_LENGTH = 1 << 16  # a device allows far fewer, and says so at the launch
 _DIALECT = ("types.h", "arithmetic.h", "math.h", "loops.h", "atomics.h", "groups.h")
 
@@ -42,7 +50,16 @@ def groups_may_wait(device: Capabilities) -> bool:
 
 @cache
 def _dialect() -> str:
-    return "\n".join(source.read(Path(__file__).with_name("dialect") / name) for name in _DIALECT)
+    headers = (source.read(Path(__file__).with_name("dialect") / name) for name in _DIALECT)
+    return "\n".join([*map(_traits_macro, TRAITS), *headers])
+
+
+def _traits_macro(dtype: DType) -> str:
+    """Return a dtype's entry in the table of traits that types.h reads."""
+    kind, casts_from = _KINDS[dtype.kind]
+    name, wide = C_NAMES[dtype], C_NAMES[TRAITS[dtype].wide]
+    traits = f"{kind}, {8 * dtype.itemsize}, {wide}, {casts_from or wide}"
+    return f"#define hal_traits_{name}(X) X({traits})"
 
 
 def _guards(capabilities: Capabilities) -> dict[str, int]:

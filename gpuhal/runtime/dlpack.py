@@ -14,8 +14,7 @@ from gpuhal.runtime.view import dense_strides
 VERSION = 1, 0
 _READ_ONLY, _COPIED = 1, 2
 _LEGACY, _VERSIONED = b"dltensor", b"dltensor_versioned"
-_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
-_DTYPES = {(_CODES[dtype.kind], 8 * dtype.itemsize, 1): dtype for dtype in dtypes.DTYPES}
+_DTYPES = {(own.dlpack_code, 8 * dtype.itemsize, 1): dtype for dtype, own in dtypes.TRAITS.items()}
 _NUMPY_HAS_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 # Prototypes of our own, since those in `ctypes.pythonapi` are shared with every other library.

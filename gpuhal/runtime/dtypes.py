@@ -1,5 +1,6 @@
-"""The supported dtypes, and checking host values against them."""
+"""The table of dtypes, and checking host values against it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,32 +9,73 @@ from numpy.typing import DTypeLike, NDArray
 DType = np.dtype[Any]
 HostArray = NDArray[Any]
 
-C_NAMES: dict[DType, str] = {
-    np.dtype(code): name
-    for code, name in {
-        "?": "b8",
-        **{f"{kind}{size}": f"{kind}{8 * size}" for kind in "iu" for size in (1, 2, 4, 8)},
-        **{f"f{size}": f"f{8 * size}" for size in (2, 4, 8)},
-        **{f"c{size}": f"c{8 * size}" for size in (8, 16)},
-    }.items()
-}
-"""Each dtype's name in the kernel dialect."""
 
-DTYPES = tuple(C_NAMES)
-BOOL, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64 = DTYPES[:9]
-FLOAT16, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128 = DTYPES[9:]
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What the library knows of a dtype, beyond NumPy's `kind` and `itemsize`."""
 
+    name: str
+    """Its name in the kernel dialect."""
+    wide: DType
+    """The dtype that arithmetic on it runs in."""
+    real: DType
+    """The dtype of its real and imaginary parts. For a real dtype, that is itself."""
+    dlpack_code: int
+    numbers: tuple[type, ...]
+    """The types of Python's numbers that may take this dtype."""
+    below: float
+    above: float
+    """A finite number fits if each of its parts lies strictly between `below` and this."""
+
+
+TRAITS: dict[DType, Traits] = {}
+
+
+def _declare(numpy_name: str, name: str, dlpack_code: int, *, wide: str = "") -> DType:
+    dtype = real = np.dtype(numpy_name)
+    numbers: tuple[type, ...]
+    if dtype.kind in "fc":
+        limits = np.finfo(dtype)
+        real = limits.dtype
+        above = 2**limits.maxexp - 2 ** (limits.maxexp - limits.nmant - 2)  # it rounds to infinity
+        below, numbers = -above, (bool, int, float) + (complex,) * (dtype.kind == "c")
+    elif dtype.kind in "iu":
+        below, above, numbers = np.iinfo(dtype).min - 1, np.iinfo(dtype).max + 1, (bool, int)
+    else:
+        below, above, numbers = -1, 2, (bool,)
+    TRAITS[dtype] = Traits(name, np.dtype(wide or dtype), real, dlpack_code, numbers, below, above)
+    return dtype
+
+
+# The table of dtypes. A new one is a line here, and its C type and casts in the dialect's types.h.
+BOOL = _declare("bool", "b8", 6)
+INT8 = _declare("int8", "i8", 0)
+INT16 = _declare("int16", "i16", 0)
+INT32 = _declare("int32", "i32", 0)
+INT64 = _declare("int64", "i64", 0)
+UINT8 = _declare("uint8", "u8", 1)
+UINT16 = _declare("uint16", "u16", 1)
+UINT32 = _declare("uint32", "u32", 1)
+UINT64 = _declare("uint64", "u64", 1)
+FLOAT16 = _declare("float16", "f16", 2, wide="float32")
+FLOAT32 = _declare("float32", "f32", 2)
+FLOAT64 = _declare("float64", "f64", 2)
+COMPLEX64 = _declare("complex64", "c64", 5)
+COMPLEX128 = _declare("complex128", "c128", 5)
+
+DTYPES = tuple(TRAITS)
+C_NAMES = {dtype: traits.name for dtype, traits in TRAITS.items()}
+RAW128 = np.dtype("V16")
+"""Sixteen bytes that a kernel only moves. No array has this dtype."""
 PYTHON_SCALARS: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT64, complex: COMPLEX128}
 """The weak types, with the dtype that each takes when nothing else decides."""
 
+Kind = DType | type
+"""What promotion sees of an operand: its dtype, or the type of a weak Python number."""
+
 _MOST_NESTED = 64  # NumPy allows no more axes
 _CANONICAL = {dtype: dtype for dtype in DTYPES}
-_KIND_ORDER = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 _KIND_NAMES = {"O": "object", "S": "string", "U": "string", "T": "string", "V": "structured"}
-_INTEGER_RANGES = {d: (np.iinfo(d).min, np.iinfo(d).max) for d in DTYPES if d.kind in "iu"}
-# The least magnitudes that round to infinity.
-_OVERFLOWS = {FLOAT16: 65520.0, FLOAT32: 2.0**128 - 2.0**103, FLOAT64: 2**1024 - 2**970}
-_OVERFLOWS |= {COMPLEX64: _OVERFLOWS[FLOAT32], COMPLEX128: _OVERFLOWS[FLOAT64]}
 
 
 class RangeError(ValueError, OverflowError):
@@ -58,17 +100,28 @@ def supported(dtype: DTypeLike, what: str) -> DType:
 
 def needs_float64(dtype: DType) -> bool:
     """Say whether arithmetic on a dtype needs the device to have float64."""
-    return dtype is FLOAT64 or dtype is COMPLEX128
+    return TRAITS[dtype].real is FLOAT64
 
 
 def wide(dtype: DType) -> DType:
     """Return the dtype that arithmetic on `dtype` runs in."""
-    return FLOAT32 if dtype is FLOAT16 else dtype
+    return TRAITS[dtype].wide
 
 
 def real_of(dtype: DType) -> DType:
     """Return the dtype of a complex dtype's parts, and any other as it is."""
-    return supported(np.finfo(dtype).dtype, "") if dtype.kind == "c" else dtype
+    return TRAITS[dtype].real
+
+
+def of_kinds(kinds: str) -> tuple[DType, ...]:
+    """Return the dtypes whose NumPy kind is among `kinds`."""
+    return tuple(dtype for dtype in DTYPES if dtype.kind in kinds)
+
+
+def promote(*kinds: Kind) -> DType:
+    """Return the dtype that NumPy promotes operands of these kinds to."""
+    samples = [kind() if isinstance(kind, type) else kind for kind in kinds]
+    return supported(np.result_type(*samples), "promote")
 
 
 def host_array(value: object, what: str) -> HostArray:
@@ -99,6 +152,13 @@ def _has_mask(value: object, what: str, depth: int = 0) -> bool:
     return isinstance(value, np.ndarray) and hasattr(value, "filled") and hasattr(value, "mask")
 
 
+def require_among(accepted: tuple[DType, ...], dtype: DType, what: str) -> None:
+    """Refuse a dtype that an op is not defined for."""
+    if dtype not in accepted:
+        listed = ", ".join(map(str, accepted))
+        raise TypeError(f"{what} is {dtype}, and the op is defined for {listed}")
+
+
 def require_same_kind(source: DType, target: DType, what: str) -> None:
     """Refuse a cast that NumPy's `same_kind` rule refuses."""
     if source is not target and not np.can_cast(source, target, "same_kind"):
@@ -107,8 +167,8 @@ def require_same_kind(source: DType, target: DType, what: str) -> None:
 
 def scalar(value: Any, dtype: DType, what: str) -> np.generic:
     """Return a Python or NumPy scalar as `dtype`, refusing one of a higher kind or out of range."""
-    own = PYTHON_SCALARS.get(type(value))
-    if own is None:
+    traits = TRAITS[dtype]
+    if type(value) not in PYTHON_SCALARS:
         if type(value) is np.ndarray and not value.shape:
             value = value[()]
         if not isinstance(value, np.generic | int | float | complex):
@@ -116,19 +176,11 @@ def scalar(value: Any, dtype: DType, what: str) -> np.generic:
         if isinstance(value, np.generic) and value.dtype is dtype:
             return value
         value = np.asarray(value).item() if isinstance(value, np.generic) else value + 0
-        own = PYTHON_SCALARS.get(type(value))
-    if own is None or _KIND_ORDER[own.kind] > _KIND_ORDER[dtype.kind]:
+    if type(value) not in traits.numbers:
         raise TypeError(f"{what}: cannot use {value!r} as {dtype}")
-    if dtype.kind in "iu":
-        least, most = _INTEGER_RANGES[dtype]
-        fits = least <= value <= most
-    elif dtype is BOOL:
-        fits = True
-    else:
-        limit = _OVERFLOWS[dtype]
-        fits = not (limit <= abs(value.real) < np.inf or limit <= abs(value.imag) < np.inf)
-    if not fits:
-        raise RangeError(f"{what}: {value!r} is out of range for {dtype}")
+    for part in (value.real, value.imag) if type(value) is complex else (value,):
+        if not traits.below < part < traits.above and abs(part) < np.inf:
+            raise RangeError(f"{what}: {value!r} is out of range for {dtype}")
     result: np.generic = dtype.type(value)
     return result
 
@@ -156,6 +208,16 @@ def weak_array(values: object, dtype: DType, what: str) -> HostArray:
     return natural.astype(dtype, copy=False)
 
 
+def bits_dtype(itemsize: int) -> DType:
+    """Return the dtype as which a kernel moves elements of this size, on any device."""
+    return RAW128 if itemsize == RAW128.itemsize else np.dtype(f"u{itemsize}")
+
+
+def c_name(dtype: DType) -> str:
+    """Return the dialect's name for a dtype, or for `RAW128`."""
+    return "raw128" if dtype is RAW128 else C_NAMES[dtype]
+
+
 def bits_name(itemsize: int) -> str:
-    """Return the dialect type that moves elements of this size on any device."""
-    return "raw128" if itemsize == 16 else f"u{8 * itemsize}"
+    """Return the dialect's name for `bits_dtype`."""
+    return c_name(bits_dtype(itemsize))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, of_kinds, register, require_dtype
+from gpuhal.dispatch.registry import Op, register, require_dtype
 from gpuhal.engines import elementwise
 from gpuhal.ops.batch_norm import host, native
 from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime.dtypes import of_kinds
 from gpuhal.runtime.view import View, allocate
 
 _FLOATS = of_kinds("f")

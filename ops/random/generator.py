@@ -11,12 +11,12 @@ from numpy.typing import DTypeLike
 
 from gpuhal.arrays import dispatch, operands
 from gpuhal.arrays.array import Array, result
-from gpuhal.dispatch.registry import Op, of_kinds, register, require_dtype
+from gpuhal.dispatch.registry import Op, register, require_dtype
 from gpuhal.ops.random import draw, recorded
 from gpuhal.ops.random.draw import INTEGERS, NORMAL, TRUNCATED, UNIFORM, Draw
 from gpuhal.runtime import dtypes, layout, pickles, selection
 from gpuhal.runtime.device import context_of
-from gpuhal.runtime.dtypes import FLOAT32, INT64, UINT32, DType, HostArray
+from gpuhal.runtime.dtypes import FLOAT32, INT64, UINT32, DType, HostArray, of_kinds
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import ShapeLike, checked_shape
 from gpuhal.runtime.watchers import recording

@@ -26,21 +26,8 @@ typedef struct HAL_ALIGNED(16) { HAL_MEMBER u64 low, high; } raw128; // moves on
 #define HAL_FLOAT 4
 #define HAL_COMPLEX 5
 
-// Each row: kind, bits, the type that arithmetic runs in, and the type that casts start from.
-#define hal_traits_b8(X) X(HAL_BOOL, 8, b8, u64)
-#define hal_traits_i8(X) X(HAL_SIGNED, 8, i8, i64)
-#define hal_traits_i16(X) X(HAL_SIGNED, 16, i16, i64)
-#define hal_traits_i32(X) X(HAL_SIGNED, 32, i32, i64)
-#define hal_traits_i64(X) X(HAL_SIGNED, 64, i64, i64)
-#define hal_traits_u8(X) X(HAL_UNSIGNED, 8, u8, u64)
-#define hal_traits_u16(X) X(HAL_UNSIGNED, 16, u16, u64)
-#define hal_traits_u32(X) X(HAL_UNSIGNED, 32, u32, u64)
-#define hal_traits_u64(X) X(HAL_UNSIGNED, 64, u64, u64)
-#define hal_traits_f16(X) X(HAL_FLOAT, 16, f32, f32)
-#define hal_traits_f32(X) X(HAL_FLOAT, 32, f32, f32)
-#define hal_traits_f64(X) X(HAL_FLOAT, 64, f64, f64)
-#define hal_traits_c64(X) X(HAL_COMPLEX, 64, c64, c64)
-#define hal_traits_c128(X) X(HAL_COMPLEX, 128, c128, c128)
+// The traits of a type are its kind, its bits, the type that arithmetic runs in, and the type that
+// casts start from. Those of each dtype are defined from the table in gpuhal.runtime.dtypes.
 #define hal_traits_raw128(X) X(HAL_UNSIGNED, 128, raw128, raw128)
 #define HAL_TRAIT_0(a, b, c, d) a
 #define HAL_TRAIT_1(a, b, c, d) b
