@@ -11,7 +11,7 @@ from gpuhal import lazy
 # Some tests list all that there is, or replace a table. Those of first use start a new process.
 lazy.load_all()
 
-# PoCL would compile each kernel a second time, for its group size, which doubles the suite's time.
+# PoCL would compile each kernel that has a barrier a second time, for its group size.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")
 # Most tests are about the tuned kernels. `background.using` changes the mode within a test.
 os.environ.setdefault("GPUHAL_COMPILE", "wait")

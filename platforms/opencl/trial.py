@@ -45,7 +45,7 @@ def _try(device: cl.Device) -> None:
     bare: Any = cl._cl._Program  # as in `compiler`, which takes none of PyOpenCL's options
     program = bare(context, "__kernel void trial(__global int *x) { *x = 7; }")
     try:
-        program._build(b"", [device])
+        program._build(b"-D_OPENCL_H_", [device])  # as in `declarations`, which saves time
     except cl.Error as error:
         sys.exit(program.get_build_info(device, cl.program_build_info.LOG) or str(error))
     result = np.zeros(1, np.int32)
