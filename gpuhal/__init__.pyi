@@ -30,6 +30,7 @@ from gpuhal.hal import (
     UnsupportedError,
 )
 from gpuhal.interop.arrays import from_dlpack
+from gpuhal.kernels.variant import finish_compiling
 from gpuhal.ops.contractions import matmul, tensordot, vecdot
 from gpuhal.ops.custom import register_op
 from gpuhal.ops.elementwise.arithmetic import (
@@ -253,6 +254,7 @@ __all__ = [
     "expm1",
     "eye",
     "finfo",
+    "finish_compiling",
     "flip",
     "float16",
     "float32",

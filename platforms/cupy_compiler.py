@@ -1,16 +1,28 @@
 """NVRTC and hiprtc, through the one binding that CuPy has for both."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import cupy  # noqa: F401  (it loads the vendor's libraries for its bindings)
 from cupy_backends.cuda.libs import nvrtc
 
-from gpuhal.hal import Binary, CompileError
+from gpuhal.hal import Binary, CompileError, Compiler
 
 
 class CupyCompiler:
-    """See `gpuhal.hal.Compiler`. With `cubin` false it makes PTX, or on HIP a code object."""
+    """See `gpuhal.hal.TieredCompiler`. Without `cubin` it makes PTX, or on HIP a code object."""
 
-    def __init__(self, prelude: str, version: str, options: Sequence[str], *, cubin: bool) -> None:
+    quick = None
+
+    def __init__(
+        self,
+        prelude: str,
+        version: str,
+        options: Sequence[str],
+        recipe: Callable[[], Compiler],
+        *,
+        cubin: bool,
+    ) -> None:
+        self.recipe = recipe
         self.prelude = prelude
         self.identity = " ".join([version, *options])
         self._options = list(options)

@@ -8,10 +8,8 @@ from typing import Any
 from gpuhal.cli import checks
 from gpuhal.cli.reports import describe
 from gpuhal.dispatch import registry
-from gpuhal.kernels import variant
-from gpuhal.kernels.program import Program
 from gpuhal.runtime import selection
-from gpuhal.runtime.device import Context, Device
+from gpuhal.runtime.device import Device
 
 
 def run(spec: str | None, tell: Callable[[str], None]) -> dict[str, Any]:
@@ -26,25 +24,17 @@ def _check_device(device: Device, tell: Callable[[str], None]) -> dict[str, Any]
     results: list[dict[str, Any]] = []
     figures: dict[str, float] = {}
     with device, registry.emulation("error"):
-
-        def announce(program: Program, _: Context) -> None:
-            progress = f"{len(results) + 1}/{len(checks.CHECKS)}"
-            tell(f"{device.spec} [{progress}] compiling {program.signature.name}")
-
-        variant.observers.append(announce)
-        try:
-            for name, check in checks.CHECKS.items():
-                start, problem = time.perf_counter(), None
-                try:
-                    figures |= check() or {}
-                    device.synchronize()
-                except Exception as error:
-                    problem = f"{type(error).__name__}: {str(error).strip()}"
-                seconds = round(time.perf_counter() - start, 3)
-                results.append(
-                    {"name": name, "passed": not problem, "seconds": seconds, "error": problem}
-                )
-        finally:
-            variant.observers.remove(announce)
+        for name, check in checks.CHECKS.items():
+            tell(f"{device.spec} [{len(results) + 1}/{len(checks.CHECKS)}] {name}")
+            start, problem = time.perf_counter(), None
+            try:
+                figures |= check() or {}
+                device.synchronize()
+            except Exception as error:
+                problem = f"{type(error).__name__}: {str(error).strip()}"
+            seconds = round(time.perf_counter() - start, 3)
+            results.append(
+                {"name": name, "passed": not problem, "seconds": seconds, "error": problem}
+            )
     passed = all(result["passed"] for result in results)
     return describe(device) | {"passed": passed, "checks": results} | figures

@@ -184,7 +184,8 @@ class Kernel:
         return tuple((name, dtype) for name, (_, dtype) in found.items())
 
     def _program(self, types: Types) -> Program:
-        return Program(self._signature, self._defines | {name: C_NAMES[d] for name, d in types})
+        defines = self._defines | {name: C_NAMES[d] for name, d in types}
+        return Program(self._signature, defines, by_user=True)
 
     def _build(self, context: Context, types: Types) -> Variant:
         program = self._program(types)

@@ -18,6 +18,7 @@ from gpuhal.hal.driver import (
     LaunchCommand,
     Platform,
     Target,
+    TieredCompiler,
 )
 from gpuhal.hal.errors import (
     CompileError,
@@ -55,6 +56,7 @@ __all__ = [
     "PlatformUnavailableError",
     "Sharing",
     "Target",
+    "TieredCompiler",
     "UnsupportedError",
     "Window",
     "cache_folder",

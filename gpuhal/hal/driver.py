@@ -50,6 +50,19 @@ class Compiler(Protocol):
         """Compile a whole program, prelude included, or raise `CompileError` with the log."""
 
 
+@runtime_checkable
+class TieredCompiler(Protocol):
+    """Optional, for a `Compiler` that can spare a first run some of its waiting."""
+
+    @property
+    def quick(self) -> Compiler | None:
+        """A compiler that defines `HAL_QUICK` and does not optimise, if that saves much time."""
+
+    @property
+    def recipe(self) -> Callable[[], Compiler] | None:
+        """A picklable function that makes the same compiler in a background process."""
+
+
 class Driver(Protocol):
     """One open device. Buffers, streams and events are handles that only it understands.
 

@@ -40,8 +40,11 @@ def _safe_folder(name: str) -> Path:
     if chosen := os.environ.get("GPUHAL_CACHE_DIR"):
         root = Path(chosen).expanduser()
     else:
-        base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or ""
-        root = (Path(base) if Path(base).is_absolute() else Path.home() / ".cache") / "gpuhal"
+        from platformdirs import user_cache_path
+
+        root = user_cache_path("gpuhal", appauthor=False, opinion=False)
+        if not root.is_absolute():  # older versions accept a relative XDG_CACHE_HOME
+            root = Path.home() / ".cache" / "gpuhal"
     folder = root / name
     for each in root, folder:
         each.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -8,8 +8,6 @@ import hashlib
 import os
 import re
 import stat
-import sys
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -26,26 +24,36 @@ _DIGEST_BYTES = 32
 _INCLUDE = re.compile(r"#[\s\\]*include\b")
 
 
+def find(compiler: Compiler, source: str) -> bytes | None:
+    """Return the compiled source if it is in the cache."""
+    path = _entry(compiler, source)
+    return _read(path) if path else None
+
+
+def keep(compiler: Compiler, source: str, image: bytes) -> None:
+    """Put the compiled source in the cache, if there is one."""
+    # The name cannot cover a header that the compiler finds by itself.
+    if (path := _entry(compiler, source)) and not _INCLUDE.search(source):
+        write_privately(path, _seal(path, image) + image)
+        evict(path.parent, f"{path.name[0]}*.bin", MAX_BYTES // _SHARDS)
+
+
 def binary(compiler: Compiler, source: str, *, refresh: bool = False) -> bytes:
-    """Return the compiled source, from the cache if it is there and not `refresh`."""
-    key = hashlib.sha256(f"{compiler.identity}\0{source}".encode()).hexdigest()
-    folder = cache_folder("kernels")
-    if folder is None:
+    """Compile the source and keep the binary, unless the cache has it by now and not `refresh`."""
+    path = _entry(compiler, source)
+    if path is None:
         return compiler.compile(source).image
-    path = folder / f"{key}.bin"
-    # The key cannot cover a header that the compiler finds by itself.
-    complete = not _INCLUDE.search(source)
-    reuse = complete and not refresh
-    if reuse and (image := _read(path)):
-        return image
-    with _exclusive(folder / f"{key[:2]}.lock"):
-        if reuse and (image := _read(path)):
-            return image
-        image = compiler.compile(source).image
-        if complete:
-            write_privately(path, _seal(path, image) + image)
-            evict(folder, f"{key[0]}*.bin", MAX_BYTES // _SHARDS)
+    with _exclusive(path.with_name(f"{path.name[:2]}.lock")):
+        if refresh or not (image := _read(path)):
+            image = compiler.compile(source).image
+            keep(compiler, source, image)
     return image
+
+
+def _entry(compiler: Compiler, source: str) -> Path | None:
+    digest = hashlib.sha256(f"{compiler.identity}\0{source}".encode()).hexdigest()
+    folder = cache_folder("kernels")
+    return folder / f"{digest}.bin" if folder else None
 
 
 def _seal(path: Path, image: bytes) -> bytes:
@@ -75,18 +83,9 @@ def _read(path: Path) -> bytes | None:
 @contextmanager
 def _exclusive(path: Path) -> Iterator[None]:
     """Let one process at a time build a kernel: PoCL fails when two build the same one at once."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
+    from filelock import FileLock  # slow to import, and a warm cache does not need it
 
-            with suppress(OSError):  # a read-only folder, or a file system with no locks
-                file = stack.enter_context(open(path, "ab", opener=_opener))
-                deadline = time.monotonic() + LOCK_SECONDS
-                while time.monotonic() < deadline:
-                    with suppress(BlockingIOError):
-                        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                        # Closing would not do, as a forked child shares the lock.
-                        stack.callback(fcntl.flock, file, fcntl.LOCK_UN)
-                        break
-                    time.sleep(0.01)
+    with ExitStack() as stack:
+        with suppress(OSError):  # the time is up, or the folder is read-only
+            stack.enter_context(FileLock(path, LOCK_SECONDS, mode=0o600))
         yield

@@ -1,8 +1,8 @@
 """Compiling a program for a device that need not be present."""
 
 from gpuhal.hal import CompileError
+from gpuhal.kernels.build import compile_error
 from gpuhal.kernels.program import Program
-from gpuhal.kernels.variant import compile_error
 from gpuhal.runtime import platforms
 from gpuhal.runtime.process import refuse_if_forked
 

@@ -85,6 +85,12 @@ class Program:
 
     signature: Signature
     defines: Mapping[str, str]
+    by_user: bool = False
+    """A user chooses its groups, and nothing is known of how long a launch takes."""
+
+    def is_serial(self, capabilities: Capabilities) -> bool:
+        """Say whether every group will have one thread, as in our own kernels on a CPU."""
+        return capabilities.cpu_shape and not self.by_user
 
     def type_of(self, parameter: Parameter) -> str:
         """Return a parameter's dialect type."""
@@ -155,6 +161,7 @@ class Program:
         return "".join(
             [
                 _defines(_guards(capabilities)),
+                "#define HAL_SERIAL_GROUPS 1\n" if self.is_serial(capabilities) else "",
                 source.line_directive(1, "prelude.h"),
                 compiler.prelude,
                 _dialect(),

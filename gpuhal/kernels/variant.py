@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextvars import ContextVar
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Protocol
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from gpuhal.hal import CompileError, DeviceError, Dim3, Function, UnsupportedError
-from gpuhal.kernels import background, cache, signature, source
+from gpuhal.hal import Dim3, UnsupportedError
+from gpuhal.kernels import background, signature, source
+from gpuhal.kernels.build import Build, finish_all
 from gpuhal.kernels.program import Program, group_size
 from gpuhal.runtime.block import Routine
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import C_NAMES
-from gpuhal.runtime.interrupts import interruptibly
-from gpuhal.runtime.shutdown import awaited_at_exit
+from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.view import View
-from gpuhal.runtime.watchers import PROFILER, timed_on_host
+from gpuhal.runtime.watchers import PROFILER, recording
 
 MOST_VARIANTS = 256
 """How many variants of one kernel stay loaded."""
@@ -28,8 +29,20 @@ _CHUNKS_PER_CORE = 8  # enough to even out a core that starts late
 _GROUPS_PER_UNIT = 1024
 _LOOPING_THREADS_PER_UNIT = 8192
 
-observers: list[Callable[[Program, Context], None]] = []
-"""Each is called before a program is loaded, for progress displays and compile checks."""
+# A quick build's work is counted in the bytes that its launches move.
+HOT_BYTES = 1 << 20
+"""After this much work, the worker compiles the optimised build."""
+LAUNCH_BYTES = 4 << 10
+"""What a launch itself adds toward `HOT_BYTES`, so that a kernel gets hot on small arrays too."""
+OVERDUE_BYTES = 64 << 20
+"""This much work takes a quick build as long as the optimised one takes to compile."""
+OVERDUE_AGAIN_BYTES = 4 << 20
+"""The same for a quick build from the cache. Its program may always end before the worker does."""
+
+_Key = tuple[object, ...]
+_loaded: WeakValueDictionary[_Key, Variant] = WeakValueDictionary()
+_quick: WeakValueDictionary[int, Variant] = WeakValueDictionary()
+_awaited: dict[_Key, Build] = {}  # what `if_ready` has asked the worker for
 
 Launch = tuple["Variant", Dim3, Dim3, Sequence[View], Sequence[Any]]
 
@@ -49,29 +62,8 @@ def is_watched() -> bool:
     return LAUNCHES.get() is not None or PROFILER.get() is not None
 
 
-def _load(program: Program, context: Context, buffer_count: int) -> Function:
-    name, driver = program.signature.name, context.driver
-    text = program.source(driver.compiler, context.capabilities)
-
-    def load(image: bytes) -> Function:
-        call = partial(driver.load, image, signature.symbol(name), buffer_count)
-        return context.with_room(lambda: awaited_at_exit(call))
-
-    try:
-        image = interruptibly(partial(cache.binary, driver.compiler, text))
-        try:
-            return load(image)
-        except (CompileError, DeviceError):  # a driver can change without changing its version
-            return load(interruptibly(partial(cache.binary, driver.compiler, text, refresh=True)))
-    except CompileError as error:
-        raise compile_error(program, context.device.spec, error) from None
-
-
-def compile_error(program: Program, where: str, error: CompileError) -> CompileError:
-    """Put a compiler's log under a line that says which variant failed, and where."""
-    types = {p.type: program.type_of(p) for p in program.signature.parameters if p.generic}
-    given = "".join(f", {name} = {value}" for name, value in types.items())
-    return CompileError(f"{program.signature.name} does not compile for {where}{given}:\n{error}")
+def _key(program: Program, context: Context) -> _Key:
+    return context, program.signature.body, program.by_user, tuple(program.defines.items())
 
 
 class Variant:
@@ -82,17 +74,20 @@ class Variant:
     """
 
     def __init__(self, program: Program, context: Context, passes: Mapping[str, int] = {}) -> None:
-        context.queue()  # refuses a forked child before the compiler can hang it
-        capabilities = context.capabilities
+        capabilities, key = context.capabilities, _key(program, context)
         pointers = [each for each in program.signature.parameters if each.pointer]
-        program.require_room(capabilities, context.device.spec)
-        for observer in observers:
-            observer(program, context)
-        with timed_on_host("compile", program.signature.name):
-            function = _load(program, context, len(pointers))
+        serial = program.is_serial(capabilities)
+        build = _awaited.get(key) or Build(program, context)
+        hurried = background.mode() != "wait" and serial and not build.is_ready()
+        quick = build.load_quick() if hurried else None
+        function = quick or build.load()
 
         self.program = program
-        self.max_group_size = min(function.max_group_size, capabilities.max_group_size)
+        self.awaited = build if quick else None
+        """The optimised build, for as long as a quick one stands in for it."""
+        self._launches = self._bytes_moved = 0
+        most = min(function.max_group_size, capabilities.max_group_size)
+        self.max_group_size = 1 if serial else most
         self.group_size = min(group_size(capabilities), self.max_group_size)
         self._context = context
         written = tuple(each.written for each in pointers)
@@ -106,6 +101,29 @@ class Variant:
             capabilities.max_grid[0],
             2**30 // capabilities.max_group_size,  # keeps a 32-bit HAL_FOR_AS from overflowing
         )
+        _loaded[key] = self
+        _awaited.pop(key, None)
+        if quick:
+            _quick[id(self)] = self
+
+    def count_launch(self, nbytes: int) -> None:
+        """Count a launch that moves so many bytes, and replace a quick build when it is time."""
+        if (build := self.awaited) is None:
+            return
+        self._launches += 1
+        self._bytes_moved += nbytes
+        overdue = OVERDUE_AGAIN_BYTES if build.quick_was_cached else OVERDUE_BYTES
+        if self._bytes_moved >= overdue or build.is_ready():
+            self.optimise()
+        elif self._bytes_moved + self._launches * LAUNCH_BYTES >= HOT_BYTES:
+            build.start()
+
+    def optimise(self) -> None:
+        """Replace a quick build by the optimised one, waiting for the compiler if need be."""
+        if build := self.awaited:
+            object.__setattr__(self.routine, "handle", build.load().handle)
+            self.awaited = None
+            background.counts.swaps += 1
 
     def groups_for(self, work: int, grain: int = 1) -> int:
         """Return the groups for a `HAL_FOR` of `work` steps; a CPU's each get at least `grain`."""
@@ -143,6 +161,9 @@ class Variant:
 
         An integer parameter takes an int. Any other takes bytes: `tobytes()` of its NumPy value.
         """
+        if self.awaited:
+            pairs = zip(views, self.routine.passes, strict=True)
+            self.count_launch(sum(view.nbytes * count for view, count in pairs))
         if (noted := LAUNCHES.get()) is not None:
             noted.append((self, grid, block, views, scalars))
         self._context.queue().launch(self.routine, grid, block, views, scalars)
@@ -154,7 +175,41 @@ def if_ready(program: Program, context: Context, passes: Mapping[str, int] = {})
     On None, the caller uses a general kernel that gives the same bits. Keep what depends on the
     answer in a `background.plan_cache`. While a plan is being recorded, this does wait.
     """
-    return None if background.mode() == "general" else Variant(program, context, passes)
+    mode, key = background.mode(), _key(program, context)
+    if mode == "general":
+        return None
+    if variant := _loaded.get(key):
+        return variant
+    if mode == "auto" and not recording():
+        refuse_if_forked()
+        build = _awaited.get(key) or _awaited.setdefault(key, Build(program, context))
+        if not build.is_ready() and build.start():
+            background.counts.missing += 1
+            return None
+    return Variant(program, context, passes)
+
+
+def finish_compiling() -> None:
+    """Wait until every kernel that has been used so far is compiled for full speed.
+
+    A first call of an op may use a general or unoptimised kernel, which gives the same bits, while
+    a faster one compiles in the background. Call this after a warm-up and before a timing. It
+    raises `CompileError` if one of those compiles fails, and does not wait for the device.
+
+    >>> x = gh.asarray([1.0, 2.0], "float32")
+    >>> warm_up = x * x
+    >>> gh.finish_compiling()
+    >>> (x * x).numpy()
+    array([1., 4.], dtype=float32)
+    """
+    refuse_if_forked()
+    variants = [reference() for reference in _quick.valuerefs()]  # a copy, as threads may add more
+    quick = [(each, build) for each in variants if each and (build := each.awaited)]
+    for _, build in quick[:-1]:  # so that the worker and this process share them
+        build.start()
+    for variant, _ in reversed(quick):
+        variant.optimise()
+    finish_all()
 
 
 def define_text(value: object) -> str:
@@ -177,16 +232,20 @@ class OpKernel:
         self._path = Path(module_file).with_name(file)
         self._name = name
         self._passes = passes
-        self.variant = lru_cache(MOST_VARIANTS)(self._build)
+        self.variant = lru_cache(MOST_VARIANTS)(self._variant)
         self.if_ready = background.plan_cache(MOST_VARIANTS)(self._if_ready)
 
     @cached_property
     def _signature(self) -> signature.Signature:
         return signature.parse(source.read(self._path), self._name)
 
-    def _build(self, context: Context, **defines: object) -> Variant:
+    def _program(self, defines: Mapping[str, object]) -> Program:
         texts = {name: define_text(value) for name, value in defines.items()}
-        return Variant(Program(self._signature, texts), context, self._passes)
+        return Program(self._signature, texts)
+
+    def _variant(self, context: Context, **defines: object) -> Variant:
+        program = self._program(defines)
+        return _loaded.get(_key(program, context)) or Variant(program, context, self._passes)
 
     def _if_ready(self, context: Context, **defines: object) -> Variant | None:
-        return None if background.mode() == "general" else self.variant(context, **defines)
+        return if_ready(self._program(defines), context, self._passes)

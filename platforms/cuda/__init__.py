@@ -1,6 +1,7 @@
 """NVIDIA GPUs, through CuPy and NVRTC."""
 
 import re
+from functools import partial
 
 from gpuhal.hal import Compiler, Discovery, PlatformUnavailableError, Target
 from gpuhal.platforms import cupy_discovery
@@ -69,4 +70,5 @@ def _compiler(number: int) -> Compiler:
     cubin = number in usable
     arch = f"sm_{number}" if cubin else f"compute_{max(usable)}"
     prelude = cupy_discovery.read_prelude(__file__)
-    return CupyCompiler(prelude, version, [f"-arch={arch}", *_OPTIONS], cubin=cubin)
+    options = [f"-arch={arch}", *_OPTIONS]
+    return CupyCompiler(prelude, version, options, partial(_compiler, number), cubin=cubin)

@@ -1,12 +1,14 @@
 """AMD GPUs, through CuPy's ROCm build and hiprtc."""
 
 import re
+from functools import partial
 
-from gpuhal.hal import Discovery, Target
+from gpuhal.hal import Compiler, Discovery, Target
 from gpuhal.platforms import cupy_discovery
 from gpuhal.platforms.cupy_target import TYPICAL_PROPERTIES
 from gpuhal.platforms.hidden_options import hidden_options
 
+_INSTALL = "Install ROCm 7 and gpuhal's extra `rocm`."
 _OPTIONS = (
     "-std=c++17",
     "-O3",
@@ -21,7 +23,7 @@ def discover() -> Discovery:
     """See `gpuhal.hal.Platform`."""
     return cupy_discovery.discover(
         hip=True,
-        install="Install ROCm 7 and gpuhal's extra `rocm`.",
+        install=_INSTALL,
         no_device="Install the amdgpu driver until `rocminfo` lists the GPU, join the groups "
         "`render` and `video`, and check HIP_VISIBLE_DEVICES.",
         describe=_describe,
@@ -46,15 +48,18 @@ def _options(arch: str) -> list[str]:
 
 
 def _describe(properties: cupy_discovery.Properties) -> Target:
-    from cupy_backends.cuda.api import runtime
+    arch = properties["gcnArchName"].decode()  # with its features, as in gfx90a:sramecc+:xnack-
+    return Target(cupy_discovery.capabilities(properties, arch, _MAX_THREADS), _compiler(arch))
 
+
+def _compiler(arch: str) -> Compiler:
     from gpuhal.platforms.cupy_compiler import CupyCompiler
 
-    arch = properties["gcnArchName"].decode()  # with its features, as in gfx90a:sramecc+:xnack-
-    compiler = CupyCompiler(
+    runtime = cupy_discovery.import_runtime(hip=True, cure=_INSTALL)
+    return CupyCompiler(
         cupy_discovery.read_prelude(__file__),
         " ".join([f"hiprtc {runtime.runtimeGetVersion()}", *hidden_options("hip")]),
         _options(arch),
+        partial(_compiler, arch),
         cubin=False,
     )
-    return Target(cupy_discovery.capabilities(properties, arch, _MAX_THREADS), compiler)

@@ -1,9 +1,8 @@
 """Building programs with an OpenCL device's own compiler."""
 
-import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +10,25 @@ import pyopencl as cl
 
 from gpuhal.hal import Binary, Capabilities, CompileError
 from gpuhal.platforms.hidden_options import hidden_options
-from gpuhal.platforms.opencl import declarations
+from gpuhal.platforms.opencl import declarations, folders, pocl
 from gpuhal.platforms.opencl.errors import translated
-from gpuhal.platforms.opencl.trial import is_pocl
+from gpuhal.platforms.opencl.trial import all_devices, identify, is_pocl
 
 _STATUS = cl.status_code
 _NOT_THE_SOURCE = (_STATUS.OUT_OF_HOST_MEMORY, _STATUS.OUT_OF_RESOURCES, _STATUS.INVALID_BINARY)
 
-# PoCL's binary starts with the name of its folder in PoCL's cache, and then the file of bitcode.
-_POCL_HEADER = re.compile(rb"(?s)(poclbin.{1,64}?/[A-P]{36})[A-P](.{1,64}?/program\.)bc")
-_BARRIER = re.compile(rb"barrierj|pocl\.barrier")  # the built-in's mangled name, or PoCL's own
-
 
 class OpenCLCompiler:
-    """See `gpuhal.hal.Compiler`."""
+    """See `gpuhal.hal.Compiler` and, for PoCL on a CPU, `gpuhal.hal.TieredCompiler`."""
 
-    def __init__(self, context: cl.Context, device: cl.Device, capabilities: Capabilities) -> None:
+    def __init__(
+        self,
+        context: cl.Context,
+        device: cl.Device,
+        capabilities: Capabilities,
+        *,
+        is_quick: bool = False,
+    ) -> None:
         self._context = context
         self._device = device
         self._on_pocl = is_pocl(device) and capabilities.kind == "cpu"
@@ -37,6 +39,12 @@ class OpenCLCompiler:
         if device.platform.name == "rusticl":
             # Mesa 25 loses copies of a struct into a private array, unless it has volatile members.
             self._options.append("-DHAL_MEMBER=volatile")
+        self.quick = self.recipe = None
+        if is_quick:
+            self._options += ["-cl-opt-disable", "-DHAL_QUICK=1"]
+        elif self._on_pocl:  # a worker would need memory of its own on a GPU
+            self.quick = OpenCLCompiler(context, device, capabilities, is_quick=True)
+            self.recipe = partial(_in_worker, identify(device), capabilities)
         self.prelude = Path(__file__).with_name("prelude.h").read_text("utf-8")
         versions = device.platform.version, device.name, device.version, device.driver_version
         self.identity = " ".join([*versions, *self._options, *hidden_options("opencl")])
@@ -44,6 +52,8 @@ class OpenCLCompiler:
     @translated
     def compile(self, source: str) -> Binary:
         program = self._from_source(source)
+        if self._on_pocl:
+            pocl.generate_code(program)
         log = program.get_build_info(self._device, cl.program_build_info.LOG)
         images = program.get_info(cl.program_info.BINARIES)
         # An adopted context's other devices are listed with no image, or not at all.
@@ -52,7 +62,7 @@ class OpenCLCompiler:
     def load(self, image: bytes) -> Any:
         """Return the built program in a binary that `compile` made."""
         if self._on_pocl:
-            image = _compiled_for_good(image)
+            image = pocl.compiled_for_good(image)
         return self._build(self._options, [self._device], [image])
 
     def _from_source(self, source: str) -> Any:
@@ -78,14 +88,7 @@ class OpenCLCompiler:
         return program
 
 
-def _compiled_for_good(image: bytes) -> bytes:
-    """Return a binary that PoCL will not compile again, unless that is worth its time.
-
-    The binary has machine code for any group size, and bitcode. Given the bitcode, PoCL compiles it
-    at each first launch with a new group size, which speeds up only kernels that have barriers. So
-    the bitcode gets a name, and the folder a name, under which PoCL does not find it.
-    """
-    header = _POCL_HEADER.match(image)
-    if not header or _BARRIER.search(image) or "POCL_WORK_GROUP_SPECIALIZATION" in os.environ:
-        return image
-    return header.expand(rb"\1Z\2no") + image[header.end() :]
+def _in_worker(name: str, capabilities: Capabilities) -> OpenCLCompiler:
+    folders.use_temporary()  # two processes must not build one kernel in the same cache at once
+    device = next(each for each in all_devices() if identify(each) == name)
+    return OpenCLCompiler(cl.Context([device]), device, capabilities)

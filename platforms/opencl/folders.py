@@ -40,6 +40,12 @@ def prepare() -> Path | None:
     return None
 
 
+def use_temporary() -> None:
+    """Keep PoCL's files in the temporary folder, if that is fit. This is for a worker process."""
+    if folder := _nearest_fit(Path(tempfile.gettempdir())):
+        os.environ["POCL_CACHE_DIR"] = str(folder / "pocl")
+
+
 def _cache_home() -> Path | None:
     if chosen := os.environ.get("LOCALAPPDATA" if os.name == "nt" else "XDG_CACHE_HOME"):
         return Path(chosen)

@@ -49,8 +49,12 @@ typedef uint4 hal_bytes16;
 #if HAL_CPU && HAL_HOST_CLANG
 // The loop vectoriser sees through these built-ins, but not through OpenCL's library functions.
 #pragma clang diagnostic ignored "-Wpass-failed"
+#if HAL_QUICK
+#define HAL_VECTORIZE
+#else
 #define HAL_VECTORIZE \
     _Pragma("clang loop vectorize(assume_safety) unroll(disable) interleave_count(4)")
+#endif
 #define hal_mul_high_u32(a, b) ((u32)((u64)(u32)(a) * (u32)(b) >> 32))
 #define hal_mul_high_u64(a, b) ((u64)((unsigned __int128)(u64)(a) * (u64)(b) >> 64))
 #define hal_fma_f32(a, b, c) __builtin_fmaf(a, b, c)

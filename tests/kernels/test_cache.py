@@ -4,6 +4,7 @@ import pickle
 import signal
 import stat
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -112,7 +113,7 @@ def test_a_failed_compile_leaves_nothing_and_holds_no_lock(compiler, monkeypatch
         patch.setattr(compiler, "compile", fail)
         with pytest.raises(CompileError):
             cache.binary(compiler, "a")
-    monkeypatch.setattr(cache.time, "sleep", pytest.fail)
+    monkeypatch.setattr(time, "sleep", pytest.fail)
     assert compiles(compiler)
 
 

@@ -53,6 +53,6 @@ def test_ops_run_on_it_with_no_other_platform(installed):
 
 @pytest.mark.stress
 def test_it_passes_the_dialects_tests_and_the_smoke_test(installed):
-    passes(installed, "kernel/test_dialect.py")
+    passes(installed, "kernels/test_dialect.py")
     child = run_python("from gpuhal import cli; cli.main()", "smoke", "--device=toy", env=installed)
     assert child.returncode == 0, child.stdout + child.stderr

@@ -8,6 +8,11 @@
 // Returns the sum over the threads before this one, and sets *total to the sum over all.
 #define hal_group_scan(T, x, total, scratch) HAL_JOIN(hal_group_scan_, T)(x, total, scratch)
 
+#if HAL_SERIAL_GROUPS // a lone thread waits for nobody, and barriers are slow for PoCL to compile
+#undef hal_barrier
+#define hal_barrier() ((void)0)
+#endif
+
 #if HAL_SUBGROUP_SIZE > 1
 // Each subgroup scans by shuffles, and leaves its total in the scratch.
 #define HAL_TEAM HAL_SUBGROUP_SIZE
