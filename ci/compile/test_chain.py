@@ -6,7 +6,7 @@ import pytest
 
 from gpuhal.engines.launching import value_types
 from gpuhal.engines.scan import chain
-from gpuhal.engines.sort import chain as sort_chain
+from gpuhal.engines.sort import onesweep
 from gpuhal.kernels import signature, source
 from gpuhal.kernels.program import Program
 from gpuhal.kernels.variant import define_text
@@ -33,7 +33,7 @@ def test_chain_compiles_cleanly(broken, stored, result, product):
     assert not broken(program(chain, "scan_chain", defines))
 
 
-@pytest.mark.parametrize("name", ["tally_digits", "place_in_chain"])
+@pytest.mark.parametrize("name", ["clear_statuses", "count_all_digits", "place_by_look_back"])
 @pytest.mark.parametrize(
     ("bits", "items", "carries", "integers"),
     [
@@ -43,7 +43,7 @@ def test_chain_compiles_cleanly(broken, stored, result, product):
         ("u64", 12, True, False),
     ],
 )
-def test_chained_sort_compiles_cleanly(broken, platform, name, bits, items, carries, integers):
+def test_onesweep_compiles_cleanly(broken, platform, name, bits, items, carries, integers):
     items = items if platform == "cuda" else 12
     defines = {"T": bits, "I": "u32", "ITEMS": items, "CARRIES": carries, "INTEGERS": integers}
-    assert not broken(program(sort_chain, name, defines))
+    assert not broken(program(onesweep, name, defines | {"DIGITS": onesweep.DIGITS}))

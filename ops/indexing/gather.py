@@ -1,6 +1,5 @@
 """`gather` and `gather_nd`."""
 
-from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -11,13 +10,14 @@ from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable
 from gpuhal.dispatch.registry import Op, register
 from gpuhal.engines import elementwise, walk
+from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.ops.indexing import keys, rows
 from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.runtime import layout
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import DType, HostArray, bits_name
+from gpuhal.runtime.dtypes import INT64, DType, HostArray, bits_name
 from gpuhal.runtime.view import Shape, View, checked_shape
 
 _KERNEL = OpKernel(__file__, "gather.h", "gather", {"x": 0, "out": 2})
@@ -130,18 +130,42 @@ def _gather_nd(out: View, x: View, indices: View, *, bounds: Bounds) -> None:
 def _slices(
     report: View, out: View, x: View, indices: View, axis: int, batch: int, *, raises: bool
 ) -> None:
-    if not axis and rows.try_gather(report, out, x, indices, raises=raises):
+    by_rows = None if axis else rows.plan(out, x, indices, raises=raises)
+    if by_rows and by_rows.kernel:
+        # That kernel may have been compiled for another dtype, and the next width must not wait.
+        _general(out.context, out.dtype.itemsize, indices.dtype)
+        by_rows.kernel.over(
+            by_rows.work, by_rows.grain, (report, out, x, indices), *by_rows.scalars
+        )
         return
     own, chosen = x.strides, indices.strides
     after = len(own) - axis - 1
     across = own[:axis] + (0,) * (len(chosen) - batch) + own[axis + 1 :]
     listed = chosen[:batch] + (0,) * (axis - batch) + chosen[batch:] + (0,) * after
-    launch(report, out, x, indices, axis, (across, listed), raises=raises)
+    launch(report, out, x, indices, axis, (across, listed), raises=raises, general=bool(by_rows))
 
 
-@lru_cache(256)
+def _defines(itemsize: int, tile: int) -> dict[str, object]:
+    sizes = {"TILE": tile, "TABLE": walk.table_length(4), "FETCHED_BYTES": keys.FETCHED_BYTES}
+    return {"T": bits_name(itemsize), **sizes}
+
+
+def _general(context: Context, itemsize: int, index: DType) -> tuple[Variant, int]:
+    """Return the kernel that serves any size and layout, and its tile."""
+    size = _CPU_TILE if context.capabilities.cpu_shape else 1
+    return _KERNEL.variant(
+        context, Index=INT64, **keys.general(index), **_defines(itemsize, size)
+    ), size
+
+
+@plan_cache(256)
 def _prepare(
-    context: Context, shape: Shape, strides: tuple[Shape, ...], itemsize: int, index: DType
+    context: Context,
+    shape: Shape,
+    strides: tuple[Shape, ...],
+    itemsize: int,
+    index: DType,
+    general: bool,
 ) -> tuple[Variant, walk.Tiling, int, int, tuple[object, ...]]:
     """Return the kernel, its tiling and tile, a CPU's grain, and the kernel's last arguments."""
     on_cpu = context.capabilities.cpu_shape
@@ -149,15 +173,11 @@ def _prepare(
     units = itemsize, itemsize, index.itemsize
     steps = [tuple(s // unit for s in own) for own, unit in zip(strides, units, strict=True)]
     tiling = walk.tile(shape, steps, size, on_cpu=on_cpu)
+    defines = {"I": index, "Index": tiling.walk.index, **_defines(itemsize, size)}
+    if general or not (kernel := _KERNEL.if_ready(context, **defines)):
+        kernel, size = _general(context, itemsize, index)
+        tiling = walk.tile(shape, steps, size, on_cpu=True)  # which counts in 64 bits
     plan = tiling.walk
-    kernel = _KERNEL.variant(
-        context,
-        T=bits_name(itemsize),
-        I=index,
-        Index=plan.index,
-        TILE=size,
-        TABLE=walk.table_length(4),
-    )
     grain = keys.CPU_GRAIN // min(size, max(tiling.width, 16))
     tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
     return kernel, tiling, size, grain, tables
@@ -172,21 +192,23 @@ def launch(
     strides: tuple[Shape, Shape],
     *,
     raises: bool,
+    general: bool = False,
 ) -> None:
     """Gather along `axis` of `x`, from operands that do not overlap a non-empty `out`.
 
-    `strides` has the bytes by which `x` and `indices` step along each axis of `out`.
+    `strides` has the bytes by which `x` and `indices` step along each axis of `out`. With
+    `general`, no tuned kernel is asked for.
     """
     itemsize = out.dtype.itemsize
     kernel, tiling, size, grain, tables = _prepare(
-        out.context, out.shape, (out.strides, *strides), itemsize, indices.dtype
+        out.context, out.shape, (out.strides, *strides), itemsize, indices.dtype, general
     )
     stride = x.strides[axis] // itemsize
     # A pack of x comes from one row, and every row must be aligned.
     usable = 3 if tiling.steps[2] == 0 and stride % size == 0 else 1
     for views in tiling.walk.launches((out, x, indices)):
         packed = 0 if size == _CPU_TILE else walk.pack_mask(tiling, views, size) & usable
-        scalars = x.shape[axis], stride, raises, packed
+        scalars = packed, indices.dtype is INT64, x.shape[axis], stride, raises
         kernel.over(tiling.walk.steps, grain, (report, *views), *scalars, *tables)
 
 

@@ -15,12 +15,12 @@ HAL_KERNEL void check_indices(HAL_GLOBAL u32 *report, HAL_GLOBAL const I *indice
     }
 }
 
-// Turn each tuple of `depth` indices into one key. A bad tuple gets the key `dropped` and, if
-// `raises`, is reported with one more than its first bad axis as the code.
-HAL_KERNEL void resolve_indices(HAL_GLOBAL u32 *report, HAL_GLOBAL K *HAL_RESTRICT keys,
+// Turn each tuple of `depth` indices into one key, of 64 bits if `wide`. A bad tuple gets the key
+// `dropped` and, if `raises`, is reported with one more than its first bad axis as the code.
+HAL_KERNEL void resolve_indices(HAL_GLOBAL u32 *report, HAL_GLOBAL i32 *HAL_RESTRICT keys,
                                 HAL_GLOBAL const I *HAL_RESTRICT indices, i64 count, i64 first_key,
-                                i64 dropped, i32 depth, i32 raises, i64 bounds[MAX_DEPTH],
-                                i64 steps[MAX_DEPTH]) {
+                                i64 dropped, i32 depth, i32 raises, i32 wide,
+                                i64 bounds[MAX_DEPTH], i64 steps[MAX_DEPTH]) {
     HAL_FOR(i, count) {
         i64 key = first_key;
         i32 bad_axis = -1;
@@ -31,7 +31,8 @@ HAL_KERNEL void resolve_indices(HAL_GLOBAL u32 *report, HAL_GLOBAL K *HAL_RESTRI
             if (place < 0 && bad_axis < 0) bad_axis = axis;
             key += place * steps[axis];
         }
-        keys[i] = (K)(bad_axis < 0 ? key : dropped);
+        if (wide) ((HAL_GLOBAL i64 *)keys)[i] = bad_axis < 0 ? key : dropped;
+        else keys[i] = (i32)(bad_axis < 0 ? key : dropped);
         if (bad_axis >= 0 && raises)
             hal_report(report, (u32)bad_axis + 1, (i64)indices[i * depth + bad_axis]);
     }

@@ -19,7 +19,10 @@ _RESOLVE = OpKernel(__file__, "keys.h", "resolve_indices")
 
 CPU_GRAIN = 16384
 CORE_CACHE_BYTES = 2 << 20
-_BYTES_AHEAD = 8192
+FETCHED_BYTES = 512
+"""How much of a row a CPU prefetches. The hardware's prefetcher takes over from there."""
+MOST_AHEAD, _BYTES_AHEAD = 32, 8192
+_LONGEST_NARROW = 2**30
 # The codes of scatter's own errors. Lower codes are one more than the axis of a bad index.
 ZERO_DIVISOR, SIGNED_TOO_WIDE, UNSIGNED_TOO_WIDE = range(MAX_RANK + 1, MAX_RANK + 4)
 
@@ -52,8 +55,13 @@ class Bounds:
 
 
 def rows_ahead(row_bytes: int) -> int:
-    """Return how far ahead a CPU prefetches rows that it visits at random. It is at most 32."""
-    return min(-(-_BYTES_AHEAD // row_bytes), 32)
+    """Return how far ahead a CPU prefetches rows that it visits at random."""
+    return min(-(-_BYTES_AHEAD // row_bytes), MOST_AHEAD)
+
+
+def general(dtype: DType) -> dict[str, object]:
+    """Return position.h's defines for a general kernel that reads indices of this dtype."""
+    return {"GENERAL": True, "I": INT32 if dtype is INT64 else dtype}
 
 
 def checked_indices(indices: Readable, op: str, name: str = "indices") -> Source:
@@ -108,11 +116,14 @@ def resolve(report: View, indices: View, array: View, bounds: Bounds) -> tuple[V
         (length, *array.shape[depth:]), (unit, *array.strides[depth:]), -first_key * unit
     )
     count = prod(indices.shape[:-1])
-    keys = allocate(context, indices.shape[:-1], INT32 if max(length, count) < 2**30 else INT64)
-    kernel = _RESOLVE.variant(context, I=indices.dtype, K=keys.dtype, MAX_DEPTH=len(tables[0]) // 8)
+    keys = allocate(
+        context, indices.shape[:-1], INT32 if max(length, count) < _LONGEST_NARROW else INT64
+    )
+    kernel = _RESOLVE.variant(context, I=indices.dtype, MAX_DEPTH=len(tables[0]) // 8)
     views = report, keys, elementwise.contiguous(indices)
     work = count if context.capabilities.cpu_shape else -(-count // 4)
-    kernel.over(work, CPU_GRAIN, views, count, first_key, length, depth, bounds.raises, *tables)
+    scalars = count, first_key, length, depth, bounds.raises, keys.dtype is INT64, *tables
+    kernel.over(work, CPU_GRAIN, views, *scalars)
     return keys, folded
 
 

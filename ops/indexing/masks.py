@@ -21,7 +21,6 @@ from gpuhal.runtime.view import Shape, View, allocate, dense_strides
 
 _COUNT = OpKernel(__file__, "masks.h", "count_true")
 _VISIT = OpKernel(__file__, "masks.h", "visit_true")
-_COMPRESS, _EXPAND, _OFFSETS = range(3)
 
 _LANES = 16
 _CPU_TILE = 65536
@@ -51,7 +50,8 @@ def count(mask: Source, context: Context) -> Selection:
     span = min(max(tiles, 1) * tile, _LONGEST_SPAN)
     counts = allocate(context, (-(-dense.size // span),), INT64)
     if dense.size:
-        _COUNT.variant(context).in_groups(counts.size, (counts, dense), dense.size, span)
+        kernel = _COUNT.variant(context, LANES=_LANES)
+        kernel.in_groups(counts.size, (counts, dense), dense.size, span)
     total = wrap(counts).numpy().sum() if isinstance(mask, View) else np.count_nonzero(mask)
     return Selection(dense, span, counts, int(total))
 
@@ -64,11 +64,13 @@ def _in_order(shape: Shape, strides: Shape) -> tuple[Walk, int]:
     return walk.plan(axes, 1, narrow=False), axes[0].strides[0] if axes else 0
 
 
-def _visit(mode: int, target: View, source: View, chosen: Selection, strides: Shape) -> None:
+def _visit(mode: str, target: View, source: View, chosen: Selection, strides: Shape) -> None:
     mask = chosen.mask
     plan, step = _in_order(mask.shape, strides)
     bits = bits_name(target.dtype.itemsize)
-    kernel = _VISIT.variant(mask.context, T=bits, MODE=mode, TABLE=walk.table_length(1))
+    kernel = _VISIT.variant(
+        mask.context, T=bits, MODE=mode, LANES=_LANES, TABLE=walk.table_length(1)
+    )
     scalars = mask.size, chosen.span, step, plan.rank, plan.table
     kernel.in_groups(chosen.counts.size, (target, source, mask, chosen.counts), *scalars)
 
@@ -80,7 +82,7 @@ def _walkable(x: View) -> View:
 
 def _compress(out: View, x: View, _: View, *, chosen: Selection) -> None:
     x = _walkable(x)
-    _visit(_COMPRESS, out, x, chosen, walk.element_strides(x))
+    _visit("COMPRESS", out, x, chosen, walk.element_strides(x))
 
 
 def _compress_on_host(out: HostArray, x: HostArray, mask: HostArray, **_: object) -> None:
@@ -98,7 +100,7 @@ def compress(x: View, chosen: Selection) -> View:
 def _offsets(out: View, mask: View, *, chosen: Selection, axis: int | None) -> None:
     rank = len(mask.shape)
     steps = dense_strides(mask.shape, 1) if axis is None else [a == axis for a in range(rank)]
-    _visit(_OFFSETS, out, chosen.counts, chosen, tuple(map(int, steps)))
+    _visit("OFFSETS", out, chosen.counts, chosen, tuple(map(int, steps)))
 
 
 def _offsets_on_host(out: HostArray, mask: HostArray, *, axis: int | None, **_: object) -> None:
@@ -132,7 +134,7 @@ def _assign(x: View, mask: View, values: Operand, *, chosen: Selection | None) -
     target = _walkable(x)
     values = elementwise.apart_from(elementwise.contiguous(values), x)
     chosen = Selection(elementwise.apart_from(mask, x), chosen.span, chosen.counts, chosen.total)
-    _visit(_EXPAND, target, values, chosen, walk.element_strides(target))
+    _visit("EXPAND", target, values, chosen, walk.element_strides(target))
     if target is not x:
         elementwise.copy(x, target)
 

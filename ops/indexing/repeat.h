@@ -4,10 +4,10 @@ HAL_KERNEL void find_owners(HAL_GLOBAL i64 *HAL_RESTRICT owners,
     i64 run = 0;
     HAL_FOR(i, size) {
         // A thread's places increase, so its search gallops on from the last answer.
-        i64 reach = 1;
-        for (; run + reach < runs && ends[run + reach - 1] <= i; reach *= 2) run += reach;
-        for (reach /= 2; reach; reach /= 2)
-            if (run + reach < runs && ends[run + reach - 1] <= i) run += reach;
+        i64 jump = 1;
+        for (; run + jump < runs && ends[run + jump - 1] <= i; jump *= 2) run += jump;
+        for (jump /= 2; jump; jump /= 2)
+            if (run + jump < runs && ends[run + jump - 1] <= i) run += jump;
         owners[i] = run;
     }
 }

@@ -1,10 +1,33 @@
 #include "position.h"
 
-#define IN_FLIGHT 4
-#define BATCH 32
 #define RUN (sizeof(T) < 4 ? 16 / (i32)sizeof(T) : 4)
-#define FETCHED 512 // bytes of a row; the hardware's prefetcher takes over from there
-#define EACH(k, n) _Pragma("unroll") for (i32 k = 0; k < (n); ++k)
+
+// Say whether each of some signed indices is its own place. This vectorises, with no comparison.
+HAL_FUNCTION i32 all_plain(HAL_GLOBAL const I *indices, i32 count, i64 bound) {
+    u64 signs = 0;
+    for (i32 k = 0; k < count; ++k) signs |= (u64)indices[k] | ((u64)bound - 1 - (u64)indices[k]);
+    return !(signs >> 63);
+}
+
+// For GPUs: move IN_FLIGHT rows of one unit, which lie a group apart so that a thread's addresses
+// differ by constants. Unless `whole`, some lie past `count`. `bad` gets the first bad one's place.
+HAL_FUNCTION void gather_units(HAL_GLOBAL T *out, HAL_GLOBAL const T *x,
+                               HAL_GLOBAL const I *indices, i64 bound, i64 stride, Index first,
+                               Index count, i32 whole, Index *bad) {
+    HAL_PACK(T, 1) values[IN_FLIGHT];
+    I chosen[IN_FLIGHT];
+    i32 present[IN_FLIGHT];
+    HAL_EACH(k, IN_FLIGHT) present[k] = whole || first + k * HAL_GROUP_SIZE < count;
+    HAL_EACH(k, IN_FLIGHT) chosen[k] = present[k] ? indices[first + k * HAL_GROUP_SIZE] : 0;
+    HAL_EACH(k, IN_FLIGHT) {
+        const i64 row = present[k] ? position(chosen[k], bound) : -1;
+        hal_zero_pack(values[k]);
+        if (row >= 0) hal_load_pack(values[k], x + row * stride);
+        else if (present[k] && *bad < 0) *bad = first + k * HAL_GROUP_SIZE;
+    }
+    HAL_EACH(k, IN_FLIGHT)
+        if (present[k]) hal_store_pack(values[k], out + (first + k * HAL_GROUP_SIZE));
+}
 
 // The common gather: `out` and `indices` are contiguous, and a row of x is `width` neighbours of
 // type T, or one if SINGLE.
@@ -18,11 +41,12 @@ HAL_KERNEL void gather_rows(HAL_GLOBAL u32 *report, HAL_GLOBAL T *out, HAL_GLOBA
                             HAL_GLOBAL const I *indices, i64 bound, i64 stride,
                             i32 raises, i32 streams, i32 ahead, Index tasks, Index count,
                             Index width, Index divider[3]) {
-    HAL_PACK(T, 1) zero, values[IN_FLIGHT];
-    zero.by16[0].x = zero.by16[0].y = zero.by16[0].z = zero.by16[0].w = 0;
     Index bad = -1;
 #if HAL_CPU
+    HAL_PACK(T, 1) zero, value;
+    hal_zero_pack(zero);
     const Index length = SINGLE ? 1 : width;
+    const i64 fetched = hal_min(i64, length, FETCHED_BYTES / sizeof(T));
     HAL_FOR(batch, tasks) {
         const i64 first = batch * BATCH, stop = count - first < BATCH ? count : first + BATCH;
         const i32 fetches = ahead && stop + ahead <= count;
@@ -32,10 +56,10 @@ HAL_KERNEL void gather_rows(HAL_GLOBAL u32 *report, HAL_GLOBAL T *out, HAL_GLOBA
             for (i64 i = first; i < stop; i += RUN) {
                 HAL_PACK(T, RUN) run;
                 hal_prefetch(indices + i + 256);
-                if (fetches) { EACH(k, RUN) hal_prefetch(x + indices[i + k + ahead] * stride); }
-                EACH(k, RUN) run.at[k] = x[indices[i + k] * stride];
+                if (fetches) { HAL_EACH(k, RUN) hal_prefetch(x + indices[i + k + ahead] * stride); }
+                HAL_EACH(k, RUN) run.at[k] = x[indices[i + k] * stride];
                 if (streams) hal_stream_pack(run, out + i);
-                else { EACH(k, RUN) out[i + k] = run.at[k]; }
+                else { HAL_EACH(k, RUN) out[i + k] = run.at[k]; }
             }
             continue;
         }
@@ -43,7 +67,7 @@ HAL_KERNEL void gather_rows(HAL_GLOBAL u32 *report, HAL_GLOBAL T *out, HAL_GLOBA
         HAL_PLAIN_LOOP
         for (i64 i = first; i < stop; ++i) {
             HAL_PLAIN_LOOP
-            for (i32 k = 0; fetches && k < length && k < FETCHED / sizeof(T); k += 64 / sizeof(T))
+            for (i32 k = 0; fetches && k < fetched; k += 64 / sizeof(T))
                 hal_prefetch(x + position(indices[i + ahead], bound) * stride + k);
             const i64 row = position(indices[i], bound);
             HAL_GLOBAL T *to = out + i * length;
@@ -55,8 +79,8 @@ HAL_KERNEL void gather_rows(HAL_GLOBAL u32 *report, HAL_GLOBAL T *out, HAL_GLOBA
             } else if (streams && sizeof(T) == 16) {
                 HAL_PLAIN_LOOP
                 for (i64 k = 0; k < length; ++k) {
-                    hal_load_pack(values[0], from + k);
-                    hal_stream_pack(values[0], to + k);
+                    hal_load_pack(value, from + k);
+                    hal_stream_pack(value, to + k);
                 }
             } else {
                 for (i64 k = 0; k < length; ++k) to[k] = from[k];
@@ -65,23 +89,12 @@ HAL_KERNEL void gather_rows(HAL_GLOBAL u32 *report, HAL_GLOBAL T *out, HAL_GLOBA
     }
     if (streams) hal_finish_uncached();
 #elif SINGLE
-    // A group's stretches lie side by side, so that a thread's addresses differ by constants.
-#define STEP(k) (first + (k) * HAL_GROUP_SIZE)
-#define MOVE(present)                                               \
-    I chosen[IN_FLIGHT];                                            \
-    EACH(k, IN_FLIGHT) chosen[k] = present ? indices[STEP(k)] : 0;  \
-    EACH(k, IN_FLIGHT) {                                            \
-        const i64 row = present ? position(chosen[k], bound) : -1;  \
-        values[k].at[0] = zero.at[0];                               \
-        if (row >= 0) hal_load_pack(values[k], x + row * stride);   \
-        else if (present && bad < 0) bad = STEP(k);                 \
-    }                                                               \
-    EACH(k, IN_FLIGHT) if (present) hal_store_pack(values[k], out + STEP(k));
     HAL_MOSTLY_ONCE
     HAL_FOR_AS(Index, task, tasks) {
         const Index first = task * IN_FLIGHT - (task & (HAL_GROUP_SIZE - 1)) * (IN_FLIGHT - 1);
-        if (STEP(IN_FLIGHT - 1) < count) { MOVE(1) }
-        else { MOVE(STEP(k) < count) }
+        if (first + (IN_FLIGHT - 1) * HAL_GROUP_SIZE < count)
+            gather_units(out, x, indices, bound, stride, first, count, 1, &bad);
+        else gather_units(out, x, indices, bound, stride, first, count, 0, &bad);
     }
 #else
     HAL_MOSTLY_ONCE
@@ -90,12 +103,13 @@ HAL_KERNEL void gather_rows(HAL_GLOBAL u32 *report, HAL_GLOBAL T *out, HAL_GLOBA
         const Index i = HAL_JOIN(hal_quotient_, Index)(task, divider[1], divider[2]);
         const Index column = task - i * team;
         const i64 row = position(indices[i], bound);
-        EACH(k, IN_FLIGHT) {
-            values[k].at[0] = zero.at[0];
+        HAL_PACK(T, 1) values[IN_FLIGHT];
+        HAL_EACH(k, IN_FLIGHT) {
+            hal_zero_pack(values[k]);
             if (row >= 0 && column + k * team < width)
                 hal_load_pack(values[k], x + row * stride + (column + k * team));
         }
-        EACH(k, IN_FLIGHT) {
+        HAL_EACH(k, IN_FLIGHT) {
             if (column + k * team < width)
                 hal_store_pack(values[k], out + (i * width + column + k * team));
         }

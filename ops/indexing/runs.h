@@ -1,6 +1,13 @@
 // Scatter by ordered runs, for GPUs; owners.h explains the names. The keys have been resolved and
 // sorted stably, and `origins` tells which update each belongs to.
+#include "position.h"
+
 #define Sum HAL_WIDE(T)
+#ifdef COMBINE
+#define REPLACES 0
+#else
+#define REPLACES 1
+#endif
 
 // One thread applies a whole run of equal keys, in order, to LANES elements of a slice.
 //
@@ -9,37 +16,30 @@
 HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *HAL_RESTRICT ref,
                                     HAL_GLOBAL const T *HAL_RESTRICT updates,
                                     HAL_GLOBAL const I *HAL_RESTRICT keys,
-                                    HAL_GLOBAL const I *HAL_RESTRICT origins, I count, I bound,
-                                    i64 key_stride, i64 update_stride, i32 by_key, Index steps,
-                                    i32 rank, Index axes[TABLE]) {
+                                    HAL_GLOBAL const I *HAL_RESTRICT origins, i32 wide,
+                                    i64 key_count, i64 bound, i64 key_stride, i64 update_stride,
+                                    i32 by_key, Index steps, i32 rank, Index axes[TABLE]) {
     if (report[0]) return;
+    const Key count = (Key)key_count;
     HAL_FOR_AS(Index, step, steps) {
         HAL_LOCATE(Index, at, 3, step, rank, axes)
-        I next = (I)at[2], key = next;
+        Key next = (Key)at[2], key = by_key ? next : index_at(keys, next, wide);
         if (by_key) {
             // Find the run's first position or, if updates replace, the one after its last.
             next = 0;
-            for (I left = count; left > 0;) {
-                const I middle = next + left / 2;
-#ifdef COMBINE
-                const i32 before = keys[middle] < key;
-#else
-                const i32 before = keys[middle] <= key;
-#endif
+            for (Key left = count; left > 0;) {
+                const Key middle = next + left / 2;
+                const i32 before = index_at(keys, middle, wide) < key + REPLACES;
                 next = before ? middle + 1 : next;
                 left = before ? (left - 1) / 2 : left / 2;
             }
-#ifndef COMBINE
-            next -= next > 0;
-#endif
-            if (next == count || keys[next] != key) continue;
+            next -= REPLACES & (next > 0);
+            if (next == count || index_at(keys, next, wide) != key) continue;
         } else {
-            key = keys[next];
-#ifdef COMBINE
-            if (key >= bound || (next > 0 && keys[next - 1] == key)) continue;
-#else
-            if (key >= bound || (next + 1 < count && keys[next + 1] == key)) continue;
-#endif
+            // The thread at the run's first position serves it or, if updates replace, at its last.
+            const Key other = REPLACES ? next + 1 : next - 1;
+            if (key >= (Key)bound) continue;
+            if (other >= 0 && other < count && index_at(keys, other, wide) == key) continue;
         }
 
         HAL_GLOBAL T *target = ref + at[0] + key * key_stride;
@@ -48,40 +48,34 @@ HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *
 #ifdef COMBINE
         Sum sums[LANES];
         hal_load_pack(values[0], target);
-        HAL_UNROLL
-        for (i32 lane = 0; lane < LANES; ++lane) sums[lane] = hal_widen(T, values[0].at[lane]);
+        HAL_EACH(lane, LANES) sums[lane] = hal_widen(T, values[0].at[lane]);
         for (i32 loaded = IN_FLIGHT; loaded == IN_FLIGHT; next += IN_FLIGHT) {
-            I sources[IN_FLIGHT];
+            Key sources[IN_FLIGHT];
             loaded = 0;
-            HAL_UNROLL
-            for (i32 k = 0; k < IN_FLIGHT; ++k) {
-                const I place = next + k < count ? next + k : 0;
-                loaded += (next + k < count) & (keys[place] == key);
-                sources[k] = origins[place];
+            HAL_EACH(k, IN_FLIGHT) {
+                const Key place = next + k < count ? next + k : 0;
+                loaded += (next + k < count) & (index_at(keys, place, wide) == key);
+                sources[k] = index_at(origins, place, wide);
             }
-            HAL_UNROLL
-            for (i32 k = 0; k < IN_FLIGHT; ++k)
+            HAL_EACH(k, IN_FLIGHT)
                 if (k < loaded) hal_load_pack(values[k], column + sources[k] * update_stride);
-            HAL_UNROLL
-            for (i32 k = 0; k < IN_FLIGHT; ++k) {
+            HAL_EACH(k, IN_FLIGHT) {
                 if (k >= loaded) break;
-                HAL_UNROLL
-                for (i32 lane = 0; lane < LANES; ++lane)
+                HAL_EACH(lane, LANES)
                     sums[lane] = COMBINE(T, sums[lane], hal_widen(T, values[k].at[lane]));
             }
         }
-        HAL_UNROLL
-        for (i32 lane = 0; lane < LANES; ++lane) values[0].at[lane] = hal_narrow(T, sums[lane]);
+        HAL_EACH(lane, LANES) values[0].at[lane] = hal_narrow(T, sums[lane]);
 #else
-        hal_load_pack(values[0], column + origins[next] * update_stride);
+        hal_load_pack(values[0], column + index_at(origins, next, wide) * update_stride);
 #endif
         hal_store_pack(values[0], target);
     }
 }
 
-// The same for slices of one element, where a thread's own loads would not coalesce. A group loads
-// a tile for its threads, and goes on loading for the run that starts in it and passes its end.
-// With `in_order`, the updates are in the keys' order already, and `origins` is not read.
+// This does the same for slices of one element, where a thread's own loads would not coalesce. A
+// group loads a tile for its threads, and goes on loading for the run that starts in it and passes
+// its end. With `in_order`, the updates are in the keys' order already, and `origins` is not read.
 #define TILE (PER_THREAD * HAL_GROUP_SIZE)
 #define AT_ONCE 16
 #ifdef COMBINE
@@ -89,14 +83,12 @@ HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *
 HAL_FUNCTION Sum apply_run(Sum sum, HAL_LOCAL_POINTER const I *keys,
                            HAL_LOCAL_POINTER const T *values, i32 slot, i32 filled) {
     const I key = keys[slot];
-    i32 end = slot + 1, reach = 1;
-    for (; end + reach <= filled && keys[end + reach - 1] == key; reach *= 2) end += reach;
-    for (reach /= 2; reach; reach /= 2)
-        if (end + reach <= filled && keys[end + reach - 1] == key) end += reach;
-    for (; slot + AT_ONCE <= end; slot += AT_ONCE) {
-        HAL_UNROLL
-        for (i32 k = 0; k < AT_ONCE; ++k) sum = COMBINE(T, sum, hal_widen(T, values[slot + k]));
-    }
+    i32 end = slot + 1, jump = 1;
+    for (; end + jump <= filled && keys[end + jump - 1] == key; jump *= 2) end += jump;
+    for (jump /= 2; jump; jump /= 2)
+        if (end + jump <= filled && keys[end + jump - 1] == key) end += jump;
+    for (; slot + AT_ONCE <= end; slot += AT_ONCE)
+        HAL_EACH(k, AT_ONCE) sum = COMBINE(T, sum, hal_widen(T, values[slot + k]));
     for (; slot < end; ++slot) sum = COMBINE(T, sum, hal_widen(T, values[slot]));
     return sum;
 }
@@ -119,15 +111,13 @@ HAL_KERNEL void scatter_sorted_scalars(HAL_GLOBAL const u32 *report, HAL_GLOBAL 
     do {
         const i32 filled = count - tile < TILE ? (i32)(count - tile) : TILE;
         I sources[PER_THREAD];
-        HAL_UNROLL
-        for (i32 k = 0; k < PER_THREAD; ++k) {
+        HAL_EACH(k, PER_THREAD) {
             const i32 slot = k * HAL_GROUP_SIZE + id;
             const I place = tile + (slot < filled ? slot : 0), key = keys[place];
             sources[k] = key > last ? 0 : in_order ? place : origins[place];
             tile_keys[slot] = key;
         }
-        HAL_UNROLL
-        for (i32 k = 0; k < PER_THREAD; ++k)
+        HAL_EACH(k, PER_THREAD)
             values[k * HAL_GROUP_SIZE + id] = updates[sources[k] * update_stride];
         hal_barrier();
         if (owns_last) last_sum = apply_run(last_sum, tile_keys, values, 0, filled);

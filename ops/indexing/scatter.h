@@ -20,27 +20,26 @@ HAL_FUNCTION void apply_atomically(HAL_GLOBAL T *target, T update) {
 #define apply_atomically(target, update) ATOMIC(T, target, update)
 #endif
 
-// Each element of each update, in no order. The walk's operands are ref, updates and keys, and it
-// covers the first `apart` updates. A step takes IN_FLIGHT updates, which lie that far apart.
+// Apply each element of each update, in no order. The walk's operands are ref, updates and keys.
+// It covers the first `apart` updates. A step takes IN_FLIGHT updates, which lie that far apart.
 // ATOMIC is hal_atomic_add or its kin. With `raises` this checks the keys, as the owners do.
 HAL_KERNEL void scatter_atomically(HAL_GLOBAL u32 *report, HAL_GLOBAL T *ref,
                                    HAL_GLOBAL const T *HAL_RESTRICT updates,
-                                   HAL_GLOBAL const I *HAL_RESTRICT keys, i64 bound, i64 key_stride,
-                                   i32 negate, i32 raises, Index count, Index apart, Index jump,
-                                   Index steps, i32 rank, Index axes[TABLE]) {
+                                   HAL_GLOBAL const I *HAL_RESTRICT keys, i32 wide, i64 bound,
+                                   i64 key_stride, i32 negate, i32 raises, Index count, Index apart,
+                                   Index jump, Index steps, i32 rank, Index axes[TABLE]) {
     if (!raises && report[0]) return;
     HAL_MOSTLY_ONCE
     HAL_FOR_AS(Index, step, steps) {
         HAL_LOCATE(Index, at, 3, step, rank, axes)
         T values[IN_FLIGHT];
-        I chosen[IN_FLIGHT];
-        HAL_UNROLL
-        for (i32 k = 0; k < IN_FLIGHT; ++k) { // those past the end repeat the first
+        Key chosen[IN_FLIGHT];
+        HAL_EACH(k, IN_FLIGHT) { // those past the end repeat the first
             const i32 own = at[2] + k * apart < count ? k : 0;
-            values[k] = updates[at[1] + own * jump], chosen[k] = keys[at[2] + own * apart];
+            values[k] = updates[at[1] + own * jump];
+            chosen[k] = index_at(keys, at[2] + own * apart, wide);
         }
-        HAL_UNROLL
-        for (i32 k = 0; k < IN_FLIGHT; ++k) {
+        HAL_EACH(k, IN_FLIGHT) {
             if (at[2] + k * apart >= count) break;
             const i64 key = position(chosen[k], bound);
             const T update = negate ? (T)-values[k] : values[k];
@@ -52,10 +51,11 @@ HAL_KERNEL void scatter_atomically(HAL_GLOBAL u32 *report, HAL_GLOBAL T *ref,
 
 // Report a zero among the integer updates that are not skipped. The walk is as above.
 HAL_KERNEL void find_zero_divisor(HAL_GLOBAL u32 *report, HAL_GLOBAL const T *updates,
-                                  HAL_GLOBAL const I *keys, i64 bound, u32 code, Index steps,
-                                  i32 rank, Index axes[TABLE]) {
+                                  HAL_GLOBAL const I *keys, i32 wide, i64 bound, u32 code,
+                                  Index steps, i32 rank, Index axes[TABLE]) {
     HAL_FOR_AS(Index, step, steps) {
         HAL_LOCATE(Index, at, 3, step, rank, axes)
-        if (updates[at[1]] == 0 && position(keys[at[2]], bound) >= 0) hal_report(report, code, 0);
+        if (updates[at[1]] == 0 && position(index_at(keys, at[2], wide), bound) >= 0)
+            hal_report(report, code, 0);
     }
 }

@@ -10,13 +10,12 @@ from gpuhal.arrays.dispatch import remembered
 from gpuhal.arrays.operands import Readable, Source
 from gpuhal.dispatch.registry import Op, register
 from gpuhal.engines import elementwise
-from gpuhal.engines.elementwise import Elementwise
 from gpuhal.ops.indexing import algorithms, keys
 from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.ops.indexing.scatter_host import scatter_on_host
-from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime import layout
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import FLOAT16, INT32, INT64
+from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, INT32, INT64, DType
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape, writable_view
 
 # The kinds of dtype that each operator is defined for.
@@ -31,18 +30,6 @@ _OPERATORS = {
 }
 _OPERATOR_NAMES = tuple(_OPERATORS)
 _MANY = 16384
-_COMMIT = Elementwise(
-    "commit", "T ref", "T draft, u32 failed", "ref = failed ? ref : draft;", in_place=True, raw=True
-)
-# A NaN stays one under every op, and widening it may have changed its bits.
-_COMMIT_HALVES = Elementwise(
-    "commit_halves",
-    "T ref",
-    "T draft, u32 failed",
-    "ref.bits = failed || (ref.bits & 0x7fff) > 0x7c00 ? ref.bits : draft.bits;",
-    in_place=True,
-    raw=True,
-)
 
 
 @remembered
@@ -163,11 +150,23 @@ def to_front(view: View, axis: int, count: int) -> View:
     return layout.permute(view, order)
 
 
-def _choose(ref: View, updates: View, op: str, deterministic: bool) -> str:
+def _are_keys(indices: View, bounds: Bounds) -> bool:
+    """Say whether kernels can read the indices as they are, with no `keys.resolve`."""
+    return len(bounds.extents) == 1 and indices.dtype in (INT32, INT64)
+
+
+def _choose(ref: View, updates: View, index: DType, op: str, deterministic: bool) -> str:
     if ref.context.capabilities.cpu_shape:
-        # Owners keep float16's float32 sums in a copy of ref, which must not outweigh the updates.
-        too_sparse = ref.dtype is FLOAT16 and op != "update" and ref.size > 8 * updates.size
-        return "sorting" if too_sparse else "owners"
+        if ref.dtype is not FLOAT16 or op == "update":
+            return "owners"
+        # Owners keep float16's float32 sums in a draft of ref, which must not outweigh the updates.
+        if ref.size > 8 * updates.size:
+            return "sorting"
+        needed = (
+            algorithms.draft_kernel(ref, FLOAT32),
+            algorithms.tuned_owners(updates, FLOAT32, index, op),
+        )
+        return "owners" if all(needed) else "sorting"
     any_order = not deterministic or ref.dtype.kind in "iu"
     return "atomics" if any_order and algorithms.has_atomics(ref, op) else "sorting"
 
@@ -181,22 +180,25 @@ def _scatter(
     bounds: Bounds,
     deterministic: bool,
 ) -> None:
-    algorithm = _choose(ref, updates, op, deterministic)
+    index = indices.dtype if _are_keys(indices, bounds) else INT32
+    algorithm = _choose(ref, updates, index, op, deterministic)
     widened = algorithm == "owners" and ref.dtype is FLOAT16 and op != "update"
     # If ref is small, updating a draft of it is cheaper than a separate pass to check the indices.
     small = algorithm != "sorting" and bounds.raises and indices.size >= max(4 * ref.size, _MANY)
+    stored = FLOAT32 if widened else ref.dtype
+    copier = algorithms.draft_kernel(ref, stored) if ref.size and (widened or small) else None
     with Checked(ref.context, bounds.error, (ref,)) as report:
         for wide in originals:
             code = keys.SIGNED_TOO_WIDE if wide.dtype.kind == "i" else keys.UNSIGNED_TOO_WIDE
             keys.check(report, wide, np.iinfo(ref.dtype).max + 1, code)
-        if not (ref.size and (widened or small)):
+        if not copier:
             _apply(report, ref, indices, updates, op, bounds, algorithm, draft=False)
             return
-        draft = allocate(ref.context, ref.shape, dtypes.wide(ref.dtype) if widened else ref.dtype)
+        draft = allocate(ref.context, ref.shape, stored)
         with ref.context.lock:  # or the commit would undo another thread's write
-            elementwise.copy(draft, ref)
+            algorithms.copy_draft(copier, report, ref, draft, commits=False)
             _apply(report, draft, indices, updates, op, bounds, algorithm, draft=True)
-            (_COMMIT_HALVES if widened else _COMMIT)(ref, draft, report)
+            algorithms.copy_draft(copier, report, ref, draft, commits=True)
 
 
 def _apply(
@@ -211,7 +213,7 @@ def _apply(
     draft: bool,
 ) -> None:
     """Check and apply the updates. A `draft` may be spoilt by an error, so one pass does both."""
-    if len(bounds.extents) == 1 and indices.dtype in (INT32, INT64) and algorithm != "sorting":
+    if _are_keys(indices, bounds) and algorithm != "sorting":
         if bounds.raises and not draft:
             keys.check(report, indices, bounds.extents[0])
     else:

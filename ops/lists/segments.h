@@ -10,20 +10,18 @@ HAL_FUNCTION i64 segment_at(HAL_GLOBAL const i64 *ends, i64 segments, i64 at) {
     return segment;
 }
 
-#define EACH(k, n) _Pragma("unroll") for (i32 k = 0; k < (n); ++k)
 #define LINE (64 / (i32)sizeof(T))
 
 // Join segments of `source` end to end in `out`. `table` has where each ends there, and then for
-// each how much further on it lies in `source`, or ZEROS. A task moves up to PER_TASK units of type
-// T: neighbours on a CPU, which with `streams` writes past its cache, and a group apart on a GPU.
-#define ZEROS (-HAL_I64_MAX - 1)
+// each how much further on it lies in `source`, or ZEROS. A task moves up to PER_TASK units of
+// type T. They are neighbours on a CPU, which with `streams` writes past its cache, and lie a group
+// apart on a GPU.
 HAL_KERNEL void join_segments(HAL_GLOBAL T *out, HAL_GLOBAL const T *source,
                               HAL_GLOBAL const i64 *table, i64 segments, i64 size, i64 tasks,
                               i32 streams) {
     HAL_GLOBAL const i64 *ends = table, *shifts = table + segments;
     HAL_PACK(T, 1) zero;
-    zero.by16[0].x = zero.by16[0].y = zero.by16[0].z = zero.by16[0].w = 0;
-
+    hal_zero_pack(zero);
     HAL_MOSTLY_ONCE
     HAL_FOR(task, tasks) {
 #if HAL_CPU
@@ -35,6 +33,7 @@ HAL_KERNEL void join_segments(HAL_GLOBAL T *out, HAL_GLOBAL const T *source,
                 for (; at < stop; ++at) out[at] = zero.at[0];
                 continue;
             }
+#if !HAL_QUICK
             if (streams) { // whole cache lines only: streaming part of one is very slow
                 // The next segment lies where no hardware prefetcher could guess.
                 const i64 following = shifts[segment + (stop < last)];
@@ -45,18 +44,19 @@ HAL_KERNEL void join_segments(HAL_GLOBAL T *out, HAL_GLOBAL const T *source,
                     const i64 later = at + 16 * LINE;
                     hal_prefetch(source + later + (later < stop ? shift : next));
                     HAL_PACK(T, LINE) line;
-                    EACH(k, LINE) line.at[k] = source[at + shift + k];
+                    HAL_EACH(k, LINE) line.at[k] = source[at + shift + k];
                     hal_stream_pack(line, out + at);
                     (void)later, (void)next;
                 }
             }
+#endif
             for (; at < stop; ++at) out[at] = source[at + shift];
         }
 #else
         const i64 first = task * PER_TASK - (task & (HAL_GROUP_SIZE - 1)) * (PER_TASK - 1);
         HAL_PACK(T, 1) values[PER_TASK];
         i64 end = 0, shift = 0;
-        EACH(k, PER_TASK) {
+        HAL_EACH(k, PER_TASK) {
             const i64 at = first + k * HAL_GROUP_SIZE;
             if (at >= end && at < size) {
                 const i64 segment = segment_at(ends, segments, at);
@@ -65,7 +65,7 @@ HAL_KERNEL void join_segments(HAL_GLOBAL T *out, HAL_GLOBAL const T *source,
             values[k].at[0] = zero.at[0];
             if (at < size && shift != ZEROS) hal_load_pack(values[k], source + (at + shift));
         }
-        EACH(k, PER_TASK) {
+        HAL_EACH(k, PER_TASK) {
             const i64 at = first + k * HAL_GROUP_SIZE;
             if (at < size) hal_store_pack(values[k], out + at);
         }

@@ -11,7 +11,7 @@ from gpuhal.runtime.view import View, allocate
 
 _KERNEL = OpKernel(__file__, "segments.h", "join_segments")
 _CPU_PER_TASK, _GPU_PER_TASK = 16384, 4
-_ZEROS = -(2**63)  # as in segments.h
+_ZEROS = -(2**62)  # the shift of a segment that reads as zeros
 
 
 def on_device(out: View, source: View, *, starts: HostArray, sizes: HostArray) -> None:
@@ -23,26 +23,28 @@ def on_device(out: View, source: View, *, starts: HostArray, sizes: HostArray) -
     ends = sizes.cumsum()
     shifts = starts - ends + sizes
     shifts[starts < 0] = _ZEROS
+    context, itemsize, device = out.context, out.dtype.itemsize, out.context.capabilities
+    per_task = _CPU_PER_TASK if device.cpu_shape else _GPU_PER_TASK
+    defines = {"PER_TASK": per_task, "ZEROS": _ZEROS}
+    # The kernel is loaded even if a copy will do this time, so that no later call waits for it.
+    kernel, unit = _KERNEL.variant(context, T=bits_name(itemsize), **defines), itemsize
     # Items that were stored in order lie in order, so there is often just one segment.
-    context, itemsize = out.context, out.dtype.itemsize
     if (shifts == shifts[0]).all():
         whole = source.dense(out.shape, int(starts[0]) * itemsize)
         elementwise.copy(out, whole if starts[0] >= 0 else out.dtype.type(0))
         return
 
     target = out if out.contiguous else allocate(context, out.shape, out.dtype)
-    device, table = context.capabilities, np.concatenate([ends, shifts])
-    unit, per_task = itemsize, _CPU_PER_TASK
+    table = np.concatenate([ends, shifts])
     if not device.cpu_shape:  # a GPU moves the widest unit that divides every boundary
-        boundaries = (
-            int(np.bitwise_or.reduce(table)) * itemsize | target.offset | source.offset | 16
-        )
-        unit, per_task = boundaries & -boundaries, _GPU_PER_TASK
-        np.floor_divide(table, unit // itemsize, out=table, where=table != _ZEROS)
+        starts_at = int(np.bitwise_or.reduce(table)) * itemsize | target.offset | source.offset | 16
+        widest = starts_at & -starts_at
+        if tuned := _KERNEL.if_ready(context, T=bits_name(widest), **defines):
+            kernel, unit = tuned, widest
+            np.floor_divide(table, unit // itemsize, out=table, where=table != _ZEROS)
     size, threads = target.nbytes // unit, group_size(device)
     tasks = -(-size // (per_task * threads)) * threads
     streams = target.offset % 64 == 0 and 2 * target.nbytes > device.cache_bytes
-    kernel = _KERNEL.variant(context, T=bits_name(unit), PER_TASK=per_task)
     views = target, source, transfer.from_host(context, table, INT64)
     kernel.over(tasks, 2, views, len(ends), size, tasks, streams)
     if target is not out:

@@ -6,9 +6,8 @@
 #define TRUNCATED 3
 
 #define W HAL_WIDE(T)
-#define PER_BLOCK (HAL_BITS(T) == 64 ? 2 : 4)
 
-typedef struct { u32 a, b, c, d; } Words;
+typedef struct { u32 at[4]; } Words;
 typedef struct { u64 key, low, high; } State;
 
 // A CPU's vectors multiply the low halves of 64-bit lanes, so there the words stay in such lanes.
@@ -17,36 +16,34 @@ typedef struct { u64 key, low, high; } State;
 #else
 #define Lane u32
 #endif
-#define ROUND(n)                                                                        \
-    {                                                                                   \
-        const u64 first = (u64)0xd2511f53u * (u32)a, second = (u64)0xcd9e8d57u * (u32)c; \
-        a = (Lane)(second >> 32) ^ b ^ ((u32)state.key + n * 0x9e3779b9u);              \
-        c = (Lane)(first >> 32) ^ d ^ ((u32)(state.key >> 32) + n * 0xbb67ae85u);       \
-        b = (Lane)second, d = (Lane)first;                                              \
-    }
 
 HAL_FUNCTION Words philox(State state, u64 block) {
     const u64 low = state.low + block, high = state.high + (low < block);
     Lane a = (Lane)low, b = (Lane)(low >> 32), c = (Lane)high, d = (Lane)(high >> 32);
-    ROUND(0u) ROUND(1u) ROUND(2u) ROUND(3u) ROUND(4u)
-    ROUND(5u) ROUND(6u) ROUND(7u) ROUND(8u) ROUND(9u)
-    Words w;
-    w.a = (u32)a, w.b = (u32)b, w.c = (u32)c, w.d = (u32)d;
+    HAL_EACH(turn, 10) {
+        const u64 first = (u64)0xd2511f53u * (u32)a, second = (u64)0xcd9e8d57u * (u32)c;
+        a = (Lane)(second >> 32) ^ b ^ ((u32)state.key + turn * 0x9e3779b9u);
+        c = (Lane)(first >> 32) ^ d ^ ((u32)(state.key >> 32) + turn * 0xbb67ae85u);
+        b = (Lane)second, d = (Lane)first;
+    }
+    const Words w = {{(u32)a, (u32)b, (u32)c, (u32)d}};
     return w;
 }
 
 #if DISTRIBUTION != INTEGERS && HAL_BITS(T) == 64
-HAL_FUNCTION f64 unit(u32 first, u32 second) {
-    return hal_f64_from_bits((u64)(0x3ff00000u | (first & 0xfffffu)) << 32 | second) - 1;
+HAL_FUNCTION f64 unit_at(Words w, i32 k) {
+    const u64 high = 0x3ff00000u | (w.at[2 * k] & 0xfffffu);
+    return hal_f64_from_bits(high << 32 | w.at[2 * k + 1]) - 1;
 }
 
 HAL_FUNCTION void normals(Words w, f64 *z) {
-    const f64 radius = sqrt(-2 * log(hal_max(f64, unit(w.a, w.b), 1e-7)));
-    const f64 half_turns = 2 * unit(w.c, w.d); // sinpi needs no slow path for huge angles
+    const f64 radius = sqrt(-2 * log(hal_max(f64, unit_at(w, 0), 1e-7)));
+    const f64 half_turns = 2 * unit_at(w, 1); // sinpi needs no slow path for huge angles
     z[0] = radius * sinpi(half_turns), z[1] = radius * cospi(half_turns);
 }
 #elif DISTRIBUTION != INTEGERS
 HAL_FUNCTION f32 unit(u32 word) { return hal_f32_from_bits(0x3f800000u | (word & 0x7fffffu)) - 1; }
+HAL_FUNCTION f32 unit_at(Words w, i32 k) { return unit(w.at[k] << (HAL_BITS(T) == 16 ? 13 : 0)); }
 
 // Box and Muller's method, in IEEE operations alone, so that every platform gives the same bits.
 HAL_FUNCTION void normal_pair(u32 first, u32 second, f32 *z) {
@@ -66,72 +63,60 @@ HAL_FUNCTION void normal_pair(u32 first, u32 second, f32 *z) {
 }
 
 HAL_FUNCTION void normals(Words w, f32 *z) {
-    normal_pair(w.a, w.b, z);
-    normal_pair(w.c, w.d, z + 2);
+    normal_pair(w.at[0], w.at[1], z);
+    normal_pair(w.at[2], w.at[3], z + 2);
 }
 #endif
-
-#if HAL_BITS(T) == 64
-#define EACH(statement) { const i32 k = 0; statement; } { const i32 k = 1; statement; }
-#define WORDS (k ? w.c : w.a), (k ? w.d : w.b)
-#else // written out, since a CPU's compiler vectorises only innermost loops
-#define EACH(statement)                                           \
-    { const i32 k = 0; statement; } { const i32 k = 1; statement; } \
-    { const i32 k = 2; statement; } { const i32 k = 3; statement; }
-#define WORDS (k == 0 ? w.a : k == 1 ? w.b : k == 2 ? w.c : w.d)
-#endif
-
-#if DISTRIBUTION == INTEGERS && HAL_BITS(T) == 64
-HAL_FUNCTION T bounded(T shift, T scale, u32 low, u32 high) {
-    const u64 bits = (u64)high << 32 | low;
-    return shift + (scale ? bits % scale : bits);
-}
-#elif DISTRIBUTION == INTEGERS
-HAL_FUNCTION T bounded(T shift, T scale, u32 bits) {
-    return (T)(shift + (scale ? bits % scale : bits));
-}
-#endif
-
-HAL_FUNCTION W at_most(W value, W ceiling) { return value > ceiling ? ceiling : value; }
 
 HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale, W ceiling) {
-    (void)ceiling;
 #if DISTRIBUTION == TRUNCATED
     // Each group of elements has 64 blocks an element to itself, and keeps the normals inside 2.
     block *= 64 * PER_BLOCK;
-    EACH(values[k] = hal_narrow(T, 0))
+    HAL_EACH(k, PER_BLOCK) values[k] = hal_narrow(T, 0);
     for (i32 kept = 0; kept < PER_BLOCK; ++block) {
         W z[PER_BLOCK];
         normals(philox(state, block), z);
         HAL_UNROLL
         for (i32 next = 0; next < PER_BLOCK; ++next) {
             const T value = hal_narrow(T, z[next] * scale + shift);
-            EACH(if (k == kept) values[k] = value)
+            HAL_EACH(k, PER_BLOCK) if (k == kept) values[k] = value;
             kept += hal_abs(T, z[next]) < 2;
         }
     }
+#elif DISTRIBUTION == NORMAL
+    W z[PER_BLOCK];
+    normals(philox(state, block), z);
+    HAL_EACH(k, PER_BLOCK) values[k] = hal_narrow(T, z[k] * scale + shift);
 #else
     const Words w = philox(state, block);
-#if DISTRIBUTION == NORMAL
-    W z[PER_BLOCK];
-    normals(w, z);
-    EACH(values[k] = hal_narrow(T, z[k] * scale + shift))
-#elif DISTRIBUTION == INTEGERS
-    EACH(values[k] = bounded(shift, scale, WORDS))
-#elif HAL_BITS(T) == 16
-    EACH(values[k] = hal_narrow(T, at_most(unit(WORDS << 13) * scale + shift, ceiling)))
+    HAL_EACH(k, PER_BLOCK) {
+#if DISTRIBUTION == UNIFORM
+        const W value = unit_at(w, k) * scale + shift;
+        values[k] = hal_narrow(T, value > ceiling ? ceiling : value);
+#elif HAL_BITS(T) == 64
+        const u64 bits = (u64)w.at[2 * k + 1] << 32 | w.at[2 * k];
+        values[k] = shift + (scale ? bits % scale : bits);
 #else
-    EACH(values[k] = at_most(unit(WORDS) * scale + shift, ceiling))
+        values[k] = (T)(shift + (scale ? w.at[k] % scale : w.at[k]));
 #endif
+    }
 #endif
+}
+
+// Write up to `count` elements of a block.
+HAL_FUNCTION void draw_part(HAL_GLOBAL T *out, i64 count, State state, i64 block, W shift, W scale,
+                            W ceiling) {
+    T values[PER_BLOCK];
+    make_block(values, state, (u64)block, shift, scale, ceiling);
+    HAL_EACH(k, PER_BLOCK) if (k < count) out[block * PER_BLOCK + k] = values[k];
 }
 
 // With more than eight blocks at once, the words would not stay in a CPU's registers.
 #if HAL_CPU && HAL_HOST_CLANG && DISTRIBUTION != TRUNCATED
-#define BY_VECTORS \
+#define EIGHT_BLOCKS_AT_ONCE \
     _Pragma("clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(1)")
 #else
-#define BY_VECTORS
+#define EIGHT_BLOCKS_AT_ONCE
 #endif
 
 // `state` is the key and the counter's halves. With `advanced`, the counter in `advance` is added,
@@ -145,22 +130,24 @@ HAL_KERNEL void draw(HAL_GLOBAL T *HAL_RESTRICT out, HAL_GLOBAL const u64 *advan
         start.high += advance[1] + (start.low < state[1]);
     }
     const W shift = parameters[0], scale = parameters[1], ceiling = parameters[2];
+#if HAL_QUICK
+    HAL_FOR(block, (size + PER_BLOCK - 1) / PER_BLOCK)
+        draw_part(out, size - block * PER_BLOCK, start, block, shift, scale, ceiling);
+#else
     const i64 whole = size / PER_BLOCK;
-    BY_VECTORS
+    EIGHT_BLOCKS_AT_ONCE
     HAL_FOR(block, whole) {
 #if HAL_CPU
         T values[PER_BLOCK];
         make_block(values, start, (u64)block, shift, scale, ceiling);
-        EACH(out[block * PER_BLOCK + k] = values[k])
+        HAL_EACH(k, PER_BLOCK) out[block * PER_BLOCK + k] = values[k];
 #else
         HAL_PACK(T, PER_BLOCK) values;
         make_block(values.at, start, (u64)block, shift, scale, ceiling);
         hal_store_pack(values, out + block * PER_BLOCK);
 #endif
     }
-    if (hal_global_id(0) == 0 && size % PER_BLOCK) {
-        T values[PER_BLOCK];
-        make_block(values, start, (u64)whole, shift, scale, ceiling);
-        EACH(if (k < size % PER_BLOCK) out[whole * PER_BLOCK + k] = values[k])
-    }
+    if (hal_global_id(0) == 0 && size % PER_BLOCK)
+        draw_part(out, size % PER_BLOCK, start, whole, shift, scale, ceiling);
+#endif
 }

@@ -10,7 +10,7 @@ from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, FLOAT64, UINT32, UINT64, HostArray
 from gpuhal.runtime.view import View, allocate
 
-INTEGERS, UNIFORM, NORMAL, TRUNCATED = range(4)  # as in draw.h
+INTEGERS, UNIFORM, NORMAL, TRUNCATED = "INTEGERS", "UNIFORM", "NORMAL", "TRUNCATED"
 
 _KERNEL = OpKernel(__file__, "draw.h", "draw")
 _CPU_GRAIN = 2048
@@ -20,7 +20,7 @@ _CPU_GRAIN = 2048
 class Draw:
     """What to draw, and from where. draw.h tells what the parameters mean."""
 
-    distribution: int
+    distribution: str
     key: int
     counter: int
     parameters: HostArray
@@ -39,9 +39,8 @@ def on_device(out: View, advance: View | None = None, *, draw: Draw) -> None:
     direct = out.contiguous and (context.capabilities.cpu_shape or walk.is_aligned(out, per_block))
     target = out if direct else allocate(context, out.shape, out.dtype)
     stored = draw.parameters.dtype if draw.distribution == INTEGERS else out.dtype
-    kernel = _KERNEL.variant(
-        context, DISTRIBUTION=draw.distribution, T=stored, P=draw.parameters.dtype
-    )
+    types = {"T": stored, "P": draw.parameters.dtype}
+    kernel = _KERNEL.variant(context, DISTRIBUTION=draw.distribution, PER_BLOCK=per_block, **types)
     state = (draw.key | draw.counter << 64).to_bytes(24, "little")
     scalars = advance is not None, out.size, state, draw.parameters.tobytes()
     # With no advance, its pointer gets any buffer and is not read.

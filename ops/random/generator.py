@@ -227,7 +227,7 @@ class Generator:
     def _draw(
         self,
         op: Op,
-        distribution: int,
+        distribution: str,
         parameters: HostArray,
         shape: ShapeLike,
         dtype: DType,

@@ -94,8 +94,7 @@ def isin(x1: Readable, x2: Readable, /, *, invert: bool = False, out: Array | No
 def _search(
     out: View, ordered: View, wanted: View, last: int, *, right: bool = False, invert: bool = False
 ) -> None:
-    if not (out.size and ordered.size):
-        elementwise.copy(out, out.dtype.type(invert))
+    if not out.size:
         return
     context, dtype = out.context, ordered.dtype
     ordered, wanted = order.ordinals(ordered), order.ordinals(wanted)
@@ -106,7 +105,8 @@ def _search(
         context, R=out.dtype, MEMBERSHIP=out.dtype is BOOL, SEARCHES=searches, **key_types(dtype)
     )
     scalars = out.size, ordered.size, right, invert, last, order.table(dtype)
-    kernel.over(-(-out.size // searches), _CPU_GRAIN, (made, ordered, wanted), *scalars)
+    views = made, ordered if ordered.size else wanted, wanted
+    kernel.over(-(-out.size // searches), _CPU_GRAIN, views, *scalars)
     if not direct:
         elementwise.copy(out, made)
 

@@ -1,35 +1,37 @@
-"""The sort engine: a stable sort of each row of keys, by one of three algorithms.
+"""The sort engine: a stable sort of each row of keys.
 
 Very short rows are ranked by comparing. Rows that one group can hold get a radix sort in a single
-launch. Long ones get three launches for each byte of the keys, in which no group waits for another.
-Where one may, a single long row takes the quicker way of chain.py.
+launch. Long ones get three launches for each byte of the keys, in which no group waits for another;
+where one may, a single long row takes the quicker way of onesweep.py. Until those kernels are
+compiled, a general one sorts any shape: a radix sort on a CPU, and a merge sort on a GPU.
 """
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
+from typing import Any, NamedTuple
 
-from gpuhal.engines.sort import chain
+from gpuhal.engines.launching import by_name, ceil_div, log_above
+from gpuhal.engines.sort import onesweep
+from gpuhal.engines.sort.order import DIGITS
 from gpuhal.hal import Capabilities
 from gpuhal.kernels.program import group_size, has_many_registers
 from gpuhal.kernels.variant import OpKernel, Variant
-from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT32, UINT64, DType, bits_name
 from gpuhal.runtime.view import View, allocate
 
 _COMPARING = OpKernel(__file__, "rows.h", "sort_by_comparing")
 _TILES = OpKernel(__file__, "rows.h", "sort_tiles")
 _SERIALLY = OpKernel(__file__, "rows.h", "sort_serially")
+_MERGE = OpKernel(__file__, "merge.h", "merge_runs")
 _COUNT = OpKernel(__file__, "radix.h", "count_digits")
 _SCAN = OpKernel(__file__, "radix.h", "scan_counts")
 _PLACE = OpKernel(__file__, "radix.h", "place_by_digit")
 
-_DIGITS = 256
 _SCAN_WIDTH = 8
 _COMPARED_SPAN = 1024
 _COMPARED_PER_BYTE = 32  # in longer rows, a radix sort does less work
 # Keys for a thread. Rows of a power of two fill tiles of 16; with 12, more groups fit a unit.
-_TILE_ITEMS, _MOST_ITEMS = 16, 12
-_CHAIN_ITEMS = 16
+_TILE_ITEMS, _MOST_ITEMS, _ONESWEEP_ITEMS, _MERGED_ITEMS = 16, 12, 16, 8
 _GROUPS_PER_UNIT = 3
 _CPU_GRAIN = 16384
 _LONGEST_SPAN = 2**30  # a group counts in 32 bits
@@ -39,52 +41,51 @@ _LONGEST_NARROW = 2**31
 @dataclass(frozen=True, slots=True)
 class _Job:
     keys: View
+    order: bytes
     values: View | None
     origins: View | None
-    order: bytes
-    length: int
+    payload: View | None
+
+    def defines(self) -> dict[str, object]:
+        return {"T": bits_name(self.keys.dtype.itemsize), "DIGITS": DIGITS}
 
     def wants(self, place_bytes: int = 4) -> tuple[bool, bool, bool]:
         """Return the kernels' `keeps`, `carries` and `wide`."""
-        origins = self.origins
-        wide = origins is not None and origins.dtype.itemsize > place_bytes
-        return self.values is not None, origins is not None, wide
+        wide = self.origins is not None and self.origins.dtype.itemsize > place_bytes
+        return self.values is not None, self.origins is not None, wide
 
 
 def sort_rows(
-    keys: View, order: bytes, values: View | None, origins: View | None, bits: int = 64
+    keys: View,
+    order: bytes,
+    values: View | None,
+    origins: View | None,
+    bits: int = 64,
+    payload: View | None = None,
 ) -> None:
     """Sort along the last axis, into `values` and `origins`: the keys, and where each one was.
 
     All are contiguous, of one shape, and apart. Keys have up to 8 bytes, and `order` is their
     `order.table`. Origins are int64, or int32 if that holds them. Only the low `bits` differ.
+    On a GPU, a 4-byte `payload` can move with one row of keys, in place of int32 origins.
     """
     if not keys.size:
         return
-    job = _Job(keys, values, origins, order, keys.shape[-1])
-    capabilities, width = keys.context.capabilities, keys.dtype.itemsize
-    rows = keys.size // job.length
-    if job.length <= _COMPARED_PER_BYTE * min(width, 2 if capabilities.cpu_shape else 4):
-        _in_groups(job, _COMPARING, _COMPARED_SPAN, ITEMS=1, MOST_SPAN=_COMPARED_SPAN)
-        return
-    if capabilities.cpu_shape:
-        enough = rows >= 4 * capabilities.compute_units and job.length < _LONGEST_SPAN
-        if enough or job.length <= 2 * _CPU_GRAIN:
-            _serially(job)
-            return
+    job = _Job(keys, order, values, origins, payload)
+    device, width, length = keys.context.capabilities, keys.dtype.itemsize, keys.shape[-1]
+    if not payload and length <= _COMPARED_PER_BYTE * min(width, 2 if device.cpu_shape else 4):
+        done = _in_groups(job, _COMPARING, _COMPARED_SPAN, ITEMS=1, MOST_SPAN=_COMPARED_SPAN)
+    elif device.cpu_shape:
+        enough_rows = keys.size // length >= 4 * device.compute_units and length < _LONGEST_SPAN
+        done = not enough_rows and length > 2 * _CPU_GRAIN and _by_passes(job, bits)
     else:
-        items = _items(capabilities, width + 2, _TILE_ITEMS)
-        if job.length <= (tile := items * group_size(capabilities)):
-            _in_groups(job, _TILES, min(tile, _DIGITS * job.length), ITEMS=items)
-            return
-    _by_passes(job, bits)
-
-
-def sort_pairs(
-    keys: View, payload: View, order: bytes, values: View, carried: View, bits: int
-) -> None:
-    """Like `sort_rows` for one row below 2^31, with a 4-byte payload in place of the origins."""
-    _by_passes(_Job(keys, values, carried, order, keys.size), bits, payload)
+        items = _items(device, width + 2, _TILE_ITEMS)
+        if not payload and length <= (tile := items * group_size(device)):
+            done = _in_groups(job, _TILES, min(tile, DIGITS * length), ITEMS=items)
+        else:
+            done = _by_passes(job, bits)
+    if not done:
+        (_serially if device.cpu_shape and length < 2**32 else _by_merging)(job)
 
 
 @cache
@@ -93,28 +94,30 @@ def _items(capabilities: Capabilities, item_bytes: int, most: int) -> int:
     threads = group_size(capabilities)
     room = min(capabilities.local_memory_bytes, 48 << 10)
     if capabilities.subgroup_size > 1:
-        room -= 4 * _DIGITS * (threads // capabilities.subgroup_size + 3)
+        room -= 4 * DIGITS * (threads // capabilities.subgroup_size + 3)
         return min(room // (threads * item_bytes), most)
-    room -= 14 * min(capabilities.max_group_size, 1024) + 12 * _DIGITS  # the scans' scratch
+    room -= 14 * min(capabilities.max_group_size, 1024) + 12 * DIGITS  # the scans' scratch
     return min(max(room // (threads * (item_bytes + 4)), 1), 9) - 1 | 1
 
 
-def _in_groups(job: _Job, kernel: OpKernel, most: int, **defines: int) -> None:
-    keys, length = job.keys, job.length
-    variant = kernel.variant(keys.context, T=bits_name(keys.dtype.itemsize), I=UINT32, **defines)
+def _in_groups(job: _Job, kernel: OpKernel, most: int, **defines: int) -> bool:
+    """Give each group as many rows as fit in `most` keys. Say whether the kernel was ready."""
+    keys, length = job.keys, job.keys.shape[-1]
+    if not (variant := kernel.if_ready(keys.context, I=UINT32, **job.defines(), **defines)):
+        return False
     span = most // length * length
     written = job.values or job.origins
     assert written
-    views = written, job.origins or written, keys
-    scalars = keys.size, length, -(-(2**31) // length), span, *job.wants(), job.order
-    variant.in_groups(-(-keys.size // span), views, *scalars)
+    scalars = keys.size, length, ceil_div(2**31, length), span, *job.wants(), job.order
+    variant.in_groups(ceil_div(keys.size, span), (written, job.origins or written, keys), *scalars)
+    return True
 
 
 def _serially(job: _Job) -> None:
-    keys, context, length = job.keys, job.keys.context, job.length
-    kernel = _SERIALLY.variant(context, T=bits_name(keys.dtype.itemsize), I=UINT32)
+    keys, context, length = job.keys, job.keys.context, job.keys.shape[-1]
+    kernel = _SERIALLY.variant(context, I=UINT32, **job.defines())
     rows = keys.size // length
-    threads = kernel.groups_for(rows, -(-_CPU_GRAIN // length))
+    threads = kernel.groups_for(rows, ceil_div(_CPU_GRAIN, length))
     values = job.values or allocate(context, (threads, length), keys.dtype)
     spare_keys = allocate(context, (threads, length), keys.dtype)
     spare_origins = allocate(context, (threads, length), UINT32) if job.origins else spare_keys
@@ -122,47 +125,87 @@ def _serially(job: _Job) -> None:
     kernel.in_groups(threads, views, rows, length, *job.wants(), job.order)
 
 
-@dataclass(frozen=True, slots=True)
-class _Passes:
-    """How the passes over long rows are launched."""
+def _by_merging(job: _Job) -> None:
+    keys, origins, context = job.keys, job.origins, job.keys.context
+    kernel = _MERGE.variant(context, T=UINT64)
+    values = job.values or allocate(context, keys.shape, keys.dtype)
+    spare = allocate(context, keys.shape, keys.dtype)
+    spare_origins = allocate(context, keys.shape, origins.dtype) if origins else spare
+    targets = (values, origins or values), (spare, spare_origins)
+    widths = keys.dtype.itemsize, origins.dtype.itemsize if origins else 0
+    sources, levels = (keys, job.payload or keys), max(log_above(keys.shape[-1]), 1)
+    for level in range(levels):
+        written = targets[(levels - 1 - level) % 2]
+        reads_origins = bool(origins and (level or job.payload))
+        sizes = keys.size, keys.shape[-1], 1 << level, _MERGED_ITEMS
+        scalars = *sizes, *widths, reads_origins, job.order
+        kernel.over(ceil_div(keys.size, _MERGED_ITEMS), _CPU_GRAIN, written + sources, *scalars)
+        sources = written
 
-    count: Variant
+
+class _ThreeSteps(NamedTuple):
+    """The kernels of radix.h, and the part of a row that each group takes."""
+
+    histogram: Variant
     scan: Variant | None
-    deal: Variant
+    place: Variant
+    place_type: DType
     span: int
-    groups: int
-    scanners: int
+
+    def __call__(self, buffers: tuple[View, ...], passes: int, **scalars: Any) -> None:
+        """Sort, given the first arrays and the last scalars of `place_by_digit`."""
+        values, _, spare, _, keys, _ = buffers
+        context, length = keys.context, keys.shape[-1]
+        rows, groups = keys.size // length, ceil_div(length, self.span)
+        counts = allocate(context, (rows, groups, DIGITS), self.place_type)
+        totals = allocate(context, (rows, DIGITS), self.place_type) if self.scan else counts
+        ranges = allocate(context, (rows, groups, 2), UINT64)
+        sizes = {"pass": 0, "length": length, "span": self.span, "groups": groups}
+        _, *counted = by_name(self.histogram, **sizes, ordering=scalars["ordering"])
+        _, *placed = by_name(self.place, **sizes, **scalars)
+        scanners = rows * DIGITS // min(_SCAN_WIDTH, group_size(context.capabilities))
+        for n in range(passes):
+            self.histogram.in_groups(
+                rows * groups, (counts, ranges, values, spare, keys), n, *counted
+            )
+            if self.scan:
+                self.scan.in_groups(scanners, (counts, totals, ranges), n, groups)
+            self.place.in_groups(rows * groups, (*buffers, counts, totals, ranges), n, *placed)
 
 
-@lru_cache(256)
-def _plan(
-    context: Context, rows: int, length: int, width: int, place: DType, carries: bool, floats: bool
-) -> _Passes:
-    capabilities = context.capabilities
-    types: dict[str, object] = {"T": bits_name(width), "I": place, "ITEMS": 1}
-    tile = _CPU_GRAIN
-    if not capabilities.cpu_shape:
-        items = _items(capabilities, width + carries * place.itemsize, _MOST_ITEMS)
-        types["ITEMS"], tile = items, items * group_size(capabilities)
-    wanted = max(capabilities.compute_units * _GROUPS_PER_UNIT // rows, 1)
-    span = min(-(-length // (tile * wanted)), _LONGEST_SPAN // tile) * tile
-    groups = -(-length // span)
-    integers = not floats and capabilities.subgroup_size > 1  # elsewhere it is not worth a variant
-    return _Passes(
-        _COUNT.variant(context, **types),
-        _SCAN.variant(context, T=UINT64, I=place, ITEMS=1) if groups > 1 else None,
-        _PLACE.variant(context, CARRIES=carries, INTEGERS=integers, **types),
-        span,
-        groups,
-        rows * _DIGITS // min(_SCAN_WIDTH, group_size(capabilities)),
+def _passes_if_ready(job: _Job, place: DType) -> _ThreeSteps | onesweep.Onesweep | None:
+    keys, context, device = job.keys, job.keys.context, job.keys.context.capabilities
+    length, carries = keys.shape[-1], job.origins is not None
+    item_bytes = keys.dtype.itemsize + carries * place.itemsize
+    integers = keys.dtype.kind != "f" and device.subgroup_size > 1  # elsewhere it gains too little
+    if place is UINT32 and onesweep.suits(keys):
+        most = _ONESWEEP_ITEMS if has_many_registers(device) else _MOST_ITEMS
+        items, word = _items(device, item_bytes, most), bits_name(keys.dtype.itemsize)
+        return onesweep.if_ready(context, items, carries, T=word, INTEGERS=integers)
+    items = 1 if device.cpu_shape else _items(device, item_bytes, _MOST_ITEMS)
+    tile = _CPU_GRAIN if device.cpu_shape else items * group_size(device)
+    wanted = max(device.compute_units * _GROUPS_PER_UNIT // (keys.size // length), 1)
+    span = min(ceil_div(length, tile * wanted), _LONGEST_SPAN // tile) * tile
+    defines = job.defines() | {"I": place, "ITEMS": items}
+    histogram = _COUNT.if_ready(context, CARRIES=False, **defines)
+    placing = _PLACE.if_ready(context, CARRIES=carries, INTEGERS=integers, **defines)
+    defines |= {"T": UINT64, "ITEMS": 1, "WIDTH": min(_SCAN_WIDTH, group_size(device))}
+    scan = _SCAN.if_ready(context, CARRIES=False, **defines) if span < length else None
+    ready = scan or span >= length
+    return (
+        _ThreeSteps(histogram, scan, placing, place, span)
+        if histogram and placing and ready
+        else None
     )
 
 
-def _by_passes(job: _Job, bits: int, payload: View | None = None) -> None:
-    keys, context, length = job.keys, job.keys.context, job.length
-    rows, width = keys.size // length, keys.dtype.itemsize
-    passes = min(-(-max(bits, 1) // 8), width)
-    place = UINT32 if length < _LONGEST_NARROW else UINT64
+def _by_passes(job: _Job, bits: int) -> bool:
+    """Sort long rows by a pass for each byte, and say whether the kernels were ready."""
+    keys, context = job.keys, job.keys.context
+    place = UINT32 if keys.shape[-1] < _LONGEST_NARROW else UINT64
+    if not (sort := _passes_if_ready(job, place)):
+        return False
+    passes = min(ceil_div(max(bits, 1), 8), keys.dtype.itemsize)
     keeps, carries, wide = job.wants(place.itemsize)
     # Buffers that no pass writes need only stand in their places.
     values = job.values or (
@@ -171,22 +214,6 @@ def _by_passes(job: _Job, bits: int, payload: View | None = None) -> None:
     assert values
     spare = allocate(context, keys.shape, keys.dtype) if passes > 1 else values
     spare_origins = allocate(context, keys.shape, place) if carries and passes > 1 else spare
-    buffers = values, job.origins or values, spare, spare_origins, keys, payload or keys
-    flags = keeps, wide, payload is not None
-    if place is UINT32 and chain.suits(keys):
-        most = _CHAIN_ITEMS if has_many_registers(context.capabilities) else _MOST_ITEMS
-        items = _items(context.capabilities, width + carries * place.itemsize, most)
-        chain.sort(buffers, flags, job.order, passes, items=items, carries=carries)
-        return
-
-    plan = _plan(context, rows, length, width, place, carries, keys.dtype.kind == "f")
-    span, groups = plan.span, plan.groups
-    counts = allocate(context, (rows, groups, _DIGITS), place)
-    totals = allocate(context, (rows, _DIGITS), place) if plan.scan else counts
-    ranges = allocate(context, (rows, groups, 2), UINT64)
-    counted, dealt = (counts, ranges, values, spare, keys), (*buffers, counts, totals, ranges)
-    for number in range(passes):
-        plan.count.in_groups(rows * groups, counted, length, span, groups, number, job.order)
-        if plan.scan:
-            plan.scan.in_groups(plan.scanners, (counts, totals, ranges), groups, number)
-        plan.deal.in_groups(rows * groups, dealt, length, span, groups, number, *flags, job.order)
+    buffers = values, job.origins or values, spare, spare_origins, keys, job.payload or keys
+    sort(buffers, passes, keeps=keeps, wide=wide, has_payload=bool(job.payload), ordering=job.order)
+    return True

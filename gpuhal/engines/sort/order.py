@@ -10,6 +10,9 @@ from gpuhal.engines.elementwise import Elementwise
 from gpuhal.runtime.dtypes import COMPLEX64, UINT32, UINT64, DType
 from gpuhal.runtime.view import View, allocate
 
+DIGITS = 256
+"""How many values a digit of the radix sorts has: each pass takes one byte of the ordinals."""
+
 _COMPLEX = Elementwise(
     "complex_ordinals",
     "T high, T low",

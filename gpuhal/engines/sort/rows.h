@@ -1,7 +1,7 @@
 // Sorting many rows of `length` keys, each within one group and so in one launch.
 //
 // The sorted keys are wanted if `keeps`, and their origins if `carries`. I is u32.
-#include "order.h"
+#include "digits.h"
 #if HAL_CPU
 #include "serial.h"
 #else
@@ -9,15 +9,15 @@
 #include "ranking.h"
 #endif
 
-// `place / length`, for both below 2^16. `inverse` is 2^31 / length, rounded up.
-#define ROW_OF(place) hal_mul_high_u32(2 * (u32)(place), inverse)
+// Return `place / length`, for both below 2^16. `inverse` is 2^31 / length, rounded up.
+HAL_FUNCTION u32 row_of(u32 place, u32 inverse) { return hal_mul_high_u32(2 * place, inverse); }
 
 // Very short rows: a key's slot is how many others go before it. A group takes `span` keys.
 HAL_KERNEL void sort_by_comparing(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *origins,
                                   HAL_GLOBAL const T *HAL_RESTRICT keys, i64 size, i32 length,
                                   u32 inverse, i32 span, i32 keeps, i32 carries, i32 wide,
                                   u64 ordering[3]) {
-    READ_ORDER(order, ordering)
+    const Order order = read_order(ordering);
     const i64 start = hal_group_id(0) * span;
     const i32 filled = size - start < span ? (i32)(size - start) : span;
 #if HAL_CPU
@@ -27,7 +27,7 @@ HAL_KERNEL void sort_by_comparing(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL 
     HAL_VECTORIZE
     for (i32 i = 0; i < filled; ++i) {
         ordinals[i] = ordinal(keys[start + i], order);
-        places[i] = i - (i32)ROW_OF(i) * length;
+        places[i] = i - (i32)row_of(i, inverse) * length;
         slots[i] = i;
     }
     for (i64 distance = 1; distance < length; ++distance) {
@@ -39,16 +39,15 @@ HAL_KERNEL void sort_by_comparing(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL 
         for (i64 i = 0; i < filled - distance; ++i) slots[i + distance] -= swapped[i];
     }
     for (i32 i = 0; keeps && i < filled; ++i) sorted[start + slots[i]] = keys[start + i];
-    for (i32 i = 0; carries && i < filled; ++i) {
-        PUT_ORIGIN(origins, wide, start + slots[i], (I)places[i])
-    }
+    for (i32 i = 0; carries && i < filled; ++i)
+        put_origin(origins, wide, start + slots[i], (I)places[i]);
 #else
     HAL_LOCAL Word ordinals[MOST_SPAN];
     for (i32 i = hal_local_id(0); i < filled; i += HAL_GROUP_SIZE)
         ordinals[i] = ordinal(keys[start + i], order);
     hal_barrier();
     for (i32 i = hal_local_id(0); i < filled; i += HAL_GROUP_SIZE) {
-        const i32 first = (i32)ROW_OF(i) * length, place = i - first;
+        const i32 first = (i32)row_of(i, inverse) * length, place = i - first;
         const Word own = ordinals[i];
         i32 slot = first;
         for (i32 j = 0; j < length; ++j) {
@@ -56,7 +55,7 @@ HAL_KERNEL void sort_by_comparing(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL 
             slot += j < place ? other <= own : other < own;
         }
         if (keeps) sorted[start + slot] = keys[start + i];
-        if (carries) { PUT_ORIGIN(origins, wide, start + slot, (I)place) }
+        if (carries) put_origin(origins, wide, start + slot, (I)place);
     }
 #endif
 }
@@ -71,83 +70,69 @@ HAL_KERNEL void sort_tiles(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *orig
     HAL_LOCAL u32 work[WORK];
     HAL_GROUP_SCRATCH(u32, scratch);
     HAL_GROUP_SCRATCH(u64, wide_scratch);
-    READ_ORDER(order, ordering)
+    const Order order = read_order(ordering);
     const i32 id = hal_local_id(0);
     const i64 start = hal_group_id(0) * span;
     const i32 filled = size - start < span ? (i32)(size - start) : span;
 
     Word own[ITEMS], least = ~(Word)0, most = 0;
     u32 places[ITEMS];
-    EACH_ITEM(k) own[k] = keys[start + (IS_BELOW(k, filled) ? PLACE(k) : 0)];
-    EACH_ITEM(k) {
-        places[k] = (u32)PLACE(k);
-        least = hal_min(Word, least, ordinal(own[k], order));
-        most = hal_max(Word, most, ordinal(own[k], order));
-    }
-    u64 lowest = least, highest = most;
-    SHARE_RANGE(u64, lowest, highest, wide_scratch)
-    const Word base = base_for((Word)lowest);
-    const i32 passes = passes_for((Word)lowest, (Word)highest);
+    HAL_EACH(k, ITEMS) own[k] = keys[start + (is_below(k, filled) ? place_of(k) : 0)];
+    HAL_EACH(k, ITEMS) places[k] = (u32)place_of(k);
+    HAL_EACH(k, ITEMS) extend_range(&least, &most, ordinal(own[k], order));
+    share_range(&least, &most, wide_scratch);
+    const i32 passes = passes_for(least, most);
 
-    i32 pass = 0;
+    Radix radix = {order, base_for(least), 0};
     do {
         u32 slots[ITEMS], counts[OWN], firsts[OWN];
-        if (pass < passes) {
-            EACH_ITEM(k) slots[k] = digit_of(own[k], order, base, pass);
+        if (radix.pass < passes) {
+            HAL_EACH(k, ITEMS) slots[k] = digit_of(own[k], radix);
         } else {
-            EACH_ITEM(k) slots[k] = ROW_OF(places[k]);
+            HAL_EACH(k, ITEMS) slots[k] = row_of(places[k], inverse);
         }
-        EACH_ITEM(k) if (places[k] >= (u32)filled) slots[k] = DIGITS - 1; // padding stays last
+        HAL_EACH(k, ITEMS) if (places[k] >= (u32)filled) slots[k] = DIGITS - 1; // padding
         rank_tile(slots, counts, firsts, work, scratch, wide_scratch);
-        EACH_ITEM(k) {
-            tile_keys[slots[k]] = (T)own[k];
-            tile_places[slots[k]] = (u16)places[k];
-        }
+        HAL_EACH(k, ITEMS) tile_keys[slots[k]] = (T)own[k], tile_places[slots[k]] = (u16)places[k];
         hal_barrier();
-        EACH_ITEM(k) {
-            own[k] = tile_keys[PLACE(k)];
-            places[k] = tile_places[PLACE(k)];
-        }
-    } while (++pass < passes + (filled > length));
+        HAL_EACH(k, ITEMS) own[k] = tile_keys[place_of(k)], places[k] = tile_places[place_of(k)];
+    } while (++radix.pass < passes + (filled > length));
 
-    EACH_ITEM(k) {
+    HAL_EACH(k, ITEMS) {
         if (places[k] < (u32)filled) {
-            if (keeps) sorted[start + PLACE(k)] = (T)own[k];
-            const I origin = places[k] - ROW_OF(places[k]) * length;
-            if (carries) { PUT_ORIGIN(origins, wide, start + PLACE(k), origin) }
+            if (keeps) sorted[start + place_of(k)] = (T)own[k];
+            const I origin = places[k] - row_of(places[k], inverse) * length;
+            if (carries) put_origin(origins, wide, start + place_of(k), origin);
         }
     }
 }
 
-// For CPUs: a radix sort of one row after another, which stay in the core's cache. Each thread has
-// a spare row, and passes go to and fro so that the last one ends in the result.
+// The general sort for CPUs: a radix sort of one row after another, which stay in the core's cache.
+// Each thread has a spare row. Unless `keeps`, it has one in `sorted` too.
 HAL_KERNEL void sort_serially(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_GLOBAL T *spare_keys,
                               HAL_GLOBAL I *spare_origins, HAL_GLOBAL const T *keys, i64 rows,
                               i64 length, i32 keeps, i32 carries, i32 wide, u64 ordering[3]) {
-    READ_ORDER(order, ordering)
+    const Order order = read_order(ordering);
     const i64 spare = hal_global_id(0) * length;
     HAL_FOR(row, rows) {
-        HAL_GLOBAL const T *from_keys = keys + row * length;
-        HAL_GLOBAL const I *from_origins = origins;
+        const i64 at = row * length;
         Word least = ~(Word)0, most = 0;
-        find_range(&least, &most, from_keys, length, order);
+        find_range(&least, &most, keys + at, length, order);
         for (i32 pass = 0, left = passes_for(least, most); left--; ++pass) {
+            const Radix radix = {order, base_for(least), pass};
+            const Buffers io = buffers_for(sorted + (keeps ? at : spare), origins + (at << wide),
+                                           spare_keys + spare, spare_origins + spare, keys + at,
+                                           origins, pass, left, keeps, wide, 0);
             u32 next[2 * DIGITS], sum = 0;
             HAL_VECTORIZE
             for (i32 digit = 0; digit < 2 * DIGITS; ++digit) next[digit] = 0;
-            tally(next, from_keys, length, order, base_for(least), pass);
+            count_keys(next, io.keys, length, radix);
             for (i32 digit = 0; digit < DIGITS; ++digit) {
                 const u32 count = next[digit] + next[DIGITS + digit];
                 next[digit] = sum;
                 sum += count;
             }
-            HAL_GLOBAL T *to_keys =
-                left % 2 ? spare_keys + spare : sorted + (keeps ? row * length : spare);
-            HAL_GLOBAL I *to_origins =
-                left % 2 ? spare_origins + spare : origins + (row * length << wide);
-            deal(to_keys, to_origins, from_keys, from_origins, next, 0, length, order,
-                 base_for(least), pass, keeps || left, carries, wide && !left);
-            from_keys = to_keys, from_origins = to_origins;
+            place_keys(io, next, length, radix, carries);
         }
     }
 }

@@ -1,4 +1,4 @@
-// Comparing keys of any dtype. They are of type K: T or, for complex128's ordinals, two of them.
+// Comparing keys of any dtype. Their type K is T, or two of T for the ordinals of complex128.
 // A key whose (high) ordinal is above `last` is a NaN, and equals nothing.
 #include "order.h"
 
@@ -19,43 +19,43 @@ HAL_FUNCTION i32 precedes(Rank a, Rank b, i32 or_same) {
 }
 
 // For each key, find how many of `sorted` precede it or, with `right`, do not follow it. For
-// MEMBERSHIP, say instead whether one equals it, or with `invert` that none does. `length` > 0.
+// MEMBERSHIP, say instead whether one equals it, or with `invert` that none does.
 //
 // Every search takes the same steps, with no branch, so a thread overlaps the loads of several.
-#define EACH_SEARCH(k) _Pragma("unroll") for (i32 k = 0; k < SEARCHES; ++k)
 HAL_KERNEL void search_sorted(HAL_GLOBAL R *HAL_RESTRICT out,
                               HAL_GLOBAL const K *HAL_RESTRICT sorted,
                               HAL_GLOBAL const K *HAL_RESTRICT keys, i64 size, i64 length,
                               i32 right, i32 invert, u64 last, u64 ordering[3]) {
-    READ_ORDER(order, ordering)
+    const Order order = read_order(ordering);
+    const i32 any = length > 0; // if not, sorted[0] can still be read
     const i64 batches = (size + SEARCHES - 1) / SEARCHES;
     HAL_FOR(batch, batches) {
 #if HAL_CPU
-#define KEY(k) (batch * SEARCHES + k)
+        const i64 first = batch * SEARCHES, apart = 1;
 #else
-#define KEY(k) (batch + k * batches)
+        const i64 first = batch, apart = batches;
 #endif
         Rank wanted[SEARCHES];
         i64 found[SEARCHES];
-        EACH_SEARCH(k) {
-            wanted[k] = rank_at(keys, KEY(k) < size ? KEY(k) : 0, order);
+        HAL_EACH(k, SEARCHES) {
+            wanted[k] = rank_at(keys, first + k * apart < size ? first + k * apart : 0, order);
             found[k] = 0;
         }
         for (i64 left = length; left > 1; left -= left / 2) {
             const i64 step = left / 2;
-            EACH_SEARCH(k) {
+            HAL_EACH(k, SEARCHES) {
                 const Rank probe = rank_at(sorted, found[k] + step - 1, order);
                 found[k] += step & -(i64)precedes(probe, wanted[k], right);
             }
         }
-        EACH_SEARCH(k) {
+        HAL_EACH(k, SEARCHES) {
             const Rank probe = rank_at(sorted, found[k], order);
 #if MEMBERSHIP
-            const R answer = (R)((same(probe, wanted[k]) & (probe.high <= last)) ^ invert);
+            const R answer = (R)((same(probe, wanted[k]) & (probe.high <= last) & any) ^ invert);
 #else
-            const R answer = found[k] + precedes(probe, wanted[k], right);
+            const R answer = found[k] + (precedes(probe, wanted[k], right) & any);
 #endif
-            if (KEY(k) < size) out[KEY(k)] = answer;
+            if (first + k * apart < size) out[first + k * apart] = answer;
         }
     }
 }
@@ -64,7 +64,7 @@ HAL_KERNEL void search_sorted(HAL_GLOBAL R *HAL_RESTRICT out,
 HAL_KERNEL void mark_changes(HAL_GLOBAL b8 *HAL_RESTRICT marks,
                              HAL_GLOBAL const K *HAL_RESTRICT sorted, i64 size, u64 last,
                              u64 ordering[3]) {
-    READ_ORDER(order, ordering)
+    const Order order = read_order(ordering);
     if (hal_global_id(0) == 0) marks[0] = 1;
     HAL_FOR(i, size - 1) {
         const Rank own = rank_at(sorted, i + 1, order);

@@ -74,6 +74,9 @@ HAL_FUNCTION i64 hal_chunk_start(i64 n, i64 thread) {
 #define HAL_STREAM_WORD(word, Word, p, k) hal_store_uncached((HAL_GLOBAL Word *)(p) + k, word)
 #define hal_load_pack(pack, p) HAL_MOVE_PACK(HAL_LOAD_WORD, pack, p)
 #define hal_store_pack(pack, p) HAL_MOVE_PACK(HAL_STORE_WORD, pack, p)
+// Set a pack of up to 16 bytes to zeros.
+#define hal_zero_pack(pack) \
+    ((pack).by16[0].x = (pack).by16[0].y = (pack).by16[0].z = (pack).by16[0].w = 0)
 // Store past a CPU's caches, which saves reading the old contents. End with hal_finish_uncached().
 #define hal_stream_pack(pack, p) HAL_MOVE_PACK(HAL_STREAM_WORD, pack, p)
 
