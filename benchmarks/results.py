@@ -38,10 +38,10 @@ def merged(reports: Sequence[Report]) -> Report:
     return first | changes | {"passed": passed}
 
 
-def _table(
+def table(
     title: str, headings: Sequence[str], lines: Sequence[Sequence[str]], words: int
 ) -> Iterator[str]:
-    """The first `words` columns are text, and the rest are figures."""
+    """Yield a table's lines. The first `words` columns are text, and the rest are figures."""
     yield f"\n## {title}\n"
     yield f"| {' | '.join(headings)} |"
     yield "|" + "---|" * words + "--:|" * (len(headings) - words)
@@ -55,17 +55,17 @@ def _lines(report: Report) -> Iterator[str]:
     if copies := [row["copy_gb_per_s"] for row in report["rows"] if "copy_gb_per_s" in row]:
         yield f"Copy bandwidth, read plus write: {min(copies):.1f} to {max(copies):.1f} GB/s."
     for title, headings, lines in text.tables(report):
-        yield from _table(title, headings, lines, 1)
+        yield from table(title, headings, lines, 1)
     if ratios := targets.family_ratios(report):
         lines = [
             [family, str(len(each)), *(f"{f(each):.2f}x" for f in (geometric_mean, min, max))]
             for family, each in ratios.items()
         ]
         headings = "Family", "Rows", "Geometric mean", "Worst", "Best"
-        yield from _table("Families, against the fastest peer", headings, lines, 1)
+        yield from table("Families, against the fastest peer", headings, lines, 1)
     words = {True: "yes", False: "**no**", None: ""}
     lines = [[v.target, v.goal, v.measured, words[v.met]] for v in targets.verdicts(report)]
-    yield from _table("Targets", ("Target", "Goal", "Measured", "Met"), lines, 4)
+    yield from table("Targets", ("Target", "Goal", "Measured", "Met"), lines, 4)
     failures = [
         f"{name} did not load: {why}" for name, why in report.get("missing_peers", {}).items()
     ]

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks import __main__ as command
-from benchmarks import peers, results, targets
+from benchmarks import cold, peers, results, targets
 from benchmarks.peers import with_numpy
 from gpuhal import ops
 from gpuhal.cli.bench import inputs
@@ -151,3 +151,21 @@ def test_the_tables_and_the_plot_are_remade_from_a_file(tmp_path, capsys):
     assert command.main(["--load", str(saved), "--plot", str(plot)]) == 0
     assert "| sort | 1 | 0.25x | 0.25x | 0.25x |" in capsys.readouterr().out
     assert {"copy", "4.00x", "sort", "0.25x"} <= set(ElementTree.parse(plot).getroot().itertext())
+
+
+@pytest.mark.host_only
+def test_first_runs_take_turns_on_both_checkouts_with_empty_caches(tmp_path, monkeypatch, capsys):
+    other, log = tmp_path / "other" / "gpuhal", tmp_path / "log"
+    other.mkdir(parents=True)
+    (other / "__init__.py").write_text("__version__ = 'other'")
+    code = f"""if True:
+        import os, gpuhal
+        print(gpuhal.__version__ == "other", file=open({str(log)!r}, "a"))
+        for name in "GPUHAL_CACHE_DIR", "POCL_CACHE_DIR":
+            os.mkdir(os.environ[name])
+        print(5 if gpuhal.__version__ == "other" else 0)
+    """
+    monkeypatch.setattr(cold, "programs", lambda: {"other_sizes": ["-c", code]})
+    cold.main(["--beside", str(other.parent), "--rounds", "2"])
+    assert log.read_text().split() == ["False", "True"] * 2
+    assert "| compiles waited for at other sizes | 0 | 5 |  | yes |" in capsys.readouterr().out

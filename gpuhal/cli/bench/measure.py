@@ -13,6 +13,7 @@ from gpuhal.cli.bench.case import Case, Contender, Idiom, Operands, Work, bound
 from gpuhal.cli.bench.inputs import Input
 from gpuhal.cli.bench.timing import Timer, settle
 from gpuhal.cli.checks import WrongResultError
+from gpuhal.kernels import background
 from gpuhal.runtime.dtypes import HostArray
 
 OURS = "gpuhal"
@@ -155,10 +156,19 @@ class Trial:
             row |= {"copy_gb_per_s": bandwidth / 1e9, "share": traffic / seconds / bandwidth}
         return row
 
+    def _warm_up(self, idiom: Idiom) -> None:
+        """Run one of our idioms until it has the tuned kernels, which are to be timed."""
+        work, missing = bound(idiom, _seen(self._described, _generated(self._described))), -1
+        while missing != (missing := background.counts.missing):
+            work()
+            gh.finish_compiling()
+
     def _enter(
         self, label: str, role: str, who: Contender, idiom: Idiom, originals: Operands | None
     ) -> tuple[Any, ...]:
         """Give an idiom its own operands, and return the results of its first call."""
+        if originals is None:
+            self._warm_up(idiom)
         works: list[Work] = []
         for _ in range(self._copies):
             if originals is None:
