@@ -73,7 +73,7 @@ def _mend_tracking(patch: pytest.MonkeyPatch) -> None:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    """Oclgrind has no locks, and crashes under threads. The other rungs run those tests."""
+    """Oclgrind has no locks, and crashes under threads. Other environments run those tests."""
     config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("threads")])
     items[:] = [item for item in items if not item.get_closest_marker("threads")]
 

@@ -1,4 +1,4 @@
-"""Oclgrind, as the rung sets it up, catches planted faults and passes their cures."""
+"""Oclgrind, as CI sets it up, catches planted faults and passes their cures."""
 
 import subprocess
 import sys

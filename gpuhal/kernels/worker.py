@@ -49,6 +49,7 @@ class _Process:
     """The worker, as its parent sees it. The pipes have no buffers, and so no locks to inherit."""
 
     def __init__(self) -> None:
+        self._turn = Lock()  # Ctrl-C in `submit` can leave a second thread feeding it
         self._folder = Path(tempfile.mkdtemp(prefix="gpuhal-compiler-"))
         variables = {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "TMPDIR": str(self._folder)}
         try:
@@ -68,13 +69,14 @@ class _Process:
     def compile(self, job: Job) -> bytes | CompileError:
         assert self._child.stdin
         assert self._child.stdout
-        letter = self._folder / "letter"
-        letter.write_bytes(pickle.dumps((job.recipe, job.compiler.identity, job.source)))
-        self._child.stdin.write(_SIGNAL)
-        while (byte := self._child.stdout.read(1)) != _SIGNAL:  # a driver may print, too
-            if not byte:
-                raise EOFError
-        answer: bytes | CompileError = pickle.loads(letter.read_bytes())
+        message = self._folder / "message"
+        with self._turn:
+            message.write_bytes(pickle.dumps((job.recipe, job.compiler.identity, job.source)))
+            self._child.stdin.write(_SIGNAL)
+            while (byte := self._child.stdout.read(1)) != _SIGNAL:  # a driver may print, too
+                if not byte:
+                    raise EOFError
+            answer: bytes | CompileError = pickle.loads(message.read_bytes())
         return answer
 
     def kill(self) -> None:
@@ -204,12 +206,12 @@ def serve(folder: str) -> None:
         return compiler
 
     Thread(target=listen, daemon=True).start()
-    letter = Path(folder, "letter")
+    message = Path(folder, "message")
     while True:
         signals.get()
-        recipe, identity, source = pickle.loads(letter.read_bytes())
+        recipe, identity, source = pickle.loads(message.read_bytes())
         try:
-            letter.write_bytes(pickle.dumps(compiler_for(identity).compile(source).image))
+            message.write_bytes(pickle.dumps(compiler_for(identity).compile(source).image))
         except CompileError as error:
-            letter.write_bytes(pickle.dumps(error))
+            message.write_bytes(pickle.dumps(error))
         os.write(1, _SIGNAL)

@@ -124,7 +124,7 @@ int hiprtcDestroyProgram(void **program) {
     return compiled;
 }
 
-// The options are for the vendor's compiler, and the rungs that run it check them.
+// The options are for the vendor's compiler, and the environments that run it check them.
 int hiprtcCompileProgram(void *program, int, const char **) {
     return compile(*static_cast<Program *>(program));
 }
