@@ -5,7 +5,8 @@
 on whichever device is selected. With GPUHAL_CI_EVERYTHING=1 it keeps all that a simulator can run.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import ExitStack
 from math import prod
 from typing import Any
 
@@ -13,9 +14,9 @@ import pytest
 
 from ci import record
 from ci.record import Record, Usage
-from gpuhal.hal import Dim3
-from gpuhal.kernels.variant import LAUNCHES, Launch, Variant
-from gpuhal.runtime.view import View
+from gpuhal.kernels.variant import Variant
+from gpuhal.runtime.activity import observing_every_thread
+from gpuhal.runtime.steps import Step
 
 _SUITE = "tests/"
 # These try the driver and the runtime, which no choice of kernels stands for.
@@ -55,33 +56,23 @@ def key_of(item: pytest.Item) -> str:
 
 
 class Watcher:
-    """Watches `Variant.launch`. Under xdist, each worker hands its part to the controller."""
+    """Observes every launch. Under xdist, each worker hands its part to the controller."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._seen = Record(record.stamp())
         self._test = ""
         self._complete = True
 
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        # Wrapping the method would put a stranger on the stack, where the profiler reads names.
-        # By now the tests have imported the real variable.
-        patch = pytest.MonkeyPatch()
-        patch.setattr("gpuhal.kernels.variant.LAUNCHES", self)
-        session.config.add_cleanup(patch.undo)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        stack = ExitStack()
+        stack.enter_context(observing_every_thread(self))
+        session.config.add_cleanup(stack.close)
 
-    def get(self) -> "Watcher":
-        """Stand in for `LAUNCHES`, and for the list that it holds."""
-        return self
-
-    def append(self, launch: Launch) -> None:
-        if (noted := LAUNCHES.get()) is not None:
-            noted.append(launch)
-        if not launch[0]._context.capabilities.cpu_shape:
-            self._note(*launch)
-
-    def _note(
-        self, variant: Variant, grid: Dim3, block: Dim3, views: Sequence[View], scalars: Any
-    ) -> None:
+    def observe(self, step: Step, queue: object) -> None:
+        """See `gpuhal.runtime.activity.Observer`."""
+        variant = step.kernel
+        if not isinstance(variant, Variant) or variant._context.capabilities.cpu_shape:
+            return
         program = variant.program
         # Kept on the variant, since holding it here would upset tests of what gets unloaded.
         name = vars(variant).get("recorded_as") or record.label(program)
@@ -91,9 +82,9 @@ class Watcher:
             self._seen.programs[name] = program
             usage.programs.add(name)
             usage.features |= record.program_features(program)
-        usage.features |= record.launch_features(program, prod(grid), scalars)
-        usage.threads += prod(grid) * prod(block)
-        usage.elements += sum(view.size for view in views)
+        usage.features |= record.launch_features(program, prod(step.grid), step.scalars)
+        usage.threads += prod(step.grid) * prod(step.block)
+        usage.nbytes += sum(each.nbytes for each in step.slices)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:

@@ -23,9 +23,10 @@ COMMAND = "python -m pytest -p ci.derived --record-launches -n 2 --gpuhal-device
 
 WIDTHS = {name: dtype.itemsize for name, dtype in DTYPES_BY_NAME.items()} | {"raw128": 16}
 _FLOAT64 = {"type f64", "type c128", "dialect f64", "dialect c128"}
-# On a simulator, about this many threads, or elements, take as long as compiling one program.
+# On a simulator, about this many threads, or bytes of arrays, take as long as compiling one
+# program.
 _THREADS_PER_COMPILE = 10_000
-_ELEMENTS_PER_COMPILE = 100_000
+_BYTES_PER_COMPILE = 400_000
 
 
 class NoRecordError(Exception):
@@ -64,12 +65,20 @@ def is_product(program: Program) -> bool:
 
 def is_elementwise(program: Program) -> bool:
     """Say whether the program is an op on the elementwise engine, named `<op>_<layout>`."""
-    return "EW_CODE" in program.defines
+    return is_product(program) and any(each.name == "out0" for each in program.signature.parameters)
+
+
+def _types(program: Program) -> dict[str, str]:
+    """Return the types that a program is compiled for, by the name of a define or a parameter."""
+    types = {key: value for key, value in program.defines.items() if value in WIDTHS}
+    if is_elementwise(program):
+        types |= {p.name: p.type for p in program.signature.parameters if p.name in ("out0", "in0")}
+    return types
 
 
 def label(program: Program) -> str:
     """Name a program uniquely, and readably enough to pick with `-k`."""
-    types = [value for value in program.defines.values() if value in WIDTHS]
+    types = _types(program).values()
     text = repr((program.signature.name, program.signature.body, sorted(program.defines.items())))
     digest = hashlib.sha256(text.encode()).hexdigest()[:8]
     return "-".join([program.signature.name, *types, digest])
@@ -86,7 +95,7 @@ def program_features(program: Program) -> set[str]:
     Those of a product's kernel are its name, the width of each of its types, and each define that
     picks an algorithm or a layout. A test's own kernel counts for the parts of the dialect it uses.
     """
-    types = {key: value for key, value in program.defines.items() if value in WIDTHS}
+    types = _types(program)
     if not is_product(program):
         words = set(re.findall(r"\b(?:hal|HAL)_\w+", program.signature.body))
         words -= {word for word in words if word.endswith(("_", "_buffer"))}  # parameters
@@ -101,7 +110,7 @@ def program_features(program: Program) -> set[str]:
     }
     if is_elementwise(program):
         found.add(f"op {program.signature.name.rpartition('_')[0]}")
-        if any("hal_cast" in value for value in program.defines.values()):
+        if re.search(r"value\d+ = hal_cast", program.signature.body):
             found.add(f"{engine} with a cast")
     return found
 
@@ -147,7 +156,7 @@ class Usage:
     programs: set[str] = field(default_factory=set)
     features: set[str] = field(default_factory=set)
     threads: int = 0
-    elements: int = 0
+    nbytes: int = 0
 
 
 @dataclass
@@ -176,7 +185,7 @@ class Record:
 
         def cost(name: str, picked: Sequence[str]) -> float:
             usage = self.tests[name]
-            running = usage.threads / _THREADS_PER_COMPILE + usage.elements / _ELEMENTS_PER_COMPILE
+            running = usage.threads / _THREADS_PER_COMPILE + usage.nbytes / _BYTES_PER_COMPILE
             return 0.1 + len(usage.programs - compiled(tuple(picked))) + running
 
         return {*required, *cover(offers, cost, sorted(required & offers.keys()))}
@@ -201,7 +210,7 @@ class Record:
         data = json.loads(text)
         programs = {name: _program(each) for name, each in data["programs"].items()}
         tests = {
-            name: Usage(set(t["programs"]), set(t["features"]), t["threads"], t["elements"])
+            name: Usage(set(t["programs"]), set(t["features"]), t["threads"], t["nbytes"])
             for name, t in data["tests"].items()
         }
         return cls(data["stamp"], programs, tests)

@@ -108,7 +108,6 @@ from gpuhal.ops.elementwise.transcendental import (
     tan,
     tanh,
 )
-from gpuhal.ops.fusion.fused import fuse
 from gpuhal.ops.indexing.masks import nonzero
 from gpuhal.ops.indexing.taking import repeat, take, take_along_axis
 from gpuhal.ops.reductions.cumulative import cumulative_prod, cumulative_sum, diff
@@ -158,6 +157,7 @@ from gpuhal.runtime.device import Device
 from gpuhal.runtime.selection import device, devices
 from gpuhal.runtime.stream import Event, Stream
 from gpuhal.runtime.transfer import pinned_empty
+from gpuhal.transforms.fusion.fused import fuse
 from gpuhal.transforms.plans.replay import Plan, plan
 from gpuhal.transforms.profiler import Profile, profile
 

@@ -8,68 +8,102 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.formula import Formula, Traced, described, kind_of, promote
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, require_dtype
-from gpuhal.ops import activation_formulas as formulas
+from gpuhal.arrays.ufunc import Ufunc, row
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op
+from gpuhal.dispatch.operands import Readable, Traced, described, kind_of
+from gpuhal.dispatch.registry import ufunc_of
+from gpuhal.expressions.rows import Row
+from gpuhal.ops.elementwise.choosing import CLIP
 from gpuhal.runtime import dtypes, layout
-from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
+from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, HostArray
+
+RELU = "hal_max(T, x, 0)"
 
 
-@remembered
+def relu_on_host(x: HostArray) -> object:
+    """`RELU` in NumPy."""
+    return np.maximum(x, 0)
+
+
+def _sigmoid_on_host(x: HostArray) -> object:
+    e = np.exp(-np.abs(x))
+    return np.where(x < 0, e, 1) / (1 + e)
+
+
+# The rows of the ops that have options to check first.
+# fmt: off
+_LEAKY_RELU = Ufunc(Row(
+    "leaky_relu", "T x, W alpha", {"f": "x > 0 ? x : alpha * x"},
+    lambda x, alpha: np.where(x > 0, x, alpha * x)))
+_LEAKY_RELU_GRAD = Ufunc(Row(
+    "leaky_relu_grad", "T y, T dy, W alpha", {"f": "y > 0 ? dy : alpha * dy"},
+    lambda y, dy, alpha: np.where(y > 0, dy, alpha * dy)))
+_ELU = Ufunc(Row(
+    "elu", "T x, W alpha", {"f": "const W below = alpha * hal_expm1(T, x); x > 0 ? x : below"},
+    lambda x, alpha: np.where(x > 0, x, alpha * np.expm1(x))))
+_ELU_GRAD = Ufunc(Row(
+    "elu_grad", "T y, T dy, W alpha", {"f": "y > 0 ? dy : dy * (y + alpha)"},
+    lambda y, dy, alpha: np.where(y > 0, dy, dy * (y + alpha))))
+# A bound that is absent is NaN here, so that even an infinite y is inside it.
+_CLIP_GRAD = Ufunc(Row(
+    "clip_grad", "T y, T dy, T low, T high", {"f": "y <= low || y >= high || y != y ? 0 : dy"},
+    lambda y, dy, low, high: np.where((y <= low) | (y >= high) | (y != y), 0, dy)))
+# fmt: on
+
+
+@row("T x", {"iuf": RELU}, relu_on_host)
 def relu(x: Readable, *, out: Array | None = None) -> Array:
     """Return `max(x, 0)`.
 
     >>> ops.relu([-1.0, 2.0]).numpy()
     array([0., 2.])
     """
-    return formulas.RELU.apply(out, x)
 
 
-@remembered
+@row("T y, T dy", {"iuf": "y > 0 ? dy : 0"}, lambda y, dy: np.where(y > 0, dy, 0))
 def relu_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy` where `y = relu(x)` is positive, and 0 elsewhere.
 
     >>> ops.relu_grad([0.0, 2.0], [5.0, 5.0]).numpy()
     array([0., 5.])
     """
-    return formulas.RELU_GRAD.apply(out, y, dy)
 
 
-@remembered
+@row("T x", {"iuf": "hal_min(T, hal_max(T, x, 0), 6)"}, lambda x: np.clip(x, 0, 6))
 def relu6(x: Readable, *, out: Array | None = None) -> Array:
     """Return `min(max(x, 0), 6)`.
 
     >>> ops.relu6([-1.0, 2.0, 7.0]).numpy()
     array([0., 2., 6.])
     """
-    return formulas.RELU6.apply(out, x)
 
 
-@remembered
+@row(
+    "T y, T dy",
+    {"iuf": "y > 0 && y < 6 ? dy : 0"},
+    lambda y, dy: np.where((y > 0) & (y < 6), dy, 0),
+)
 def relu6_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy` where `y = relu6(x)` is strictly between 0 and 6, and 0 elsewhere.
 
     >>> ops.relu6_grad([0.0, 2.0, 6.0], 5.0).numpy()
     array([0., 5., 0.])
     """
-    return formulas.RELU6_GRAD.apply(out, y, dy)
 
 
-@remembered
+@op
 def leaky_relu(x: Readable, *, alpha: float = 0.01, out: Array | None = None) -> Array:
     """Return `x` where it is positive, and `alpha * x` elsewhere.
 
     >>> ops.leaky_relu([-4.0, 2.0], alpha=0.25).numpy()
     array([-1.,  2.])
     """
-    return formulas.LEAKY_RELU.apply(out, x, _slope(formulas.LEAKY_RELU, alpha))
+    return _LEAKY_RELU(x, _slope(_LEAKY_RELU, alpha), out=out)
 
 
-@remembered
+@op
 def leaky_relu_grad(
     y: Readable, dy: Readable, *, alpha: float = 0.01, out: Array | None = None
 ) -> Array:
@@ -78,31 +112,31 @@ def leaky_relu_grad(
     >>> ops.leaky_relu_grad([-1.0, 2.0], 8.0, alpha=0.25).numpy()
     array([2., 8.])
     """
-    slope = _slope(formulas.LEAKY_RELU_GRAD, alpha, invertible=True)
-    return formulas.LEAKY_RELU_GRAD.apply(out, y, dy, slope)
+    slope = _slope(_LEAKY_RELU_GRAD, alpha, invertible=True)
+    return _LEAKY_RELU_GRAD(y, dy, slope, out=out)
 
 
-@remembered
+@op
 def elu(x: Readable, *, alpha: float = 1.0, out: Array | None = None) -> Array:
     """Return `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
 
     >>> ops.elu([-np.inf, 2.0]).numpy()
     array([-1.,  2.])
     """
-    return formulas.ELU.apply(out, x, _slope(formulas.ELU, alpha))
+    return _ELU(x, _slope(_ELU, alpha), out=out)
 
 
-@remembered
+@op
 def elu_grad(y: Readable, dy: Readable, *, alpha: float = 1.0, out: Array | None = None) -> Array:
     """Return the gradient of `y = elu(x)`. A negative `alpha` hides the sign of `x`.
 
     >>> ops.elu_grad([-0.5, 2.0], 8.0).numpy()
     array([4., 8.])
     """
-    return formulas.ELU_GRAD.apply(out, y, dy, _slope(formulas.ELU_GRAD, alpha, invertible=True))
+    return _ELU_GRAD(y, dy, _slope(_ELU_GRAD, alpha, invertible=True), out=out)
 
 
-@remembered
+@op(scalars=("min", "max"))
 def clip(
     x: Readable, min: Readable = None, max: Readable = None, *, out: Array | None = None
 ) -> Array:
@@ -114,11 +148,11 @@ def clip(
     array([2, 5, 6])
     """
     x = described(x, "clip: x")
-    limits = checked_bounds(formulas.CLIP_OP, x.shape, x.dtype, min, max)
-    return formulas.CLIP.apply(out, x, *limits)
+    limits = checked_bounds("clip", "iuf", x.shape, x.dtype, min, max)
+    return CLIP(x, *limits, out=out, dtype=x.dtype)
 
 
-@remembered
+@op(scalars=("min", "max"))
 def clip_grad(
     y: Readable,
     dy: Readable,
@@ -132,130 +166,140 @@ def clip_grad(
     >>> ops.clip_grad([2.0, 5.0, 6.0], 1.0, min=2, max=6).numpy()
     array([0., 1., 0.])
     """
-    op = formulas.CLIP_GRAD.op
     output, gradient = described(y, "clip_grad: y"), described(dy, "clip_grad: dy")
-    shape = layout.broadcast_shape(op.name, y=output.shape, dy=gradient.shape)
+    shape = layout.broadcast_shape("clip_grad", y=output.shape, dy=gradient.shape)
     # The bounds are rounded as the forward op rounded them, or y would never equal one.
     own = output.dtype
     if type(y) in PYTHON_SCALARS:
-        own = promote(kind_of(y), kind_of(dy if type(dy) in PYTHON_SCALARS else gradient))
-    limits = checked_bounds(op, shape, own, min, max, absent=np.nan)
+        own = dtypes.promote(kind_of(y), kind_of(dy if type(dy) in PYTHON_SCALARS else gradient))
+    limits = checked_bounds("clip_grad", "f", shape, own, min, max, absent=np.nan)
     rounded = [limit.astype(own, copy=False) for limit in limits]
-    return formulas.CLIP_GRAD.apply(out, y, dy, *rounded)
+    return _CLIP_GRAD(y, dy, *rounded, out=out)
 
 
-@remembered
+@op
 def tanh(x: Readable, *, out: Array | None = None) -> Array:
     """Return the hyperbolic tangent.
 
     >>> ops.tanh([0.0, np.inf]).numpy()
     array([0., 1.])
     """
-    return formulas.TANH.apply(out, x)
+    return _of_floats("tanh", x, out)
 
 
-@remembered
+@row("T y, T dy", {"f": "dy * (1 - y * y)"}, lambda y, dy: dy * (1 - y * y))
 def tanh_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy * (1 - y * y)`, the gradient of `y = tanh(x)`.
 
     >>> ops.tanh_grad([0.5], [4.0]).numpy()
     array([3.])
     """
-    return formulas.TANH_GRAD.apply(out, y, dy)
 
 
-@remembered
+@row(
+    "T x",
+    {"f": "const W e = hal_exp(T, -hal_abs(T, x)); hal_tame_div(T, x < 0 ? e : 1, 1 + e)"},
+    _sigmoid_on_host,
+)
 def sigmoid(x: Readable, *, out: Array | None = None) -> Array:
     """Return `1 / (1 + exp(-x))`, without overflow.
 
     >>> ops.sigmoid([0.0, -1000.0]).numpy()
     array([0.5, 0. ])
     """
-    return formulas.SIGMOID.apply(out, x)
 
 
-@remembered
+@row("T y, T dy", {"f": "dy * y * (1 - y)"}, lambda y, dy: dy * y * (1 - y))
 def sigmoid_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy * y * (1 - y)`, the gradient of `y = sigmoid(x)`.
 
     >>> ops.sigmoid_grad([0.5], [4.0]).numpy()
     array([1.])
     """
-    return formulas.SIGMOID_GRAD.apply(out, y, dy)
 
 
-@remembered
+@op
 def sqrt(x: Readable, *, out: Array | None = None) -> Array:
     """Return the square root.
 
     >>> ops.sqrt([9.0]).numpy()
     array([3.])
     """
-    return formulas.SQRT.apply(out, x)
+    return _of_floats("sqrt", x, out)
 
 
-@remembered
+@row("T y, T dy", {"f": "dy / (2 * y)"}, lambda y, dy: dy / (2 * y))
 def sqrt_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy / (2 * y)`, the gradient of `y = sqrt(x)`.
 
     >>> ops.sqrt_grad([3.0], [12.0]).numpy()
     array([2.])
     """
-    return formulas.SQRT_GRAD.apply(out, y, dy)
 
 
-@remembered
+@op
 def exp(x: Readable, *, out: Array | None = None) -> Array:
     """Return e to the power `x`.
 
     >>> ops.exp([0.0]).numpy()
     array([1.])
     """
-    return formulas.EXP.apply(out, x)
+    return _of_floats("exp", x, out)
 
 
-@remembered
+@row("T y, T dy", {"f": "dy * y"}, lambda y, dy: dy * y)
 def exp_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """Return `dy * y`, the gradient of `y = exp(x)`.
 
     >>> ops.exp_grad([2.0], [4.0]).numpy()
     array([8.])
     """
-    return formulas.EXP_GRAD.apply(out, y, dy)
 
 
-def _slope(formula: Formula, alpha: float, *, invertible: bool = False) -> float:
-    slope: float = dtypes.scalar(alpha, dtypes.FLOAT64, f"{formula.name}: alpha").item()
+def _of_floats(name: str, x: Readable, out: Array | None) -> Array:
+    """Call the namespace's function of this name, for real floats only."""
+    kind = kind_of(x if type(x) in PYTHON_SCALARS else described(x, f"{name}: x"))
+    dtypes.require_among(dtypes.of_kinds("f"), dtypes.promote(kind), f"{name}: x")
+    found: Array = ufunc_of(name)(x, out=out)
+    return found
+
+
+def _slope(ufunc: Ufunc, alpha: float, *, invertible: bool = False) -> float:
+    slope: float = dtypes.scalar(alpha, dtypes.FLOAT64, f"{ufunc.name}: alpha").item()
     if invertible and slope < 0:
         raise ValueError(
-            f"{formula.name}: alpha is {alpha}; with a negative one, the output does not tell "
+            f"{ufunc.name}: alpha is {alpha}; with a negative one, the output does not tell "
             "which side of 0 the input was on"
         )
     return slope
 
 
 def checked_bounds(
-    op: Op,
+    name: str,
+    kinds: str,
     shape: tuple[int, ...],
     dtype: DType,
     low: Readable,
     high: Readable,
     absent: float | None = None,
 ) -> list[Any]:
-    """Return a clip's two bounds. One that is not given is `absent`, or the dtype's extreme."""
-    require_dtype(op, dtype, "the input")
+    """Return the bounds of a clip for dtypes of some `kinds`.
+
+    One that is not given is `absent`, or else the dtype's extreme.
+    """
+    dtypes.require_among(dtypes.of_kinds(kinds), dtype, f"{name}: the input")
     if low is None and high is None:
-        raise ValueError(f"{op.name}: give min, max or both")
+        raise ValueError(f"{name}: give min, max or both")
     extremes = (
         (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     )
     limits: list[Any] = []
-    for name, given, extreme in zip(("min", "max"), (low, high), extremes, strict=True):
+    for side, given, extreme in zip(("min", "max"), (low, high), extremes, strict=True):
         bound = given if given is not None else extreme if absent is None else absent
         if isinstance(bound, Array | Traced):
-            dtypes.require_same_kind(bound.dtype, dtype, f"{op.name}: {name}")
+            dtypes.require_same_kind(bound.dtype, dtype, f"{name}: {side}")
             limits.append(bound)
         else:
-            limits.append(operands.source_like(bound, dtype, f"{op.name}: {name}"))
-        layout.require_broadcast(limits[-1].shape, shape, f"{op.name}: {name}")
+            limits.append(operands.source_like(bound, dtype, f"{name}: {side}"))
+        layout.require_broadcast(limits[-1].shape, shape, f"{name}: {side}")
     return limits

@@ -8,42 +8,59 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.operands import Readable, Source
-from gpuhal.dispatch.registry import Op, register, require_dtype
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.operands import Readable, Source
+from gpuhal.dispatch.registry import Implementation, register, require_dtype
 from gpuhal.engines import elementwise
-from gpuhal.engines.elementwise import Elementwise, Operand
+from gpuhal.engines.elementwise import Operand
+from gpuhal.expressions.nodes import Expression, cast
+from gpuhal.expressions.rows import Row
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes
+from gpuhal.runtime.block import Block
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import FLOAT32, FLOAT64, HostArray, of_kinds
-from gpuhal.runtime.queue import Block
-from gpuhal.runtime.view import View, writable_view
+from gpuhal.runtime.view import View
 
 _NAME = "apply_adam"
-_CONSTANTS = "lr", "step", "log_beta1", "log_beta2", "beta1", "rate1", "rate2", "epsilon"
 
 # 1 - beta^step is taken as -expm1(step log(beta)), which does not cancel. The device computes it
 # wherever the step comes from, so the bits are the same either way.
-_UPDATE = Elementwise(
-    _NAME,
-    "T var, T m, T v",
-    f"W grad, W {', W '.join(_CONSTANTS)}, b8 nesterov, u32 failed",
-    """
-    const W new_m = m + (grad - m) * rate1, new_v = v + (grad * grad - v) * rate2;
-    const W ahead = nesterov ? beta1 * new_m + rate1 * grad : new_m;
-    const W new_var = var - ahead * alpha / (hal_sqrt(T, new_v) + epsilon);
-    var = failed ? var : new_var; m = failed ? m : new_m; v = failed ? v : new_v;
-    """,
-    setup="""
-    const W alpha = lr * hal_sqrt(T, -hal_expm1(T, step * log_beta2))
-        / -hal_expm1(T, step * log_beta1);
-    """,
-    constants=(*_CONSTANTS, "failed"),
-    in_place=True,
+_STEP_SIZE = Row(
+    "step_size",
+    "T lr, T step, T log_beta1, T log_beta2",
+    "lr * hal_sqrt(T, -hal_expm1(T, step * log_beta2)) / -hal_expm1(T, step * log_beta1)",
 )
+_MEAN = Row("mean", "T m, T grad, T rate", "m + (grad - m) * rate")
+_MEAN_SQUARE = Row("mean_square", "T v, T grad, T rate", "v + (grad * grad - v) * rate")
+_AHEAD = Row(
+    "ahead", "T m, T grad, T beta1, T rate, b8 nesterov", "nesterov ? beta1 * m + rate * grad : m"
+)
+_DESCEND = Row(
+    "descend", "T var, T m, T v, T size, T epsilon", "var - m * size / (hal_sqrt(T, v) + epsilon)"
+)
+_UNLESS = Row("unless", "T old, T updated, u32 failed", "failed ? old : updated")
 _CHECK_STEP = OpKernel(__file__, "adam.h", "check_step")
+
+
+def _updated(*values: Expression) -> tuple[Expression, ...]:
+    """Return the new var, m and v, from the old ones and the inputs of `_update_on_host`."""
+    *numbers, nesterov, failed = values
+    wide = dtypes.wide(numbers[0].dtype)
+    var, m, v, grad, lr, step, log_beta1, log_beta2, beta1, rate1, rate2, epsilon = (
+        cast(each, wide) for each in numbers
+    )
+    new_m, new_v = _MEAN(m, grad, rate1), _MEAN_SQUARE(v, grad, rate2)
+    ahead = _AHEAD(new_m, grad, beta1, rate1, nesterov)
+    new_var = _DESCEND(var, ahead, new_v, _STEP_SIZE(lr, step, log_beta1, log_beta2), epsilon)
+    return _UNLESS(var, new_var, failed), _UNLESS(m, new_m, failed), _UNLESS(v, new_v, failed)
+
+
+def _update(var: View, m: View, v: View, *inputs: Operand) -> None:
+    elementwise.run(_NAME, _updated, (var, m, v), inputs, in_place=True)
 
 
 def _update_on_host(var: HostArray, m: HostArray, v: HostArray, *inputs: Any) -> None:
@@ -58,9 +75,10 @@ def _update_on_host(var: HostArray, m: HostArray, v: HostArray, *inputs: Any) ->
         var[...], m[...], v[...] = var - ahead * alpha / (np.sqrt(new_v) + epsilon), new_m, new_v
 
 
-_ADAM = register(Op(_NAME, _UPDATE, _update_on_host, of_kinds("f"), in_place=True))
+_ADAM = register(Implementation(_NAME, _update, _update_on_host, of_kinds("f"), in_place=True))
 
 
+@unscheduled_op
 def apply_adam(
     var: Array | Sequence[Array],
     m: Array | Sequence[Array],
@@ -111,7 +129,7 @@ def apply_adam(
 
     # All that can fail, uploads and copies too, comes before the first change.
     def ready(source: Source, dtype: dtypes.DType) -> Operand:
-        operand = operands.elementwise_operand(source, context, dtype)
+        operand = casting.for_kernel(source, dtype, context)
         if isinstance(operand, View):
             return elementwise.apart_from(operand, *written.get(operand.block, ()))
         return operand
@@ -120,7 +138,7 @@ def apply_adam(
     shared = {w: [ready(rate, w), ready(count, w), *map(w.type, numbers)] for w in wides}
     gradients = [ready(gradient, dtypes.wide(state[0].dtype)) for state, gradient in groups]
     for state, _ in groups:
-        dispatch.admit(_ADAM, state[0].dtype, context)
+        execution.admit(_ADAM, state[0].dtype, context)
 
     with ExitStack() as stack:
         failed: Operand = np.uint32(0)
@@ -135,7 +153,7 @@ def apply_adam(
         for (state, _), gradient in zip(groups, gradients, strict=True):
             dtype = state[0].dtype
             inputs = gradient, *shared[dtypes.wide(dtype)], np.bool_(nesterov), failed
-            dispatch.run(_ADAM, dtype, state, inputs)
+            execution.run(_ADAM, dtype, state, inputs)
 
 
 def _bad_step(code: int, value: int) -> Exception:
@@ -155,7 +173,7 @@ def _as_lists(var: Any, m: Any, v: Any, grad: Any) -> list[tuple[Any, ...]]:
 
 def _checked(arrays: tuple[Any, ...], place: str) -> tuple[list[View], Source]:
     names = [f"{_NAME}: {name}{place}" for name in ("var", "m", "v", "grad")]
-    state = [writable_view(array, name) for array, name in zip(arrays[:3], names, strict=False)]
+    state = [operands.writable(array, name) for array, name in zip(arrays[:3], names, strict=False)]
     dtype, shape = state[0].dtype, state[0].shape
     require_dtype(_ADAM, dtype, f"var{place}")
     for view, name in zip(state, names, strict=False):
@@ -170,18 +188,11 @@ def _checked(arrays: tuple[Any, ...], place: str) -> tuple[list[View], Source]:
 
 def _apart(views: list[View]) -> dict[Block, list[View]]:
     """Refuse written arrays that overlap, and return them by block."""
+    if any(operands.overlapping(views)):
+        raise ValueError(f"{_NAME}: the arrays of var, m and v must not overlap")
     by_block = defaultdict(list)
     for view in views:
-        if view.size:
-            by_block[view.block].append(view)
-    for sharing in by_block.values():
-        if len(sharing) > 1:  # such as slices of one flat buffer, which a sweep checks quickly
-            reaching: list[View] = []
-            for view in sorted(sharing, key=View.span):
-                reaching = [other for other in reaching if other.span()[1] > view.span()[0]]
-                if any(map(view.overlaps, reaching)):
-                    raise ValueError(f"{_NAME}: the arrays of var, m and v must not overlap")
-                reaching.append(view)
+        by_block[view.block].append(view)
     return by_block
 
 

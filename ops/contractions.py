@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op, unscheduled_op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.engines.matmul.tiles import multiply
 from gpuhal.engines.reduce.reduce import dot
@@ -24,20 +25,22 @@ def _on_host(function: np.ufunc, y: HostArray, a: HostArray, b: HostArray) -> No
     y[...] = function(a, b, dtype=dtypes.wide(dtypes.supported(y.dtype, "")))
 
 
-_MATMUL = register(Op("matmul", multiply, partial(_on_host, np.matmul)))
-_TENSORDOT = register(Op("tensordot", multiply, partial(_on_host, np.matmul)))
-_VECDOT = register(Op("vecdot", partial(dot, conjugate=True), partial(_on_host, np.vecdot)))
+_MATMUL = register(Implementation("matmul", multiply, partial(_on_host, np.matmul)))
+_TENSORDOT = register(Implementation("tensordot", multiply, partial(_on_host, np.matmul)))
+_VECDOT = register(
+    Implementation("vecdot", partial(dot, conjugate=True), partial(_on_host, np.vecdot))
+)
 
 
 def _promoted(name: str, x1: Readable, x2: Readable, out: Array | None) -> tuple[View, View]:
     context = operands.context_for(name, x1, x2, out)
     dtype, (a, b) = operands.promoted(name, x1=x1, x2=x2)
-    return operands.on_device(a, context, dtype), operands.on_device(b, context, dtype)
+    return casting.on_device(a, context, dtype), casting.on_device(b, context, dtype)
 
 
-def _run(op: Op, y: View, a: View, b: View) -> None:
+def _run(op: Implementation, y: View, a: View, b: View) -> None:
     if a.size and b.size:
-        dispatch.run(op, y.dtype, (y,), (a, b))
+        execution.run(op, y.dtype, (y,), (a, b))
     else:
         elementwise.copy(y, y.dtype.type(0))
 
@@ -48,7 +51,7 @@ def _stacked(view: View, batch: Shape, own: int) -> View:
     return view if shape == view.shape else layout.broadcast(view, shape)
 
 
-@remembered
+@op
 def matmul(x1: Readable, x2: Readable, /, *, out: Array | None = None) -> Array:
     """Return the matrix products over the last two axes, with the others broadcast: `x1 @ x2`.
 
@@ -97,6 +100,7 @@ def _as_matrix(view: View, rows: list[int], columns: list[int]) -> View:
     return elementwise.reshaped(arranged, shape)
 
 
+@unscheduled_op
 def tensordot(
     x1: Readable,
     x2: Readable,
@@ -132,7 +136,7 @@ def _vectors_last(view: View, axis: int) -> View:
     return layout.permute(view, [*range(along), *range(along + 1, rank), along])
 
 
-@remembered
+@op
 def vecdot(x1: Readable, x2: Readable, /, *, axis: int = -1, out: Array | None = None) -> Array:
     """Return the sums of `conj(x1) * x2` along `axis`, with the other axes broadcast.
 

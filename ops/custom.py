@@ -5,8 +5,9 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import dispatch, operands
-from gpuhal.dispatch import binding, registry
+from gpuhal.arrays import execution
+from gpuhal.dispatch import binding, operands, registry
+from gpuhal.dispatch.op import unscheduled_op
 from gpuhal.dispatch.user_kernel import Kernel
 from gpuhal.kernels.program import DTYPES_BY_NAME
 from gpuhal.runtime.dtypes import DTYPES, needs_float64, supported
@@ -60,7 +61,7 @@ def register_op(
     fixed = [DTYPES_BY_NAME.get(kernel._defines.get(p.type, p.type)) for p in parameters]
     allowed = tuple(dtype for dtype in allowed if fixed[0] is None or dtype is fixed[0])
     float64 = any(dtype is not None and needs_float64(dtype) for dtype in fixed)
-    op = registry.Op(name, kernel, host, allowed, uses_float64=float64)
+    op = registry.Implementation(name, kernel, host, allowed, uses_float64=float64)
     holder = registry.all_ops().get(name)  # so no op of ours can come later, and take the name back
     if holder and (name in _RESERVED or isinstance(holder.native, Kernel)):
         raise ValueError(f"register_op: there is already an op called {name!r}")
@@ -73,9 +74,9 @@ def register_op(
         registry.require_dtype(op, used[0], parameters[0].name)
         if registry.must_emulate(op, used[0], context.device, any(map(needs_float64, used))):
             assert host
-            dispatch.emulate(host, binding.checked(program, arguments), written, {})
+            execution.emulate(host, binding.checked(program, arguments), written, {})
         else:
             kernel(*arguments, **launch)
 
     call.__name__ = call.__qualname__ = name
-    return call
+    return unscheduled_op(call)

@@ -2,37 +2,30 @@
 
 import numpy as np
 
-from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.formula import Formula, Kind, Loop, operation, promote
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import require_dtype
-from gpuhal.ops.activation_formulas import RELU
-from gpuhal.ops.activations import checked_bounds
-from gpuhal.ops.elementwise.choosing import clipping
+from gpuhal.arrays.ufunc import Ufunc
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.expressions.rows import Row
+from gpuhal.ops.activations import RELU, checked_bounds, relu_on_host
+from gpuhal.ops.elementwise.choosing import CLIPPED, clip_on_host
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, HostArray
-from gpuhal.runtime.view import writable_view
 
 
 def _add_on_host(x: HostArray, other: HostArray, alpha: HostArray, scaled: HostArray) -> object:
     return x + (alpha * other if scaled else other)
 
 
-def _adding(x: Kind, other: Kind, *_: Kind) -> Loop:
-    dtype = promote(x, other)
-    # Multiplying by a complex 1 is not harmless: it turns an infinity into NaN.
-    code = "out = hal_add(T, x, scaled ? hal_mul(T, alpha, other) : other);"
-    return Loop((dtype, dtype, dtypes.wide(dtype), BOOL), dtype, code, _add_on_host)
+# Multiplying by a complex 1 is not harmless: it turns an infinity into NaN.
+_ADDED = "hal_add(T, x, scaled ? hal_mul(T, alpha, other) : other)"
+_ADD = Ufunc(Row("add_", "T x, T other, W alpha, b8 scaled", _ADDED, _add_on_host))
+_RELU = Ufunc(Row("relu_", "T x", {"iuf": RELU}, relu_on_host))
+_CLAMP = Ufunc(Row("clamp_", "T x, T min, T max", {"iuf": CLIPPED}, clip_on_host))
 
 
-_ADD = Formula(operation("add_", "biufc"), "x, other, alpha, scaled", _adding)
-_RELU = Formula(operation("relu_", "iuf"), "x", lambda x: RELU.loop([x]))
-_CLAMP = Formula(operation("clamp_", "iuf"), "x, low, high", clipping)
-
-
-@remembered
+@op(scalars=("other",))
 def add_(x: Array, other: Readable, alpha: complex = 1) -> Array:
     """Add `alpha * other` to `x`, and return `x`. `other` broadcasts, and casts `same_kind`.
 
@@ -41,7 +34,7 @@ def add_(x: Array, other: Readable, alpha: complex = 1) -> Array:
     >>> ops.add_(gh.asarray([1, 2]), [10, 20], alpha=2).numpy()
     array([21, 42])
     """
-    target = writable_view(x, "add_: x")
+    target = operands.writable(x, "add_: x")
     operands.context_for("add_", x, other)
     addend = operands.source_like(other, target.dtype, "add_: other")
     layout.require_broadcast(addend.shape, target.shape, "add_: other")
@@ -57,18 +50,19 @@ def add_(x: Array, other: Readable, alpha: complex = 1) -> Array:
     return _ADD.into(x, x, checked, factor.item(), bool(alpha != 1))
 
 
-@remembered
+@op
 def relu_(x: Array) -> Array:
     """Replace `x` by `max(x, 0)`, and return it.
 
     >>> ops.relu_(gh.asarray([-1, 2])).numpy()
     array([0, 2])
     """
-    require_dtype(_RELU.op, writable_view(x, "relu_: x").dtype, "x")
-    return _RELU.apply(x, x)
+    operands.writable(x, "relu_: x")
+    _RELU(x, out=x)
+    return x
 
 
-@remembered
+@op(scalars=("min", "max"))
 def clamp_(x: Array, min: Readable = None, max: Readable = None) -> Array:
     """Raise `x` to `min`, then lower it to `max`, and return it. NaN stays NaN.
 
@@ -77,7 +71,7 @@ def clamp_(x: Array, min: Readable = None, max: Readable = None) -> Array:
     >>> ops.clamp_(gh.asarray([1, 5, 9]), max=6).numpy()
     array([1, 5, 6])
     """
-    target = writable_view(x, "clamp_: x")
+    target = operands.writable(x, "clamp_: x")
     operands.context_for("clamp_", x, min, max)
-    limits = checked_bounds(_CLAMP.op, target.shape, target.dtype, min, max)
+    limits = checked_bounds("clamp_", "iuf", target.shape, target.dtype, min, max)
     return _CLAMP.into(x, x, *limits)

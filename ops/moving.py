@@ -4,21 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.formula import Formula, Traced, described, operation
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.arrays.ufunc import Ufunc
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op
+from gpuhal.dispatch.operands import Readable, Traced, described
+from gpuhal.dispatch.registry import Implementation, register
+from gpuhal.dispatch.scalars import unwrapped
 from gpuhal.engines import elementwise
-from gpuhal.ops.elementwise.choosing import choice
+from gpuhal.expressions.rows import Row
+from gpuhal.ops.elementwise import headers
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import BOOL, PYTHON_SCALARS
 
-_SNAPSHOT = register(Op("snapshot", elementwise.copy, np.copyto, moves=True))
+_SNAPSHOT = register(Implementation("snapshot", elementwise.copy, np.copyto, moves=True))
 
 
-@remembered
+@op
 def snapshot(x: Readable, *, out: Array | None = None) -> Array:
     """Return a contiguous copy of `x` that later writes to `x` do not change.
 
@@ -32,15 +35,24 @@ def snapshot(x: Readable, *, out: Array | None = None) -> Array:
     source = operands.source(x, "snapshot: x")
     dtype = operands.dtype_of(source)
     target = operands.output(out, context, source.shape, dtype, "snapshot")
-    value = operands.elementwise_operand(source, context, dtype)
-    dispatch.run(_SNAPSHOT, dtype, (target,), (value,), True)
+    value = casting.for_kernel(source, dtype, context)
+    execution.run(_SNAPSHOT, dtype, (target,), (value,), True)
     return result(out, target)
 
 
-_SELECT = Formula(operation("select", "biufc", moves=True), "cond, x, y", choice)
+_SELECT = Ufunc(
+    Row(
+        "select",
+        "b8 cond, T x, T y",
+        "CHOOSE(T)(cond, x, y)",
+        np.where,
+        headers=headers.SELECT,
+        raw=True,
+    )
+)
 
 
-@remembered
+@op(scalars=("x", "y"))
 def select(
     cond: Readable, x: Readable, y: Readable, *, leading: bool = False, out: Array | None = None
 ) -> Array:
@@ -60,11 +72,13 @@ def select(
         mask = np.empty(0, BOOL)
     if leading:
         shapes = [
-            () if type(value) in PYTHON_SCALARS else described(value, f"select: {name}").shape
+            ()
+            if type(unwrapped(value)) in PYTHON_SCALARS
+            else described(value, f"select: {name}").shape
             for name, value in (("x", x), ("y", y))
         ]
         mask = _over_rows(mask, layout.broadcast_shape("select", x=shapes[0], y=shapes[1]))
-    return _SELECT.apply(out, mask, x, y)
+    return _SELECT(mask, x, y, out=out)
 
 
 def _over_rows(mask: Any, shape: tuple[int, ...]) -> Any:

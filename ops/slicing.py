@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, result, wrap
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import HostArray
@@ -17,6 +19,7 @@ from gpuhal.runtime.view import ShapeLike, View, checked_shape
 Key = tuple[Any, ...]
 
 
+@unscheduled_op
 def strided_slice(
     x: Readable,
     begin: Readable,
@@ -41,10 +44,11 @@ def strided_slice(
     op = "strided_slice"
     masks = begin_mask, end_mask, ellipsis_mask, new_axis_mask, shrink_axis_mask
     key = _key(op, begin, end, strides, masks)
-    view = operands.on_device(operands.source(x, f"{op}: x"), operands.context_for(op, x))
+    view = operands.view(x, operands.context_for(op, x), f"{op}: x")
     return wrap(layout.index(view, key, op))
 
 
+@unscheduled_op
 def strided_slice_grad(
     shape: ShapeLike,
     dy: Readable,
@@ -74,7 +78,7 @@ def strided_slice_grad(
     target = operands.output(out, context, extents, dtype, op)
     if (sliced := layout.index(target, key, op).shape) != gradient.shape:
         raise ValueError(f"{op}: dy has shape {gradient.shape}, and the slice has {sliced}")
-    dispatch.run(_GRAD, dtype, (target,), (operands.on_device(gradient, context),), True, key=key)
+    execution.run(_GRAD, dtype, (target,), (operands.on_device(gradient, context),), True, key=key)
     return result(out, target)
 
 
@@ -114,5 +118,7 @@ def _grad_on_host(dx: HostArray, dy: HostArray, *, key: Key) -> None:
     dx[key] = dy
 
 
-register(Op("strided_slice", layout.index, None, moves=True))  # a view runs nothing, anywhere
-_GRAD = register(Op("strided_slice_grad", _grad, _grad_on_host, moves=True))
+register(
+    Implementation("strided_slice", layout.index, None, moves=True)
+)  # a view runs nothing, anywhere
+_GRAD = register(Implementation("strided_slice_grad", _grad, _grad_on_host, moves=True))

@@ -4,12 +4,14 @@ import os
 import subprocess
 import sys
 import textwrap
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from hypothesis import strategies as st
 
 import gpuhal as gh
+from gpuhal.runtime.activity import observing_every_thread
 
 ROOT = Path(__file__).parent.parent
 DTYPES = [
@@ -57,6 +59,19 @@ def assert_same_bits(got, want):
 def assert_equal(got, want):
     """Equal values, shape and dtype. NaNs are equal whatever their bits."""
     np.testing.assert_array_equal(to_host(got), np.asarray(want), strict=True)
+
+
+class _LaunchList(list):
+    def observe(self, step, queue):
+        if step.kernel:
+            self.append(step)
+
+
+@contextmanager
+def launches():
+    """Give a list that gains the step of each launch within the block."""
+    with observing_every_thread(noted := _LaunchList()):
+        yield noted
 
 
 class Guarded:

@@ -43,7 +43,7 @@ def test_an_op_loads_only_its_own_family(device):
     code = """
 x = gh.asarray(np.float32([-1, 2]))
 assert (x + x).numpy().tolist() == [-2, 4]
-assert loaded("gpuhal.ops.") == {"elementwise"} and "plans" not in loaded("gpuhal.")
+assert loaded("gpuhal.ops.") == {"elementwise"} and "transforms" not in loaded("gpuhal.")
 """
     passes(code, device=device)
 
@@ -93,7 +93,7 @@ import importlib, pkgutil
 from gpuhal import lazy
 
 lazy._importing = None
-for name in "ops", "plans", "interop", "arrays", "kernel", "runtime":
+for name in "ops numpy interop transforms arrays engines dispatch kernels runtime".split():
     top = importlib.import_module(f"gpuhal.{name}")
     for module in pkgutil.walk_packages(top.__path__, f"gpuhal.{name}."):
         importlib.import_module(module.name)
@@ -183,7 +183,8 @@ names = [(module, name) for module in (gh, gh.ops) for name in module.__all__]
 def use(seed):
     start.wait()
     if seed < 3:  # as an import statement or a pickled function does
-        importlib.import_module("gpuhal." + ["random", "ops.sorting.sets", "plans.replay"][seed])
+        direct = "random", "ops.sorting.sets", "transforms.plans.replay"
+        importlib.import_module(f"gpuhal.{direct[seed]}")
     return {pair: id(getattr(*pair)) for pair in random.Random(seed).sample(names, len(names))}
 
 first, *others = ThreadPoolExecutor(8).map(use, range(8))
@@ -201,7 +202,7 @@ importing, forking = threading.Event(), threading.Event()
 
 class Pause:
     def find_spec(self, name, *_):
-        if name == "gpuhal.ops.elementwise.formulas":
+        if name == "gpuhal.ops.elementwise.power":
             importing.set(), forking.wait()
 
 sys.meta_path.insert(0, Pause())
@@ -225,7 +226,7 @@ from gpuhal.dispatch import registry
 class Interrupting(dict):
     def __setitem__(self, name, op):
         super().__setitem__(name, op)
-        if name == "exp":
+        if name == "divide":
             registry.OPS = dict(self)
             raise KeyboardInterrupt
 
@@ -234,5 +235,5 @@ try:
     gh.add
     sys.exit("nothing was interrupted")
 except KeyboardInterrupt:
-    assert gh.add.__name__ == "add" and "tanh" in registry.OPS
+    assert gh.add.__name__ == "add" and "minimum" in registry.OPS
 """)

@@ -10,28 +10,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, operands
-from gpuhal.arrays.dispatch import remembered
+from gpuhal.arrays import casting
 from gpuhal.arrays.exchange import Exchange
 from gpuhal.arrays.host_access import HostAccess
 from gpuhal.arrays.methods import Methods
 from gpuhal.arrays.operators import InPlaceOperators
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import methods_as_ops, op
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, layout, selection, transfer
 from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.stream import Stream
-from gpuhal.runtime.view import (
-    View,
-    allocate,
-    checked_shape,
-    common_context,
-    writable_view,
-)
+from gpuhal.runtime.view import View, allocate, checked_shape
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
+@methods_as_ops
 class Array(HostAccess, Exchange, Methods, InPlaceOperators):
     """A strided array on a device. Make one with `gh.asarray`, `gh.empty` and their kin.
 
@@ -104,8 +100,8 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         if not layout.is_basic(key):
             FUNCTIONS["setitem"](self, key, value)
             return
-        common_context("Array assignment", self, value)
-        target = layout.index(writable_view(self, "Array assignment: the target"), key)
+        operands.common_context("Array assignment", self, value)
+        target = layout.index(operands.writable(self, "Array assignment: the target"), key)
         if isinstance(value, Array) and _same(value._view, target):
             return  # the end of `x[key] += y`
         _assign(wrap(target), value)
@@ -194,7 +190,7 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         return self.astype(self.dtype)
 
 
-@remembered
+@op(name="setitem", scalars=("value",))
 def _assign(array: Array, value: operands.Readable) -> None:
     target, what = array._view, "Array assignment: the value"
     checked = operands.assigned(value, target.dtype, what)
@@ -203,10 +199,10 @@ def _assign(array: Array, value: operands.Readable) -> None:
     if not isinstance(checked, View) and checked.size == target.size and target.contiguous:
         transfer.write(target, checked)
     else:
-        casting.assign(target, operands.elementwise_operand(checked, target.context, target.dtype))
+        casting.assign(target, casting.for_kernel(checked, target.dtype, target.context))
 
 
-@remembered
+@op(name="astype")
 def _converted(x: Array, dtype: dtypes.DType) -> Array:
     made = allocate(x._view.context, x.shape, dtype)
     casting.assign(made, x._view)

@@ -1,11 +1,15 @@
 """`astype`, and the casts that other ops make of their operands."""
 
+from typing import Any
+
 import numpy as np
 
-from gpuhal.arrays import dispatch
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.arrays import execution
+from gpuhal.dispatch.operands import Source
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, transfer
+from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import View, allocate
 
@@ -26,7 +30,7 @@ def cast_on_host(out: HostArray, x: HostArray | np.generic) -> None:
     np.copyto(out, limits.min, where=low)
 
 
-_ASTYPE = register(Op("astype", elementwise.copy, cast_on_host))
+_ASTYPE = register(Implementation("astype", elementwise.copy, cast_on_host))
 
 
 def assign(target: View, value: elementwise.Operand) -> None:
@@ -35,13 +39,35 @@ def assign(target: View, value: elementwise.Operand) -> None:
         elementwise.copy(target, value)
     else:
         hardest = value.dtype if dtypes.needs_float64(value.dtype) else target.dtype
-        dispatch.run(_ASTYPE, hardest, (target,), (value,))
+        execution.run(_ASTYPE, hardest, (target,), (value,))
 
 
-def converted(view: View, dtype: DType) -> View:
-    """Return the view if it has the dtype, else a contiguous copy that has."""
-    if view.dtype is dtype:
-        return view
-    result = allocate(view.context, view.shape, dtype)
-    assign(result, view)
+def converted(checked: Source, dtype: DType) -> Source:
+    """Return a source in a dtype, cast where it is. A view that is cast is contiguous."""
+    if isinstance(checked, View):
+        return on_device(checked, checked.context, dtype)
+    return checked.astype(dtype, copy=False)
+
+
+def on_device(checked: Source, context: Context, dtype: DType) -> View:
+    """Return a source as a view of a dtype: itself if it is one, and else a contiguous copy."""
+    if not isinstance(checked, View):
+        return transfer.from_host(context, checked, dtype)
+    if checked.dtype is dtype:
+        return checked
+    result = allocate(context, checked.shape, dtype)
+    assign(result, checked)
     return result
+
+
+def for_kernel(checked: Source, dtype: DType, context: Context) -> elementwise.Operand:
+    """Return a source for the elementwise engine, which casts device arrays as it reads them."""
+    if isinstance(checked, View):
+        # If the op itself needs no float64 and the device has none, only the cast is emulated.
+        lacking = dtypes.needs_float64(checked.dtype) and not context.capabilities.float64
+        emulated = lacking and not dtypes.needs_float64(dtype)
+        return on_device(checked, context, dtype) if emulated else checked
+    if checked.ndim:
+        return transfer.from_host(context, checked, dtype)
+    scalar: Any = checked.astype(dtype, copy=False)
+    return scalar.flat[0] if isinstance(scalar, np.ndarray) else scalar  # type: ignore[no-any-return]

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, foreign, operands
+from gpuhal.arrays import casting, foreign
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.dispatch import remembered
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op, unscheduled_op
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, layout, selection
@@ -18,6 +19,7 @@ from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import ShapeLike, View, allocate, checked_shape
 
 
+@unscheduled_op
 def asarray(
     obj: Any,
     /,
@@ -61,6 +63,7 @@ def _are_arrays_on_one_device(obj: object) -> bool:
     return all(isinstance(x, Array) and x.device is obj[0].device for x in obj)
 
 
+@unscheduled_op
 def array(
     obj: Any,
     /,
@@ -81,11 +84,7 @@ def array(
 def on_common_device(op: str, x: Any, *others: object) -> Array:
     """Return an op's operand as an array, uploading host data to the device of the others."""
     context = operands.context_for(op, x, *others)
-    return (
-        x
-        if isinstance(x, Array)
-        else wrap(operands.on_device(operands.source(x, f"{op}: x"), context))
-    )
+    return x if isinstance(x, Array) else wrap(operands.view(x, context, f"{op}: x"))
 
 
 def _host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
@@ -124,12 +123,13 @@ def _new(op: str, shape: ShapeLike, dtype: DTypeLike | None, device: DeviceLike)
     return allocate(context_of(selection.device(device)), extents, kind)
 
 
-@remembered
+@op(name="full")
 def _filled(x: Array, value: int) -> Array:
     elementwise.copy(x._view, x.dtype.type(value))
     return x
 
 
+@unscheduled_op
 def empty(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Array:
     """Return an uninitialised array, by default of float64.
 
@@ -139,6 +139,7 @@ def empty(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike =
     return wrap(_new("empty", shape, dtype, device))
 
 
+@unscheduled_op
 def zeros(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Array:
     """Return an array of zeros, by default of float64.
 
@@ -148,6 +149,7 @@ def zeros(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike =
     return _filled(wrap(_new("zeros", shape, dtype, device)), 0)
 
 
+@unscheduled_op
 def ones(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Array:
     """Return an array of ones, by default of float64.
 
@@ -157,6 +159,7 @@ def ones(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike = 
     return _filled(wrap(_new("ones", shape, dtype, device)), 1)
 
 
+@unscheduled_op
 def full(
     shape: ShapeLike, fill_value: Any, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Array:
@@ -174,10 +177,11 @@ def full(
     value = operands.source(fill_value, what)
     view = _new("full", shape, value.dtype if dtype is None else dtype, device)
     layout.require_broadcast(value.shape, view.shape, what)
-    elementwise.copy(view, operands.elementwise_operand(value, view.context, view.dtype))
+    elementwise.copy(view, casting.for_kernel(value, view.dtype, view.context))
     return wrap(view)
 
 
+@unscheduled_op
 def broadcast_to(x: Array, /, shape: ShapeLike) -> Array:
     """Return a read-only view that repeats `x` to fill a shape.
 
@@ -189,6 +193,7 @@ def broadcast_to(x: Array, /, shape: ShapeLike) -> Array:
     return wrap(layout.broadcast(view, extents))
 
 
+@unscheduled_op
 def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
     """Return a view with the axes in another order.
 

@@ -7,9 +7,9 @@ from gpuhal.engines import elementwise
 from gpuhal.hal import Sharing, Window
 from gpuhal.hal.sharing import ADDRESSES, DL_CPU, DL_CUDA, DL_OPENCL
 from gpuhal.runtime import dlpack, pickles, sharing
+from gpuhal.runtime.activity import refuse_if_recording
 from gpuhal.runtime.sharing import CopyNeededError
 from gpuhal.runtime.view import DeviceArray, View
-from gpuhal.runtime.watchers import refuse_if_recording
 
 _HOST = DL_CPU, 0
 _LENDS = "hands memory to another library"

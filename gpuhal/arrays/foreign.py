@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import operands
+from gpuhal.dispatch import operands
 from gpuhal.engines import elementwise
 from gpuhal.hal import PlatformUnavailableError, Sharing, Window
 from gpuhal.hal.sharing import ADDRESSES, DL_CPU, DL_CUDA, DL_OPENCL, DL_ROCM
 from gpuhal.runtime import dlpack, dtypes, platforms, selection, sharing
+from gpuhal.runtime.activity import refuse_if_recording
 from gpuhal.runtime.device import Context, Device, context_of
 from gpuhal.runtime.dtypes import UINT8, HostArray
 from gpuhal.runtime.sharing import CopyNeededError
 from gpuhal.runtime.view import View, allocate, checked_shape, dense_strides
-from gpuhal.runtime.watchers import refuse_if_recording
 
 BORROWS = "takes another library's memory"
 _ON_HOST = DL_CPU, 3, 11  # plain, and pinned by CUDA or by ROCm

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import host, operands, printing
+from gpuhal.arrays import host, printing
 from gpuhal.arrays.attributes import Attributes
-from gpuhal.runtime import dtypes, watchers
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import methods_as_ops
+from gpuhal.runtime import activity, dtypes
 from gpuhal.runtime.dtypes import HostArray
 from gpuhal.runtime.stream import Event
-from gpuhal.runtime.view import DeviceArray, View, writable_view
+from gpuhal.runtime.view import DeviceArray, View
 
 
+@methods_as_ops
 class HostAccess(Attributes):
     """A base of `Array`."""
 
@@ -45,7 +48,7 @@ class HostAccess(Attributes):
         >>> x = gh.empty(2, "float32")
         >>> x.upload(np.array([1, 2], "float32")).synchronize()
         """
-        target = writable_view(self, "upload: the array")
+        target = operands.writable(self, "upload: the array")
         if isinstance(host_array, DeviceArray):
             raise TypeError("upload: expected a host array, got a gh.Array; assign it instead")
         checked = operands.source_like(host_array, self.dtype, "upload")
@@ -108,7 +111,7 @@ class HostAccess(Attributes):
 
     def __repr__(self) -> str:
         # While a plan is recorded there are no values, and a debugger must not fail for that.
-        shown = not watchers.recording()
+        shown = not activity.recording()
         values = printing.text(self._view, ", ", "Array(") if shown else "..."
         hidden = "..." in values or (not self.size and self.ndim > 1)
         shape = f"shape={self.shape}, " * hidden

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuhal.arrays.attributes import Attributes
+from gpuhal.dispatch.op import methods_as_ops
 from gpuhal.dispatch.registry import FUNCTIONS
 
 Axes = int | Sequence[int] | None
 
 
+@methods_as_ops
 class Methods(Attributes):
     """A base of `Array`. Arguments are NumPy's, and `out` has exactly the result's dtype."""
 

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from gpuhal.dispatch.registry import FUNCTIONS
+from gpuhal.dispatch.registry import FUNCTIONS, ufunc_of
 from gpuhal.runtime.view import DeviceArray
 
 _Self = TypeVar("_Self")
@@ -59,7 +59,7 @@ def _in_place(name: str) -> Callable[[_Self, Any], _Self]:
         if type(other) is not type(self) and not _understood(other):
             # With NotImplemented, Python would bind the name to the other type's result.
             raise TypeError(f"{name}: cannot update an Array in place by a {type(other).__name__}")
-        FUNCTIONS["into"](name, self, self, other)
+        ufunc_of(name).into(self, self, other)
         return self
 
     return in_place

@@ -1,15 +1,17 @@
 """Checking the arguments that users give a kernel, and turning them into a launch's."""
 
 from collections.abc import Sequence
-from itertools import combinations
+from functools import partial
 from typing import Any
 
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.scalars import converted
 from gpuhal.kernels.program import Program
 from gpuhal.kernels.signature import Parameter
 from gpuhal.runtime import dtypes, transfer
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
-from gpuhal.runtime.view import DeviceArray, View, allocate, writable_view
+from gpuhal.runtime.view import DeviceArray, View, allocate
 
 
 def checked(program: Program, arguments: Sequence[Any]) -> list[Any]:
@@ -25,7 +27,7 @@ def checked(program: Program, arguments: Sequence[Any]) -> list[Any]:
                 raise ValueError(f"{what}: expected {length} values, got shape {table.shape}")
             values.append(table)
         else:
-            values.append(dtypes.scalar(value, dtype, what))
+            values.append(converted(value, partial(dtypes.scalar, dtype=dtype, what=what)))
     return values
 
 
@@ -35,9 +37,8 @@ def bind(
     """Return the views and the scalars of a launch. Host data is uploaded."""
     pairs = list(zip(program.signature.parameters, checked(program, arguments), strict=True))
     written = [value for parameter, value in pairs if parameter.written]
-    for first, second in combinations(written, 2):
-        same = (first.offset, first.strides) == (second.offset, second.strides)
-        if not same and first.overlaps(second):
+    for a, b in operands.overlapping(written):
+        if (written[a].offset, written[a].strides) != (written[b].offset, written[b].strides):
             raise ValueError(
                 f"{program.signature.name}: two arrays that it may write overlap in part, so "
                 "threads would race; if one is only read, declare it const"
@@ -47,7 +48,7 @@ def bind(
     for parameter, value in pairs:
         if not parameter.pointer:
             whole = value.dtype.kind in "iu" and not parameter.length
-            scalars.append(int(value) if whole else value.tobytes())
+            scalars.append(converted(value, int) if whole else value.tobytes())
         elif not isinstance(value, View):
             views.append(transfer.from_host(context, value, program.dtype_of(parameter)))
         elif not parameter.written and any(map(value.overlaps, written)):
@@ -59,7 +60,7 @@ def bind(
 
 def _array(parameter: Parameter, value: object, dtype: DType, what: str) -> Any:
     if parameter.written:
-        view = writable_view(value, what)
+        view = operands.writable(value, what)
     elif isinstance(value, DeviceArray):
         view = value._view
     else:

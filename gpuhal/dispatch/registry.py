@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, get_args
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuhal import lazy
+from gpuhal.expressions.rows import Row
 from gpuhal.hal import UnsupportedError
 from gpuhal.runtime import dtypes, selection
 from gpuhal.runtime.device import Device
@@ -35,10 +38,11 @@ class Support:
 
 
 @dataclass(frozen=True, eq=False)
-class Op:
-    """An op's two implementations. Each takes the outputs, the inputs and then any keywords.
+class Implementation:
+    """An op's work on a device, and the same on the host.
 
-    `native` gets views where `host` gets NumPy arrays, and both write into the outputs.
+    Each takes the outputs, the inputs and then any keywords, and writes into the outputs. `native`
+    gets views where `host` gets NumPy arrays.
     """
 
     name: str
@@ -51,22 +55,32 @@ class Op:
     """It reads its outputs too."""
     uses_float64: bool = False
     """It computes in float64 whatever the dtype."""
-    computes_in: Callable[[DType], DType] | None = None
-    """The dtype that it computes in for an operand's, if that can be another."""
+    dense: bool = False
+    """`native` needs contiguous views, of which no input overlaps an output."""
+    row: Row | None = None
+    """An elementwise op's row, which knows its dtypes."""
+
+    @property
+    def accepted(self) -> tuple[DType, ...]:
+        """The dtypes for which it is defined."""
+        return self.row.dtypes if self.row else self.dtypes
 
 
+_NUMPY_ONLY = "gpuhal.ops.elementwise.numpy_only"
 # What operators, methods and NumPy's protocols call, besides the namespace's own functions.
 _HOMES: dict[str, lazy.Home] = {
     "at": ("gpuhal.ops.indexing.advanced", "at"),
     "gather": ("gpuhal.ops.indexing.gather", "gather"),
     "getitem": ("gpuhal.ops.indexing.advanced", "getitem"),
-    "into": ("gpuhal.ops.elementwise.formulas", "into"),
     "numpy.dot": ("gpuhal.numpy.composed", "dot"),
     "numpy.function": ("gpuhal.numpy.functions", "apply"),
     "numpy.round": ("gpuhal.numpy.composed", "round"),
     "numpy.ufunc": ("gpuhal.numpy.ufuncs", "apply"),
     "setitem": ("gpuhal.ops.indexing.advanced", "setitem"),
     "snapshot": ("gpuhal.ops.moving", "snapshot"),
+    **{name: (_NUMPY_ONLY, name) for name in ("cbrt", "exp2", "fabs", "fmax", "fmin", "rint")},
+    **dict.fromkeys(("deg2rad", "radians"), (_NUMPY_ONLY, "deg2rad")),
+    **dict.fromkeys(("rad2deg", "degrees"), (_NUMPY_ONLY, "rad2deg")),
 } | {name: home for name, home in lazy.NAMESPACES["gpuhal"].homes.items() if home[0] != "gpuhal"}
 
 
@@ -80,40 +94,49 @@ class _Functions(dict[str, Callable[..., Any]]):
         return name in _HOMES or super().__contains__(name)
 
 
-OPS: dict[str, Op] = {}
+OPS: dict[str, Implementation] = {}
 """The ops that have been imported so far; see `all_ops`."""
 FUNCTIONS = _Functions()
 """The namespace's functions by name, which is how the layers below the ops reach them."""
 _NATIVE = Support("native", "it runs on the device")
-_warned: set[tuple[Op, DType, Device]] = set()
+_warned: set[tuple[Implementation, DType, Device]] = set()
 
 
-def register(op: Op) -> Op:
+def register(op: Implementation) -> Implementation:
     """Enter an op. It may be there already, from an import that Ctrl-C cut short."""
     OPS[op.name] = op
     return op
 
 
-def all_ops() -> dict[str, Op]:
+def all_ops() -> dict[str, Implementation]:
     """Return `OPS`, with every family imported."""
     lazy.load_all()
+    lazy.fetch(*_HOMES["cbrt"])  # no namespace has the names of this module
     return OPS
 
 
-def require_dtype(op: Op, dtype: DType, argument: str) -> None:
+@cache
+def ufunc_of(name: str) -> Any:
+    """Return the `gpuhal.arrays.ufunc.Ufunc` behind the elementwise function of this name."""
+    return FUNCTIONS[name].ufunc  # type: ignore[attr-defined]
+
+
+@cache
+def ufunc_names() -> dict[np.ufunc, str]:
+    """Return the name in `FUNCTIONS` of each of NumPy's elementwise ufuncs that we have."""
+    found = ((vars(np).get(name), name) for name in _HOMES)
+    return {each: name for each, name in found if isinstance(each, np.ufunc) and not each.signature}
+
+
+def require_dtype(op: Implementation, dtype: DType, argument: str) -> None:
     """Refuse a dtype that the op is not defined for."""
-    if dtype not in op.dtypes:
-        raise TypeError(f"{op.name}: {argument} is {dtype}, and {_accepts(op)}")
+    dtypes.require_among(op.accepted, dtype, f"{op.name}: {argument}")
 
 
-def _accepts(op: Op) -> str:
-    return f"the op is defined for {', '.join(map(str, op.dtypes))}"
-
-
-def resolve(op: Op, dtype: DType, device: Device, float64: bool) -> Support:
+def resolve(op: Implementation, dtype: DType, device: Device, float64: bool) -> Support:
     """Decide how a call runs. `float64` says that it does arithmetic in float64."""
-    if dtype not in op.dtypes:
-        return Support("unsupported", _accepts(op))
+    if dtype not in op.accepted:
+        return Support("unsupported", f"the op is defined for {', '.join(map(str, op.accepted))}")
     mode = _MODE.get()
     if float64 and not device.capabilities.float64:
         cause = f"{device.spec} ({device.name}) has no float64"
@@ -127,7 +150,7 @@ def resolve(op: Op, dtype: DType, device: Device, float64: bool) -> Support:
     return _NATIVE
 
 
-def must_emulate(op: Op, dtype: DType, device: Device, float64: bool) -> bool:
+def must_emulate(op: Implementation, dtype: DType, device: Device, float64: bool) -> bool:
     """Resolve a call that is about to run: raise if it cannot, and warn of its first emulation."""
     verdict = resolve(op, dtype, device, float64)
     if verdict is _NATIVE:
@@ -161,7 +184,7 @@ def support(op: str, dtype: DTypeLike, device: selection.DeviceLike = None) -> S
         names = ", ".join(sorted(known))
         raise ValueError(f"support: there is no op called {op!r}; there are {names}")
     entry, kind = known[op], dtypes.supported(dtype, "support")
-    inner = entry.computes_in(kind) if entry.computes_in and kind in entry.dtypes else kind
+    inner = entry.row.computes_in(kind) if entry.row and kind in entry.accepted else kind
     float64 = entry.uses_float64 or (dtypes.needs_float64(inner) and not entry.moves)
     return resolve(entry, kind, selection.device(device), float64)
 

@@ -10,16 +10,18 @@ from typing import Any, Self, SupportsIndex
 
 import numpy as np
 
-from gpuhal.dispatch import binding
+from gpuhal.dispatch import binding, operands
+from gpuhal.dispatch.op import POSITIONAL, Op
+from gpuhal.dispatch.scalars import unwrapped
 from gpuhal.hal import UnsupportedError
-from gpuhal.kernels import check, geometry, shortcuts, signature
+from gpuhal.kernels import check, geometry, signature
 from gpuhal.kernels.program import DTYPES_BY_NAME, Program
 from gpuhal.kernels.source import clean, read
 from gpuhal.kernels.variant import MOST_VARIANTS, Variant, define_text
 from gpuhal.runtime import dtypes, pickles, selection
 from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import C_NAMES, DType
-from gpuhal.runtime.view import DeviceArray, common_context
+from gpuhal.runtime.view import DeviceArray
 
 Types = tuple[tuple[str, DType], ...]
 """A dtype for each type variable that `defines` leaves open."""
@@ -81,7 +83,7 @@ class Kernel:
         self._loops = has_loop and not re.search(ids, code)
         self._one_dimensional = has_loop or "HAL_GROUP_SCRATCH" in code
         self._variant = lru_cache(MOST_VARIANTS)(self._build)
-        self._remembered = shortcuts.remembered(self._launch)
+        self._op = Op(self.name, self._launch, POSITIONAL, _classify)
 
     @property
     def name(self) -> str:
@@ -109,11 +111,10 @@ class Kernel:
         Arrays must be contiguous and of the parameter's dtype. One that is only read may be host
         data, and is copied first if it overlaps one that is written.
         """
-        self._remembered(*arguments, size, grid, block)
+        self._op.call(arguments, {"size": size, "grid": grid, "block": block})
 
-    def _launch(self, *given: Any) -> None:
-        *arguments, size, grid, block = given
-        context = common_context(self.name, *arguments) or context_of(selection.device())
+    def _launch(self, *arguments: Any, size: Any, grid: Any, block: Any) -> None:
+        context = operands.common_context(self.name, *arguments) or context_of(selection.device())
         variant = self._variant(context, self._types(arguments))
         views, scalars = binding.bind(context, variant.program, arguments)
         groups, threads = geometry.resolve(
@@ -165,7 +166,7 @@ class Kernel:
                 f"{self.name}: expected {len(parameters)} arguments ({names}), got {len(arguments)}"
             )
         found: dict[str, tuple[int, DType]] = {}
-        for parameter, value in zip(parameters, arguments, strict=True):
+        for parameter, value in zip(parameters, map(unwrapped, arguments), strict=True):
             if not parameter.generic or parameter.type in self._defines:
                 continue
             known = found.get(parameter.type)
@@ -197,6 +198,11 @@ class Kernel:
                     "float64; gh.register_op can give the kernel a host fallback"
                 )
         return Variant(program, context)
+
+
+def _classify(number: object) -> object:
+    """Return what decides a number's dtype, if no array does: its type, and for an int its size."""
+    return (int, -(2**63) <= number < 2**63) if type(number) is int else type(number)
 
 
 def _type_name(value: Any, what: str) -> str:

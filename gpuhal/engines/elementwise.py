@@ -1,207 +1,217 @@
-"""The elementwise engine: broadcasting, strides, casts, vector widths and overlap, for any op."""
+"""The elementwise engine: broadcasting, strides, casts and overlap, for any computation.
 
-from collections.abc import Sequence
+One general kernel serves every layout and size. Large arrays get kernels that are tuned to their
+layout, once those have been compiled in the background. All give the same bits.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from gpuhal.dispatch.scalars import Scalar
 from gpuhal.engines import transposing, walk
-from gpuhal.engines.elementwise_kernels import (
-    ARRAY,
-    CPU_ROW,
-    CPU_TILE,
-    SCALAR,
-    UNIFORM,
-    Kernels,
-    OperandForm,
-    gpu_pack,
-)
-from gpuhal.kernels.variant import MOST_VARIANTS
+from gpuhal.engines.elementwise_kernels import CONTIGUOUS, CPU_ROW, Kernels, Loop, kernels_of
+from gpuhal.expressions.emitter import Passing
+from gpuhal.expressions.nodes import Computation
+from gpuhal.expressions.rows import Row
+from gpuhal.hal import UnsupportedError
+from gpuhal.kernels import background
 from gpuhal.runtime import layout
-from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import Shape, View, allocate
 
-Operand = View | np.generic
+Operand = View | np.generic | Scalar
 """An array on the device, or a scalar that travels with the launch."""
 
-_Key = tuple[Context, DType, tuple[OperandForm, ...]]
-
 _CPU_GRAIN = 32768  # elements: fewer are not worth waking another core for
-_LEAST_TURNED = 1 << 18  # a smaller array stays in the cache
+_LEAST_TUNED = 8192  # on fewer elements, the general kernel takes less time than its launch
+_LEAST_TRANSPOSED = 1 << 18  # a smaller array stays in the cache
 _MOST_ROUNDS = 2**30 - 1  # counting them in 32 bits saves a GPU many instructions and registers
 
+_traced = lru_cache(4096)(Computation.trace)
 _tiling = lru_cache(1024)(walk.tile)
 _rows = lru_cache(1024)(walk.rows)
+_COPY = Row("copy", "T x", "x", raw=True)
 
 
-class Elementwise:
-    """An op given as C statements on named operands.
+def apply(row: Row, target: View, *inputs: Operand, wait: bool = True) -> bool:
+    """Store a row's function of the inputs, which broadcast to `target`, cast to its dtype.
 
-        Elementwise("lerp", "T y", "T a, T b, W t", "y = a + t * (b - a);")
-
-    An operand's type is `T` (the call's dtype), `W` (the type that `T` computes in) or a dialect
-    type. Whatever its dtype, it is cast to that type, and the code sees it widened.
-
-    `in_place` outputs are read as well. `raw` code only moves values: they are not widened, and
-    one kernel serves all dtypes of a width. `setup` runs once a thread, and sees the inputs named
-    in `constants`, which must be scalars or have one element. `header` has files of helpers.
+    Without `wait`, do so only if that needs no wait for the compiler. Return whether it was done.
     """
+    stored, result = row.as_bits([each.dtype for each in inputs], target.dtype)
+    return launch(_traced(row.name, row, tuple(stored), (result,)), (target,), inputs, wait=wait)
 
-    _turns = True
 
-    def __init__(
-        self,
-        name: str,
-        outputs: str,
-        inputs: str,
-        code: str,
-        *,
-        in_place: bool = False,
-        raw: bool = False,
-        setup: str = "",
-        constants: Sequence[str] = (),
-        header: Path | Sequence[Path] = (),
-    ) -> None:
-        self._outputs = len(outputs.split(","))
-        declared = [each.split() for each in f"{outputs},{inputs}".split(",") if each]
-        self._constant = [each[1] in constants for each in declared]
-        self._in_place = in_place
-        headers = [header] if isinstance(header, Path) else header
-        kernels = Kernels(name, declared, self._outputs, code, setup, headers, in_place, raw)
-        self._variant = lru_cache(MOST_VARIANTS)(kernels.build)
+def run(
+    name: str,
+    compute: Callable[..., Any],
+    outputs: Sequence[View],
+    inputs: Sequence[Operand],
+    *,
+    in_place: bool = False,
+) -> None:
+    """Like `apply`, for a function that calls rows and returns an expression for each output.
 
-    def __call__(self, first: View, *others: Operand, dtype: DType | None = None) -> None:
-        """Run on the outputs, which have one shape, and the inputs, which broadcast to it.
+    With `in_place`, it gets the outputs' old values before the inputs.
+    """
+    results = tuple(each.dtype for each in outputs)
+    given = (*results * in_place, *(each.dtype for each in inputs))
+    launch(_traced(name, compute, given, results), outputs, inputs)
 
-        `T` is `dtype`, or else that of the first output.
-        """
-        size = first.size
-        if not size:
-            return
-        views = [first]
-        arrays = [first]
-        scalars: list[object] = []
-        forms: list[OperandForm] = [(ARRAY, first.dtype)]
-        dense = first.contiguous
-        for slot, operand in enumerate(others, 1):
-            if not isinstance(operand, View):
-                scalars.append(operand.tobytes())
-                forms.append((SCALAR, operand.dtype))
-                continue
-            view = operand
-            is_input = slot >= self._outputs
-            uniform = is_input and view.size == 1 and (size > 1 or self._constant[slot])
-            if is_input:
-                for output in views[: self._outputs]:
-                    if view.block is output.block and (uniform or not _coincide(view, output)):
-                        view = apart_from(view, output)
-            views.append(view)
-            forms.append((UNIFORM if uniform else ARRAY, view.dtype))
-            if not uniform:
-                arrays.append(view)
-                dense = dense and view.contiguous and view.size == size
 
-        key = first.context, first.dtype if dtype is None else dtype, tuple(forms)
-        if dense and size > _CPU_GRAIN and not first.context.capabilities.cpu_shape:
-            # A GPU's strided kernel still packs those operands that are aligned.
-            if not all(walk.is_aligned(view, gpu_pack(forms)) for view in arrays):
-                flat = [view.dense((size,)) for view in arrays]
-                self._run_strided(key, views, flat, scalars, ((1,),) * len(flat))
-                return
-        elif not dense:
-            strides = tuple(
-                walk.element_strides(view, layout.broadcast_strides(view, first.shape))
-                for view in arrays
-            )
-            if turned := self._turned(first, others, arrays, strides):
-                self(first, *turned, dtype=dtype)
-                return
-            if not _merges_to_dense(first.shape, strides):
-                self._run_strided(key, views, arrays, scalars, strides)
-                return
-        self._run_contiguous(key, views, arrays, scalars)
+def launch(
+    computation: Computation, outputs: Sequence[View], inputs: Sequence[Operand], wait: bool = True
+) -> bool:
+    """Like `apply`. If the computation has more inputs, its first are the outputs' old values."""
+    first = outputs[0]
+    if not first.size:
+        return True
+    if not wait and not _is_worth_tuning(first):
+        return False
+    passing = [Passing.OUTPUT] * (len(computation.inputs) - len(inputs))
+    if first.size >= _LEAST_TRANSPOSED and not passing and wait:
+        inputs = _transposed_into(first, outputs[1:], inputs)
+    views, arrays, scalars = list(outputs), list(outputs), []
+    for operand in inputs:
+        if not isinstance(operand, View):
+            passing.append(Passing.SCALAR)
+            scalars.append(operand.tobytes())
+            continue
+        view, uniform = operand, bool(first.shape) and not operand.shape
+        for output in outputs:
+            if view.block is output.block and (uniform or not _coincide(view, output)):
+                view = apart_from(view, output)
+        passing.append(Passing.UNIFORM if uniform else Passing.ARRAY)
+        views.append(view)
+        if not uniform:
+            arrays.append(view)
+    job = _Job(kernels_of(first.context, computation, tuple(passing)), views, arrays, scalars)
+    return job.launch(wait=wait)
 
-    def _turned(
-        self, first: View, others: Sequence[Operand], arrays: list[View], strides: Sequence[Shape]
-    ) -> list[Operand] | None:
-        """Copy a large transposed input into a free `first`, and return `others` with that copy.
 
-        Reading it across its rows would take several times as long. The copy gets no memory of its
-        own, because ops in place and with `out=` promise to allocate nothing.
-        """
-        if first.size < _LEAST_TURNED or not first.contiguous or self._in_place or not self._turns:
-            return None
-        if any(isinstance(other, View) and other.block is first.block for other in others):
-            return None
-        outputs, inputs = others[: self._outputs - 1], others[self._outputs - 1 :]
-        for view, own in zip(arrays[self._outputs :], strides[self._outputs :], strict=True):
-            fits = view.shape == first.shape and view.dtype is first.dtype and view in inputs
-            if fits and transposing.suits(view, (strides[0], own)):
-                copy(first, view)
-                return [*outputs, *(first if each is view else each for each in inputs)]
-        return None
+def _is_worth_tuning(target: View) -> bool:
+    return target.size >= _LEAST_TUNED or background.mode() == "wait"
+
+
+def _transposed_into(
+    first: View, others: Sequence[View], inputs: Sequence[Operand]
+) -> Sequence[Operand]:
+    """Copy a transposed input into a free `first`, and return the inputs with that copy for it.
+
+    Reading it across its rows would take several times as long. The copy gets no memory of its
+    own, because ops in place and with `out=` promise to allocate nothing.
+    """
+    views = [each for each in inputs if isinstance(each, View)]
+    if first.contiguous and all(view.block is not first.block for view in (*others, *views)):
+        for view in views:
+            if view.shape == first.shape and transposing.try_copy(first, view):
+                return [first if each is view else each for each in inputs]
+    return inputs
+
+
+@dataclass(slots=True)
+class _Job:
+    """A kernel's operands. `views` has all its pointers, and `arrays` those that are no uniform."""
+
+    kernels: Kernels
+    views: list[View]
+    arrays: list[View]
+    scalars: list[Any]
+
+    def launch(self, *, wait: bool) -> bool:
+        first = self.arrays[0]
+        on_cpu, tuned = first.context.capabilities.cpu_shape, _is_worth_tuning(first)
+        shape, strides = _merged(first, self.arrays)
+        dense = set(strides) == {(1,)}
+        if tuned and dense and (on_cpu or first.size <= _CPU_GRAIN or self._is_aligned()):
+            done = self._contiguous(wait=False)
+        elif tuned and on_cpu and (found := _rows(shape, strides, CPU_ROW)):
+            done = self._tiled(Loop("rows", rows=found[0]), found[1], strides[0], wait=False)
+        else:
+            done = None
+        if done or (done is False and not wait):
+            return done
+        tiling = _tiling(shape, strides, self.kernels.pack(Loop("strided")), on_cpu=on_cpu)
+        try:
+            return self._tiled(Loop("strided", tiling.walk.index), tiling, strides[0], wait=wait)
+        except UnsupportedError:  # the strides of so many arrays do not fit in its arguments
+            if not dense:
+                raise
+        return self._contiguous(wait=wait)
+
+    def _is_aligned(self) -> bool:
+        pack = self.kernels.pack(CONTIGUOUS)
+        return all(walk.is_aligned(view, pack) for view in self.arrays)
 
     def _streams(self, arrays: Sequence[View]) -> bool:
         """Say whether a CPU should write past its cache, which the output would not stay in."""
+        outputs = arrays[: len(self.kernels.computation.outputs)]
         return (
-            not self._in_place
+            not self.kernels.in_place
             and sum(view.nbytes for view in arrays) > arrays[0].context.capabilities.cache_bytes
-            and all(view.offset % 16 == 0 for view in arrays[: self._outputs])
+            and all(view.offset % 16 == 0 for view in outputs)
             and all(view.block is not arrays[0].block for view in arrays[1:])
         )
 
-    def _run_contiguous(
-        self, key: _Key, views: list[View], arrays: list[View], scalars: list[object]
-    ) -> None:
-        variant, pack, in_flight = self._variant(*key)
-        size = arrays[0].size
-        if key[0].capabilities.cpu_shape:
+    def _contiguous(self, *, wait: bool) -> bool:
+        if (variant := self.kernels.variant(CONTIGUOUS, wait=wait)) is None:
+            return False
+        first = self.arrays[0]
+        size, per_round = first.size, self.kernels.pack(CONTIGUOUS) * self.kernels.in_flight()
+        rounds = min(size // per_round, _MOST_ROUNDS)
+        if first.context.capabilities.cpu_shape:
             large = size > _CPU_GRAIN
-            streams = large and self._streams(arrays)
+            streams = large and self._streams(self.arrays)
             # The hardware's prefetcher keeps memory busy for several arrays, but not for one.
-            alone = large and all(view.block is arrays[0].block for view in arrays)
-            rounds = min(size // pack, _MOST_ROUNDS) if streams or alone else 0
-            variant.over(size, _CPU_GRAIN, views, *scalars, rounds, size, streams)
+            alone = large and all(view.block is first.block for view in self.arrays)
+            rounds *= streams or alone
+            variant.over(size, _CPU_GRAIN, self.views, *self.scalars, rounds, size, streams)
         else:
-            packs = all(walk.is_aligned(view, pack) for view in arrays)
-            rounds = min(size // (pack * in_flight), _MOST_ROUNDS) if packs else 0
-            work = max(rounds, size - rounds * pack * in_flight)
-            variant.over(work, 1, views, *scalars, rounds, size, False)
+            rounds *= self._is_aligned()
+            work = max(rounds, size - rounds * per_round)
+            variant.over(work, 1, self.views, *self.scalars, rounds, size, False)
+        return True
 
-    def _run_strided(
-        self,
-        key: _Key,
-        views: list[View],
-        arrays: list[View],
-        scalars: list[object],
-        strides: tuple[Shape, ...],
-    ) -> None:
-        on_cpu = key[0].capabilities.cpu_shape
-        tile = CPU_TILE if on_cpu else gpu_pack(key[2])
-        if on_cpu and (found := _rows(arrays[0].shape, strides, CPU_ROW)):
-            tile, (rows, tiling) = CPU_ROW, found
-        else:
-            rows, tiling = None, _tiling(arrays[0].shape, strides, tile, on_cpu=on_cpu)
-        plan = tiling.walk
-        variant, _, _ = self._variant(*key, plan.index, rows)
+    def _tiled(self, loop: Loop, tiling: walk.Tiling, output_strides: Shape, *, wait: bool) -> bool:
+        if (variant := self.kernels.variant(loop, wait=wait)) is None:
+            return False
+        plan, tile = tiling.walk, CPU_ROW if loop.rows else self.kernels.pack(loop)
         grain = _CPU_GRAIN // min(tile, max(tiling.width, 16))
         tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
-        kinds = [kind for kind, _ in key[2] if kind != SCALAR]
-        for shifted in plan.launches(arrays):
-            moved = iter(shifted)
-            now = [next(moved) if k == ARRAY else v for k, v in zip(kinds, views, strict=True)]
-            if on_cpu:  # whole cache lines only: streaming part of one is very slow
-                group = rows.group if rows else 1
-                starts = [tiling.width * group, *(s for s in strides[0] if s not in (1, group))]
-                lines = tiling.steps[0] == group and not any(
-                    n * arrays[0].dtype.itemsize % 64 for n in starts
-                )
-                packed = int(lines and self._outputs == 1 and self._streams(shifted))
+        streamable = loop.rows and self._writes_whole_lines(loop.rows.group, tiling, output_strides)
+        for arrays in plan.launches(self.arrays):
+            moved = dict(zip(map(id, self.arrays), arrays, strict=True))
+            views = [moved.get(id(view), view) for view in self.views]
+            if loop.rows:
+                flags = int(bool(streamable) and self._streams(arrays))
             else:
-                packed = walk.pack_mask(tiling, shifted, tile)
-            variant.over(plan.steps, grain, now, *scalars, packed, *tables)
+                flags = walk.pack_mask(tiling, arrays, tile)
+            variant.over(plan.steps, grain, views, *self.scalars, flags, *tables)
+        return True
+
+    def _writes_whole_lines(self, group: int, tiling: walk.Tiling, strides: Shape) -> bool:
+        """Say whether the one output's rows are whole cache lines. Streaming less is very slow."""
+        starts = [tiling.width * group, *(each for each in strides if each not in (1, group))]
+        return (
+            len(self.kernels.computation.outputs) == 1
+            and tiling.steps[0] == group
+            and not any(start * self.arrays[0].dtype.itemsize % 64 for start in starts)
+        )
+
+
+def _merged(first: View, arrays: Sequence[View]) -> tuple[Shape, tuple[Shape, ...]]:
+    """Return a shape, and each array's strides over it in elements. If dense, it has one axis."""
+    if not all(view.contiguous and view.size == first.size for view in arrays):
+        strides = tuple(
+            walk.element_strides(view, layout.broadcast_strides(view, first.shape))
+            for view in arrays
+        )
+        if not _merges_to_dense(first.shape, strides):
+            return first.shape, strides
+    return (first.size,), ((1,),) * len(arrays)
 
 
 @lru_cache(1024)
@@ -219,25 +229,10 @@ def _coincide(view: View, output: View) -> bool:
     return all(n == 1 or a == b for n, (a, b) in zip(output.shape, pairs, strict=True))
 
 
-class _Copy(Elementwise):
-    _turns = False  # it is what turns them
-
-    def _run_strided(
-        self,
-        key: _Key,
-        views: list[View],
-        arrays: list[View],
-        scalars: list[object],
-        strides: tuple[Shape, ...],
-    ) -> None:
-        y, x = arrays[0], arrays[-1]
-        plain = x is not y and x.dtype is y.dtype
-        if not (plain and transposing.try_copy(y, x, strides)):
-            super()._run_strided(key, views, arrays, scalars, strides)
-
-
-copy = _Copy("copy", "T y", "T x", "y = x;", raw=True)
-"""`copy(target, source)`: broadcast, cast if the dtypes differ, and otherwise keep every bit."""
+def copy(target: View, source: Operand) -> None:
+    """Broadcast `source` into `target`. Cast it if the dtypes differ, and else keep every bit."""
+    if not (isinstance(source, View) and transposing.try_copy(target, source)):
+        apply(_COPY, target, source)
 
 
 def copied(view: View) -> View:

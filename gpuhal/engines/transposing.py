@@ -5,6 +5,7 @@ from math import prod
 
 from gpuhal.engines import walk
 from gpuhal.kernels.variant import OpKernel
+from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import bits_name
 from gpuhal.runtime.view import Shape, View
 
@@ -34,24 +35,20 @@ def _plan(shape: Shape, strides: tuple[Shape, ...], side: int) -> tuple[walk.Wal
     return walk.plan(axes, 4, narrow=False), (across.extent, down.extent, y_step, x_step)
 
 
-def _side(view: View) -> int:
-    side = 64 if view.dtype.itemsize <= 4 else 32
-    return side if view.context.capabilities.local_memory_bytes >= _ROOMY else side // 2
-
-
-def suits(source: View, strides: tuple[Shape, ...]) -> bool:
-    """Say whether a copy with these strides, the target's first, is a transposition."""
-    return _plan(source.shape, strides, _side(source)) is not None
-
-
-def try_copy(target: View, source: View, strides: tuple[Shape, ...]) -> bool:
-    """Copy elements of one dtype if this is a large transposition, and say if so."""
-    side = _side(target)
-    if target.size < _LEAST_SIZE or not (planned := _plan(target.shape, strides, side)):
+def try_copy(target: View, source: View) -> bool:
+    """Copy `source`, which broadcasts, if that is a large transposition, and say whether it was."""
+    if target.size < _LEAST_SIZE or source.dtype is not target.dtype or source.overlaps(target):
+        return False
+    side = 64 if target.dtype.itemsize <= 4 else 32
+    side //= 1 if target.context.capabilities.local_memory_bytes >= _ROOMY else 2
+    read = walk.element_strides(source, layout.broadcast_strides(source, target.shape))
+    if not (planned := _plan(target.shape, (walk.element_strides(target), read), side)):
         return False
     squares, sizes = planned
     bits = bits_name(target.dtype.itemsize)
-    kernel = _KERNEL.variant(target.context, T=bits, SIDE=side, TABLE=walk.table_length(4))
+    kernel = _KERNEL.if_ready(target.context, T=bits, SIDE=side, TABLE=walk.table_length(4))
+    if kernel is None:
+        return False
     # Only whole cache lines can be streamed at speed.
     lines = not any(n % 64 for n in target.strides if n != target.dtype.itemsize)
     streams = (

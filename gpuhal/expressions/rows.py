@@ -11,7 +11,7 @@ from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import C_NAMES, DTYPES, PYTHON_SCALARS, RAW128, DType, Kind
 
 Code = str | Mapping[str, str] | Callable[..., str]
-Headers = Sequence[HeaderGroup] | Callable[[DType], Sequence[HeaderGroup]]
+Headers = Sequence[HeaderGroup] | Callable[[DType, str], Sequence[HeaderGroup]]
 
 _NAMED = {name: dtype for dtype, name in C_NAMES.items()}
 
@@ -29,7 +29,8 @@ class Row:
     `code` is as `Function` takes it. It may be a mapping from NumPy's kinds, such as `"iu"`, to the
     code for a `T` of those, or a function of the input dtypes that returns the code. `host`
     computes the same with NumPy, and is the ufunc by default. `headers` are those that the code
-    needs, or a function of `T` that returns them. Calling a row on expressions gives a `Call`.
+    needs, or a function of `T` and the code that returns them. Calling a row on expressions gives a
+    `Call`.
     """
 
     def __init__(
@@ -66,7 +67,7 @@ class Row:
             code = self._code(*inputs) if callable(self._code) else self._code
             if not isinstance(code, str):
                 code = next(text for own, text in code.items() if dtype.kind in own)
-            headers = self._headers(dtype) if callable(self._headers) else self._headers
+            headers = self._headers(dtype, code) if callable(self._headers) else self._headers
             self._functions[key] = Function(
                 self.name, self.parameters, tuple(inputs), result, code, tuple(headers), self.raw
             )
@@ -122,7 +123,8 @@ class Row:
             types["T"] = RAW128
         elif generic:
             dtype = dtypes.promote(*(kinds[k] for k in generic))
-            names = " with ".join(self.parameters[k] for k in generic)
+            first, *others = (self.parameters[k] for k in generic)
+            names = f"{first} with {' and '.join(others)}" if others else first
             dtypes.require_among(self.dtypes, dtype, f"{self.name}: {names}")
             types |= {"T": dtype, "W": dtypes.wide(dtype), "R": dtypes.real_of(dtype)}
         return [types[own] for own in self._types]

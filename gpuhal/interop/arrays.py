@@ -5,17 +5,19 @@ from typing import Any
 
 from gpuhal.arrays import foreign
 from gpuhal.arrays.array import Array, wrap
+from gpuhal.dispatch.op import unscheduled_op
 from gpuhal.engines import elementwise
 from gpuhal.hal import Window
 from gpuhal.interop import contexts
 from gpuhal.runtime import dtypes, pickles, selection, sharing, transfer
+from gpuhal.runtime.activity import refuse_if_recording
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.sharing import CopyNeededError
 from gpuhal.runtime.view import allocate, span
-from gpuhal.runtime.watchers import refuse_if_recording
 
 
+@unscheduled_op
 def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Array:
     """Return an array over the memory of any object that has `__dlpack__`.
 
@@ -44,6 +46,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
     return found.to_device(place)
 
 
+@unscheduled_op
 def to_native(x: Array, /) -> Any:
     """Return `x` as a `cupy.ndarray` or a `pyopencl.array.Array`, with no copy.
 
@@ -64,6 +67,7 @@ def to_native(x: Array, /) -> Any:
     return shares.native_array(view.block.buffer, view.block.nbytes, window, ours)
 
 
+@unscheduled_op
 def from_native(x: Any, /) -> Array:
     """Return an array over the memory of a `cupy.ndarray` or a `pyopencl.array.Array`.
 

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from gpuhal.arrays.array import Array
+from gpuhal.dispatch import operands
 from gpuhal.runtime import selection, sharing
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.stream import Stream
-from gpuhal.runtime.view import common_context
 
 
 def native_stream(stream: Stream | None = None, /) -> Any:
@@ -46,7 +46,7 @@ def outside(*arrays: Array, stream: Any = None) -> Iterator[None]:
     for array in arrays:
         if not isinstance(array, Array):
             raise TypeError(f"outside: expected gh.Arrays, got {type(array).__name__}")
-    if (context := common_context("outside", *arrays)) is None:
+    if (context := operands.common_context("outside", *arrays)) is None:
         raise TypeError("outside: name the arrays that the other library will use")
     shares, views = sharing.required(context, "outside"), [array._view for array in arrays]
     try:

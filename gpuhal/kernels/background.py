@@ -19,8 +19,6 @@ class Counts:
 
     missing: int = 0
     """How often `if_ready` has returned None for a kernel whose compile is still to come."""
-    swaps: int = 0
-    """How often a variant's handle has been replaced by that of a quicker build."""
 
 
 counts = Counts()

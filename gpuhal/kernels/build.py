@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 from gpuhal.hal import CompileError, Compiler, DeviceError, Function, TieredCompiler
 from gpuhal.kernels import background, cache, progress, signature
 from gpuhal.kernels.program import Program
+from gpuhal.runtime.activity import timed_on_host
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.interrupts import interruptibly
 from gpuhal.runtime.process import is_forked
 from gpuhal.runtime.shutdown import awaited_at_exit
-from gpuhal.runtime.watchers import timed_on_host
 
 if TYPE_CHECKING:
     from gpuhal.kernels.worker import Job
@@ -100,7 +100,7 @@ class Build:
 
         def load(image: bytes) -> Function:
             call = partial(self.context.driver.load, image, symbol, buffer_count)
-            return self.context.with_room(lambda: awaited_at_exit(call))
+            return self.context.pool.with_room(lambda: awaited_at_exit(call))
 
         image = image or self._compile(compiler)
         try:

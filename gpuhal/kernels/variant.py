@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextvars import ContextVar
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -15,12 +14,11 @@ from gpuhal.hal import Dim3, UnsupportedError
 from gpuhal.kernels import background, signature, source
 from gpuhal.kernels.build import Build, finish_all
 from gpuhal.kernels.program import Program, group_size
-from gpuhal.runtime.block import Routine
+from gpuhal.runtime.activity import recording
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import C_NAMES
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.view import View
-from gpuhal.runtime.watchers import PROFILER, recording
 
 MOST_VARIANTS = 256
 """How many variants of one kernel stay loaded."""
@@ -43,23 +41,6 @@ _Key = tuple[object, ...]
 _loaded: WeakValueDictionary[_Key, Variant] = WeakValueDictionary()
 _quick: WeakValueDictionary[int, Variant] = WeakValueDictionary()
 _awaited: dict[_Key, Build] = {}  # what `if_ready` has asked the worker for
-
-Launch = tuple["Variant", Dim3, Dim3, Sequence[View], Sequence[Any]]
-
-
-class Launches(Protocol):
-    """A list, or the like."""
-
-    def append(self, launch: Launch, /) -> None: ...
-
-
-LAUNCHES: ContextVar[Launches | None] = ContextVar("gpuhal.launches", default=None)
-"""While this is set, each launch in this thread or task is noted in it."""
-
-
-def is_watched() -> bool:
-    """Say whether launches are being noted or timed, and so must go through `Variant.launch`."""
-    return LAUNCHES.get() is not None or PROFILER.get() is not None
 
 
 def _key(program: Program, context: Context) -> _Key:
@@ -90,10 +71,11 @@ class Variant:
         self.max_group_size = 1 if serial else most
         self.group_size = min(group_size(capabilities), self.max_group_size)
         self._context = context
-        written = tuple(each.written for each in pointers)
-        counts = tuple(passes.get(each.name, 1) for each in pointers)
-        name = program.signature.name
-        self.routine = Routine(name, function.handle, written, program.arguments()[0].pack, counts)
+        # These make it a `gpuhal.runtime.steps.LoadedKernel`.
+        self.name, self.handle = program.signature.name, function.handle
+        self.written = tuple(each.written for each in pointers)
+        self.passes = tuple(passes.get(each.name, 1) for each in pointers)
+        self.pack: Callable[..., bytes] = program.arguments()[0].pack
         self._on_cpu = capabilities.cpu_shape
         per_unit = _CHUNKS_PER_CORE if self._on_cpu else _GROUPS_PER_UNIT
         self._most_groups = min(
@@ -121,9 +103,8 @@ class Variant:
     def optimise(self) -> None:
         """Replace a quick build by the optimised one, waiting for the compiler if need be."""
         if build := self.awaited:
-            object.__setattr__(self.routine, "handle", build.load().handle)
+            self.handle = build.load().handle
             self.awaited = None
-            background.counts.swaps += 1
 
     def groups_for(self, work: int, grain: int = 1) -> int:
         """Return the groups for a `HAL_FOR` of `work` steps; a CPU's each get at least `grain`."""
@@ -161,12 +142,12 @@ class Variant:
 
         An integer parameter takes an int. Any other takes bytes: `tobytes()` of its NumPy value.
         """
-        if self.awaited:
-            pairs = zip(views, self.routine.passes, strict=True)
-            self.count_launch(sum(view.nbytes * count for view, count in pairs))
-        if (noted := LAUNCHES.get()) is not None:
-            noted.append((self, grid, block, views, scalars))
-        self._context.queue().launch(self.routine, grid, block, views, scalars)
+        self._context.queue().launch(self, grid, block, views, scalars)
+
+
+def loaded(program: Program, context: Context, passes: Mapping[str, int] = {}) -> Variant:
+    """Return a program's variant, waiting for the compiler unless one is loaded already."""
+    return _loaded.get(_key(program, context)) or Variant(program, context, passes)
 
 
 def if_ready(program: Program, context: Context, passes: Mapping[str, int] = {}) -> Variant | None:
@@ -244,8 +225,7 @@ class OpKernel:
         return Program(self._signature, texts)
 
     def _variant(self, context: Context, **defines: object) -> Variant:
-        program = self._program(defines)
-        return _loaded.get(_key(program, context)) or Variant(program, context, self._passes)
+        return loaded(self._program(defines), context, self._passes)
 
     def _if_ready(self, context: Context, **defines: object) -> Variant | None:
         return if_ready(self._program(defines), context, self._passes)

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import creation, operands
+from gpuhal.arrays import creation
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
+from gpuhal.dispatch import operands
 from gpuhal.ops.shaping import joining, patterns
 from gpuhal.runtime import layout
 

@@ -14,12 +14,12 @@ import numpy as np
 
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
+from gpuhal.dispatch import operands
 from gpuhal.dispatch.numpy_calls import lacking, normalised, parameters_of, require_known
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.numpy import arranging, composed, searching
 from gpuhal.numpy.results import accumulator, dtype_of, stored
 from gpuhal.runtime import dtypes
-from gpuhal.runtime.view import writable_view
 
 Function = Callable[..., Any]
 
@@ -91,7 +91,7 @@ def apply(
     out = optional.pop("out", None)
     require_known(function, optional, parameters_of(ours))
     if out is not None:
-        writable_view(out, f"{function.__name__}: out")
+        operands.writable(out, f"{function.__name__}: out")
         with out.device:
             return _into(out, function.__name__, ours, required, optional)
     with array.device if function.__name__ in _CREATORS else nullcontext():

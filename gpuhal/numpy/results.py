@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 
 from gpuhal.arrays.array import Array
+from gpuhal.dispatch import operands
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import DType
-from gpuhal.runtime.view import common_context, writable_view
 
 
 def stored(op: str, value: Array, out: Array | None) -> Array:
     """Return the value, or else `out` with the value cast to it `same_kind`."""
     if out is None:
         return value
-    target = writable_view(out, f"{op}: out")
-    common_context(op, value, out)
+    target = operands.writable(out, f"{op}: out")
+    operands.common_context(op, value, out)
     if target.shape != value.shape:
         raise ValueError(f"{op}: out must have shape {value.shape}, got {target.shape}")
     dtypes.require_same_kind(value.dtype, target.dtype, f"{op}: out")

@@ -9,9 +9,8 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.arrays.operators import overrides_ufuncs
 from gpuhal.dispatch.numpy_calls import is_default, lacking, require_known
-from gpuhal.dispatch.registry import FUNCTIONS
+from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names, ufunc_of
 from gpuhal.numpy.results import accumulator, dtype_of, stored
-from gpuhal.ops.elementwise.table import UFUNCS
 from gpuhal.runtime.dtypes import PYTHON_SCALARS
 
 _PRODUCTS: dict[np.ufunc, str] = {np.matmul: "matmul", np.vecdot: "vecdot"}
@@ -41,7 +40,7 @@ def _call(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -
     if ufunc.__name__ == "clip":  # a private ufunc, which a host array's `clip` method calls
         x: Any = on_common_device("clip", inputs[0], *inputs, out)
         return np.clip(x, *inputs[1:], out=out, **keywords)
-    name = UFUNCS.get(ufunc) or _PRODUCTS.get(ufunc)
+    name = ufunc_names().get(ufunc) or _PRODUCTS.get(ufunc)
     if name is None:
         raise lacking(ufunc)
     if ufunc.signature:
@@ -63,7 +62,7 @@ def _call(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -
         )
     if out is None:
         return FUNCTIONS[name](*inputs)
-    FUNCTIONS["into"](name, out, *inputs)
+    ufunc_of(name).into(out, *inputs)
     return out
 
 

@@ -7,7 +7,6 @@ from gpuhal.runtime.dtypes import UINT32
 from gpuhal.runtime.pool import Allocation
 from gpuhal.runtime.reports import Describe
 from gpuhal.runtime.view import View
-from gpuhal.runtime.watchers import LEARNER
 
 
 class Checked:
@@ -26,11 +25,7 @@ class Checked:
 
     def __enter__(self) -> View:
         block, self._offset = self._queue.open_report()
-        slot = View(self._context, Allocation(block), self._offset, (), (), UINT32, True)
-        if learner := LEARNER.get():
-            learner.check(slot, self._describe, self._outputs)
-        return slot
+        return View(self._context, Allocation(block), self._offset, (), (), UINT32, True)
 
     def __exit__(self, *_: object) -> None:
-        outputs = [view.block for view in self._outputs]
-        self._queue.close_report(self._offset, self._describe, outputs)
+        self._queue.close_report(self._offset, self._describe, self._outputs)

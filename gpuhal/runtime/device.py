@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from threading import Lock, RLock
-from typing import Self, TypeVar
+from typing import Self
 
-from gpuhal.hal import Capabilities, DeviceInfo, Error, OutOfMemoryError
+from gpuhal.hal import Capabilities, DeviceInfo, Error
 from gpuhal.runtime import pickles
+from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.memory import Memory
 from gpuhal.runtime.pinned import MOST_CACHED, PinnedPool
 from gpuhal.runtime.pool import Pool
 from gpuhal.runtime.process import holds_driver_state, refuse_if_forked
-from gpuhal.runtime.queue import Mark, Queue, wait_and_raise, wait_and_take_errors
+from gpuhal.runtime.queue import Queue, wait_and_raise, wait_and_take_errors
 from gpuhal.runtime.shutdown import finish_at_exit
-from gpuhal.runtime.watchers import RECORDING
-
-_Result = TypeVar("_Result")
+from gpuhal.runtime.timeline import Mark
 
 _MOST_ABANDONED_QUEUES = 32
 
@@ -55,7 +52,7 @@ class Context:
         """Held for each call to the driver, and by an op whose steps no other thread may split."""
         self.pool = Pool(self.driver, info.capabilities, self.lock, device.spec)
         self.pinned = PinnedPool(self.driver)
-        self.default_queue = Queue(self, 0)
+        self.default_queue = self._new_queue(0)
         self._queues = [self.default_queue]
         self.abandoned: deque[Queue] = deque()
         """Queues whose `Stream` was dropped. Their work still runs, and they get reused."""
@@ -65,17 +62,15 @@ class Context:
     def queue(self) -> Queue:
         """Return the queue for an op on this device: the current one if it is this device's."""
         refuse_if_forked()
-        if (recording := RECORDING.get()) is not None and recording.active:
-            return recording.queue_for(self)
+        if (recorder := ACTIVITY.get().recorder) is not None and recorder.active:
+            stand_in: Queue = recorder.queue_for(self)
+            return stand_in
         scope = SCOPE.get()
         return scope.queue if scope.context is self and scope.queue else self.default_queue
 
-    def with_room(self, make: Callable[[], _Result]) -> _Result:
-        """Return what takes device memory past the pool, which gives up its cache if need be."""
-        with suppress(OutOfMemoryError):
-            return make()
-        self.pool.shrink(0)
-        return make()
+    def _new_queue(self, number: int) -> Queue:
+        label = f"{self.device.spec} stream {number}"
+        return Queue(self.driver, self.capabilities, self.lock, self.pool, self.pinned, label)
 
     def spare_queue(self) -> Queue:
         """Return a queue that no stream uses."""
@@ -94,7 +89,7 @@ class Context:
         with self.lock:
             if crowded and self.abandoned:  # all hold errors that nobody has waited for
                 return self.abandoned.popleft()
-            self._queues.append(self.with_room(lambda: Queue(self, len(self._queues))))
+            self._queues.append(self.pool.with_room(lambda: self._new_queue(len(self._queues))))
             return self._queues[-1]
 
     def marks(self) -> list[Mark]:
@@ -164,7 +159,7 @@ class Device:
     def synchronize(self) -> None:
         """Wait for the work on all its streams, and raise any error that it found."""
         if self._context:
-            wait_and_raise(*self._context.marks())
+            wait_and_raise(*self._context.marks(), op="Device.synchronize")
             self._context.pinned.trim(MOST_CACHED)
 
     def __enter__(self) -> Self:

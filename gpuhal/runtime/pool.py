@@ -2,16 +2,20 @@
 
 import gc
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from threading import RLock
-from typing import Any
+from typing import Any, TypeVar
 
 from gpuhal.hal import Capabilities, Driver, OutOfMemoryError
+from gpuhal.runtime.block import Block
 from gpuhal.runtime.interrupts import interruptibly
 from gpuhal.runtime.process import refuse_if_forked
-from gpuhal.runtime.queue import Block, Mark, Queue
 from gpuhal.runtime.ranges import Ranges
 from gpuhal.runtime.sizes import readable, size_class
+from gpuhal.runtime.timeline import Mark, Timeline
+
+_Result = TypeVar("_Result")
 
 _CANDIDATES = 8  # how many free blocks of the right size to look at
 _LEAST_CACHE_BOUND = 256 << 20
@@ -69,7 +73,7 @@ class Pool:
             self._collect()
             return self._used, self._cached
 
-    def allocate(self, nbytes: int, queue: Queue) -> Allocation:
+    def allocate(self, nbytes: int, queue: Timeline) -> Allocation:
         """Return a block that `queue` can use without waiting for any other queue."""
         size = size_class(nbytes)
         with self._lock:
@@ -116,6 +120,13 @@ class Pool:
                 f"cannot allocate {readable(nbytes)} on {self._spec}: {readable(used)} is in use "
                 f"and at most {readable(max(self._ceiling() - used, 0))} is free ({error})"
             ) from error
+
+    def with_room(self, make: Callable[[], _Result]) -> _Result:
+        """Make something that takes device memory past the pool, emptying the cache if need be."""
+        with suppress(OutOfMemoryError):
+            return make()
+        self.shrink(0)
+        return make()
 
     def shrink(self, keep: int) -> None:
         """Free cached blocks until at most `keep` bytes remain, waiting for work that uses them."""
@@ -179,7 +190,7 @@ class Pool:
             self.peak = self._used
         return Allocation(block, self._returned)
 
-    def _reuse(self, size: int, queue: Queue) -> Block | None:
+    def _reuse(self, size: int, queue: Timeline) -> Block | None:
         free = self._free.get(size)
         if not free:
             return None

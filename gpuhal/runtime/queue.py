@@ -1,24 +1,26 @@
 """Giving a stream its work, after the waits that program order calls for."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from threading import RLock
+from typing import Any, Protocol
 
-from gpuhal.hal import Dim3, HostBytes
-from gpuhal.runtime.block import Block, Ready, Routine
+from gpuhal.hal import Capabilities, Dim3, Driver, HostBytes
+from gpuhal.runtime.activity import ACTIVITY, Timer, announce, refuse_if_recording, timed_by
+from gpuhal.runtime.block import Block
+from gpuhal.runtime.pinned import PinnedPool
+from gpuhal.runtime.pool import Pool
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.reports import SLOT_BYTES, Check, Describe, Reports, errors_in
-from gpuhal.runtime.timeline import Mark, Timeline, wait_and_raise, wait_and_take_errors
-from gpuhal.runtime.watchers import PROFILER, note_other_work, refuse_if_recording, timed_on_device
+from gpuhal.runtime.steps import Buffer, LoadedKernel, Slice, Step, StepKind
+from gpuhal.runtime.timeline import Mark, Timeline
 
-if TYPE_CHECKING:
-    from gpuhal.runtime.device import Context
-    from gpuhal.runtime.view import View
+Work = Callable[[Any, Sequence[Any]], None]
+"""Gives commands to a driver's stream. It gets that, and the buffers of the blocks that it uses."""
 
-__all__ = ["Block", "Mark", "Queue", "wait_and_raise", "wait_and_take_errors"]
-
+_MOST_NOTES = 16
+_UNTIMED = nullcontext()
 # A host that outruns the device is held back, since pending work takes memory.
 _TICKS_BETWEEN_MARKS = 256
 _MOST_PENDING_TICKS = 8192
@@ -28,95 +30,103 @@ _STAGING_BLOCK = 1 << 20
 _LEAST_DIRECT_BYTES = 1 << 20
 
 
+class Region(Protocol):
+    """What a queue needs of `gpuhal.runtime.view.View`."""
+
+    block: Block
+    offset: int
+
+    def distinct_bytes(self) -> int: ...
+
+
 class Queue(Timeline):
     """One native stream, as ops see it."""
 
-    def __init__(self, context: Context, number: int) -> None:
-        super().__init__(context.driver, context.lock, context.capabilities.kind)
-        self.context = context
-        self.number = number
-        """Its place among its device's queues; the default one is 0."""
-        self.pool = context.pool
+    def __init__(
+        self,
+        driver: Driver,
+        capabilities: Capabilities,
+        lock: RLock,
+        pool: Pool,
+        pinned: PinnedPool,
+        label: str,
+    ) -> None:
+        super().__init__(driver, lock, capabilities.kind, label)
+        self.pool = pool
         """Where work on this queue gets its memory."""
-        self._pinned = context.pinned
+        self._pinned = pinned
         self._paced = 0  # the tick at the last look at how far ahead the host is
         self._unpaced_bytes = 0
         self._staging: HostBytes | None = None
+        self._slots: Block | None = None
 
     def launch(
         self,
-        routine: Routine,
+        kernel: LoadedKernel,
         grid: Dim3,
         block: Dim3,
-        views: Sequence[View],
+        views: Sequence[Region],
         scalars: Sequence[Any],
     ) -> None:
         """Queue a kernel."""
-        blocks, offsets = [], []
-        for view in views:
-            blocks.append(view.block)
-            offsets.append(view.offset)
+        if kernel.awaited:
+            pairs = zip(views, kernel.passes, strict=True)
+            kernel.count_launch(sum(count * view.distinct_bytes() for view, count in pairs))
+        arguments = kernel.pack(*[view.offset for view in views], *scalars)
+        timer: Timer = _UNTIMED
+        if (activity := ACTIVITY.get()).observers:
+            buffers = {view.block: Buffer("captured", view.block.nbytes) for view in views}
+            slices = tuple(
+                Slice(buffers[view.block], view.offset, view.distinct_bytes(), written)
+                for view, written in zip(views, kernel.written, strict=True)
+            )
+            launch = kernel, grid, block, tuple(scalars)
+            step = Step(activity.op or kernel.name, "kernel", slices, *launch, detail=kernel.name)
+            timer = timed_by(announce(step, self))
         with self._lock:
-            buffers = self._claim_each(blocks, routine.written, 1)
-            arguments = routine.pack(*offsets, *scalars)
-            if PROFILER.get() is None:
-                self._driver.launch(self._stream, routine.handle, grid, block, buffers, arguments)
-            else:
-                nbytes = routine.traffic((v.block, v.offset, v.distinct_bytes()) for v in views)
-                with timed_on_device(self, "kernel", nbytes, detail=routine.name):
-                    handle = routine.handle
-                    self._driver.launch(self._stream, handle, grid, block, buffers, arguments)
-        if self._tick - self._paced >= _TICKS_BETWEEN_MARKS:
-            self.pace()
+            pointers = self._claim_each([view.block for view in views], kernel.written, 1)
+            with timer:
+                self.driver.launch(self.native, kernel.handle, grid, block, pointers, arguments)
+        self.pace()
 
-    def repeat(
+    def copy(self, target: Region, source: Region) -> None:
+        """Queue a copy between contiguous views of as many bytes, neither empty nor overlapping."""
+        ends = target.block.buffer, target.offset, source.block.buffer, source.offset
+        nbytes = source.distinct_bytes()
+        with self._lock:
+            self._claim((source.block,), (target.block,))
+            with self._observed("copy", nbytes, written=(True, False)):
+                self.driver.copy(self.native, *ends, nbytes)
+        self.pace()
+
+    def _observed(self, kind: StepKind, nbytes: int, written: Sequence[bool]) -> Timer:
+        """Tell the observers of a copy. `written` has an entry for each end on the device."""
+        activity = ACTIVITY.get()
+        if not activity.observers:
+            return _UNTIMED
+        slices = tuple(Slice(Buffer("captured", nbytes), 0, nbytes, each) for each in written)
+        return timed_by(announce(Step(activity.op or kind, kind, slices), self))
+
+    def submit(
         self,
-        launches: Sequence[Ready],
+        work: Work,
+        steps: int,
         blocks: Sequence[Block],
         written: Sequence[bool],
         report: tuple[int, Describe] | None = None,
     ) -> None:
-        """Like `launch`, for kernels that are packed already. A profile does not see them.
+        """Have `work` queue so many steps, and keep it alive until they end. Then call `pace`.
 
-        No other thread's work comes between them. `report` is closed as by `close_report`.
+        `report` has the offset and the description of a slot to close, as by `close_report`.
         """
         with self._lock:
             if report:  # first, so that a launch that fails does not lose the slot
-                self._next.checks.append(Check(self._tick + len(launches), *report))
-            buffers = self._claim_each(blocks, written, len(launches))
-            for handle, grid, block, pick, arguments in launches:
-                self._driver.launch(self._stream, handle, grid, block, pick(buffers), arguments)
-        if self._tick - self._paced >= _TICKS_BETWEEN_MARKS:
-            self.pace()
-
-    def copy(self, target: View, source: View) -> None:
-        """Queue a copy between contiguous views of as many bytes, neither empty nor overlapping."""
-        note_other_work()
-        ends = target.block.buffer, target.offset, source.block.buffer, source.offset
-        with self._lock:
-            self._claim((source.block,), (target.block,))
-            with timed_on_device(self, "copy", 2 * source.nbytes):
-                self._driver.copy(self._stream, *ends, source.nbytes)
-        self.pace()
-
-    def submit(
-        self,
-        work: Callable[[Any], object],
-        steps: int,
-        reads: Iterable[Block],
-        writes: Iterable[Block],
-    ) -> None:
-        """Have `work` give the driver's stream `steps` commands. The caller must then `pace`.
-
-        `work` is kept alive until they end.
-        """
-        note_other_work()
-        with self._lock:
-            self._claim(reads, writes, steps + 1)
+                self._next.checks.append(Check(self._tick + steps + 1, *report))
+            buffers = self._claim_each(blocks, written, steps + bool(report) or 1)
             self._next.held.append(work)
-            work(self._stream)
+            work(self.native, buffers)
 
-    def write(self, target: View, host: HostBytes) -> None:
+    def write(self, target: Region, host: HostBytes) -> None:
         """Queue a copy into a contiguous view. `host` may change on return."""
         large = host.size >= _LEAST_DIRECT_BYTES
         if large and target.block.uses.keys() <= {self} and self.is_idle():
@@ -130,8 +140,8 @@ class Queue(Timeline):
         """Queue a copy of `host`, which must not change until it ends."""
         with self._lock:
             self._claim((), (block,))
-            with timed_on_device(self, "upload", host.size):
-                self._transfer(self._driver.upload, block, offset, host)
+            with self._observed("upload", host.size, written=(True,)):
+                self._transfer(self.driver.upload, block, offset, host)
         self.pace()
 
     def stage(self, block: Block, offset: int, host: HostBytes) -> None:
@@ -157,8 +167,8 @@ class Queue(Timeline):
         """Queue a copy into `host`. `then` runs before any wait for the copy returns."""
         with self._lock:
             self._claim((block,), ())
-            with timed_on_device(self, "download", host.size):
-                self._transfer(self._driver.download, block, offset, host)
+            with self._observed("download", host.size, written=(False,)):
+                self._transfer(self.driver.download, block, offset, host)
             if then:
                 self._next.callbacks.append(then)
         self.pace()
@@ -166,16 +176,10 @@ class Queue(Timeline):
     def _transfer(
         self, start: Callable[..., object], block: Block, offset: int, host: HostBytes
     ) -> None:
-        note_other_work()
         self._next.held.append(host)
-        self._next.held.append(start(self._stream, block.buffer, offset, host))
+        self._next.held.append(start(self.native, block.buffer, offset, host))
         self._next.staged_bytes += host.size
         self._unpaced_bytes += host.size
-
-    @property
-    def native(self) -> Any:
-        """The driver's stream."""
-        return self._stream
 
     def claim(self, reads: Iterable[Block], writes: Iterable[Block]) -> None:
         """Count what outsiders have queued on `native` so far as work that uses these blocks."""
@@ -221,8 +225,8 @@ class Queue(Timeline):
     def order_after(self, mark: Mark) -> None:
         """Order later work after a mark. No driver can wait for another's, so the host does."""
         refuse_if_forked()
-        refuse_if_recording("waits for an event")
-        if mark.queue._driver is not self._driver:
+        refuse_if_recording("waits for an event", "Stream.wait")
+        if mark.queue.driver is not self.driver:
             mark.queue.wait(mark)
         with self._lock:
             self._tick += 1
@@ -249,7 +253,7 @@ class Queue(Timeline):
 
     def timed_mark(self) -> Mark:
         """Return a new mark that the device timestamps."""
-        refuse_if_recording("makes an event")
+        refuse_if_recording("makes an event", "Stream.record")
         mark = self.mark(timed=True)
         self.pace()
         return mark
@@ -260,21 +264,22 @@ class Queue(Timeline):
         """Return the block and offset of a clean slot. The op must then call `close_report`."""
         while True:
             with self._lock:
-                if self._reports is None:
-                    make = partial(Reports, self._driver, self._stream, self._pinned.take)
-                    self._reports = self.context.with_room(make)
+                if self._reports is None or self._slots is None:
+                    make = partial(Reports, self.driver, self.native, self._pinned.take)
+                    reports = self.pool.with_room(make)
+                    self._reports, self._slots = reports, Block(reports.buffer, reports.nbytes)
                 if self._reports.free_offsets:
-                    return self._reports.block, self._reports.free_offsets.pop()
+                    return self._slots, self._reports.free_offsets.pop()
                 oldest = self._pending[0] if self._pending else self.mark()
             self.wait(oldest)
 
-    def close_report(self, offset: int, describe: Describe, outputs: Sequence[Block]) -> None:
+    def close_report(self, offset: int, describe: Describe, outputs: Sequence[Region]) -> None:
         """Have the slot read once the kernels queued so far have ended.
 
         The check counts as a write to the op's outputs, so whoever uses those is ordered after it.
         """
         with self._lock:
-            self._claim_each(outputs, [True] * len(outputs), 1)
+            self._claim_each([view.block for view in outputs], [True] * len(outputs), 1)
             self._next.checks.append(Check(self._tick, offset, describe))
 
     def check_slots(
@@ -285,7 +290,7 @@ class Queue(Timeline):
             self._claim((block,), outputs)
             while describes:
                 words = self._take_staging(len(describes) * SLOT_BYTES)
-                self._transfer(self._driver.download, block, offset, words)
+                self._transfer(self.driver.download, block, offset, words)
                 self._next.callbacks.append(partial(self._read_slots, self._tick, words, describes))
                 describes, offset = describes[words.size // SLOT_BYTES :], offset + words.size
 
@@ -295,7 +300,24 @@ class Queue(Timeline):
 
     def defer(self, error: Exception, outputs: Iterable[Block]) -> None:
         """Treat an error that the host found as one found on the device, at this point."""
-        note_other_work()
         with self._lock:
             self._claim((), outputs)
             self._keep(self._tick, error)
+
+
+def wait_and_take_errors(marks: Sequence[Mark]) -> list[Exception]:
+    """Block until the marks have ended, and return the errors that the user has yet to see."""
+    for mark in marks:
+        mark.queue.wait(mark)
+    return [error for mark in marks for error in mark.queue.take_errors(mark)]
+
+
+def wait_and_raise(*marks: Mark, op: str = "") -> None:
+    """Wait as a user does: raise the first error found on the device, with any others as notes."""
+    refuse_if_recording("waits for the device", op)
+    if errors := wait_and_take_errors(marks):
+        for other in errors[1 : 1 + _MOST_NOTES]:
+            errors[0].add_note(f"Another op failed too: {type(other).__name__}: {other}")
+        if len(errors) > 1 + _MOST_NOTES:
+            errors[0].add_note(f"So did at least {len(errors) - 1 - _MOST_NOTES} more.")
+        raise errors[0]

@@ -9,7 +9,7 @@ from typing import Protocol
 from weakref import ref
 
 from gpuhal.hal import Place
-from gpuhal.runtime.queue import Block
+from gpuhal.runtime.block import Block
 
 
 class Holder(Protocol):

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from gpuhal.hal import Driver, Error, HostBytes
-from gpuhal.runtime.block import Block
 
 Describe = Callable[[int, int], Exception]
 """Turns a slot's code and value into the error to raise."""
@@ -39,7 +38,7 @@ class Reports:
     """One queue's slots. Each method that copies returns what must be kept until the copy ends."""
 
     def __init__(self, driver: Driver, stream: Any, take_pinned: Callable[[int], HostBytes]):
-        nbytes = _SLOTS * SLOT_BYTES
+        self.nbytes = nbytes = _SLOTS * SLOT_BYTES
         self._driver = driver
         self._stream = stream
         self._zeros, self._mirror = np.split(take_pinned(2 * nbytes), 2)
@@ -51,7 +50,6 @@ class Reports:
         except Error:
             driver.free(self.buffer)
             raise
-        self.block = Block(self.buffer, nbytes)
         self.free_offsets = list(range(nbytes - SLOT_BYTES, -1, -SLOT_BYTES))
 
     def fetch(self, checks: list[Check]) -> object:

@@ -5,13 +5,15 @@ from typing import Any
 
 from gpuhal.hal import Place, Sharing, UnsupportedError, Window
 from gpuhal.hal.sharing import ADDRESSES, DL_CPU
+from gpuhal.runtime.activity import refuse_if_recording
+from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.pool import Allocation
 from gpuhal.runtime.process import refuse_if_forked
-from gpuhal.runtime.queue import Block, Mark, wait_and_raise
+from gpuhal.runtime.queue import wait_and_raise
 from gpuhal.runtime.ranges import Holder
+from gpuhal.runtime.timeline import Mark
 from gpuhal.runtime.view import View, checked_shape, span
-from gpuhal.runtime.watchers import refuse_if_recording
 
 _ALIGNMENT = 256  # kernels take a block's start to be aligned, and look only at a view's offset
 _MOST_LOANS = 256

@@ -6,7 +6,8 @@ from typing import NoReturn, Self
 
 from gpuhal.runtime import selection
 from gpuhal.runtime.device import SCOPE, Context, Device, Scope, context_of, leave_scope
-from gpuhal.runtime.queue import Mark, Queue, wait_and_raise
+from gpuhal.runtime.queue import Queue, wait_and_raise
+from gpuhal.runtime.timeline import Mark
 
 
 class Event:
@@ -31,7 +32,7 @@ class Event:
 
     def synchronize(self) -> None:
         """Wait for the work before it, and raise any error that this work found."""
-        wait_and_raise(self._mark)
+        wait_and_raise(self._mark, op="Event.synchronize")
 
     def seconds_since(self, earlier: Event) -> float:
         """Synchronize with both events, and return the device's time between them."""
@@ -40,7 +41,7 @@ class Event:
         if earlier._context is not self._context:
             devices = f"{earlier._context.device.spec} and {self._context.device.spec}"
             raise ValueError(f"Event.seconds_since: the events are on two devices, {devices}")
-        wait_and_raise(earlier._mark, self._mark)
+        wait_and_raise(earlier._mark, self._mark, op="Event.seconds_since")
         return self._context.driver.seconds_between(earlier._mark.event, self._mark.event)
 
 
@@ -84,7 +85,7 @@ class Stream:
 
     def synchronize(self) -> None:
         """Wait for the work queued so far, and raise any error that it found."""
-        wait_and_raise(self._queue.mark())
+        wait_and_raise(self._queue.mark(), op="Stream.synchronize")
 
     def __enter__(self) -> Self:
         SCOPE.set(Scope(self.device, self._queue, self._context, SCOPE.get()))

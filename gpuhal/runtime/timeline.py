@@ -14,7 +14,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, insort
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from threading import RLock
@@ -25,10 +25,8 @@ from gpuhal.hal import DeviceError, Driver
 from gpuhal.runtime.interrupts import handles_signals, interruptibly
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.reports import Check, Reports
-from gpuhal.runtime.watchers import refuse_if_recording
 
 _MOST_ERRORS_KEPT = 4096
-_MOST_NOTES = 16
 # A wait through a helper thread ends about 0.1 ms late, so a short one polls: it spins, and then
 # naps between polls. These are the seconds after which each ends. A poll holds the GIL, so spinning
 # lasts no longer than Python lets any code hold it.
@@ -56,11 +54,14 @@ class Mark:
 class Timeline:
     """A native stream's marks and errors. A device's streams share a lock, released for a wait."""
 
-    def __init__(self, driver: Driver, lock: RLock, kind: str) -> None:
-        self._driver = driver
+    def __init__(self, driver: Driver, lock: RLock, kind: str, label: str) -> None:
+        self.label = label
+        """What a profile calls it."""
+        self.driver = driver
         self._polling = _CPU_POLLING if kind == "cpu" else _POLLING
         self._lock = lock
-        self._stream = driver.create_stream()
+        self.native = driver.create_stream()
+        """The driver's own stream."""
         self._tick = 0
         self._clock: dict[Timeline, int] = {}  # replaced, never changed: marks share it
         self._next = Mark(self, 0, {})  # gathers what the next mark will carry
@@ -81,7 +82,7 @@ class Timeline:
 
     def _join(self, mark: Mark) -> None:
         if mark.tick > mark.queue._ended.tick:
-            self._driver.wait(self._stream, mark.event)
+            self.driver.wait(self.native, mark.event)
         clock = dict(self._clock)
         for queue, tick in (*mark.clock.items(), (mark.queue, mark.tick)):
             if queue is not self and clock.get(queue, 0) < tick:
@@ -100,7 +101,7 @@ class Timeline:
             mark = self._next
             if mark.checks and self._reports:
                 mark.held.append(self._reports.fetch(mark.checks))
-            mark.event = self._driver.record(self._stream, timed)
+            mark.event = self.driver.record(self.native, timed)
             mark.tick, mark.clock = self._tick, self._clock
             self._next = Mark(self, 0, {})
             self._latest = mark
@@ -125,14 +126,14 @@ class Timeline:
 
     def _synchronize(self, event: Any) -> None:
         if handles_signals() and self._ends_soon(event):
-            self._driver.synchronize(event)
+            self.driver.synchronize(event)
         else:
-            interruptibly(partial(self._driver.synchronize, event))
+            interruptibly(partial(self.driver.synchronize, event))
 
     def _ends_soon(self, event: Any) -> bool:
         start, (spinning, napping) = perf_counter(), self._polling
         try:
-            while not self._driver.is_done(event):
+            while not self.driver.is_done(event):
                 if (waited := perf_counter() - start) > napping:
                     return False
                 if waited > spinning:
@@ -155,7 +156,7 @@ class Timeline:
         return self.has_reached(self._tick)
 
     def _poll(self) -> None:
-        while self._pending and self._driver.is_done(self._pending[0].event):
+        while self._pending and self.driver.is_done(self._pending[0].event):
             self._settle(self._pending[0])
 
     def _settle(self, mark: Mark) -> None:
@@ -211,21 +212,3 @@ class Timeline:
                     taken += (error for tick, error in queue._errors if tick <= reached)
                     queue._errors = [entry for entry in queue._errors if entry[0] > reached]
         return taken
-
-
-def wait_and_take_errors(marks: Sequence[Mark]) -> list[Exception]:
-    """Block until the marks have ended, and return the errors that the user has yet to see."""
-    for mark in marks:
-        mark.queue.wait(mark)
-    return [error for mark in marks for error in mark.queue.take_errors(mark)]
-
-
-def wait_and_raise(*marks: Mark) -> None:
-    """Wait as a user does: raise the first error found on the device, with any others as notes."""
-    refuse_if_recording("waits for the device")
-    if errors := wait_and_take_errors(marks):
-        for other in errors[1 : 1 + _MOST_NOTES]:
-            errors[0].add_note(f"Another op failed too: {type(other).__name__}: {other}")
-        if len(errors) > 1 + _MOST_NOTES:
-            errors[0].add_note(f"So did at least {len(errors) - 1 - _MOST_NOTES} more.")
-        raise errors[0]

@@ -65,7 +65,17 @@ def _size_and_contiguity(shape: Shape, strides: Shape, itemsize: int) -> tuple[i
 class Form:
     """A layout, worked out once. It compares by identity, which is quick."""
 
-    __slots__ = ("context", "contiguous", "dtype", "nbytes", "shape", "size", "strides")
+    __slots__ = (
+        "context",
+        "contiguous",
+        "dtype",
+        "nbytes",
+        "shape",
+        "size",
+        "start",
+        "stop",
+        "strides",
+    )
 
     def __init__(
         self, context: Context, shape: Shape, strides: Shape, dtype: DType, *_: int
@@ -73,6 +83,8 @@ class Form:
         self.context, self.shape, self.strides, self.dtype = context, shape, strides, dtype
         self.size, self.contiguous = _size_and_contiguity(shape, strides, dtype.itemsize)
         self.nbytes = self.size * dtype.itemsize
+        self.start, self.stop = _extent(shape, strides, dtype.itemsize) if self.size else (0, 0)
+        """The first byte that it touches and the one after its last, from its first element's."""
 
     def allocate(self, queue: Queue) -> View:
         """Do as `allocate` does, with nothing left to work out, for the form of its result."""
@@ -191,9 +203,14 @@ class View:
 
 def span(window: View | Window) -> tuple[int, int]:
     """Return the offsets of a non-empty window's first byte, and of the one after its last."""
-    reaches = [(n - 1) * stride for n, stride in zip(window.shape, window.strides, strict=True)]
-    below = sum(reach for reach in reaches if reach < 0)
-    return window.offset + below, window.offset + sum(reaches) - below + window.dtype.itemsize
+    start, stop = _extent(window.shape, window.strides, window.dtype.itemsize)
+    return window.offset + start, window.offset + stop
+
+
+def _extent(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
+    jumps = [(n - 1) * stride for n, stride in zip(shape, strides, strict=True)]
+    below = sum(jump for jump in jumps if jump < 0)
+    return below, sum(jumps) - below + itemsize
 
 
 class _Outline:
@@ -220,24 +237,3 @@ class DeviceArray:
 
     __slots__ = ("_view",)
     _view: View
-
-
-def common_context(op: str, *values: object) -> Context | None:
-    """Return the context of the device arrays among `values`, refusing a mixture."""
-    context = None
-    for value in values:
-        if isinstance(value, DeviceArray) and value._view.context is not context:
-            if context is not None:
-                specs = f"{context.device.spec} and {value._view.context.device.spec}"
-                raise ValueError(f"{op}: the operands are on two devices, {specs}; use to_device")
-            context = value._view.context
-    return context
-
-
-def writable_view(value: object, what: str) -> View:
-    """Return the view behind an argument that gets written."""
-    if not isinstance(value, DeviceArray):
-        raise TypeError(f"{what} is written, so it must be a gh.Array, got {type(value).__name__}")
-    if not value._view.writable:
-        raise ValueError(f"{what} is read-only, as broadcast views and list items are; copy it")
-    return value._view

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import Token
 from dataclasses import dataclass, replace
 from functools import cache
@@ -15,11 +15,12 @@ from threading import Lock
 from time import perf_counter
 from typing import Any, Self
 
-from gpuhal.runtime.device import Context
-from gpuhal.runtime.queue import Queue
+from gpuhal.hal import Driver
+from gpuhal.runtime import text
+from gpuhal.runtime.activity import ACTIVITY, Activity, Timer, refuse_if_recording
 from gpuhal.runtime.sizes import readable
-from gpuhal.runtime.watchers import PROFILER, Profiler, refuse_if_recording
-from gpuhal.transforms.plans import naming
+from gpuhal.runtime.steps import Step
+from gpuhal.runtime.timeline import Timeline
 
 _HOST = "host"
 _MOST_UNREAD = 1024  # pairs of events, before those that have ended are read and let go
@@ -41,56 +42,45 @@ class Span:
 
 
 class _Collector:
-    """See `gpuhal.runtime.watchers.Profiler`."""
+    """The observer behind a profile."""
 
-    def __init__(self, outer: Profiler | None) -> None:
+    def __init__(self) -> None:
         self.open = True
-        self._outer = outer
         self._began = perf_counter()
-        self._origins: dict[Context, tuple[Any, float]] = {}
-        self._unread: deque[tuple[Span, Context, Any, Any]] = deque()
+        self._origins: dict[Driver, tuple[Any, float]] = {}
+        self._unread: deque[tuple[Span, Driver, Any, Any]] = deque()
         self._spans: list[Span] = []
         self._reading = Lock()
 
+    def observe(self, step: Step, queue: Timeline | None) -> Timer | None:
+        if not self.open:  # a task that began within the block may outlive it
+            return None
+        return self._on_host(step) if queue is None else self._on_device(step, queue)
+
     @contextmanager
-    def on_device(
-        self, queue: Queue, kind: str, nbytes: int, op: str, detail: str
-    ) -> Iterator[None]:
-        with ExitStack() as stack:
-            if self._outer:
-                stack.enter_context(self._outer.on_device(queue, kind, nbytes, op, detail))
-            if not self.open:  # a task that began within the block may outlive it
-                yield
-                return
-            context, record = queue.context, queue.context.driver.record
-            if context not in self._origins:
-                self._origins[context] = self._origin(context)
-            lane = f"{context.device.spec} stream {queue.number}"
-            name = op or naming.running_op(detail or kind)
-            start = record(queue.native, True)
-            yield
-            end = record(queue.native, True)
-            self._unread.append(
-                (Span(name, kind, detail, lane, nbytes=nbytes), context, start, end)
-            )
+    def _on_device(self, step: Step, queue: Timeline) -> Iterator[None]:
+        driver = queue.driver
+        if driver not in self._origins:
+            self._origins[driver] = self._origin(driver)
+        kind = "thunk" if step.plan else "kernel" if step.kernel else step.kind
+        span = Span(step.op, kind, step.plan or step.detail, queue.label, nbytes=step.nbytes)
+        start = driver.record(queue.native, True)
+        yield
+        self._unread.append((span, driver, start, driver.record(queue.native, True)))
         if len(self._unread) > _MOST_UNREAD:
             self._read(wait=False)
 
     @contextmanager
-    def on_host(self, kind: str, detail: str) -> Iterator[None]:
-        with ExitStack() as stack:
-            if self._outer:
-                stack.enter_context(self._outer.on_host(kind, detail))
-            name, start = naming.running_op(detail or kind), perf_counter()
-            yield
-            if self.open:
-                times = start - self._began, perf_counter() - start
-                self._spans.append(Span(name, kind, detail, _HOST, *times))
+    def _on_host(self, step: Step) -> Iterator[None]:
+        start = perf_counter()
+        yield
+        times = start - self._began, perf_counter() - start
+        self._spans.append(Span(step.op, step.kind, step.detail, _HOST, *times))
 
-    def _origin(self, context: Context) -> tuple[Any, float]:
+    def _origin(self, driver: Any) -> tuple[Any, float]:
         """Tie the device's clock to the host's, with an event on a stream that nothing delays."""
-        event = context.driver.record(_idle_stream(context), True)
-        context.driver.synchronize(event)
+        event = driver.record(_idle_stream(driver), True)
+        driver.synchronize(event)
         return event, perf_counter() - self._began
 
     def _read(self, *, wait: bool) -> None:
@@ -98,8 +88,8 @@ class _Collector:
             return
         try:
             while self._unread:
-                span, context, start, end = self._unread[0]
-                driver, (origin, then) = context.driver, self._origins[context]
+                span, driver, start, end = self._unread[0]
+                origin, then = self._origins[driver]
                 if wait:
                     driver.synchronize(end)
                 elif not driver.is_done(end):
@@ -117,8 +107,8 @@ class _Collector:
 
 
 @cache
-def _idle_stream(context: Context) -> Any:
-    return context.driver.create_stream()
+def _idle_stream(driver: Any) -> Any:
+    return driver.create_stream()
 
 
 class Profile:
@@ -126,20 +116,21 @@ class Profile:
 
     def __init__(self) -> None:
         self._collector: _Collector | None = None
-        self._token: Token[Profiler | None] | None = None
+        self._token: Token[Activity] | None = None
 
     def __enter__(self) -> Self:
         refuse_if_recording("opens a profile; profile the plan's replays instead")
         if self._collector:
             raise ValueError("profile: it has been used; call gh.profile() again")
-        self._collector = _Collector(PROFILER.get())
-        self._token = PROFILER.set(self._collector)
+        self._collector = _Collector()
+        outer = ACTIVITY.get()
+        self._token = ACTIVITY.set(replace(outer, observers=(*outer.observers, self._collector)))
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._collector and self._token:
             self._collector.open = False
-            PROFILER.reset(self._token)
+            ACTIVITY.reset(self._token)
 
     @property
     def spans(self) -> list[Span]:
@@ -153,7 +144,7 @@ class Profile:
             groups[span.op, span.detail if span.kind == "thunk" else ""].append(span)
         rows = sorted((_row(*key, spans) for key, spans in groups.items()), key=lambda row: -row[0])
         heading = ["op", "launches", "device time", "bytes", "GB/s", "notes"]
-        return naming.columns([heading, *(row for _, row in rows)], range(1, 5))
+        return text.columns([heading, *(row for _, row in rows)], range(1, 5))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a Chrome trace, which ui.perfetto.dev opens, with a lane for each stream."""

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result, wrap
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, register, require_dtype
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.registry import Implementation, register, require_dtype
 from gpuhal.engines import elementwise
 from gpuhal.ops.batch_norm import host, native
 from gpuhal.runtime import dtypes, layout
@@ -13,9 +15,11 @@ from gpuhal.runtime.dtypes import of_kinds
 from gpuhal.runtime.view import View, allocate
 
 _FLOATS = of_kinds("f")
-_INFERENCE = register(Op("batch_norm_inference", native.inference, host.inference, _FLOATS))
-_TRAINING = register(Op("batch_norm_training", native.training, host.training, _FLOATS))
-_GRAD = register(Op("batch_norm_grad", native.gradient, host.gradient, _FLOATS))
+_INFERENCE = register(
+    Implementation("batch_norm_inference", native.inference, host.inference, _FLOATS)
+)
+_TRAINING = register(Implementation("batch_norm_training", native.training, host.training, _FLOATS))
+_GRAD = register(Implementation("batch_norm_grad", native.gradient, host.gradient, _FLOATS))
 
 
 class BatchNormResult(NamedTuple):
@@ -35,7 +39,7 @@ class BatchNormGradients(NamedTuple):
     doffset: Array
 
 
-@dispatch.remembered
+@op
 def batch_norm_inference(
     x: Readable,
     scale: Readable,
@@ -58,11 +62,11 @@ def batch_norm_inference(
     given = {"scale": scale, "offset": offset, "mean": mean, "variance": variance}
     y, inputs, axis = _prepare(_INFERENCE, x, given, feature_index, out)
     small = _epsilon(_INFERENCE, epsilon, y)
-    dispatch.run(_INFERENCE, y.dtype, (y,), inputs, axis=axis, epsilon=small)
+    execution.run(_INFERENCE, y.dtype, (y,), inputs, axis=axis, epsilon=small)
     return result(out, y)
 
 
-@dispatch.remembered
+@op
 def batch_norm_training(
     x: Readable,
     scale: Readable,
@@ -86,11 +90,11 @@ def batch_norm_training(
     if not y.size and y.shape[axis]:
         raise ValueError(f"{_TRAINING.name}: x has shape {y.shape}, so the batch is empty")
     statistics = _vectors(inputs[1], 3)
-    dispatch.run(_TRAINING, y.dtype, (y, *statistics), inputs, axis=axis, epsilon=small)
+    execution.run(_TRAINING, y.dtype, (y, *statistics), inputs, axis=axis, epsilon=small)
     return BatchNormResult(result(out, y), *map(wrap, statistics))
 
 
-@dispatch.remembered
+@op
 def batch_norm_grad(
     x: Readable,
     scale: Readable,
@@ -115,14 +119,14 @@ def batch_norm_grad(
     gradient = operands.source_like(dy, dx.dtype, f"{op}: dy")
     if gradient.shape != dx.shape:
         raise ValueError(f"{op}: dy has shape {gradient.shape}, and x has {dx.shape}")
-    inputs.append(operands.on_device(gradient, dx.context, dx.dtype))
+    inputs.append(casting.on_device(gradient, dx.context, dx.dtype))
     sums = _vectors(inputs[1], 2)
-    dispatch.run(_GRAD, dx.dtype, (dx, *sums), inputs, axis=axis)
+    execution.run(_GRAD, dx.dtype, (dx, *sums), inputs, axis=axis)
     return BatchNormGradients(result(out, dx), *map(wrap, sums))
 
 
 def _prepare(
-    op: Op,
+    op: Implementation,
     x: Readable,
     parameters: dict[str, Readable],
     feature_index: int,
@@ -143,7 +147,7 @@ def _prepare(
                 f"{op.name}: {name} has shape {vector.shape}, and x has {source.shape[axis]} "
                 f"features on axis {axis}"
             )
-        inputs.append(elementwise.contiguous(operands.on_device(vector, context, wide)))
+        inputs.append(elementwise.contiguous(casting.on_device(vector, context, wide)))
     if out is None:
         return _laid_out_like(inputs[0]), inputs, axis
     return operands.output(out, context, source.shape, dtype, op.name), inputs, axis
@@ -158,7 +162,7 @@ def _laid_out_like(x: View) -> View:
     return layout.permute(dense, [order.index(axis) for axis in range(len(order))])
 
 
-def _epsilon(op: Op, epsilon: float, y: View) -> float:
+def _epsilon(op: Implementation, epsilon: float, y: View) -> float:
     value = float(dtypes.scalar(epsilon, dtypes.wide(y.dtype), f"{op.name}: epsilon").item())
     if not value >= 0:
         raise ValueError(f"{op.name}: epsilon must not be negative, got {epsilon}")

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from gpuhal.engines import elementwise, walk
-from gpuhal.engines.elementwise import Elementwise
+from gpuhal.expressions.rows import Row
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.view import Shape, View, allocate
@@ -15,20 +15,14 @@ _SUM = OpKernel(__file__, "sums.h", "sum_parts")
 _STATISTICS = OpKernel(__file__, "sums.h", "finish_statistics")
 _GRADIENT = OpKernel(__file__, "sums.h", "finish_gradient")
 
-_GAIN = Elementwise(
-    "batch_norm_gain",
-    "T gain",
-    "T scale, T variance, T epsilon",
-    "gain = scale / hal_sqrt(T, variance + epsilon);",
+_GAIN = Row(
+    "batch_norm_gain", "T scale, T variance, T epsilon", "scale / hal_sqrt(T, variance + epsilon)"
 )
-_FORWARD = Elementwise(
-    "batch_norm", "T y", "T x, W mean, W gain, W bias", "y = (x - mean) * gain + bias;"
-)
-_BACKWARD = Elementwise(
+_FORWARD = Row("batch_norm", "T x, W mean, W gain, W bias", "(x - mean) * gain + bias")
+_BACKWARD = Row(
     "batch_norm_grad",
-    "T dx",
     "T x, T dy, W mean, W gain, W level, W tilt",
-    "dx = gain * (dy - level - (x - mean) * tilt);",
+    "gain * (dy - level - (x - mean) * tilt)",
 )
 
 _CPU_LANES = 256
@@ -52,8 +46,8 @@ def inference(
 ) -> None:
     """Normalise by given statistics."""
     gain = allocate(x.context, scale.shape, scale.dtype)
-    _GAIN(gain, scale, variance, scale.dtype.type(epsilon))
-    _FORWARD(y, x, *_along(x, axis, mean, gain, offset))
+    elementwise.apply(_GAIN, gain, scale, variance, scale.dtype.type(epsilon))
+    elementwise.apply(_FORWARD, y, x, *_along(x, axis, mean, gain, offset))
 
 
 def training(
@@ -74,7 +68,9 @@ def training(
     factors = allocate(x.context, (2, mean.size), mean.dtype)
     views = mean, variance, inv_stddev, factors, _sum_parts(x, None, mean, axis), scale, offset
     _finish(_STATISTICS, x, views, mean.dtype.type(epsilon).tobytes())
-    _FORWARD(y, x, *_along(x, axis, mean, *(layout.index(factors, row) for row in range(2))))
+    elementwise.apply(
+        _FORWARD, y, x, *_along(x, axis, mean, *(layout.index(factors, row) for row in range(2)))
+    )
 
 
 def gradient(
@@ -97,7 +93,13 @@ def gradient(
     factors = allocate(x.context, (3, mean.size), mean.dtype)
     views = dscale, doffset, factors, _sum_parts(x, dy, mean, axis), scale, inv_stddev
     _finish(_GRADIENT, x, views)
-    _BACKWARD(dx, x, dy, *_along(x, axis, mean, *(layout.index(factors, row) for row in range(3))))
+    elementwise.apply(
+        _BACKWARD,
+        dx,
+        x,
+        dy,
+        *_along(x, axis, mean, *(layout.index(factors, row) for row in range(3))),
+    )
 
 
 def _along(x: View, axis: int, *vectors: View) -> list[View]:

@@ -1,61 +1,54 @@
 """Comparisons, which are exact between any two integers."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from math import inf
+from typing import Any, TypeVar
 
 import numpy as np
 
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.formula import Formula, Kind, Loop, described
-from gpuhal.arrays.operands import Readable
-from gpuhal.ops.elementwise import table
-from gpuhal.runtime.dtypes import PYTHON_SCALARS, RangeError
+from gpuhal.arrays.ufunc import Ufunc, row
+from gpuhal.dispatch.operands import Readable, described
+from gpuhal.dispatch.registry import ufunc_of
+from gpuhal.dispatch.scalars import Scalar
+from gpuhal.ops.elementwise import headers
+from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, RangeError
 
-_FORMULAS: dict[str, Formula] = {}
+_Declaration = TypeVar("_Declaration", bound=Callable[..., Array])
 
 
-def define(name: str, ufunc: np.ufunc, symbol: str, on_complex: str) -> Callable[..., Array]:
-    """Define a comparison, and return its `call`."""
-    signature = table.ufunc_signature(ufunc)
-    plain = table.by_kind(
-        name, ufunc, signature, "real", {"biuf": f"x1 {symbol} x2", "c": on_complex}
-    )
+def comparison(
+    ufunc: np.ufunc, symbol: str, on_complex: str
+) -> Callable[[_Declaration], _Declaration]:
+    """Return a comparison's `row`, given its operator in C and its code for complex numbers."""
 
-    def rule(kind1: Kind, kind2: Kind) -> Loop:
-        loop = plain(kind1, kind2)
-        first, second = loop.inputs
+    def code(first: DType, second: DType) -> str:
         if first is second:
-            return loop
+            return on_complex if first.kind == "c" else f"x1 {symbol} x2"
         # int64 and uint64: a negative number is the lesser, and the rest compare as unsigned.
         signed, answer = ("x1", ufunc(-1, 0)) if first.kind == "i" else ("x2", ufunc(0, -1))
-        code = f"out = (u64){signed} >> 63 ? {int(answer)} : (u64)x1 {symbol} (u64)x2;"
-        return replace(loop, code=code)
+        return f"(u64){signed} >> 63 ? {int(answer)} : (u64)x1 {symbol} (u64)x2"
 
-    _FORMULAS[name] = formula = table.enter(name, ufunc, signature, rule)
-    table.INTO[name] = _for_any_number(formula, ufunc, casts=True)
-    return _for_any_number(formula, ufunc, casts=False)
+    return row(ufunc, code, headers=headers.REAL, kind=_Comparison)
 
 
-def _for_any_number(formula: Formula, ufunc: np.ufunc, *, casts: bool) -> Callable[..., Array]:
-    """Let a comparison take a Python number that the other operand's dtype cannot hold."""
-    run = formula.into if casts else formula.call
+class _Comparison(Ufunc):
+    """Takes a Python number that the other operand's dtype cannot hold, too."""
 
-    def compare(out: Array | None, x1: Readable, x2: Readable) -> Array:
+    def __call__(self, *given: Readable, **result: Any) -> Any:
         try:
-            return run(out, x1, x2)
+            return super().__call__(*given, **result)
         except RangeError:
+            x1, x2 = (each.needed_now() if type(each) is Scalar else each for each in given)
             first = type(x1) in PYTHON_SCALARS
             number, other = (x1, x2) if first else (x2, x1)
             if isinstance(number, complex) or type(other) in PYTHON_SCALARS:
                 raise
-        if isinstance(number, float) or described(other, formula.name).dtype.kind in "fc":
+        if isinstance(number, float) or described(other, self.name).dtype.kind in "fc":
             number = inf if number > 0 else -inf  # what it rounds to
-            return run(out, number, other) if first else run(out, other, number)
+            return self(number, other, **result) if first else self(other, number, **result)
         # Every element compares with it as 0 does, and an integer always equals itself.
+        assert self.row.ufunc
         side = 1 if number > 0 else -1
-        answer = ufunc(side, 0) if first else ufunc(0, side)
-        same = _FORMULAS["equal" if answer else "not_equal"]
-        return (same.into if casts else same.call)(out, other, other)
-
-    return compare
+        answer = self.row.ufunc(side, 0) if first else self.row.ufunc(0, side)
+        return ufunc_of("equal" if answer else "not_equal")(other, other, **result)

@@ -1,27 +1,36 @@
 """`pow`, whose kernel and whose errors depend on the exponent."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.formula import Formula, Kind, Loop
-from gpuhal.arrays.operands import Readable, Source
+from gpuhal.arrays.ufunc import Guard, Ufunc
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.operands import Readable, Source
+from gpuhal.dispatch.scalars import unwrapped
 from gpuhal.engines import elementwise
+from gpuhal.expressions.rows import Row
 from gpuhal.kernels.variant import OpKernel
-from gpuhal.ops.elementwise import table
+from gpuhal.ops.elementwise import headers
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import HostArray
+from gpuhal.runtime.dtypes import HostArray, Kind
 from gpuhal.runtime.view import View
+
+CODE = "MATH(T, pow)(x1, x2)"
 
 _CHECK = OpKernel(__file__, "exponents.h", "check_exponents")
 _CHECK_GRAIN = 65536
-_SIGNATURE = table.ufunc_signature(np.power)
-_ANY = "MATH(T, pow)(x1, x2)"
+_ADVICE = "an integer cannot be raised to a negative power; make either operand a float"
+_SPECIAL = {
+    2: Row("pow", np.power, {"iuf": "hal_mul(T, x1, x1)", "c": CODE}, headers=headers.POWER),
+    0.5: Row("pow", np.power, {"f": "MATH(T, pow_half)(x1)", "c": CODE}, headers=headers.POWER),
+}
 
 
-def _on_host(x1: HostArray, x2: HostArray) -> object:
+def on_host(x1: HostArray, x2: HostArray) -> object:
+    """Return what the kernels do."""
     if x1.dtype.kind == "i":
         return np.power(x1, np.maximum(x2, 0)) * (x2 >= 0)
     if x1.dtype.kind != "f":
@@ -31,27 +40,28 @@ def _on_host(x1: HostArray, x2: HostArray) -> object:
     return np.where(x2 == 2, x1 * x1, np.where(x2 == 0.5, root, np.power(x1, x2)))
 
 
-def _rule(**code: str) -> Callable[..., Loop]:
-    return table.by_kind("pow", _on_host, _SIGNATURE, "power", {"iufc": _ANY, **code})
+class Power(Ufunc):
+    """Squares and square roots have rows of their own, and integers refuse negative exponents."""
 
+    def __call__(self, *given: Readable, **result: Any) -> Array:
+        base, exponent = map(unwrapped, given)
+        if type(exponent) is int and exponent < 0:
+            base = operands.described(base, "pow: x1") if type(base) is not int else base
+            if self.row.function([operands.kind_of(base), int]).dtype.kind in "iu":
+                raise ValueError(f"pow: x2 is negative, and {_ADVICE}")
+        return super().__call__(*given, **result)
 
-_PLAIN = _rule()
+    def classify(self, number: Any) -> object:
+        weak = type(number) in (int, float)
+        return type(number), weak and number < 0, weak and _SPECIAL.get(number)
 
+    def special(self, given: Sequence[Readable]) -> Row | None:
+        exponent = unwrapped(given[1])
+        return _SPECIAL.get(exponent) if type(exponent) in (int, float) else None
 
-def _general(base: Kind, exponent: Kind) -> Loop:
-    loop = _PLAIN(base, exponent)
-    signed = isinstance(exponent, np.dtype) and exponent.kind == loop.dtype.kind == "i"
-    return replace(loop, guard=_check_exponents) if signed else loop
-
-
-def _to_negative_int(base: Kind, exponent: Kind) -> Loop:
-    loop = _PLAIN(base, exponent)
-    if loop.dtype.kind in "iu":
-        raise ValueError(f"pow: x2 is negative, and {_ADVICE}")
-    return loop
-
-
-_ADVICE = "an integer cannot be raised to a negative power; make either operand a float"
+    def guard(self, kinds: Sequence[Kind]) -> Guard | None:
+        signed = isinstance(kinds[1], np.dtype) and kinds[1].kind == "i"
+        return _check_exponents if signed and self.row.function(kinds).dtype.kind == "i" else None
 
 
 def _negative_exponent(_: int, value: int) -> ValueError:
@@ -60,7 +70,7 @@ def _negative_exponent(_: int, value: int) -> ValueError:
 
 def _check_exponents(exponents: Source, outputs: Sequence[View]) -> None:
     if not isinstance(exponents, View):
-        if (least := int(exponents.min())) < 0:
+        if (least := int(np.asarray(exponents).min())) < 0:
             raise _negative_exponent(0, least)
         return
     axes = zip(exponents.shape, exponents.strides, strict=True)
@@ -69,21 +79,3 @@ def _check_exponents(exponents: Source, outputs: Sequence[View]) -> None:
     variant = _CHECK.variant(dense.context, T=dense.dtype)
     with Checked(dense.context, _negative_exponent, outputs) as slot:
         variant.over(dense.size, _CHECK_GRAIN, (slot, dense), dense.size)
-
-
-def define() -> Callable[..., Array]:
-    """Define `pow`, and return its `call`."""
-    general = table.enter("pow", np.power, _SIGNATURE, _general)
-    negative = Formula(general.op, "x1, x2", _to_negative_int)
-    special = {
-        2: Formula(general.op, "x1, x2", _rule(iuf="hal_mul(T, x1, x1); (void)x2"), general),
-        0.5: Formula(general.op, "x1, x2", _rule(f="MATH(T, pow_half)(x1); (void)x2"), general),
-    }
-
-    def formula(exponent: Readable) -> Formula:
-        if type(exponent) is int and exponent < 0:
-            return negative
-        return special.get(exponent, general) if type(exponent) in (int, float) else general
-
-    table.INTO["pow"] = lambda out, x1, x2: formula(x2).into(out, x1, x2)
-    return lambda out, x1, x2: formula(x2).call(out, x1, x2)

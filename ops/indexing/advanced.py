@@ -3,20 +3,21 @@
 from dataclasses import replace
 from typing import Any
 
-from gpuhal.arrays import operands
+from gpuhal.arrays import casting
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.operands import Readable, Source
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op as scheduled_op
+from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.ops.indexing import gather, masks, scatter, subscripts
 from gpuhal.ops.indexing.subscripts import Subscript
 from gpuhal.runtime import layout
-from gpuhal.runtime.view import View, allocate, checked_shape, writable_view
+from gpuhal.runtime.view import View, allocate, checked_shape
 
 
 def getitem(x: Array, key: Any) -> Array:
     """Return `x[key]`, a new array."""
     plain = isinstance(key, Array) and key.dtype.kind in "iu"
-    return (_remembered_read if plain else _read)(x, key)
+    return (_scheduled_read if plain else _read)(x, key)
 
 
 def _read(x: Array, key: Any) -> Array:
@@ -35,14 +36,14 @@ def _read(x: Array, key: Any) -> Array:
     return wrap(out)
 
 
-_remembered_read = remembered(_read)
+_scheduled_read = scheduled_op(name="getitem")(_read)
 
 
 def setitem(x: Array, key: Any, value: Readable) -> None:
     """Do `x[key] = value`. Of several writes to one element, the last wins."""
     op = "Array assignment"
     context = operands.context_for(op, x, value)
-    subscript = subscripts.parse(writable_view(x, f"{op}: the target"), key, op)
+    subscript = subscripts.parse(operands.writable(x, f"{op}: the target"), key, op)
     view, mask, what = subscript.view, subscript.lone_mask, f"{op}: the value"
     values = operands.assigned(value, view.dtype, what)
     if mask is not None:
@@ -56,7 +57,7 @@ def setitem(x: Array, key: Any, value: Readable) -> None:
         if mask.shape == view.shape:
             chosen = masks.count(mask, context)
             layout.require_broadcast(values.shape, (chosen.total,), what)
-            masks.expand(view, chosen, operands.on_device(values, context, view.dtype))
+            masks.expand(view, chosen, casting.on_device(values, context, view.dtype))
             return
     view, indices, listed, bounds = subscripts.resolve(subscript)
     shape = subscript.result_shape(listed)
@@ -70,7 +71,7 @@ def at(x: Array, key: Any, updates: Readable, op: str) -> None:
     """Combine `updates` into `x[key]` one by one, so that repeated indices all count."""
     name = f"{op}.at"
     operands.context_for(name, x, updates)
-    subscript = subscripts.parse(writable_view(x, f"{name}: the target"), key, name)
+    subscript = subscripts.parse(operands.writable(x, f"{name}: the target"), key, name)
     view, indices, listed, bounds = subscripts.resolve(subscript)
     scatter.scatter_into(view, indices, listed, updates, op, bounds)
 
@@ -80,9 +81,9 @@ def _fill(subscript: Subscript, mask: Source, values: Source, after: int) -> Non
     view = subscript.view
     where = layout.index(operands.on_device(mask, view.context), (..., *[None] * after))
     if not (values.shape or isinstance(values, View)):
-        masks.fill(view, where, operands.elementwise_operand(values, view.context, view.dtype))
+        masks.fill(view, where, casting.for_kernel(values, view.dtype, view.context))
         return
-    spread = operands.on_device(values, view.context, view.dtype)
+    spread = casting.on_device(values, view.context, view.dtype)
     if len(spread.shape) > after:
         added = (..., *[None] * (len(mask.shape) - 1), *[slice(None)] * after)
         spread = layout.index(spread, added)

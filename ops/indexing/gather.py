@@ -4,11 +4,12 @@ from math import prod
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, result
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise, walk
 from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.variant import OpKernel, Variant
@@ -24,7 +25,7 @@ _KERNEL = OpKernel(__file__, "gather.h", "gather", {"x": 0, "out": 2})
 _CPU_TILE = 1024
 
 
-@remembered
+@op
 def gather(
     x: Readable,
     indices: Readable,
@@ -74,10 +75,10 @@ def gather(
 
 def gather_into(out: View, x: View, indices: View, bounds: Bounds, batch: int = 0) -> None:
     """Run `gather` on checked operands."""
-    dispatch.run(GATHER, out.dtype, (out,), (x, indices), True, batch=batch, bounds=bounds)
+    execution.run(GATHER, out.dtype, (out,), (x, indices), True, batch=batch, bounds=bounds)
 
 
-@remembered
+@op
 def gather_nd(
     x: Readable, indices: Readable, *, bounds: str = "raise", out: Array | None = None
 ) -> Array:
@@ -104,7 +105,7 @@ def gather_nd(
 
 def gather_nd_into(out: View, x: View, indices: View, bounds: Bounds) -> None:
     """Run `gather_nd` on checked operands."""
-    dispatch.run(_GATHER_ND, out.dtype, (out,), (x, indices), True, bounds=bounds)
+    execution.run(_GATHER_ND, out.dtype, (out,), (x, indices), True, bounds=bounds)
 
 
 def _gather(out: View, x: View, indices: View, *, batch: int, bounds: Bounds) -> None:
@@ -224,7 +225,7 @@ def _gather_on_host(
         taken = np.take_along_axis(lines, places.reshape(batches, 1, -1, 1), axis=2)
         np.copyto(out.reshape(taken.shape), taken, where=good.reshape(batches, 1, -1, 1))
     if error:
-        raise dispatch.DeferredError(error)
+        raise execution.DeferredError(error)
 
 
 def _gather_nd_on_host(out: HostArray, x: HostArray, indices: HostArray, *, bounds: Bounds) -> None:
@@ -233,8 +234,8 @@ def _gather_nd_on_host(out: HostArray, x: HostArray, indices: HostArray, *, boun
     if good.any():
         out[good] = x.reshape(prod(bounds.extents), *x.shape[len(bounds.extents) :])[places[good]]
     if error:
-        raise dispatch.DeferredError(error)
+        raise execution.DeferredError(error)
 
 
-GATHER = register(Op("gather", _gather, _gather_on_host, moves=True))
-_GATHER_ND = register(Op("gather_nd", _gather_nd, _gather_nd_on_host, moves=True))
+GATHER = register(Implementation("gather", _gather, _gather_on_host, moves=True))
+_GATHER_ND = register(Implementation("gather_nd", _gather_nd, _gather_nd_on_host, moves=True))

@@ -6,8 +6,8 @@ from math import gcd, prod
 
 import numpy as np
 
-from gpuhal.arrays import operands
-from gpuhal.arrays.operands import Readable, Source
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.engines import elementwise
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes

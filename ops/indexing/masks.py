@@ -2,19 +2,22 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.operands import Readable, Source
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.operands import Readable, Source
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise, walk
-from gpuhal.engines.elementwise import Elementwise, Operand
+from gpuhal.engines.elementwise import Operand
 from gpuhal.engines.walk import Walk
+from gpuhal.expressions.rows import Row
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel
+from gpuhal.ops.elementwise import headers
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import BOOL, INT64, HostArray, bits_name
 from gpuhal.runtime.view import Shape, View, allocate, dense_strides
@@ -93,7 +96,7 @@ def compress(x: View, chosen: Selection) -> View:
     """Return `x[mask]`, for a mask of the same shape."""
     out = allocate(x.context, (chosen.total,), x.dtype)
     if out.size:
-        dispatch.run(_MASKED_READ, x.dtype, (out,), (x, chosen.mask), True, chosen=chosen)
+        execution.run(_MASKED_READ, x.dtype, (out,), (x, chosen.mask), True, chosen=chosen)
     return out
 
 
@@ -111,24 +114,18 @@ def positions(chosen: Selection, axis: int | None = None, out: View | None = Non
     """Return the true elements' indices along an axis, or in the flattened mask."""
     out = out or allocate(chosen.mask.context, (chosen.total,), INT64)
     if out.size:
-        dispatch.run(_NONZERO, INT64, (out,), (chosen.mask,), True, chosen=chosen, axis=axis)
+        execution.run(_NONZERO, INT64, (out,), (chosen.mask,), True, chosen=chosen, axis=axis)
     return out
 
 
-_FILL = Elementwise(
-    "fill_where",
-    "T y",
-    "b8 mask, T x",
-    "y = CHOOSE(T)(mask, x, y);",
-    in_place=True,
-    raw=True,
-    header=Path(__file__).parent.with_name("elementwise") / "select.h",
+_FILL = Row(
+    "fill_where", "b8 mask, T x, T old", "CHOOSE(T)(mask, x, old)", headers=headers.SELECT, raw=True
 )
 
 
 def _assign(x: View, mask: View, values: Operand, *, chosen: Selection | None) -> None:
     if chosen is None:
-        _FILL(x, mask, values)
+        elementwise.apply(_FILL, x, mask, values, x)
         return
     assert isinstance(values, View)
     target = _walkable(x)
@@ -148,15 +145,16 @@ def _assign_on_host(x: HostArray, mask: HostArray, values: HostArray, *, chosen:
 
 def fill(x: View, mask: View, value: Operand) -> None:
     """Copy `value` into `x` where `mask` is true. Both broadcast, and nothing waits."""
-    dispatch.run(_MASKED_WRITE, x.dtype, (x,), (mask, value), True, chosen=None)
+    execution.run(_MASKED_WRITE, x.dtype, (x,), (mask, value), True, chosen=None)
 
 
 def expand(x: View, chosen: Selection, values: View) -> None:
     """Do `x[mask] = values`, for a mask of the same shape and a value for each true element."""
     if chosen.total:
-        dispatch.run(_MASKED_WRITE, x.dtype, (x,), (chosen.mask, values), True, chosen=chosen)
+        execution.run(_MASKED_WRITE, x.dtype, (x,), (chosen.mask, values), True, chosen=chosen)
 
 
+@unscheduled_op
 def nonzero(x: Readable, /) -> tuple[Array, ...]:
     """Return the indices of the elements that are not zero, in C order: an array for each axis.
 
@@ -168,10 +166,12 @@ def nonzero(x: Readable, /) -> tuple[Array, ...]:
     source = operands.source(x, "nonzero: x")
     if not source.shape:
         raise ValueError("nonzero: x must have at least one axis, and has shape ()")
-    chosen = count(operands.converted(source, BOOL), operands.context_for("nonzero", x))
+    chosen = count(casting.converted(source, BOOL), operands.context_for("nonzero", x))
     return tuple(wrap(positions(chosen, axis)) for axis in range(len(source.shape)))
 
 
-_NONZERO = register(Op("nonzero", _offsets, _offsets_on_host))
-_MASKED_READ = register(Op("masked_read", _compress, _compress_on_host, moves=True))
-_MASKED_WRITE = register(Op("masked_write", _assign, _assign_on_host, moves=True, in_place=True))
+_NONZERO = register(Implementation("nonzero", _offsets, _offsets_on_host))
+_MASKED_READ = register(Implementation("masked_read", _compress, _compress_on_host, moves=True))
+_MASKED_WRITE = register(
+    Implementation("masked_write", _assign, _assign_on_host, moves=True, in_place=True)
+)

@@ -4,11 +4,12 @@ from math import prod
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.operands import Readable, Source
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op
+from gpuhal.dispatch.operands import Readable, Source
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.ops.indexing import algorithms, keys
 from gpuhal.ops.indexing.keys import Bounds
@@ -16,7 +17,7 @@ from gpuhal.ops.indexing.scatter_host import scatter_on_host
 from gpuhal.runtime import layout
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, INT32, INT64, DType
-from gpuhal.runtime.view import Shape, View, allocate, checked_shape, writable_view
+from gpuhal.runtime.view import Shape, View, allocate, checked_shape
 
 # The kinds of dtype that each operator is defined for.
 _OPERATORS = {
@@ -32,7 +33,7 @@ _OPERATOR_NAMES = tuple(_OPERATORS)
 _MANY = 16384
 
 
-@remembered
+@op
 def scatter(
     ref: Array,
     indices: Readable,
@@ -59,7 +60,7 @@ def scatter(
     >>> ops.scatter(gh.zeros(3, "int32"), [2, 0, 2], [1, 2, 3], op="add").numpy()
     array([2, 0, 4], dtype=int32)
     """
-    target = writable_view(ref, "scatter: ref")
+    target = operands.writable(ref, "scatter: ref")
     operands.context_for("scatter", ref, indices, updates)
     along = layout.checked_axis(axis, len(target.shape), "scatter: axis")
     chosen = keys.checked_indices(indices, "scatter")
@@ -69,7 +70,7 @@ def scatter(
     return ref
 
 
-@remembered
+@op
 def scatter_nd(
     ref: Array,
     indices: Readable,
@@ -86,7 +87,7 @@ def scatter_nd(
     >>> ops.scatter_nd(gh.zeros((2, 2), "int32"), [[0, 1], [1, 0]], 7).numpy().tolist()
     [[0, 7], [7, 0]]
     """
-    target = writable_view(ref, "scatter_nd: ref")
+    target = operands.writable(ref, "scatter_nd: ref")
     operands.context_for("scatter_nd", ref, indices, updates)
     chosen = keys.checked_indices(indices, "scatter_nd")
     depth = keys.tuple_depth(chosen, target.shape, "scatter_nd")
@@ -131,7 +132,7 @@ def scatter_into(
     ):
         values = operands.on_device(values, context)
         originals.append(values)
-    rows = elementwise.apart_from(operands.on_device(values, context, ref.dtype), ref)
+    rows = elementwise.apart_from(casting.on_device(values, context, ref.dtype), ref)
     if rows.shape != shape:
         rows = layout.broadcast(rows, shape)
     if axis:
@@ -141,7 +142,7 @@ def scatter_into(
         rows = elementwise.reshaped(rows, flat)
     keywords = {"op": op, "bounds": limits, "deterministic": deterministic}
     entry = _SCATTER if indices.shape == listed else _SCATTER_ND
-    dispatch.run(entry, ref.dtype, (ref,), (tuples, rows, *originals), op == "update", **keywords)
+    execution.run(entry, ref.dtype, (ref,), (tuples, rows, *originals), op == "update", **keywords)
 
 
 def to_front(view: View, axis: int, count: int) -> View:
@@ -231,5 +232,5 @@ def _apply(
         algorithms.atomically(job, raises=bounds.raises and draft)
 
 
-_SCATTER = register(Op("scatter", _scatter, scatter_on_host, in_place=True))
-_SCATTER_ND = register(Op("scatter_nd", _scatter, scatter_on_host, in_place=True))
+_SCATTER = register(Implementation("scatter", _scatter, scatter_on_host, in_place=True))
+_SCATTER_ND = register(Implementation("scatter_nd", _scatter, scatter_on_host, in_place=True))

@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from gpuhal.arrays import dispatch
+from gpuhal.arrays import execution
 from gpuhal.ops.indexing import keys
 from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.runtime import dtypes
@@ -32,7 +32,7 @@ def scatter_on_host(
     if not error and op == "div" and integers and not updates.all():
         error = bounds.error(keys.ZERO_DIVISOR, 0)
     if error:
-        raise dispatch.DeferredError(error)
+        raise execution.DeferredError(error)
     rows = ref.reshape(prod(bounds.extents), *updates.shape[1:])
     touched, slots = np.unique(places, return_inverse=True)
     if op == "update":

@@ -1,15 +1,17 @@
 """Reading a subscript that has arrays in it, by NumPy's rules."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import operands
+from gpuhal.arrays import casting
 from gpuhal.arrays.array import wrap
-from gpuhal.arrays.operands import Source
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.operands import Source
 from gpuhal.engines import elementwise
-from gpuhal.engines.elementwise import Elementwise
+from gpuhal.expressions.rows import Row
 from gpuhal.ops.indexing import keys, masks
 from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.runtime import layout
@@ -18,7 +20,7 @@ from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
 
 _ARRAYS = (DeviceArray, np.ndarray, list, tuple, range, bool, np.bool_)
 # Wrapped, a huge index would count from the end.
-_SATURATE = Elementwise("saturate", "i64 y", "u64 x", "y = x >> 63 ? HAL_I64_MAX : (i64)x;")
+_SATURATE = Row("saturate", "u64 x -> i64", "x >> 63 ? HAL_I64_MAX : (i64)x")
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,6 +162,6 @@ def resolve(subscript: Subscript) -> tuple[View, View, Shape, Bounds]:
         for place, array in enumerate(arrays):
             column = layout.index(indices, (..., place))
             huge = isinstance(array, View) and array.dtype is UINT64
-            write = _SATURATE if huge else elementwise.copy
-            write(column, operands.elementwise_operand(array, context, INT64))
+            write = partial(elementwise.apply, _SATURATE) if huge else elementwise.copy
+            write(column, casting.for_kernel(array, INT64, context))
     return view, indices, listed, Bounds(op, first, extents, indices.dtype, True, labels)

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, result, wrap
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.operands import Readable, Source
-from gpuhal.dispatch.registry import FUNCTIONS, Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op, unscheduled_op
+from gpuhal.dispatch.operands import Readable, Source
+from gpuhal.dispatch.registry import FUNCTIONS, Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.indexing import gather, keys
@@ -24,7 +25,7 @@ _OWNERS = OpKernel(__file__, "repeat.h", "find_owners")
 
 def with_axis(x: Readable, axis: int | None, context: Context, op: str) -> tuple[View, int]:
     """Return `x` and an axis of it. For None, that is the only one of the flattened array."""
-    view = operands.on_device(operands.source(x, f"{op}: x"), context)
+    view = operands.view(x, context, f"{op}: x")
     if axis is not None:
         return view, layout.checked_axis(axis, len(view.shape), f"{op}: axis")
     flat = (view.size,)
@@ -35,7 +36,7 @@ def _replaced(shape: Shape, axis: int, extents: Shape) -> Shape:
     return shape[:axis] + extents + shape[axis + 1 :]
 
 
-@remembered
+@op
 def take(
     x: Readable, indices: Readable, /, *, axis: int | None = None, out: Array | None = None
 ) -> Array:
@@ -52,11 +53,11 @@ def take(
     shape = checked_shape(_replaced(source.shape, along, chosen.shape), "take")
     target = operands.output(out, context, shape, source.dtype, "take")
     bounds = Bounds("take", along, (source.shape[along],), chosen.dtype, True)
-    dispatch.run(_TAKE, source.dtype, (target,), (source, chosen), True, batch=0, bounds=bounds)
+    execution.run(_TAKE, source.dtype, (target,), (source, chosen), True, batch=0, bounds=bounds)
     return result(out, target)
 
 
-@remembered
+@op
 def take_along_axis(
     x: Readable, indices: Readable, /, *, axis: int | None = -1, out: Array | None = None
 ) -> Array:
@@ -77,7 +78,7 @@ def take_along_axis(
     target = operands.output(out, context, shape, source.dtype, op)
     bounds = Bounds(op, along, (source.shape[along],), chosen.dtype, True)
     if target.size:
-        dispatch.run(_ALONG, source.dtype, (target,), (source, chosen), True, bounds=bounds)
+        execution.run(_ALONG, source.dtype, (target,), (source, chosen), True, bounds=bounds)
     return result(out, target)
 
 
@@ -104,9 +105,10 @@ def _take_along_on_host(
     if x.size:
         np.copyto(out, np.take_along_axis(x, places, bounds.first_axis), where=good)
     if error:
-        raise dispatch.DeferredError(error)
+        raise execution.DeferredError(error)
 
 
+@unscheduled_op
 def repeat(
     x: Readable, repeats: Readable, /, *, axis: int | None = None, out: Array | None = None
 ) -> Array:
@@ -130,7 +132,7 @@ def repeat(
     shape = checked_shape(_replaced(source.shape, along, (total,)), "repeat")
     target = operands.output(out, context, shape, source.dtype, "repeat")
     if target.size:
-        dispatch.run(_REPEAT, source.dtype, (target,), (source, each), True, axis=along)
+        execution.run(_REPEAT, source.dtype, (target,), (source, each), True, axis=along)
     return result(out, target)
 
 
@@ -155,7 +157,7 @@ def _ends(counts: Source, context: Context) -> tuple[View, int]:
     _checked_count(least.item())
     if lowest.item() < 0 or most.item() >= 2**63:
         raise ValueError(f"repeat: repeats holds {most.item()}, and its sum is above 2^63")
-    return operands.on_device(operands.source(ends, "repeat"), context), ends[-1].item()
+    return operands.view(ends, context, "repeat"), ends[-1].item()
 
 
 def _repeat(out: View, x: View, each: View | int, *, axis: int) -> None:
@@ -174,6 +176,6 @@ def _repeat_on_host(out: HostArray, x: HostArray, each: HostArray | int, *, axis
     out[...] = np.repeat(x, each if isinstance(each, int) else np.diff(each, prepend=0), axis)
 
 
-_TAKE = register(Op("take", gather.GATHER.native, gather.GATHER.host, moves=True))
-_ALONG = register(Op("take_along_axis", _take_along, _take_along_on_host, moves=True))
-_REPEAT = register(Op("repeat", _repeat, _repeat_on_host, moves=True))
+_TAKE = register(Implementation("take", gather.GATHER.native, gather.GATHER.host, moves=True))
+_ALONG = register(Implementation("take_along_axis", _take_along, _take_along_on_host, moves=True))
+_REPEAT = register(Implementation("repeat", _repeat, _repeat_on_host, moves=True))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-from gpuhal.arrays import operands
-from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.operands import Readable
 from gpuhal.runtime import layout
 from gpuhal.runtime.view import Shape, checked_shape
 

@@ -18,18 +18,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, result, wrap
-from gpuhal.arrays.operands import Readable, Source
-from gpuhal.dispatch.registry import Op
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.operands import Readable, Source
+from gpuhal.dispatch.registry import Implementation
 from gpuhal.engines import elementwise
 from gpuhal.hal import OutOfMemoryError
 from gpuhal.ops.lists import shapes
 from gpuhal.runtime import layout, pickles, selection, transfer
+from gpuhal.runtime.activity import Recording, recording
 from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import INT64, PYTHON_SCALARS, DType, HostArray
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape
-from gpuhal.runtime.watchers import Recording, recording
 
 _ZEROS = -1
 _MOST_ITEMS = 2**31 - 1
@@ -67,7 +68,7 @@ class _Arena:
 class Store:
     """Slots, each None or an item. A method that raises has changed none of them."""
 
-    op: Op
+    op: Implementation
     dtype: DType
     context: Context | None
     """None until it is given a device or stores something."""
@@ -219,7 +220,7 @@ class Store:
             sizes = np.full(len(items), prod(found[0]), INT64)
         else:
             sizes = np.fromiter(map(prod, found), INT64, len(items))
-        dispatch.run(self.op, self.dtype, (out,), (source,), True, starts=starts, sizes=sizes)
+        execution.run(self.op, self.dtype, (out,), (source,), True, starts=starts, sizes=sizes)
 
     def read(self, item: Item) -> Array:
         """Return an item as a read-only array."""

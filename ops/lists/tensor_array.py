@@ -9,10 +9,11 @@ from typing import NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.operands import Readable, Source
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import methods_as_ops
+from gpuhal.dispatch.operands import Readable, Source
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.ops.in_place import add_
 from gpuhal.ops.indexing.scatter import scatter
 from gpuhal.ops.lists import segments, shapes, store
@@ -22,9 +23,10 @@ from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import Shape
 
-_OP = register(Op("tensor_array", segments.on_device, segments.on_host, moves=True))
+_OP = register(Implementation("tensor_array", segments.on_device, segments.on_host, moves=True))
 
 
+@methods_as_ops
 class TensorArray:
     """Slots that are each written once and then read, as in a loop's forward and backward pass.
 

@@ -7,10 +7,11 @@ from typing import Self, cast
 
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.operands import Readable, Source
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import methods_as_ops
+from gpuhal.dispatch.operands import Readable, Source
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.ops.lists import segments, shapes, store
 from gpuhal.ops.lists.store import Item, Store
 from gpuhal.runtime import dtypes, pickles, selection
@@ -18,9 +19,10 @@ from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import Shape
 
-_OP = register(Op("tensor_list", segments.on_device, segments.on_host, moves=True))
+_OP = register(Implementation("tensor_list", segments.on_device, segments.on_host, moves=True))
 
 
+@methods_as_ops
 class TensorList:
     """A list of arrays of one dtype, on one device, whose items are values.
 

@@ -9,31 +9,34 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, result
-from gpuhal.dispatch.registry import Op, register, require_dtype
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import methods_as_ops
+from gpuhal.dispatch.recorder import Recorder
+from gpuhal.dispatch.registry import Implementation, register, require_dtype
 from gpuhal.ops.random import draw, recorded
 from gpuhal.ops.random.draw import INTEGERS, NORMAL, TRUNCATED, UNIFORM, Draw
 from gpuhal.runtime import dtypes, layout, pickles, selection
+from gpuhal.runtime.activity import recording
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import FLOAT32, INT64, UINT32, DType, HostArray, of_kinds
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import ShapeLike, checked_shape
-from gpuhal.runtime.watchers import recording
-from gpuhal.transforms.plans.recorder import Recorder
 
 _SEED_KEY = 0x02461E293EC8F720  # TensorFlow's, for scrambling a stateless seed
 _ADVANCE = 256  # for each element, which leaves room for a truncated normal's retries
 
 
-def _op(name: str, kinds: str) -> Op:
-    return register(Op(name, draw.on_device, draw.on_host, of_kinds(kinds)))
+def _op(name: str, kinds: str) -> Implementation:
+    return register(Implementation(name, draw.on_device, draw.on_host, of_kinds(kinds)))
 
 
 _UNIFORM, _NORMAL, _TRUNCATED = (_op(n, "f") for n in ("uniform", "normal", "truncated_normal"))
 _INTEGERS, _BITS = _op("integers", "iu"), _op("bits", "iu")
 
 
+@methods_as_ops
 class Generator:
     """A stream of random numbers that is the same on every platform.
 
@@ -226,7 +229,7 @@ class Generator:
 
     def _draw(
         self,
-        op: Op,
+        op: Implementation,
         distribution: str,
         parameters: HostArray,
         shape: ShapeLike,
@@ -242,14 +245,14 @@ class Generator:
         if isinstance(out, Array) and out.device is not context.device:
             raise ValueError(f"{op.name}: out is on {out.device.spec}, not {context.device.spec}")
         target = operands.output(out, context, checked_shape(shape, op.name), dtype, op.name)
-        dispatch.admit(op, dtype, context)  # a refused draw must not advance the counter
+        execution.admit(op, dtype, context)  # a refused draw must not advance the counter
         if recorder := self._recorder():
             counter, before = recorded.reserve(recorder, context, self._advance, target.size)
             wanted = Draw(distribution, self._key, _ADVANCE * before, parameters)
-            dispatch.run(op, dtype, (target,), (counter,), draw=wanted)
+            execution.run(op, dtype, (target,), (counter,), draw=wanted)
         else:
             wanted = Draw(distribution, self._key, self._advance(target.size), parameters)
-            dispatch.run(op, dtype, (target,), (), draw=wanted)
+            execution.run(op, dtype, (target,), (), draw=wanted)
         return result(out, target)
 
     def _advance(self, count: int) -> int:
@@ -288,7 +291,7 @@ def _unsigned(value: Any, bits: int, what: str) -> int:
     return number
 
 
-def _dtype(op: Op, dtype: DTypeLike | None, out: object, default: DType) -> DType:
+def _dtype(op: Implementation, dtype: DTypeLike | None, out: object, default: DType) -> DType:
     if dtype is None:
         dtype = out.dtype if isinstance(out, Array) else default
     kind = dtypes.supported(dtype, op.name)
@@ -303,7 +306,7 @@ def _finite(value: float, dtype: DType, what: str) -> Any:
     return number
 
 
-def _moments(op: Op, mean: float, stddev: float, dtype: DType) -> HostArray:
+def _moments(op: Implementation, mean: float, stddev: float, dtype: DType) -> HostArray:
     _finite(mean, dtype, f"{op.name}: mean")
     if _finite(stddev, dtype, f"{op.name}: stddev") < 0:
         raise ValueError(f"{op.name}: stddev must not be negative, got {stddev}")

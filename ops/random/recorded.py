@@ -5,12 +5,12 @@ import weakref
 from collections.abc import Callable
 from functools import partial
 
+from gpuhal.dispatch.recorder import Feed, Recorder
 from gpuhal.hal import UnsupportedError
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT64
+from gpuhal.runtime.text import printable
 from gpuhal.runtime.view import View, allocate
-from gpuhal.transforms.plans.naming import printable
-from gpuhal.transforms.plans.recorder import Feed, Recorder
 
 
 class _Share:

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, result, wrap
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import FUNCTIONS, Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op, unscheduled_op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.registry import FUNCTIONS, Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.engines.scan.scan import scan, scan_after_initial
 from gpuhal.ops.reductions.statistics import cast_for_host, summed_as
@@ -29,17 +30,22 @@ def _on_host(product: bool, y: HostArray, x: HostArray, axis: int) -> None:
 
 
 _SUM, _PROD = (
-    register(Op(name, partial(_on_device, product), partial(_on_host, product)))
+    register(Implementation(name, partial(_on_device, product), partial(_on_host, product)))
     for name, product in [("cumulative_sum", False), ("cumulative_prod", True)]
 )
 
 
 def _apply(
-    op: Op, x: Readable, axis: int | None, dtype: DTypeLike | None, initial: bool, out: Array | None
+    op: Implementation,
+    x: Readable,
+    axis: int | None,
+    dtype: DTypeLike | None,
+    initial: bool,
+    out: Array | None,
 ) -> Array:
     name = op.name
     context = operands.context_for(name, x, out)
-    view = operands.on_device(operands.source(x, f"{name}: x"), context)
+    view = operands.view(x, context, f"{name}: x")
     if not view.shape:
         view = view.dense((1,))
     if axis is None and len(view.shape) > 1:
@@ -52,11 +58,11 @@ def _apply(
     target = operands.output(out, context, shape, kind, name)
     if target.size:
         hardest = view.dtype if dtypes.needs_float64(view.dtype) else kind
-        dispatch.run(op, hardest, (target,), (view, along))
+        execution.run(op, hardest, (target,), (view, along))
     return result(out, target)
 
 
-@remembered
+@op
 def cumulative_sum(
     x: Readable,
     /,
@@ -77,7 +83,7 @@ def cumulative_sum(
     return _apply(_SUM, x, axis, dtype, include_initial, out)
 
 
-@remembered
+@op
 def cumulative_prod(
     x: Readable,
     /,
@@ -99,6 +105,7 @@ def cumulative_prod(
     return _apply(_PROD, x, axis, dtype, include_initial, out)
 
 
+@unscheduled_op
 def diff(
     x: Readable,
     /,
@@ -117,7 +124,7 @@ def diff(
     array([1, 3, 5])
     """
     context = operands.context_for("diff", x, prepend, append, out)
-    view = operands.on_device(operands.source(x, "diff: x"), context)
+    view = operands.view(x, context, "diff: x")
     along = layout.checked_axis(axis, len(view.shape), "diff: axis")
     if (order := layout.integer(n, "diff: n")) < 0:
         raise ValueError(f"diff: n must not be negative, got {n}")
@@ -143,7 +150,7 @@ def _edge(x: View, axis: int, value: Readable, name: str) -> list[Array]:
     """Return what `diff` joins to one end of `x`: an array, or nothing."""
     if value is None:
         return []
-    edge = operands.on_device(operands.source(value, f"diff: {name}"), x.context)
+    edge = operands.view(value, x.context, f"diff: {name}")
     extent = edge.shape[axis] if len(edge.shape) == len(x.shape) else 1
     shape = (*x.shape[:axis], extent, *x.shape[axis + 1 :])
     if edge.shape not in ((), shape):

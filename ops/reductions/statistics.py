@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, dispatch, operands
+from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.engines.reduce.reduce import Fold, reduce
 from gpuhal.runtime import dtypes, layout
@@ -94,7 +95,9 @@ _TABLE = {
     "any": _Reduction(Fold("EXTREME", True), np.any, False, _always(BOOL)),
     "count_nonzero": _Reduction(Fold("SUM"), np.sum, 0, _always(BOOL), _always(INT64)),
 }
-_OPS = {name: register(Op(name, row.on_device, row.on_host)) for name, row in _TABLE.items()}
+_OPS = {
+    name: register(Implementation(name, row.on_device, row.on_host)) for name, row in _TABLE.items()
+}
 
 
 def _checked_axes(name: str, axis: Any, rank: int) -> Shape:
@@ -137,7 +140,7 @@ def _apply(
         divisor = builtins.max(count - correction, 0) if row.averages else 1
         hardest = stored if dtypes.needs_float64(stored) else cast
         inputs = operands.on_device(source, context), axes, cast, divisor
-        dispatch.run(_OPS[name], hardest, (target,), inputs)
+        execution.run(_OPS[name], hardest, (target,), inputs)
     return result(out, target)
 
 
@@ -147,7 +150,7 @@ def _checked_correction(name: str, correction: Any) -> float:
     return float(correction)
 
 
-@remembered
+@op
 def sum(
     x: Readable,
     /,
@@ -168,7 +171,7 @@ def sum(
     return _apply("sum", x, axis, keepdims, out, dtype)
 
 
-@remembered
+@op
 def prod(
     x: Readable,
     /,
@@ -189,7 +192,7 @@ def prod(
     return _apply("prod", x, axis, keepdims, out, dtype)
 
 
-@remembered
+@op
 def mean(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -201,7 +204,7 @@ def mean(
     return _apply("mean", x, axis, keepdims, out)
 
 
-@remembered
+@op
 def var(
     x: Readable,
     /,
@@ -221,7 +224,7 @@ def var(
     return _apply("var", x, axis, keepdims, out, None, _checked_correction("var", correction))
 
 
-@remembered
+@op
 def std(
     x: Readable,
     /,
@@ -239,7 +242,7 @@ def std(
     return _apply("std", x, axis, keepdims, out, None, _checked_correction("std", correction))
 
 
-@remembered
+@op
 def min(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -251,7 +254,7 @@ def min(
     return _apply("min", x, axis, keepdims, out)
 
 
-@remembered
+@op
 def max(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -263,7 +266,7 @@ def max(
     return _apply("max", x, axis, keepdims, out)
 
 
-@remembered
+@op
 def argmin(
     x: Readable, /, *, axis: int | None = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -275,7 +278,7 @@ def argmin(
     return _apply("argmin", x, axis, keepdims, out)
 
 
-@remembered
+@op
 def argmax(
     x: Readable, /, *, axis: int | None = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -287,7 +290,7 @@ def argmax(
     return _apply("argmax", x, axis, keepdims, out)
 
 
-@remembered
+@op
 def all(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -299,7 +302,7 @@ def all(
     return _apply("all", x, axis, keepdims, out)
 
 
-@remembered
+@op
 def any(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -311,7 +314,7 @@ def any(
     return _apply("any", x, axis, keepdims, out)
 
 
-@remembered
+@op
 def count_nonzero(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:

@@ -8,8 +8,9 @@ from numpy.typing import DTypeLike
 
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import asarray
-from gpuhal.arrays.operands import Readable
 from gpuhal.arrays.operators import Operators
+from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.operands import Readable
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
 from gpuhal.runtime.selection import DeviceLike
@@ -44,6 +45,7 @@ def _dtype_of(value: Any, what: str) -> DType:
     return dtypes.supported(value.dtype if has_one else value, what)
 
 
+@unscheduled_op
 def astype(
     x: Readable, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
 ) -> Array:

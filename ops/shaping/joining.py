@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import casting, operands
+from gpuhal.arrays import casting
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.creation import on_common_device
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op, unscheduled_op
+from gpuhal.dispatch.operands import Readable
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape
@@ -34,10 +35,7 @@ def _joined(
 
 def _views(op: str, arrays: Sequence[Readable], out: Array | None) -> list[View]:
     context = operands.context_for(op, *arrays, out)
-    return [
-        operands.on_device(operands.source(x, f"{op}: arrays[{k}]"), context)
-        for k, x in enumerate(arrays)
-    ]
+    return [operands.view(x, context, f"{op}: arrays[{k}]") for k, x in enumerate(arrays)]
 
 
 def _join(op: str, views: list[View], axis: int, out: Array | None) -> Array:
@@ -67,6 +65,7 @@ def _flat(view: View) -> View:
     return elementwise.reshaped(view, (view.size,))
 
 
+@unscheduled_op
 def concat(
     arrays: Sequence[Readable], /, *, axis: int | None = 0, out: Array | None = None
 ) -> Array:
@@ -78,7 +77,7 @@ def concat(
     return _joined("concat", _concatenated, arrays, axis, out)
 
 
-@remembered
+@op
 def _concatenated(axis: int | None, out: Array | None, *arrays: Readable) -> Array:
     views = _views("concat", arrays, out)
     if axis is None:
@@ -87,6 +86,7 @@ def _concatenated(axis: int | None, out: Array | None, *arrays: Readable) -> Arr
     return _join("concat", views, along, out)
 
 
+@unscheduled_op
 def stack(arrays: Sequence[Readable], /, *, axis: int = 0, out: Array | None = None) -> Array:
     """Join arrays of one shape along a new axis. It is one launch for each.
 
@@ -96,7 +96,7 @@ def stack(arrays: Sequence[Readable], /, *, axis: int = 0, out: Array | None = N
     return _joined("stack", _stacked, arrays, axis, out)
 
 
-@remembered
+@op
 def _stacked(axis: int, out: Array | None, *arrays: Readable) -> Array:
     views = _views("stack", arrays, out)
     first = views[0].shape
@@ -108,6 +108,7 @@ def _stacked(axis: int, out: Array | None, *arrays: Readable) -> Array:
     return _join("stack", [layout.index(view, key) for view in views], along, out)
 
 
+@unscheduled_op
 def roll(
     x: Readable,
     /,
@@ -154,6 +155,7 @@ def _roll_axes(target: View, source: View, moves: list[tuple[int, int]]) -> None
         elementwise.copy(layout.index(target, tuple(to)), layout.index(source, tuple(of)))
 
 
+@unscheduled_op
 def tile(x: Readable, repetitions: Sequence[int], /, *, out: Array | None = None) -> Array:
     """Repeat a whole array along each axis. The shorter of its shape and `repetitions` gets 1s.
 

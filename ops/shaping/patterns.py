@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import creation, operands
+from gpuhal.arrays import creation
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.operands import Readable
 from gpuhal.engines import elementwise
 from gpuhal.ops.moving import select
 from gpuhal.runtime import layout
@@ -23,6 +25,7 @@ def _like(
     return model.shape, model.dtype if dtype is None else dtype, place
 
 
+@unscheduled_op
 def empty_like(
     x: Readable, /, *, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Array:
@@ -34,6 +37,7 @@ def empty_like(
     return creation.empty(*_like("empty_like", x, dtype, device))
 
 
+@unscheduled_op
 def zeros_like(
     x: Readable, /, *, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Array:
@@ -45,6 +49,7 @@ def zeros_like(
     return creation.zeros(*_like("zeros_like", x, dtype, device))
 
 
+@unscheduled_op
 def ones_like(
     x: Readable, /, *, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Array:
@@ -56,6 +61,7 @@ def ones_like(
     return creation.ones(*_like("ones_like", x, dtype, device))
 
 
+@unscheduled_op
 def full_like(
     x: Readable, /, fill_value: Any, *, dtype: DTypeLike | None = None, device: DeviceLike = None
 ) -> Array:
@@ -68,6 +74,7 @@ def full_like(
     return creation.full(shape, fill_value, kind, place)
 
 
+@unscheduled_op
 def eye(
     n_rows: int,
     n_cols: int | None = None,
@@ -103,6 +110,7 @@ def _triangle(op: str, x: Readable, k: int, out: Array | None) -> Array:
     return select(mask, x, x.dtype.type(0), out=out)
 
 
+@unscheduled_op
 def tril(x: Readable, /, *, k: int = 0, out: Array | None = None) -> Array:
     """Return the matrices in the last two axes with zeros above diagonal `k`.
 
@@ -112,6 +120,7 @@ def tril(x: Readable, /, *, k: int = 0, out: Array | None = None) -> Array:
     return _triangle("tril", x, k, out)
 
 
+@unscheduled_op
 def triu(x: Readable, /, *, k: int = 0, out: Array | None = None) -> Array:
     """Return the matrices in the last two axes with zeros below diagonal `k`.
 
@@ -121,6 +130,7 @@ def triu(x: Readable, /, *, k: int = 0, out: Array | None = None) -> Array:
     return _triangle("triu", x, k, out)
 
 
+@unscheduled_op
 def meshgrid(*arrays: Readable, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
     """Return each vector repeated over the grid that they span. `"xy"` swaps the first two axes.
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, dispatch
+from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.dispatch.registry import FUNCTIONS, Op, register
+from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.registry import FUNCTIONS, Implementation, register
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes, layout, selection
 from gpuhal.runtime.device import context_of
@@ -34,11 +35,11 @@ def _on_host(y: HostArray, first: Any, step: Any, odd_place: int, odd_value: Any
     y[odd_place : odd_place + 1] = odd_value
 
 
-_ARANGE = register(Op("arange", _on_device, _on_host))
-_LINSPACE = register(Op("linspace", _on_device, _on_host, uses_float64=True))
+_ARANGE = register(Implementation("arange", _on_device, _on_host))
+_LINSPACE = register(Implementation("linspace", _on_device, _on_host, uses_float64=True))
 
 
-def _fill(op: Op, y: View, numbers: HostArray, odd_place: int) -> None:
+def _fill(op: Implementation, y: View, numbers: HostArray, odd_place: int) -> None:
     """`numbers` are the first value, the step and the odd value, in the type to compute in."""
     parts = [(y, numbers)]
     if y.dtype.kind == "c":
@@ -47,7 +48,7 @@ def _fill(op: Op, y: View, numbers: HostArray, odd_place: int) -> None:
         unsigned = dtypes.supported(f"u{y.dtype.itemsize}", op.name)
         parts = [(y.dense(y.shape, 0, unsigned), numbers.view(unsigned))]
     for part, (first, step, odd_value) in parts:
-        dispatch.run(op, part.dtype, (part,), (first, step, odd_place, odd_value))
+        execution.run(op, part.dtype, (part,), (first, step, odd_place, odd_value))
 
 
 def _number(value: Any, what: str) -> Any:
@@ -71,6 +72,7 @@ def _length(start: Any, stop: Any, step: Any) -> int:
     return max(math.ceil(count), 0)
 
 
+@unscheduled_op
 def arange(
     start: float,
     /,
@@ -109,6 +111,7 @@ def arange(
     return wrap(y)
 
 
+@unscheduled_op
 def linspace(
     start: complex,
     stop: complex,
@@ -139,4 +142,4 @@ def linspace(
         _fill(_LINSPACE, y, numbers, gaps if endpoint else size)
     if kind.kind in "iu":
         y = FUNCTIONS["floor"](wrap(y))._view
-    return wrap(casting.converted(y, kind))
+    return wrap(casting.on_device(y, y.context, kind))

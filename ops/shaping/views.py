@@ -6,7 +6,8 @@ from typing import Any
 from gpuhal.arrays import creation
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.creation import asarray
-from gpuhal.arrays.operands import Readable
+from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.operands import Readable
 from gpuhal.runtime import layout
 from gpuhal.runtime.view import Shape, ShapeLike, checked_shape
 
@@ -23,6 +24,7 @@ def broadcast_shapes(*shapes: ShapeLike) -> Shape:
     return layout.broadcast_shape("broadcast_shapes", **named)
 
 
+@unscheduled_op
 def broadcast_arrays(*arrays: Readable) -> tuple[Array, ...]:
     """Return read-only views that repeat the arrays to fill their common shape.
 
@@ -35,6 +37,7 @@ def broadcast_arrays(*arrays: Readable) -> tuple[Array, ...]:
     return tuple(creation.broadcast_to(x, shape) for x in placed)
 
 
+@unscheduled_op
 def expand_dims(x: Readable, /, axis: Axes = 0) -> Array:
     """Return a view with new axes of size 1, at these places of the result.
 
@@ -47,6 +50,7 @@ def expand_dims(x: Readable, /, axis: Axes = 0) -> Array:
     return wrap(layout.index(view, tuple(None if a in new else slice(None) for a in range(rank))))
 
 
+@unscheduled_op
 def squeeze(x: Readable, /, axis: Axes | None = None) -> Array:
     """Return a view without these axes, which have size 1, or without all such.
 
@@ -61,6 +65,7 @@ def squeeze(x: Readable, /, axis: Axes | None = None) -> Array:
     return wrap(layout.permute(view, [a for a in range(len(view.shape)) if a not in gone]))
 
 
+@unscheduled_op
 def flip(x: Readable, /, *, axis: Axes | None = None) -> Array:
     """Return a view that is reversed along these axes, or along all.
 
@@ -74,6 +79,7 @@ def flip(x: Readable, /, *, axis: Axes | None = None) -> Array:
     return wrap(layout.index(view, key))
 
 
+@unscheduled_op
 def moveaxis(x: Readable, source: Axes, destination: Axes, /) -> Array:
     """Return a view with some axes in new places, and the others in their old order.
 
@@ -95,6 +101,7 @@ def moveaxis(x: Readable, source: Axes, destination: Axes, /) -> Array:
     )
 
 
+@unscheduled_op
 def matrix_transpose(x: Readable, /) -> Array:
     """Return a view with the last two axes swapped.
 
@@ -104,6 +111,7 @@ def matrix_transpose(x: Readable, /) -> Array:
     return asarray(x).mT
 
 
+@unscheduled_op
 def reshape(x: Readable, /, shape: ShapeLike, *, copy: bool | None = None) -> Array:
     """Return the elements, in C order, in a shape with at most one -1.
 
@@ -115,6 +123,7 @@ def reshape(x: Readable, /, shape: ShapeLike, *, copy: bool | None = None) -> Ar
     return asarray(x).reshape(shape, copy=copy)
 
 
+@unscheduled_op
 def unstack(x: Readable, /, *, axis: int = 0) -> tuple[Array, ...]:
     """Return a view for each position along an axis.
 

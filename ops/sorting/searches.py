@@ -4,10 +4,12 @@ from typing import Literal
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result, wrap
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.engines.sort import order
 from gpuhal.kernels.variant import OpKernel
@@ -37,12 +39,12 @@ def _alike(op: str, context: Context, x1: Readable, x2: Readable, exact: bool) -
         dtype, sources = operands.promoted(op, x1=x1, x2=x2)
     if exact and dtype.kind == "f" and all(s.dtype.kind in "iu" for s in sources):
         return [
-            operands.on_device(s, context, INT64 if s.dtype.kind == "i" else UINT64)
-            for s in sources
+            casting.on_device(s, context, INT64 if s.dtype.kind == "i" else UINT64) for s in sources
         ]
-    return [operands.on_device(source, context, dtype) for source in sources]
+    return [casting.on_device(source, context, dtype) for source in sources]
 
 
+@unscheduled_op
 def searchsorted(
     x1: Readable,
     x2: Readable,
@@ -72,10 +74,11 @@ def searchsorted(
         if indices.shape != ordered.shape:
             raise ValueError(f"{op}: sorter must have shape {ordered.shape}, got {indices.shape}")
         ordered = taking.take(wrap(ordered), wrap(indices))._view
-    dispatch.run(_SEARCHSORTED, wanted.dtype, (target,), (ordered, wanted), True, side=side)
+    execution.run(_SEARCHSORTED, wanted.dtype, (target,), (ordered, wanted), True, side=side)
     return result(out, target)
 
 
+@unscheduled_op
 def isin(x1: Readable, x2: Readable, /, *, invert: bool = False, out: Array | None = None) -> Array:
     """Say for each element of `x1` whether one of `x2` equals it; with `invert`, whether none does.
 
@@ -87,7 +90,7 @@ def isin(x1: Readable, x2: Readable, /, *, invert: bool = False, out: Array | No
     context = operands.context_for("isin", x1, x2, out)
     wanted, members = _alike("isin", context, x1, x2, exact=True)
     target = operands.output(out, context, wanted.shape, BOOL, "isin")
-    dispatch.run(_ISIN, wanted.dtype, (target,), (wanted, members), True, invert=bool(invert))
+    execution.run(_ISIN, wanted.dtype, (target,), (wanted, members), True, invert=bool(invert))
     return result(out, target)
 
 
@@ -138,5 +141,7 @@ def _isin_on_host(out: HostArray, wanted: HostArray, members: HostArray, *, inve
     out[...] = np.isin(wanted, members, invert=invert)
 
 
-_SEARCHSORTED = register(Op("searchsorted", _searchsorted, _searchsorted_on_host, moves=True))
-_ISIN = register(Op("isin", _isin, _isin_on_host, moves=True))
+_SEARCHSORTED = register(
+    Implementation("searchsorted", _searchsorted, _searchsorted_on_host, moves=True)
+)
+_ISIN = register(Implementation("isin", _isin, _isin_on_host, moves=True))

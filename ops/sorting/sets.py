@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import FUNCTIONS, Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.registry import FUNCTIONS, Implementation, register
 from gpuhal.engines import elementwise
-from gpuhal.engines.elementwise import Elementwise
 from gpuhal.engines.sort import order
+from gpuhal.expressions.rows import Row
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.indexing import masks, taking
 from gpuhal.ops.indexing.keys import CPU_GRAIN
@@ -21,7 +23,7 @@ from gpuhal.runtime.view import View, allocate
 
 _MARK = OpKernel(order.__file__, "search.h", "mark_changes")
 _NUMBER = OpKernel(order.__file__, "search.h", "number_origins")
-_LENGTHS = Elementwise("run_lengths", "i64 y", "i64 start, i64 stop", "y = stop - start;")
+_LENGTHS = Row("run_lengths", "T start, T stop", "stop - start")
 
 
 class UniqueAll(NamedTuple):
@@ -47,6 +49,7 @@ class UniqueInverse(NamedTuple):
     inverse_indices: Array
 
 
+@unscheduled_op
 def unique_values(x: Readable, /) -> Array:
     """Return the distinct elements of `x`, in the order of `sort`. This waits for the device.
 
@@ -58,6 +61,7 @@ def unique_values(x: Readable, /) -> Array:
     return _Runs("unique_values", x, traced=False).values()
 
 
+@unscheduled_op
 def unique_counts(x: Readable, /) -> UniqueCounts:
     """Return `unique_values(x)`, and how often each occurs.
 
@@ -68,6 +72,7 @@ def unique_counts(x: Readable, /) -> UniqueCounts:
     return UniqueCounts(runs.values(), runs.counts())
 
 
+@unscheduled_op
 def unique_inverse(x: Readable, /) -> UniqueInverse:
     """Return `unique_values(x)`, and for each element of `x` its index among those.
 
@@ -78,6 +83,7 @@ def unique_inverse(x: Readable, /) -> UniqueInverse:
     return UniqueInverse(runs.values(), runs.inverse())
 
 
+@unscheduled_op
 def unique_all(x: Readable, /) -> UniqueAll:
     """Return `unique_values(x)`, each one's first index in the flattened `x`, inverse and counts.
 
@@ -93,14 +99,14 @@ class _Runs:
 
     def __init__(self, op: str, x: Readable, *, traced: bool) -> None:
         self._context = context = operands.context_for(op, x)
-        source = operands.on_device(operands.source(x, f"{op}: x"), context)
+        source = operands.view(x, context, f"{op}: x")
         flat, _ = taking.with_axis(wrap(source), None, context, op)
         self._shape = source.shape
         self._sorted = allocate(context, flat.shape, flat.dtype)
         self._origins = allocate(context, flat.shape if traced else (0,), INT64)
         marks = allocate(context, flat.shape, BOOL)
         if flat.size:
-            dispatch.run(_UNIQUE, flat.dtype, (self._sorted, self._origins, marks), (flat,), True)
+            execution.run(_UNIQUE, flat.dtype, (self._sorted, self._origins, marks), (flat,), True)
         self._starts = masks.count(marks, context)
 
     def values(self) -> Array:
@@ -114,7 +120,7 @@ class _Runs:
         edges, counts = (allocate(self._context, (n,), INT64) for n in (total + 1, total))
         starts = masks.positions(self._starts, out=layout.index(edges, slice(total)))
         elementwise.copy(layout.index(edges, total), np.int64(self._sorted.size))
-        _LENGTHS(counts, starts, layout.index(edges, slice(1, None)))
+        elementwise.apply(_LENGTHS, counts, starts, layout.index(edges, slice(1, None)))
         return wrap(counts)
 
     def inverse(self) -> Array:
@@ -140,4 +146,4 @@ def _find_runs_on_host(
     marks[0], marks[1:] = True, ordered[1:] != ordered[:-1]
 
 
-_UNIQUE = register(Op("unique", _find_runs, _find_runs_on_host, moves=True))
+_UNIQUE = register(Implementation("unique", _find_runs, _find_runs_on_host, moves=True))

@@ -4,11 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from gpuhal.arrays import dispatch, operands
+from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, result
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.arrays.operands import Readable
-from gpuhal.dispatch.registry import Op, register
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import op
+from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.engines.sort import engine, order
 from gpuhal.ops.indexing import taking
@@ -17,7 +18,7 @@ from gpuhal.runtime.dtypes import COMPLEX64, INT64, HostArray
 from gpuhal.runtime.view import View, allocate
 
 
-@remembered
+@op
 def sort(
     x: Readable,
     /,
@@ -39,7 +40,7 @@ def sort(
     return _run(_SORT, x, axis, descending, out)
 
 
-@remembered
+@op
 def argsort(
     x: Readable,
     /,
@@ -57,14 +58,16 @@ def argsort(
     return _run(_ARGSORT, x, axis, descending, out)
 
 
-def _run(op: Op, x: Readable, axis: int | None, descending: bool, out: Array | None) -> Array:
+def _run(
+    op: Implementation, x: Readable, axis: int | None, descending: bool, out: Array | None
+) -> Array:
     context = operands.context_for(op.name, x, out)
     source, along = taking.with_axis(x, axis, context, op.name)
     dtype = source.dtype if op is _SORT else INT64
     target = operands.output(out, context, source.shape, dtype, op.name)
     if target.size:
         written, read = (_to_last(view, along) for view in (target, source))
-        dispatch.run(op, source.dtype, (written,), (read,), True, descending=bool(descending))
+        execution.run(op, source.dtype, (written,), (read,), True, descending=bool(descending))
     return result(out, target)
 
 
@@ -119,5 +122,7 @@ def _sort_on_host(out: HostArray, x: HostArray, *, descending: bool) -> None:
     out[...] = np.take_along_axis(x, _order_on_host(x, descending), -1)
 
 
-_SORT = register(Op("sort", partial(_native, indices=False), _sort_on_host, moves=True))
-_ARGSORT = register(Op("argsort", partial(_native, indices=True), _argsort_on_host, moves=True))
+_SORT = register(Implementation("sort", partial(_native, indices=False), _sort_on_host, moves=True))
+_ARGSORT = register(
+    Implementation("argsort", partial(_native, indices=True), _argsort_on_host, moves=True)
+)

@@ -9,7 +9,7 @@ from itertools import count
 import pytest
 
 import gpuhal as gh
-from gpuhal.kernels.variant import LAUNCHES
+from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.device import SCOPE, context_of
 from gpuhal.runtime.interrupts import interruptibly
 from tests.faults.families import as_bytes, families
@@ -49,7 +49,7 @@ def test_the_device_works_on_after_an_interrupt_at_any_point(device, family, mon
         with interrupting(turn) as struck, suppress(KeyboardInterrupt):
             family.call(x)
         assert not context_of(device).lock._is_owned(), struck
-        assert LAUNCHES.get() is None, struck
+        assert (ACTIVITY.get().op, ACTIVITY.get().recorder) == ("", None), struck
         assert x.values()[1:] == before[1:], struck
         assert as_bytes(family.call(family.operands())) == want, struck
         if not struck:

@@ -89,7 +89,7 @@ def empty_the_bounded_caches():
     """They fill too slowly to tell from a leak. Those of kernels stay, since no shape adds one."""
     for each in gc.get_objects():
         cached = type(each) is type(lru_cache(id)) and each.cache_info().maxsize
-        if cached and getattr(each, "__name__", "") not in ("_build", "_load", "Elementwise"):
+        if cached and getattr(each, "__name__", "") not in ("_build", "_variant", "final"):
             each.cache_clear()
 
 
@@ -97,8 +97,8 @@ def empty_the_bounded_caches():
 @pytest.mark.large
 def test_a_million_ops_over_changing_shapes_leave_memory_flat(device, monkeypatch):
     """Nothing here waits, so the pending work stays bounded only if the host is held back."""
-    monkeypatch.setattr("gpuhal.kernels.shortcuts._MOST_SHORTCUTS", 8)
-    monkeypatch.setattr("gpuhal.ops.fusion.fused._MOST_STEPS", 32)
+    monkeypatch.setattr("gpuhal.dispatch.op._MOST_SCHEDULES", 8)
+    monkeypatch.setattr("gpuhal.transforms.fusion.fused._MOST_NODES", 32)
     random, steps, generator = Random(0), list(STEPS.values()), gh.random.Generator(0)
     whole, indices = gh.asarray(sample(2**14, INT)), gh.asarray(np.zeros(128, INT))
     context, done = context_of(device), 0

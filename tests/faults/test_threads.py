@@ -12,8 +12,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.kernels import shortcuts
-from gpuhal.ops.fusion import fused
+from gpuhal.transforms.fusion import fused
 from tests.faults import programs
 from tests.faults.programs import INT, STEPS
 from tests.support import assert_same_bits, sample
@@ -71,8 +70,8 @@ def test_no_write_to_a_shared_array_is_lost(in_threads, turns):
 
 @lengths(15, 400)
 def test_each_thread_gets_its_own_answers_while_the_caches_churn(in_threads, turns, monkeypatch):
-    monkeypatch.setattr(shortcuts, "_MOST_SHORTCUTS", 2)
-    monkeypatch.setattr(fused, "_MOST_STEPS", 8)
+    monkeypatch.setattr("gpuhal.dispatch.op._MOST_SCHEDULES", 2)
+    monkeypatch.setattr(fused, "_MOST_NODES", 8)
     common = sample((6, 8), INT)
     read_by_all = gh.asarray(common)
 

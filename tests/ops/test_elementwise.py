@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.dispatch.registry import FUNCTIONS
-from gpuhal.kernels.variant import LAUNCHES
-from gpuhal.ops.elementwise.table import UFUNCS
+from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names
+from gpuhal.kernels import background
 from tests.support import (
     DTYPES,
     assert_equal,
     assert_same_bits,
     broadcastable,
+    launches,
     layouts,
     random_bits,
     sample,
@@ -30,12 +30,9 @@ COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, 
 
 
 def launched(call):
-    token = LAUNCHES.set(noted := [])
-    try:
+    with launches() as noted:
         call()
-    finally:
-        LAUNCHES.reset(token)
-    return [launch[0] for launch in noted]
+    return [step.kernel for step in noted]
 
 
 def outcome(function, *operands):
@@ -45,7 +42,9 @@ def outcome(function, *operands):
         return TypeError
 
 
-@pytest.mark.parametrize("name", sorted({*UFUNCS.values()} - {"floor", "ceil", "trunc", "round"}))
+@pytest.mark.parametrize(
+    "name", sorted({*ufunc_names().values()} - {"floor", "ceil", "trunc", "round"})
+)
 def test_result_dtypes_are_numpys(name):
     """Empty arrays compile nothing."""
     ufunc = getattr(np, name)
@@ -143,11 +142,12 @@ def test_in_place_operators_cast_with_no_temporary(device, either_way):
     assert_same_bits(x, host)
 
 
-def test_small_arrays_of_mixed_dtypes_share_one_kernel():
-    a, b = sample(10, "int8"), sample(10, "float32")
-    x, y = gh.asarray(a), gh.asarray(b)
-    assert launched(lambda: x + y)[-1] is launched(lambda: y + y)[-1]
-    assert_same_bits(x + y, a + b)
+def test_small_arrays_share_one_kernel_whatever_their_layout():
+    x, y = gh.ones((4, 6), "int8"), gh.ones((4, 6), "float32")
+    pairs = (x, y), (x.T, y.T), (x[0, :1], y[0, :1]), (x[::2, ::-1], y[0]), (x[:, :1], y)
+    with background.using("general"):
+        kernels = [launched(lambda pair=pair: gh.add(*pair)) for pair in pairs]
+    assert kernels == [kernels[0][:1]] * len(pairs)
 
 
 def test_a_large_array_is_cast_as_it_is_read():
@@ -209,7 +209,7 @@ def _grow(x):
         (lambda x: gh.sin(x, out=x), TypeError, "sin: out must be float16, got int8"),
         (lambda x: gh.add(x, x, out=x[:2]), ValueError, r"add: out must have shape \(3,\)"),
         (lambda x: gh.where([True] * 2, x, x), ValueError, r"where: .* condition \(2,\)"),
-        (lambda x: gh.clip(x, 1j, 2), TypeError, "clip: x with its bounds is complex128"),
+        (lambda x: gh.clip(x, 1j, 2), TypeError, "clip: x with min and max is complex128"),
         (_add_half, TypeError, "add: out: cannot cast float64 to int8"),
         (_grow, ValueError, r"add: the result has shape \(2, 3\)"),
     ],

@@ -6,13 +6,12 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
-from gpuhal.dispatch.registry import FUNCTIONS
-from gpuhal.ops.elementwise.table import UFUNCS
+from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names
 from tests.support import DTYPES, assert_equal, random_bits, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpuhal.EmulationWarning")
 
-NAMES = sorted(UFUNCS.values())
+NAMES = sorted(ufunc_names().values())
 REAL_ULPS = {
     **dict.fromkeys(["exp", "exp2", "expm1", "log", "log1p", "hypot"], 2),
     **dict.fromkeys(["cosh", "sinh", "tanh", "asinh", "acosh", "atanh", "atan", "atan2"], 3),

@@ -2,7 +2,6 @@ import gc
 import weakref
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -11,28 +10,19 @@ from hypothesis import strategies as st
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.kernels.variant import LAUNCHES
 from tests.support import (
     DTYPES,
     Guarded,
     assert_equal,
     assert_same_bits,
     broadcastable,
+    launches,
     layouts,
     sample,
     shapes,
 )
 
 pytestmark = pytest.mark.filterwarnings("ignore::gpuhal.EmulationWarning")
-
-
-@contextmanager
-def launches():
-    token = LAUNCHES.set(noted := [])
-    try:
-        yield noted
-    finally:
-        LAUNCHES.reset(token)
 
 
 def array(shape, dtype="float32", seed=0):
@@ -132,7 +122,7 @@ def test_a_new_scalar_compiles_nothing():
     for rate, step, power in (0.9, 1, 2), (0.5, 7, 3.0), (2, 3, 0.5), (0.1, 2, 2.0):
         with launches() as noted:
             got = decay(x, rate, step, power)
-        used |= {launch[0] for launch in noted}
+        used |= {step.kernel for step in noted}
         want = host * (1 - rate**step) + abs(host) ** power
         np.testing.assert_allclose(got.numpy(), want, atol=1e-6, rtol=1e-6, strict=True)
     assert len(used) == 1
@@ -275,7 +265,7 @@ def test_a_fused_function_can_be_sent_to_a_worker():
 
 
 def test_what_it_remembers_is_bounded(monkeypatch):
-    monkeypatch.setattr("gpuhal.ops.fusion.fused._MOST_STEPS", 20)
+    monkeypatch.setattr("gpuhal.transforms.fusion.fused._MOST_NODES", 20)
     steps = []
 
     @gh.fuse

@@ -6,19 +6,23 @@ from pathlib import Path
 import numpy as np
 
 from gpuhal.engines import elementwise
-from gpuhal.engines.elementwise import Elementwise
+from gpuhal.expressions.nodes import Expression
+from gpuhal.expressions.rows import Row
 from gpuhal.runtime.dtypes import COMPLEX64, UINT32, UINT64, DType
 from gpuhal.runtime.view import View, allocate
 
 DIGITS = 256
 """How many values a digit of the radix sorts has: each pass takes one byte of the ordinals."""
 
-_COMPLEX = Elementwise(
-    "complex_ordinals",
-    "T high, T low",
-    "T re, T im",
-    "complex_ordinals(&high, &low, re, im);",
-    header=[Path(__file__).with_name(name) for name in ("order.h", "complex.h")],
+_HEADERS = [tuple(Path(__file__).with_name(name) for name in ("order.h", "complex.h"))]
+_HIGH, _LOW = (
+    Row(
+        word,
+        "T re, T im",
+        f"T high, low; complex_ordinals(&high, &low, re, im); {word}",
+        headers=_HEADERS,
+    )
+    for word in ("high", "low")
 )
 
 
@@ -62,5 +66,9 @@ def ordinals(x: View) -> View:
         return elementwise.contiguous(x)
     keys = allocate(x.context, x.shape, x.dtype)
     low, high = words(keys)
-    _COMPLEX(high, low, *words(x))
+    elementwise.run("complex_ordinals", _ordinal_words, (high, low), words(x))
     return keys
+
+
+def _ordinal_words(re: Expression, im: Expression) -> tuple[Expression, Expression]:
+    return _HIGH(re, im), _LOW(re, im)

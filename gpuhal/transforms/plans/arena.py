@@ -3,7 +3,7 @@
 from bisect import insort
 from collections.abc import Collection, Sequence
 
-from gpuhal.transforms.plans.thunks import Buffer, Thunk
+from gpuhal.runtime.steps import Buffer, Step
 
 ALIGNMENT = 256  # as the pool's blocks have, so that kernels chosen for those run as fast
 
@@ -13,15 +13,15 @@ def aligned(nbytes: int) -> int:
     return max(nbytes + -nbytes % ALIGNMENT, ALIGNMENT)
 
 
-def assign(thunks: Sequence[Thunk], lasting: Collection[Buffer]) -> int:
+def assign(steps: Sequence[Step], lasting: Collection[Buffer]) -> int:
     """Set the start and name of each scratch buffer, and return the arena's size.
 
-    A buffer is live from the first thunk that uses it to the last, or throughout if it is
+    A buffer is live from the first step that uses it to the last, or throughout if it is
     `lasting`. Each takes the tightest gap among those that are live when it begins.
     """
-    lives = dict.fromkeys(lasting, (0, len(thunks)))
-    for time, thunk in enumerate(thunks):
-        for each in thunk.slices:
+    lives = dict.fromkeys(lasting, (0, len(steps)))
+    for time, step in enumerate(steps):
+        for each in step.slices:
             if each.buffer.role == "scratch":
                 first, last = lives.get(each.buffer, (time, time))
                 lives[each.buffer] = first, max(last, time)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import inspect
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from gpuhal.arrays.array import Array
+from gpuhal.dispatch import operands
 from gpuhal.engines import elementwise
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.dtypes import UINT8
+from gpuhal.runtime.steps import Buffer
+from gpuhal.runtime.text import printable
 from gpuhal.runtime.view import View, allocate
 from gpuhal.transforms.plans import trees
-from gpuhal.transforms.plans.naming import printable
-from gpuhal.transforms.plans.thunks import Buffer
 
 _ALIGNMENT = 16  # the most that the choice of a kernel depends on, as `View.find_form` has it
 
@@ -30,22 +31,6 @@ def parameter_names(function: Callable[..., object], count: int) -> list[str]:
     return names
 
 
-def _overlapping(views: Sequence[View]) -> Iterator[tuple[int, int]]:
-    """Yield the places of each two views that overlap. Many slices of one array are quick."""
-    by_block = defaultdict(list)
-    for place, view in enumerate(views):
-        if view.size:
-            by_block[view.block].append((*view.span(), place))
-    for spans in by_block.values():
-        reaching: list[tuple[int, int]] = []
-        for start, stop, place in sorted(spans):
-            reaching = [each for each in reaching if each[0] > start]
-            for _, other in reaching:
-                if views[place].overlaps(views[other]):
-                    yield min(place, other), max(place, other)
-            reaching.append((stop, place))
-
-
 class Arguments:
     """What the recording's arguments were like. It keeps none of them alive."""
 
@@ -55,7 +40,7 @@ class Arguments:
         nodes: dict[str, trees.Node | None],
         views: Sequence[View],
         buffers: Sequence[Buffer],
-        captured: dict[Block, Buffer],
+        captured: dict[Block, tuple[Buffer, list[View]]],
     ) -> None:
         self._plan = plan
         self._nodes = nodes
@@ -65,7 +50,7 @@ class Arguments:
         self._forms = [view.find_form() for view in views]
         self._places = [(view.block.serial, view.offset) for view in views]
         self._distances = {
-            (a, b): views[b].offset - views[a].offset for a, b in _overlapping(views)
+            (a, b): views[b].offset - views[a].offset for a, b in operands.overlapping(views)
         }
         self._overlapped = {place for pair in self._distances for place in pair}
         self._admitted = self._places
@@ -127,21 +112,17 @@ class Arguments:
         places = [(view.block.serial, view.offset) for view in views]
         if places == self._admitted:
             return
-        for a, b in _overlapping(views):
+        for a, b in operands.overlapping(views):
             if self._distances.get((a, b)) != views[b].offset - views[a].offset:
                 other = printable(self._buffers[b].name)
                 raise ValueError(
                     f"{self._name(a)} and {other} overlap in a way that they did not when recorded"
                 )
         for place, view in enumerate(views):
-            closed = self._captured.get(view.block)
-            moved = places[place] != self._places[place]
-            if (
-                closed
-                and moved
-                and (closed.written or self._buffers[place].written)
-                and any(map(view.overlaps, closed.views))
-            ):
+            if view.block not in self._captured or places[place] == self._places[place]:
+                continue
+            closed, used = self._captured[view.block]
+            if (closed.written or self._buffers[place].written) and any(map(view.overlaps, used)):
                 raise ValueError(
                     f"{self._name(place)} overlaps an array that the function closes over, in a "
                     "way that it did not when recorded"

@@ -28,13 +28,13 @@ def working_graphs(context: Context) -> GraphDriver | None:
 
 def _probe(context: Context, driver: GraphDriver) -> bool:
     """A graph must run only when launched, in order, and with each launch's own arguments."""
-    routine = _KERNEL.variant(context).routine
+    kernel = _KERNEL.variant(context)
     with Stream(context.device):  # so that it waits for no one else's work
         queue, words = context.queue(), np.zeros(2, UINT32)
         view = transfer.from_host(context, words, UINT32)
         block, one = view.block, (1, 1, 1)
         launches = [
-            LaunchCommand(routine.handle, one, one, [block.buffer], routine.pack(0, digit))
+            LaunchCommand(kernel.handle, one, one, [block.buffer], kernel.pack(0, digit))
             for digit in (1, 2)
         ]
         copy = CopyCommand(block.buffer, 4, block.buffer, 0, 4)
@@ -44,7 +44,7 @@ def _probe(context: Context, driver: GraphDriver) -> bool:
             if graph is None:
                 return False
             for _ in range(2):
-                queue.submit(graph, 3, (), (block,))
+                queue.submit(lambda stream, _: graph(stream), 3, [block], [True])
             queue.download(block, 0, transfer.as_bytes(words))
             queue.wait(queue.mark())
         except DeviceError:

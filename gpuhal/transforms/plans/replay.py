@@ -2,29 +2,28 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any, Generic, NoReturn, TypeVar
 
 import numpy as np
 
-from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array, wrap
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.recorder import Recorder
+from gpuhal.dispatch.schedule import Schedule
 from gpuhal.hal import UnsupportedError
+from gpuhal.runtime import text
+from gpuhal.runtime.activity import recording
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT8
 from gpuhal.runtime.queue import Queue
 from gpuhal.runtime.sizes import readable
-from gpuhal.runtime.view import Form, View, common_context
-from gpuhal.runtime.watchers import PROFILER, RECORDING, recording, timed_on_device
-from gpuhal.transforms.plans import naming, probe, trees
+from gpuhal.runtime.steps import Buffer, Step
+from gpuhal.runtime.view import Form, View
+from gpuhal.transforms.plans import probe, trees
 from gpuhal.transforms.plans.arguments import Arguments, parameter_names
 from gpuhal.transforms.plans.layout import Layout
-from gpuhal.transforms.plans.recorder import Recorder
 from gpuhal.transforms.plans.results import Results
-from gpuhal.transforms.plans.running import Runner
-from gpuhal.transforms.plans.thunks import Buffer, Places, Thunk
 
 _Result = TypeVar("_Result")
 
@@ -46,7 +45,7 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
     """
     if not callable(fn):
         raise TypeError(f"plan: fn must be callable, got {type(fn).__name__}")
-    name = f"plan {naming.name_of(fn)}"
+    name = f"plan {text.name_of(fn)}"
     _refuse_nesting(f"recording {name}")
     leaves: list[tuple[str, Any]] = []
     named = zip(parameter_names(fn, len(arrays)), arrays, strict=True)
@@ -54,21 +53,18 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
     for key, leaf in leaves:
         if not isinstance(leaf, Array):
             raise TypeError(
-                naming.printable(f"{name}: {key} must be a gh.Array, got {type(leaf).__name__}")
+                text.printable(f"{name}: {key} must be a gh.Array, got {type(leaf).__name__}")
                 + "; close over what is fixed, and make what changes an array, 0-d if need be"
             )
 
-    recorder = Recorder(name, common_context("plan", *(leaf for _, leaf in leaves)))
+    recorder = Recorder(
+        name, operands.common_context("plan", *(leaf for _, leaf in leaves)), is_plan=True
+    )
     pairs = [recorder.stand_in(leaf._view, key) for key, leaf in leaves]
     stand_ins, buffers = [wrap(view) for view, _ in pairs], [buffer for _, buffer in pairs]
     remaining = iter(stand_ins)
     given = [trees.join(node, remaining) for node in nodes.values()]
-    try:
-        RECORDING.set(recorder)  # within the block, or Ctrl-C could leave it recording for ever
-        returned = fn(*given)
-    finally:
-        recorder.active = False
-        RECORDING.set(None)
+    returned = recorder.record(fn, given, {})
     _require_unchanged(name, nodes, given, stand_ins)
     results = Results(returned, recorder, stand_ins, buffers)
     for check in recorder.at_end:
@@ -83,7 +79,7 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
 def _refuse_nesting(what: str) -> None:
     if recording():
         raise UnsupportedError(
-            naming.printable(f"{what} cannot be part of another plan; call its function there")
+            text.printable(f"{what} cannot be part of another plan; call its function there")
         )
 
 
@@ -97,7 +93,7 @@ def _require_unchanged(
         same = trees.split(value, key, leaves) == node
         if not (same and all(leaf is next(remaining) for _, leaf in leaves)):
             raise UnsupportedError(
-                naming.printable(f"cannot record {name}: it changes which arrays {key} holds")
+                text.printable(f"cannot record {name}: it changes which arrays {key} holds")
                 + "; write into the arrays, or return new ones"
             )
 
@@ -127,10 +123,7 @@ class Plan(Generic[_Result]):
         self._layout = layout
         self._arguments = arguments
         self._results = results
-        self._new = [Form(context, (each.nbytes,), (1,), UINT8) for each in results.buffers]
-        self._written = [each.written for each in buffers] + [True] * len(self._new)
         self._checks, self._slots = tuple(recorder.checks), recorder.slots
-        self._errors = tuple(recorder.errors)
         self._feeds = [
             (
                 layout.scratch.dense((feed.view.nbytes,), recorder.locate(feed.view)[0].start),
@@ -138,14 +131,14 @@ class Plan(Generic[_Result]):
             )
             for feed in recorder.feeds.values()
         ]
-        graphs = probe.working_graphs(context) if layout.thunks else None
-        moving = [*buffers, *results.buffers]
-        self._runner = Runner(context.driver, graphs, layout.thunks, layout.places, moving)
+        new = {each: Form(context, (each.nbytes,), (1,), UINT8) for each in results.buffers}
+        self._schedule = Schedule(context, layout.steps, buffers, new, layout.places)
+        self._schedule.bind(probe.working_graphs(context) if layout.steps else None)
 
     @property
-    def thunks(self) -> tuple[Thunk, ...]:
+    def thunks(self) -> tuple[Step, ...]:
         """Its steps in order, each with its `op`, its `kind` and its `slices` of buffers."""
-        return self._layout.thunks
+        return self._schedule.steps
 
     @property
     def scratch_bytes(self) -> int:
@@ -154,50 +147,35 @@ class Plan(Generic[_Result]):
 
     def __call__(self, *arrays: Any) -> _Result:
         """Queue the recorded work on these arrays, and return without waiting."""
-        if RECORDING.get() is not None:
-            _refuse_nesting(self._name)
-        queue = self._context.queue()
+        _refuse_nesting(self._name)
         given, views, misaligned = self._arguments.match(arrays)
-        new = [form.allocate(queue) for form in self._new]
+        count = len(views)
+        queue = self._schedule.prepare(views)
         if misaligned:
-            moved = self._arguments.realigned(views, misaligned)
-            self._run(queue, moved + new)
-            self._arguments.write_back(views, moved)
+            moved = self._arguments.realigned(views[:count], misaligned)
+            self._run(queue, moved + views[count:])
+            self._arguments.write_back(views[:count], moved)
         else:
-            self._run(queue, views + new)
-        result: _Result = self._results.build(given, views + new)
+            self._run(queue, views)
+        result: _Result = self._results.build(given, views)
         return result
 
     def _run(self, queue: Queue, views: list[View]) -> None:
-        layout = self._layout
-        reads, writes = list(layout.reads), list(layout.writes)
-        for view, written in zip(views, self._written, strict=True):
-            (writes if written else reads).append(view.block)
         with self._context.lock:  # every replay uses the one arena
-            if PROFILER.get() is None:
-                work = self._runner.work(views)
-            else:
-                work = partial(self._run_timed, queue, self._runner.places(views))
             for view, source in self._feeds:
                 queue.write(view, np.frombuffer(source(), UINT8))
-            queue.submit(work, len(layout.thunks), reads, writes)
+            self._schedule.run(queue, views)
             if self._checks:
-                queue.check_slots(layout.scratch.block, self._slots.start, self._checks, writes)
-            for error in self._errors:
-                queue.defer(copy.copy(error), writes)
+                arena, outputs = self._layout.scratch.block, self._schedule.written_blocks(views)
+                queue.check_slots(arena, self._slots.start, self._checks, outputs)
         queue.pace()
-
-    def _run_timed(self, queue: Queue, places: Places, stream: Any) -> None:
-        for thunk in self.thunks:
-            with timed_on_device(queue, "thunk", thunk.nbytes, thunk.op, self._name):
-                thunk.run(self._context.driver, stream, places)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Plan cannot be copied or pickled; record another")
 
     def __repr__(self) -> str:
         sizes = f"{len(self.thunks)} thunks, {readable(self.scratch_bytes)} of scratch"
-        return naming.printable(f"<{self._name} on {self._context.device.spec}: {sizes}>")
+        return text.printable(f"<{self._name} on {self._context.device.spec}: {sizes}>")
 
     def __str__(self) -> str:
         steps = [[str(n), t.op, t.kind, t.flow()] for n, t in enumerate(self.thunks)]
@@ -216,7 +194,7 @@ class Plan(Generic[_Result]):
         return "\n\n".join(
             [
                 repr(self),
-                naming.columns([["", "op", "kind", "writes <- reads"], *steps], range(1)),
-                naming.columns([["buffer", "role", "size", ""], *buffers], range(2, 3)),
+                text.columns([["", "op", "kind", "writes <- reads"], *steps], range(1)),
+                text.columns([["buffer", "role", "size", ""], *buffers], range(2, 3)),
             ]
         )

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from gpuhal.arrays.array import Array, wrap
+from gpuhal.dispatch.recorder import Recorder
 from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.steps import Buffer
+from gpuhal.runtime.text import printable
 from gpuhal.runtime.view import Shape, View
 from gpuhal.transforms.plans import trees
-from gpuhal.transforms.plans.naming import printable
-from gpuhal.transforms.plans.recorder import Recorder
-from gpuhal.transforms.plans.thunks import Buffer
 
 _Maker = Callable[[Sequence[Array], Sequence[View]], Any]
 """Makes a leaf, of the arguments and of a view at the start of each argument and result."""

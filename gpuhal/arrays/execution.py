@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
 from gpuhal.arrays import host
 from gpuhal.dispatch import registry
-from gpuhal.dispatch.registry import Op
-from gpuhal.kernels import shortcuts
+from gpuhal.dispatch.registry import Implementation
+from gpuhal.engines import elementwise
+from gpuhal.runtime.activity import refuse_if_recording, timed_on_host
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, needs_float64
-from gpuhal.runtime.view import View
-from gpuhal.runtime.watchers import refuse_if_recording, timed_on_host
-
-_Parameters = ParamSpec("_Parameters")
-_Result = TypeVar("_Result")
+from gpuhal.runtime.view import View, allocate
 
 
 class DeferredError(Exception):
@@ -26,12 +23,7 @@ class DeferredError(Exception):
     """
 
 
-def remembered(op: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
-    """Give an op the shortcut of `gpuhal.kernels.shortcuts`."""
-    return shortcuts.remembered(op, registry.current_mode)
-
-
-def admit(op: Op, dtype: DType, context: Context, moves: bool = False) -> bool:
+def admit(op: Implementation, dtype: DType, context: Context, moves: bool = False) -> bool:
     """Raise or warn as running the op would, and say whether it would be emulated."""
     float64 = not moves and needs_float64(dtype)
     if emulated := registry.must_emulate(op, dtype, context.device, float64):
@@ -40,7 +32,7 @@ def admit(op: Op, dtype: DType, context: Context, moves: bool = False) -> bool:
 
 
 def run(
-    op: Op,
+    op: Implementation,
     dtype: DType,
     outputs: Sequence[View],
     inputs: Sequence[object],
@@ -49,12 +41,32 @@ def run(
     **keywords: Any,
 ) -> None:
     """Run `op` computing in `dtype`. `moves` says that this call, unlike some, only moves data."""
-    if not admit(op, dtype, outputs[0].context, moves):
+    if admit(op, dtype, outputs[0].context, moves):
+        assert op.host
+        emulate(
+            op.host, [*outputs, *inputs], dict.fromkeys(range(len(outputs)), op.in_place), keywords
+        )
+    elif op.dense:
+        _run_densely(op, outputs, inputs, keywords)
+    else:
         op.native(*outputs, *inputs, **keywords)
-        return
-    assert op.host
-    written = [op.in_place] * len(outputs)
-    emulate(op.host, [*outputs, *inputs], dict(enumerate(written)), keywords)
+
+
+def _run_densely(
+    op: Implementation, outputs: Sequence[View], inputs: Sequence[object], keywords: dict[str, Any]
+) -> None:
+    stand_in = (
+        elementwise.copied if op.in_place else lambda y: allocate(y.context, y.shape, y.dtype)
+    )
+    written = [each if each.contiguous else stand_in(each) for each in outputs]
+    read = [
+        elementwise.apart_from(elementwise.contiguous(x), *written) if isinstance(x, View) else x
+        for x in inputs
+    ]
+    op.native(*written, *read, **keywords)
+    for output, dense in zip(outputs, written, strict=True):
+        if dense is not output:
+            elementwise.copy(output, dense)
 
 
 def emulate(

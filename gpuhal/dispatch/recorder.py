@@ -1,31 +1,36 @@
-"""The queue that ops are given while a plan is recorded: it notes their work, and runs none."""
+"""The recorder stands in for a device's queues and its pool: it notes steps, and runs none.
+
+An op records its body with one, and `gh.plan` a user's function.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, cast
+from typing import Any, NoReturn
 
+from gpuhal.dispatch.scalars import Scalar
 from gpuhal.hal import Dim3, HostBytes, UnsupportedError
-from gpuhal.runtime.block import Block, Routine
+from gpuhal.runtime.activity import ACTIVITY, Activity
+from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.pool import Allocation
-from gpuhal.runtime.queue import Queue
 from gpuhal.runtime.reports import SLOT_BYTES, Describe
+from gpuhal.runtime.steps import Buffer, LoadedKernel, Slice, Step, StepKind
+from gpuhal.runtime.text import printable
 from gpuhal.runtime.view import View
-from gpuhal.transforms.plans.naming import printable, running_op
-from gpuhal.transforms.plans.thunks import Buffer, Slice, Thunk
 
 
 class _Unplaced(Block):
     """Memory that was asked for while recording. It has no buffer, so no driver can touch it."""
 
-    __slots__ = ("plan",)
+    __slots__ = ("recording",)
 
-    def __init__(self, nbytes: int, plan: str) -> None:
+    def __init__(self, nbytes: int, recording: str) -> None:
         super().__init__(None, nbytes)
         del self.buffer
-        self.plan = plan
+        self.recording = recording
 
     def __getattr__(self, name: str) -> NoReturn:
         if name != "buffer":
@@ -34,8 +39,8 @@ class _Unplaced(Block):
 
     def error(self) -> ValueError:
         return ValueError(
-            f"this array was made while recording {self.plan}, so it has no values; "
-            "return it from the function, and use what the plan returns"
+            f"this array was made while recording {printable(self.recording)}, so it has no "
+            "values; return it from the function, and use what the plan returns"
         )
 
 
@@ -51,43 +56,64 @@ class _StandIn(Allocation):
 
 @dataclass(frozen=True, slots=True)
 class Feed:
-    """Bytes that the host gives each replay, such as a generator's counter."""
+    """Bytes that the host gives each replay of a plan, such as a generator's counter."""
 
     view: View
     source: Callable[[], bytes]
 
 
 class Recorder:
-    """Stands in for a device's queues and for its pool. Work on any stream is noted in order."""
+    """Notes the work of the op or the plan called `name`, in order, whatever its stream."""
 
-    def __init__(self, name: str, context: Context | None) -> None:
+    def __init__(self, name: str, context: Context | None, *, is_plan: bool) -> None:
         self.name = name
+        self.is_plan = is_plan
         self.active = True
+        self.refused = False
         self.context = context
         """None until the first op, for a function of no arrays."""
-        self.thunks: list[Thunk] = []
+        self.steps: list[Step] = []
+        self.scalars: list[Scalar] = []
+        """The numbers that each run takes from its call. `Step.variables` refers to these."""
         self.constants: dict[Buffer, bytes] = {}
         self.feeds: dict[Hashable, Feed] = {}
         self.checks: list[Describe] = []
-        self.errors: list[Exception] = []
         self.at_end: list[Callable[[], None]] = []
-        """Called once the function has returned. Each may refuse the recording."""
+        """Called once a plan's function has returned. Each may refuse the recording."""
         self.buffers: dict[Block, Buffer] = {}
+        """All but those of the arguments."""
+        self.captured: defaultdict[Block, list[View]] = defaultdict(list)
+        """The arrays that are used, and that were neither given nor made while recording."""
         self._arguments: dict[Allocation, tuple[Buffer, int]] = {}
         self._slots = self._unplaced(0)
         self.slots = self.buffers[self._slots]
+        """A slot for each of `checks` to report its error in."""
 
-    # As a `gpuhal.runtime.watchers.Recording`
+    def record(
+        self, function: Callable[..., Any], arguments: Iterable[Any], keywords: Mapping[str, Any]
+    ) -> Any:
+        """Return what a function returns, having noted its steps."""
+        outer = ACTIVITY.get()
+        op = "" if self.is_plan else outer.op or self.name
+        try:  # first, or Ctrl-C could leave it recording for ever
+            ACTIVITY.set(Activity(op, self, outer.observers))
+            return function(*arguments, **keywords)
+        finally:
+            self.active = False
+            ACTIVITY.set(outer)
 
-    def queue_for(self, context: Context) -> Queue:
+    def queue_for(self, context: Context) -> Recorder:
+        """See `gpuhal.runtime.activity.Recording`."""
         self.context = self.context or context
         if context is not self.context:
             specs = f"{context.device.spec}, and the plan on {self.context.device.spec}"
             self.refuse(f"runs on {specs}")
-        return cast(Queue, self)
+        return self
 
-    def refuse(self, reason: str) -> NoReturn:
-        op = running_op("the function")
+    def refuse(self, reason: str, op: str = "") -> NoReturn:
+        """See `gpuhal.runtime.activity.Recording`."""
+        self.refused = True
+        op = ACTIVITY.get().op or op or "the function"
         raise UnsupportedError(printable(f"cannot record {self.name}: {op} {reason}"))
 
     # Memory
@@ -96,7 +122,7 @@ class Recorder:
     def pool(self) -> Recorder:
         return self
 
-    def stand_in(self, view: View, name: str) -> tuple[View, Buffer]:
+    def stand_in(self, view: View, name: str = "") -> tuple[View, Buffer]:
         """Return the view that the function gets for an argument, and its buffer."""
         if isinstance(view.block, _Unplaced):
             raise view.block.error()
@@ -106,12 +132,12 @@ class Recorder:
         layout = view.offset, view.shape, view.strides, view.dtype, view.writable
         return View(view.context, allocation, *layout), buffer
 
-    def allocate(self, nbytes: int, queue: Queue) -> Allocation:
+    def allocate(self, nbytes: int, queue: object) -> Allocation:
         """See `Pool.allocate`."""
         return Allocation(self._unplaced(nbytes))
 
     def _unplaced(self, nbytes: int) -> Block:
-        block = _Unplaced(nbytes, printable(self.name))
+        block = _Unplaced(nbytes, self.name)
         self.buffers[block] = Buffer("scratch", nbytes)
         return block
 
@@ -129,39 +155,48 @@ class Recorder:
         buffer, offset = self.locate(view)
         buffer.written |= written
         if buffer.role == "captured":
-            buffer.views.append(view)
+            self.captured[view.block].append(view)
         return Slice(buffer, offset, view.distinct_bytes(), written)
 
     def constant(self, data: bytes) -> Slice:
-        """Return memory that will hold `data` for the plan's life."""
+        """Return memory that will hold `data` for a plan's life."""
         buffer = Buffer("constant", len(data))
         self.constants[buffer] = data
         return Slice(buffer, 0, len(data), False)
 
     # As a `Queue`
 
+    def _add(self, kind: StepKind, slices: Iterable[Slice], default_op: str) -> Step:
+        op = ACTIVITY.get().op or default_op if self.is_plan else self.name
+        self.steps.append(Step(op, kind, tuple(slices), plan=self.name if self.is_plan else ""))
+        return self.steps[-1]
+
     def launch(
         self,
-        routine: Routine,
+        kernel: LoadedKernel,
         grid: Dim3,
         block: Dim3,
         views: Sequence[View],
         scalars: Sequence[Any],
     ) -> None:
-        if all(grid):
-            slices = tuple(map(self._slice, views, routine.written))
-            fills = routine.name.startswith("copy_") and len(views) == 1
-            launch = routine, grid, block, tuple(scalars)
-            op = running_op(routine.name)
-            self.thunks.append(Thunk(op, "fill" if fills else "kernel", slices, *launch))
+        if not all(grid):
+            return
+        kind: StepKind = "fill" if kernel.name.startswith("copy_") and len(views) == 1 else "kernel"
+        step = self._add(kind, map(self._slice, views, kernel.written), kernel.name)
+        step.kernel, step.grid, step.block, step.detail = kernel, grid, block, kernel.name
+        step.scalars = tuple(each.value if type(each) is Scalar else each for each in scalars)
+        for place, each in enumerate(scalars):
+            if type(each) is Scalar:
+                step.variables += ((place, len(self.scalars)),)
+                self.scalars.append(each)
 
     def copy(self, target: View, source: View) -> None:
-        slices = self._slice(target, True), self._slice(source, False)
-        self.thunks.append(Thunk(running_op("copy"), "copy", slices))
+        self._add("copy", (self._slice(target, True), self._slice(source, False)), "copy")
 
     def write(self, target: View, host: HostBytes) -> None:
-        slices = self._slice(target, True), self.constant(host.tobytes())
-        self.thunks.append(Thunk(running_op("upload"), "copy", slices))
+        if not self.is_plan:
+            self.refuse("uploads host data")
+        self._add("copy", (self._slice(target, True), self.constant(host.tobytes())), "upload")
 
     def upload(self, *_: object) -> NoReturn:
         self.refuse("reads host memory later; pass a gh.Array as an argument instead")
@@ -173,11 +208,10 @@ class Recorder:
         self.checks.append(_unclosed)
         return self._slots, self.slots.nbytes - SLOT_BYTES
 
-    def close_report(self, offset: int, describe: Describe, outputs: Iterable[Block]) -> None:
+    def close_report(self, offset: int, describe: Describe, outputs: Iterable[View]) -> None:
         self.checks[offset // SLOT_BYTES] = describe
-
-    def defer(self, error: Exception, outputs: Iterable[Block]) -> None:
-        self.errors.append(error)
+        for view in outputs:
+            self._slice(view, True)
 
     def __getattr__(self, name: str) -> NoReturn:
         """All else that a queue offers involves the host or another library."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from math import prod
 from operator import attrgetter
@@ -11,48 +11,35 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.formula import Formula, Kind, Loop, Traced, promote, unregistered
 from gpuhal.arrays.operators import InPlaceOperators
+from gpuhal.arrays.ufunc import Ufunc
+from gpuhal.dispatch import operands
 from gpuhal.dispatch.numpy_calls import normalised
-from gpuhal.dispatch.registry import FUNCTIONS
-from gpuhal.ops.elementwise.table import UFUNCS
-from gpuhal.ops.fusion.trace import Step, Trace
+from gpuhal.dispatch.operands import Traced
+from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names, ufunc_of
+from gpuhal.expressions.rows import Row
 from gpuhal.runtime import dtypes, selection
 from gpuhal.runtime.device import Device
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, HostArray
 from gpuhal.runtime.view import Shape
+from gpuhal.transforms.fusion.trace import Node, Trace
 
-_ASTYPE = unregistered("astype", "biufc")
 _ONLY_ELEMENTWISE = "only elementwise functions can be fused. Do that outside the fused function"
 
-
-@cache
-def cast(dtype: DType) -> Formula:
-    """Return the formula of `astype`."""
-
-    def rule(kind: Kind) -> Loop:
-        own = promote(kind)
-        return Loop((own,), own, "out = x;", np.asarray, raw=True, cast_to=dtype)
-
-    return Formula(_ASTYPE, "x", rule)
+COPY = Ufunc(Row("astype", "T x", "x", np.asarray, raw=True), listed=False)
 
 
 @cache
-def _replacing(name: str) -> Formula:
-    """Return the formula of a complex number with another `real` or `imag` part."""
+def _replacing(name: str) -> Ufunc:
+    """Return the op that gives a complex number another `real` or `imag` part."""
 
     def on_host(x: HostArray, part: HostArray) -> HostArray:
         made = np.array(x)
         setattr(made, name, part)
         return made
 
-    def rule(x: Kind, part: Kind) -> Loop:
-        code = f"out = x; out.{name[:2]} = part;"
-        return Loop((promote(x), promote(part)), promote(x), code, on_host)
-
-    return Formula(unregistered(name, "c"), "x, part", rule)
+    return Ufunc(Row(name, "T x, R part", f"x.{name[:2]} = part; x", on_host), listed=False)
 
 
 def _refused(what: str, advice: str = _ONLY_ELEMENTWISE) -> TypeError:
@@ -66,19 +53,19 @@ class _NoSuchMethodError(AttributeError, TypeError):
 class Tracer(Traced, InPlaceOperators):
     """An array with a shape and a dtype, whose elements are not computed yet."""
 
-    __slots__ = ("_step", "_trace")
+    __slots__ = ("_node", "_trace")
 
-    def __init__(self, trace: Trace, step: Step) -> None:
+    def __init__(self, trace: Trace, node: Node) -> None:
         self._trace = trace
-        self._step = step
+        self._node = node
 
     @property
     def shape(self) -> Shape:
-        return self._step.shape
+        return self._node.shape
 
     @property
     def dtype(self) -> DType:
-        return self._step.dtype
+        return self._node.dtype
 
     @property
     def ndim(self) -> int:
@@ -101,7 +88,7 @@ class Tracer(Traced, InPlaceOperators):
         return self._part("imag") if self.dtype.kind == "c" else FUNCTIONS["imag"](self)
 
     def _part(self, name: str) -> Any:
-        """An array's parts are views, so `store` keeps a part and its whole in step."""
+        """An array's parts are views, so `store` keeps a part and its whole in agreement."""
         part = FUNCTIONS[name](self)
         self._trace.parts.append((self, name, part))
         return part
@@ -122,27 +109,29 @@ class Tracer(Traced, InPlaceOperators):
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Any:
         kind = dtypes.supported(dtype, "astype")
-        return self if kind is self.dtype and not copy else cast(kind).apply(None, self)
+        return self if kind is self.dtype and not copy else COPY(self, dtype=kind)
 
-    def _record(self, formula: Formula, casts: bool, out: Any, values: Sequence[Any]) -> Tracer:
+    def _record(
+        self, ufunc: Ufunc, given: Any, out: Any, dtype: DType | None, casts: bool
+    ) -> Tracer:
         trace = self._trace
         taken: list[Any] = []
-        for value in values:
+        for value in given:
             if type(value) is Tracer and value._trace is trace and trace.open:
-                taken.append(value._step)
+                taken.append(value._node)
             elif type(value) in PYTHON_SCALARS:
                 taken.append(value)
             else:
-                taken.append(operand(trace, value, formula.labels[len(taken)]))
+                taken.append(operand(trace, value, ufunc.labels[len(taken)]))
         if out is None:
-            return Tracer(trace, trace.apply(formula, taken))
-        target = writable(trace, out, formula.name)
-        return store(out, trace.apply(formula, taken, target if casts else None), formula.name)
+            return Tracer(trace, trace.apply(ufunc, taken, dtype))
+        target = writable(trace, out, ufunc.name)
+        return store(out, trace.apply(ufunc, taken, dtype, target if casts else None), ufunc.name)
 
     def _with_trailing_axes(self, count: int) -> Tracer:
-        if self._step.formula:
+        if self._node.ufunc:
             raise _refused("use a computed condition with leading=True", "pass it as an argument")
-        array = self._trace.arrays[step_of(self._trace, self, "select").place]
+        array = self._trace.arrays[node_of(self._trace, self, "select").place]
         return Tracer(self._trace, self._trace.read(array[(..., *[None] * count)]))
 
     def __repr__(self) -> str:
@@ -157,13 +146,13 @@ class Tracer(Traced, InPlaceOperators):
         return Array.__array_namespace__(self, api_version=api_version)  # type: ignore[arg-type]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
-        if method != "__call__" or ufunc not in UFUNCS or set(keywords) - {"out"}:
+        if method != "__call__" or ufunc not in ufunc_names() or set(keywords) - {"out"}:
             raise _refused(
                 f"trace np.{ufunc.__name__}{'' if method == '__call__' else '.' + method}"
             )
-        name = UFUNCS[ufunc]
+        name = ufunc_names()[ufunc]
         if "out" in keywords:
-            return FUNCTIONS["into"](name, *keywords["out"], *inputs)
+            return ufunc_of(name).into(*keywords["out"], *inputs)
         return FUNCTIONS[name](*inputs)
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -179,7 +168,7 @@ class Tracer(Traced, InPlaceOperators):
         )
 
     def _no_value(self, *_: object, **__: object) -> NoReturn:
-        step_of(self._trace, self, "fuse")
+        node_of(self._trace, self, "fuse")
         raise _refused("read a traced array's elements, as reductions and conversions do")
 
     def _no_index(self, *_: object) -> NoReturn:
@@ -209,20 +198,20 @@ _NUMPY_FUNCTIONS: dict[object, Callable[..., Any]] = {
 }
 
 
-def step_of(trace: Trace, tracer: Tracer, what: str) -> Step:
-    """Return a tracer's step, unless it belongs to another call."""
+def node_of(trace: Trace, tracer: Tracer, what: str) -> Node:
+    """Return a tracer's node, unless it belongs to another call."""
     if tracer._trace is not trace or not trace.open:
         raise TypeError(
             f"{what}: this array was traced by gh.fuse, and has leaked out of that call; return "
             "it from the fused function instead"
         )
-    return tracer._step
+    return tracer._node
 
 
-def operand(trace: Trace, value: Any, what: str) -> Step | np.generic:
-    """Return the step of a tracer, an array or host data, or a host scalar as NumPy's."""
+def operand(trace: Trace, value: Any, what: str) -> Node | np.generic:
+    """Return the node of a tracer, an array or host data, or a host scalar as NumPy's."""
     if isinstance(value, Tracer):
-        return step_of(trace, value, what)
+        return node_of(trace, value, what)
     if isinstance(value, Array):
         trace.watch(value)
         return trace.read(value)
@@ -230,28 +219,25 @@ def operand(trace: Trace, value: Any, what: str) -> Step | np.generic:
     return trace.read(trace.upload(host, what)) if host.shape else host[()]
 
 
-def writable(trace: Trace, out: Any, what: str) -> Step:
-    """Return the step of an intermediate value, which alone may be overwritten."""
+def writable(trace: Trace, out: Any, what: str) -> Node:
+    """Return the node of an intermediate value, which alone may be overwritten."""
     whole = next((each for each, _, part in trace.parts if part is out), out)
-    if not isinstance(out, Tracer) or not step_of(trace, whole, what).formula:
+    if not isinstance(out, Tracer) or not node_of(trace, whole, what).ufunc:
         raise _refused(
             f"let {what} write to an argument or an outside array",
             "return the new value, and call the fused function with out=",
         )
-    return out._step
+    return out._node
 
 
-def store(out: Tracer, step: Step, what: str) -> Tracer:
+def store(out: Tracer, node: Node, what: str) -> Tracer:
     """Give a tracer a new value, as `out=` does an array."""
-    if out.dtype is not step.dtype:
-        raise TypeError(f"{what}: out must be {step.dtype}, got {out.dtype}")
-    if out.shape != step.shape:
-        raise ValueError(f"{what}: out must have shape {step.shape}, got {out.shape}")
-    out._step, changed, trace = step, out, out._trace
+    operands.require_exactly(node.shape, node.dtype, out, what)
+    out._node, changed, trace = node, out, out._trace
     for whole, name, part in trace.parts:
         if part is out:
-            whole._step, changed = trace.apply(_replacing(name), [whole._step, step]), whole
+            whole._node, changed = trace.apply(_replacing(name), [whole._node, node]), whole
     for whole, name, part in trace.parts:
         if whole is changed and part is not out:
-            part._step = FUNCTIONS[name](whole)._step
+            part._node = FUNCTIONS[name](whole)._node
     return out

@@ -7,16 +7,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array
-from gpuhal.ops.fusion.kernel import Ending
-from gpuhal.ops.fusion.trace import Step, Trace, Tree
-from gpuhal.ops.fusion.tracer import Tracer, cast, step_of, store, writable
-from gpuhal.runtime.view import common_context
+from gpuhal.dispatch import operands
+from gpuhal.runtime.text import name_of
+from gpuhal.transforms.fusion.evaluator import Evaluator
+from gpuhal.transforms.fusion.trace import Node, Trace, Tree
+from gpuhal.transforms.fusion.tracer import COPY, Tracer, node_of, store, writable
 
 _Result = TypeVar("_Result")
 
-_MOST_STEPS = 4096  # that are kept for each function
+_MOST_NODES = 4096  # that are kept for each function
 _ACTIVE: ContextVar[Trace | None] = ContextVar("gpuhal.fuse", default=None)
 
 
@@ -52,21 +52,23 @@ def _run(fn: Callable[..., Any], tree: Tree, arguments: Any, keywords: Any, out:
     outer = _ACTIVE.get()
     if outer and outer.open:
         return _inline(outer, _call(fn, outer, arguments, keywords), out)
-    if tree.size > _MOST_STEPS:
-        tree.root, tree.size = Step(0), 0
+    if tree.size > _MOST_NODES:
+        tree.root, tree.size = Node(0), 0
     outs = None if out is None else list(out) if isinstance(out, tuple | list) else [out]
-    trace = Trace(tree, common_context("fuse", *arguments, *keywords.values(), *outs or ()))
+    trace = Trace(
+        tree, operands.common_context("fuse", *arguments, *keywords.values(), *outs or ())
+    )
     try:
         _ACTIVE.set(trace)  # within the block, or Ctrl-C could leave it open
         returned = _call(fn, trace, arguments, keywords)
         several = isinstance(returned, tuple | list)
-        steps = tuple([_result(trace, each) for each in (returned if several else (returned,))])
+        nodes = tuple([_result(trace, each) for each in (returned if several else (returned,))])
     finally:
         trace.open = False
         trace.parts.clear()  # they refer to the trace, and a cycle would keep its arrays
         _ACTIVE.set(outer)
     trace.require_unwritten()
-    arrays = _launch(trace, steps, outs)
+    arrays = _launch(f"fused {name_of(fn)}", trace, nodes, outs)
     return _like(returned, arrays) if several else arrays[0]
 
 
@@ -96,17 +98,17 @@ def _like(container: Any, items: list[Any]) -> Any:
     return container._make(items) if hasattr(container, "_make") else tuple(items)
 
 
-def _result(trace: Trace, value: Any) -> Step:
-    """Return the step of something that the function returned, which is a new array."""
+def _result(trace: Trace, value: Any) -> Node:
+    """Return the node of something that the function returned, which is a new array."""
     if type(value) is Tracer:
-        step = step_of(trace, value, "fuse: a result")
+        node = node_of(trace, value, "fuse: a result")
     elif isinstance(value, Array):
-        step = trace.read(value)
+        node = trace.read(value)
     elif isinstance(value, np.ndarray | np.generic | int | float | complex):
-        step = trace.read(trace.upload(value, "fuse: a result"))
+        node = trace.read(trace.upload(value, "fuse: a result"))
     else:
         raise TypeError(f"fuse: fn must return an array or a tuple of arrays, got {value!r}")
-    return step if step.formula else trace.apply(cast(step.dtype), [step])
+    return node if node.ufunc else trace.apply(COPY, [node])
 
 
 def _require_count(outs: list[Any], count: int) -> None:
@@ -114,32 +116,34 @@ def _require_count(outs: list[Any], count: int) -> None:
         raise ValueError(f"fuse: out must have {count} arrays, one a result, and has {len(outs)}")
 
 
-def _launch(trace: Trace, steps: tuple[Step, ...], outs: list[Any] | None) -> list[Array]:
+def _launch(
+    name: str, trace: Trace, nodes: tuple[Node, ...], outs: list[Any] | None
+) -> list[Array]:
     context = trace.context
-    if context is None or not steps:
+    if context is None or not nodes:
         raise TypeError("fuse: fn must return an array or a tuple of arrays, got an empty one")
     if outs is not None:
-        _require_count(outs, len(steps))
-        for out, step in zip(outs, steps, strict=True):
+        _require_count(outs, len(nodes))
+        for out, node in zip(outs, nodes, strict=True):
             if out is None:
                 raise TypeError("fuse: out is written, so each must be a gh.Array, got None")
-            operands.output(out, context, step.shape, step.dtype, "fuse")
-    ending = trace.last.endings.get(steps)
-    if ending is None:
-        ending = trace.last.endings[steps] = Ending(steps, context).run
-    return ending(outs, trace.arrays, trace.numbers)
+            operands.output(out, context, node.shape, node.dtype, "fuse")
+    evaluate = trace.last.evaluators.get(nodes)
+    if evaluate is None:
+        evaluate = trace.last.evaluators[nodes] = Evaluator(name, nodes, context).run
+    return evaluate(outs, trace.arrays, trace.numbers)
 
 
 def _inline(trace: Trace, returned: Any, out: Any) -> Any:
-    """Finish a fused function that another has called, and whose steps are part of that one's."""
+    """Finish a fused function that another has called, and whose nodes are part of that one's."""
     several = isinstance(returned, tuple | list)
-    steps = [_result(trace, each) for each in (returned if several else (returned,))]
+    nodes = [_result(trace, each) for each in (returned if several else (returned,))]
     if out is None:
-        tracers = [Tracer(trace, step) for step in steps]
+        tracers = [Tracer(trace, node) for node in nodes]
     else:
         tracers = list(out) if isinstance(out, tuple | list) else [out]
-        _require_count(tracers, len(steps))
-        for tracer, step in zip(tracers, steps, strict=True):
+        _require_count(tracers, len(nodes))
+        for tracer, node in zip(tracers, nodes, strict=True):
             writable(trace, tracer, "fuse")
-            store(tracer, step, "fuse")
+            store(tracer, node, "fuse")
     return _like(returned, tracers) if several else tracers[0]

@@ -1,7 +1,7 @@
 """Recording what a function does to its arrays.
 
 A function is traced on every call, so Python's own state is never stale. What makes that cheap is
-that steps form a tree: a call that does as an earlier one did follows its path, and finds each step
+that nodes form a tree: a call that does as an earlier one did follows its path, and finds each node
 already checked, and at the end the kernel.
 """
 
@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import operands
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.formula import Formula, Loop, kind_of, weak_scalar
+from gpuhal.arrays.ufunc import Guard, Ufunc
+from gpuhal.dispatch import operands
+from gpuhal.expressions.nodes import Function
+from gpuhal.expressions.rows import Row
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import Context
@@ -28,27 +30,29 @@ _ORDER = count()
 
 
 @dataclass(eq=False, slots=True)
-class Step:
-    """An array that is read, or else a formula on earlier steps and on numbers."""
+class Node:
+    """An array that is read, or else an op on earlier nodes and on numbers."""
 
     place: int
     """For an array that is read, its place in `Trace.arrays`. Else it rises along any path."""
     shape: Shape = ()
     dtype: DType = dtypes.BOOL
-    formula: Formula | None = None
-    loop: Loop | None = None
-    operands: tuple[Step | int, ...] = ()
+    ufunc: Ufunc | None = None
+    function: Function | None = None
+    """What the op computes, which is then cast to `dtype`."""
+    guard: Guard | None = None
+    operands: tuple[Node | int, ...] = ()
     """An int is a place in `Trace.numbers`."""
-    following: dict[tuple[object, ...], Step] = field(default_factory=dict)
-    endings: dict[tuple[Step, ...], Callable[..., list[Array]]] = field(default_factory=dict)
-    """For each choice of results, the `run` of their `Ending`."""
+    following: dict[tuple[object, ...], Node] = field(default_factory=dict)
+    evaluators: dict[tuple[Node, ...], Callable[..., list[Array]]] = field(default_factory=dict)
+    """For each choice of results, the `run` of their `Evaluator`."""
 
 
 @dataclass(slots=True)
 class Tree:
     """The paths that a function's calls have taken."""
 
-    root: Step = field(default_factory=lambda: Step(0))
+    root: Node = field(default_factory=lambda: Node(0))
     size: int = 0
 
     def __reduce__(self) -> tuple[type[Tree], tuple[()]]:
@@ -73,7 +77,7 @@ class Trace:
 
     def __init__(self, tree: Tree, context: Context | None) -> None:
         self._tree = tree
-        self._known: dict[int, Step] = {}
+        self._known: dict[int, Node] = {}
         self._watched: list[tuple[Block, object, int]] = []
         self.context = context
         self.last = tree.root
@@ -85,26 +89,21 @@ class Trace:
         self.parts: list[tuple[Any, str, Any]] = []
         """Each complex tracer whose `real` or `imag` was taken, that name, and the view."""
 
-    def read(self, array: Array) -> Step:
-        """Return the step that reads an array."""
-        step = self._known.get(id(array))
-        if step is None:
+    def read(self, array: Array) -> Node:
+        """Return the node that reads an array."""
+        node = self._known.get(id(array))
+        if node is None:
             view = array._view
             if view.context is not self.context:
-                if self.context:
-                    specs = f"{self.context.device.spec} and {view.context.device.spec}"
-                    raise ValueError(
-                        f"fuse: the operands are on two devices, {specs}; use to_device"
-                    )
-                self.context = view.context
+                self.context = operands.common_context("fuse", array, known=self.context)
             key = (view.form or view.find_form(),)
-            step = self.last.following.get(key)
-            self.last = step = step or self._add(
-                key, Step(len(self.arrays), view.shape, view.dtype)
+            node = self.last.following.get(key)
+            self.last = node = node or self._add(
+                key, Node(len(self.arrays), view.shape, view.dtype)
             )
-            self._known[id(array)] = step
+            self._known[id(array)] = node
             self.arrays.append(array)
-        return step
+        return node
 
     def watch(self, array: Array) -> None:
         """Note the last write to an outside array, which the function can still write to."""
@@ -123,50 +122,65 @@ class Trace:
     def upload(self, value: object, what: str) -> Array:
         """Return host data as an array on the device of the others."""
         context = self.context or operands.context_for(what)
-        return wrap(operands.on_device(operands.source(value, what), context))
+        return wrap(operands.view(value, context, what))
 
-    def apply(self, formula: Formula, values: Sequence[Any], into: Step | None = None) -> Step:
-        """Return the step of a formula on steps and scalars, cast as if stored `into` a step."""
-        key: list[object] = [formula, into]
+    def apply(
+        self,
+        ufunc: Ufunc,
+        values: Sequence[Any],
+        dtype: DType | None = None,
+        into: Node | None = None,
+    ) -> Node:
+        """Return the node of an op on nodes and scalars, cast to `dtype` or as if stored `into`."""
+        special = ufunc.special(values)
+        if special and any(values[-1] is each for each in self.given):
+            special = None  # an argument is likely to change, and must compile nothing
+        key: list[object] = [ufunc, special, dtype, into]
         scalars = []
         for place, value in enumerate(values):
-            if type(value) is Step:
+            if type(value) is Node:
                 key.append(value)
             else:
                 key.append(type(value))
                 scalars.append(place)
         known = tuple(key)
-        step = self.last.following.get(known) or self._add(known, self._new(formula, values, into))
+        node = self.last.following.get(known)
+        node = node or self._add(known, self._new(ufunc, special or ufunc.row, values, dtype, into))
         if scalars:
-            assert step.loop
-            inputs, labels = step.loop.inputs, formula.labels
+            assert node.function
+            inputs, labels = node.function.inputs, ufunc.labels
             self.numbers += [_number(values[k], inputs[k], labels[k]) for k in scalars]
-            if step.loop.guard and scalars[-1] == len(values) - 1:
-                step.loop.guard(np.asarray(values[-1]), ())
-        self.last = step
-        return step
+            if node.guard and scalars[-1] == len(values) - 1:
+                node.guard(np.asarray(values[-1]), ())
+        self.last = node
+        return node
 
-    def _new(self, formula: Formula, values: Sequence[Any], into: Step | None) -> Step:
-        if formula.general and any(values[-1] is each for each in self.given):
-            formula = formula.general  # an argument is likely to change, and must compile nothing
-        loop = formula.loop([kind_of(value) for value in values])
-        shape = formula.shape([value.shape if type(value) is Step else () for value in values])
+    def _new(
+        self, ufunc: Ufunc, row: Row, values: Sequence[Any], dtype: DType | None, into: Node | None
+    ) -> Node:
+        kinds = list(map(operands.kind_of, values))
+        function = row.function(kinds)
+        shape = ufunc.broadcast([value.shape if type(value) is Node else () for value in values])
         if into:
-            loop, shape = formula.stored_in(loop, shape, into.shape, into.dtype), into.shape
-        places = iter(range(len(self.numbers), len(self.numbers) + len(values)))
-        taken = tuple(value if type(value) is Step else next(places) for value in values)
-        return Step(next(_ORDER), shape, loop.result, formula, loop, taken)
+            operands.require_castable(shape, function.result, into, ufunc.name)
+            shape, dtype = into.shape, into.dtype
+        places = count(len(self.numbers))
+        taken = tuple(value if type(value) is Node else next(places) for value in values)
+        stored = function.result if dtype is None else dtype
+        return Node(next(_ORDER), shape, stored, ufunc, function, ufunc.guard(kinds), taken)
 
-    def _add(self, key: tuple[object, ...], step: Step) -> Step:
+    def _add(self, key: tuple[object, ...], node: Node) -> Node:
         self._tree.size += 1
-        return self.last.following.setdefault(key, step)
+        return self.last.following.setdefault(key, node)
 
 
 def _number(value: Any, dtype: DType, what: str) -> complex:
-    """Return a scalar as the Python number that a loop's input takes, or refuse it."""
+    """Return a scalar as the Python number that a function's input takes, or refuse it."""
     kind = type(value)
     if dtype.kind == "f" and (kind is float or kind is int) and abs(value) < _FITS_ANY_FLOAT:
         return float(value)
-    scalar = weak_scalar(value, dtype, what) if kind in PYTHON_SCALARS else value.astype(dtype)
+    scalar = (
+        operands.as_input(value, dtype, what) if kind in PYTHON_SCALARS else value.astype(dtype)
+    )
     number: complex = scalar.item()
     return number

@@ -9,18 +9,17 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.arrays import operands
-from gpuhal.arrays.dispatch import remembered
-from gpuhal.kernels.variant import LAUNCHES
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.op import Op, function_of
+from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.device import context_of
-from gpuhal.runtime.watchers import LEARNER
 from tests.support import assert_same_bits, sample
 
 
 def test_a_repeat_skips_the_checks_and_uses_its_own_arrays(monkeypatch):
     first, second = sample((2, 40), "float32")
     before = ops.select(gh.asarray(first > 0), gh.asarray(first), 0.5)
-    monkeypatch.setattr(operands, "promoted", pytest.fail)
+    monkeypatch.setattr(operands, "context_for", pytest.fail)
     after = ops.select(gh.asarray(second > 0), gh.asarray(second), 0.5)
     assert_same_bits(before, np.where(first > 0, first, 0.5))
     assert_same_bits(after, np.where(second > 0, second, 0.5))
@@ -57,10 +56,15 @@ HAL_KERNEL void add_into(HAL_GLOBAL i32 *y, HAL_GLOBAL const i32 *x, i64 n) {
 }""")
 
 
-def counted(function):
-    """Return the function with a shortcut, and a list that grows whenever it really runs."""
+def counted(function, scalars=()):
+    """Return the function as an op, and a list that grows whenever its body runs."""
     runs = []
-    return remembered(lambda *given, **named: runs.append(1) or function(*given, **named)), runs
+
+    def body(*given, **named):
+        runs.append(1)
+        return function(*given, **named)
+
+    return function_of(Op("counted", body, scalars), body), runs
 
 
 def ints(*values):
@@ -148,7 +152,7 @@ def test_a_repeat_is_ordered_after_another_streams_work():
 
 
 def test_calls_that_never_repeat_do_not_keep_out_one_that_does(monkeypatch):
-    monkeypatch.setattr("gpuhal.kernels.shortcuts._MOST_SHORTCUTS", 4)
+    monkeypatch.setattr("gpuhal.dispatch.op._MOST_SCHEDULES", 4)
     call, runs = counted(lambda x, n: x + n)
     x = ints(1)
     for n in range(20):
@@ -165,7 +169,7 @@ def test_a_call_that_raises_teaches_nothing():
     for _ in range(2):
         with pytest.raises(KeyError):
             call(ints(1))
-    assert (len(runs), LAUNCHES.get(), LEARNER.get()) == (2, None, None)
+    assert (len(runs), ACTIVITY.get().recorder) == (2, None)
 
 
 def test_repeated_casts_fills_and_assignments_follow_their_own_arguments():
@@ -179,3 +183,48 @@ def test_repeated_casts_fills_and_assignments_follow_their_own_arguments():
         for value in 0.0, -0.0, 7:
             host[4 * turn :][:4] = x[4 * turn :][:4] = value
             assert_same_bits(x, host)
+
+
+def test_scalars_are_arguments_of_one_schedule():
+    call, runs = counted(lambda x, a, b: ops.clip(x * a, b, 100), scalars=(1, 2))
+    x = gh.asarray(np.int8([1, 5, 9]))
+    for n in range(10):
+        assert_same_bits(call(x, n, np.int8(n + 2)), np.clip(np.int8([1, 5, 9]) * n, n + 2, 100))
+    assert len(runs) == 1
+    with pytest.raises(OverflowError, match="multiply: x2: 300 is out of range for int8"):
+        call(x, 300, np.int8(0))
+
+
+def test_a_number_that_decides_the_result_is_not_taken_for_an_earlier_one():
+    host = np.int8([-3, 0, 4])
+    x, mask = gh.asarray(host), gh.zeros(3, bool)
+    for number in 1, 300, 2, -300, 1:
+        assert_same_bits(x < number, host < number)
+    for exponent in 3, 2, 0, 2:
+        assert_same_bits(x**exponent, host**exponent)
+    with pytest.raises(ValueError, match="negative"):
+        x**-1
+    mask[:] = 1
+    with pytest.raises(TypeError, match="cannot use 2 as bool"):
+        mask[:] = 2
+
+
+def test_a_kernels_scalars_are_arguments_of_its_schedule(monkeypatch):
+    put = gh.Kernel("HAL_KERNEL void put(HAL_GLOBAL f32 *y, i32 at, f32 value) { y[at] = value; }")
+    y = gh.zeros(4, "float32")
+    put(y, 0, 0.5, size=1)
+    monkeypatch.setattr("gpuhal.dispatch.binding.bind", pytest.fail)
+    for at in 1, 2, 3:
+        put(y, at, at + 0.5, size=1)
+    assert y.tolist() == [0.5, 1.5, 2.5, 3.5]
+
+
+def test_slices_of_one_array_share_a_schedule_unless_they_overlap_otherwise():
+    call, runs = counted(lambda y, x: y.__iadd__(x))
+    host = sample(64, "int32")
+    whole = gh.asarray(host)
+    for target, source in (0, 8), (16, 48), (40, 4), (8, 4), (24, 20), (20, 24), (12, 12):
+        call(whole[target : target + 8], whole[source : source + 8])
+        host[target : target + 8] += host[source : source + 8].copy()
+        assert_same_bits(whole, host)
+    assert len(runs) == 4  # disjoint, four before, four after, and the same

@@ -1,9 +1,9 @@
-"""Getting a plan's thunks to a driver as cheaply as it allows: as graphs, or with bound arguments.
+"""Getting a schedule's steps to a driver cheaply: as graphs, or as a batch with bound arguments.
 
 A graph holds addresses, and CuPy cannot change them, so there is a graph for each placement of the
 arguments and results that recurs. A loop soon settles into a few, as the pool reuses its blocks.
-For a placement that has none, the stretches of thunks that touch only the plan's fixed memory are
-graphs still, and the thunks between them are launched.
+For a placement that has none, the stretches of steps that touch only fixed memory are
+graphs still, and the steps between them are launched.
 """
 
 from __future__ import annotations
@@ -13,15 +13,12 @@ from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from gpuhal.hal import Driver
-from gpuhal.hal.driver import Batch, BatchDriver, Command, GraphDriver
+from gpuhal.hal import Batch, BatchDriver, Command, CopyCommand, Driver, GraphDriver
 from gpuhal.runtime.block import Block
-from gpuhal.runtime.view import View
-from gpuhal.transforms.plans.thunks import Buffer, Thunk, issuer
+from gpuhal.runtime.queue import Work
+from gpuhal.runtime.steps import Buffer, Places, Step
 
-Work = Callable[[Any], None]
-"""Queues commands on a driver's stream."""
-
+_Graph = Callable[[Any], None]
 _Key = tuple[tuple[int, int], ...]
 
 _FIRST_GRAPHS = 4  # placements that get a graph at first sight; later ones must recur
@@ -30,27 +27,35 @@ _MISSES_PER_EVICTION = 64  # making a graph costs several replays, so a full cac
 _LEAST_STRETCH = 4
 
 
+def issue(driver: Driver, stream: Any, command: Command) -> None:
+    """Give one command to a driver's stream."""
+    if isinstance(command, CopyCommand):
+        driver.copy(stream, *command)
+    else:
+        driver.launch(stream, *command)
+
+
 class _Unbound:
     """The `Batch` of a driver that has none of its own."""
 
     def __init__(self, driver: Driver, commands: Sequence[Command]) -> None:
-        self._calls = [(issuer(driver, command), command) for command in commands]
+        self._driver, self._commands = driver, list(commands)
 
     def rebind(self, place: int, command: Command) -> None:
-        self._calls[place] = self._calls[place][0], command
+        self._commands[place] = command
 
     def __call__(self, stream: Any, start: int, stop: int) -> None:
-        for issue, command in self._calls[start:stop]:
-            issue(stream, *command)
+        for command in self._commands[start:stop]:
+            issue(self._driver, stream, command)
 
 
 class _Stretch(NamedTuple):
     start: int
     stop: int
-    graph: Work | None
+    graph: _Graph | None
 
 
-def _run(batch: Batch, stretches: Sequence[_Stretch], stream: Any) -> None:
+def _run(batch: Batch, stretches: Sequence[_Stretch], stream: Any, _: object) -> None:
     for start, stop, graph in stretches:
         if graph:
             graph(stream)
@@ -58,25 +63,29 @@ def _run(batch: Batch, stretches: Sequence[_Stretch], stream: Any) -> None:
             batch(stream, start, stop)
 
 
-class Runner:
+def _run_graph(graph: _Graph, stream: Any, _: object) -> None:
+    graph(stream)
+
+
+class Batcher:
     """Its caller holds the device's lock, from asking for work until that is queued."""
 
     def __init__(
         self,
         driver: Driver,
         graphs: GraphDriver | None,
-        thunks: Sequence[Thunk],
-        fixed: dict[Buffer, tuple[Block, int]],
+        steps: Sequence[Step],
+        fixed: Places,
         moving: Sequence[Buffer],
     ) -> None:
         self._driver = driver
-        self._graphs = graphs
-        self._thunks = thunks
-        self._places = dict(fixed)
+        self.graphs = graphs
+        self._steps = steps
+        self._fixed = fixed
         self._moving = moving
         self._users: dict[Buffer, set[int]] = {buffer: set() for buffer in moving}
-        for place, thunk in enumerate(thunks):
-            for each in thunk.slices:
+        for place, step in enumerate(steps):
+            for each in step.slices:
                 if each.buffer in self._users:
                     self._users[each.buffer].add(place)
         self._made: dict[_Key, Work] = {}  # the least recently used first
@@ -86,44 +95,44 @@ class Runner:
         self._bound: _Key = ()
         self._launches: Work | None = None
 
-    def places(self, views: Sequence[View]) -> dict[Buffer, tuple[Block, int]]:
-        """Return where every buffer lies, given a view at the start of each that moves."""
-        pairs = zip(self._moving, views, strict=True)
-        return self._places | {buffer: (view.block, view.offset) for buffer, view in pairs}
-
-    def work(self, views: Sequence[View]) -> Work:
-        """Return what queues all the thunks. It keeps no device memory alive."""
-        key = tuple([(view.block.serial, view.offset) for view in views])
-        if self._graphs:
-            graph = self._made.pop(key, None) or self._new_graph(self._graphs, key, views)
+    def work(self, moving: Sequence[tuple[Block, int]]) -> Work:
+        """Return what queues all the steps, given where each moving buffer lies."""
+        key = tuple([(block.serial, offset) for block, offset in moving])
+        if self.graphs:
+            graph = self._made.pop(key, None) or self._new_graph(self.graphs, key, moving)
             if graph:
                 self._made[key] = graph
                 return graph
         if self._batch is None or self._launches is None:
-            commands = self._commands(views)
+            commands = self._commands(moving)
             binds = self._driver.batch if isinstance(self._driver, BatchDriver) else None
             self._batch = binds(commands) if binds else _Unbound(self._driver, commands)
             self._launches = partial(_run, self._batch, self._stretches(commands))
         elif key != self._bound:
-            self._rebind(self._batch, key, views)
+            self._rebind(self._batch, key, moving)
         self._bound = key
         return self._launches
 
-    def _commands(self, views: Sequence[View]) -> list[Command]:
-        places = self.places(views)
-        return [thunk.command(places) for thunk in self._thunks]
+    def _places(self, moving: Sequence[tuple[Block, int]]) -> Places:
+        return {**self._fixed, **dict(zip(self._moving, moving, strict=True))}
 
-    def _rebind(self, batch: Batch, key: _Key, views: Sequence[View]) -> None:
+    def _commands(self, moving: Sequence[tuple[Block, int]]) -> list[Command]:
+        places = self._places(moving)
+        return [step.command(places) for step in self._steps]
+
+    def _rebind(self, batch: Batch, key: _Key, moving: Sequence[tuple[Block, int]]) -> None:
         bound, self._bound = self._bound, ()  # if this fails midway, nothing counts as bound
         stale: set[int] = set()
         for place, buffer in enumerate(self._moving):
             if not bound or bound[place] != key[place]:
                 stale |= self._users[buffer]
-        places = self.places(views)
+        places = self._places(moving)
         for place in stale:
-            batch.rebind(place, self._thunks[place].command(places))
+            batch.rebind(place, self._steps[place].command(places))
 
-    def _new_graph(self, driver: GraphDriver, key: _Key, views: Sequence[View]) -> Work | None:
+    def _new_graph(
+        self, driver: GraphDriver, key: _Key, moving: Sequence[tuple[Block, int]]
+    ) -> Work | None:
         self._misses += 1
         if self._misses > _FIRST_GRAPHS and key not in self._seen:
             self._seen[key] = None
@@ -135,10 +144,11 @@ class Runner:
                 return None
             del self._made[next(iter(self._made))]
         self._seen.pop(key, None)
-        return driver.graph(self._commands(views))
+        graph = driver.graph(self._commands(moving))
+        return partial(_run_graph, graph) if graph else None
 
     def _stretches(self, commands: Sequence[Command]) -> list[_Stretch]:
-        if not self._graphs:
+        if not self.graphs:
             return [_Stretch(0, len(commands), None)]
         moves = set().union(*self._users.values())
         stretches = []
@@ -146,6 +156,6 @@ class Runner:
             places = list(group)
             start, stop = places[0], places[-1] + 1
             worthwhile = not moving and len(places) >= _LEAST_STRETCH
-            graph = self._graphs.graph(commands[start:stop]) if worthwhile else None
+            graph = self.graphs.graph(commands[start:stop]) if worthwhile else None
             stretches.append(_Stretch(start, stop, graph))
         return stretches

@@ -1,0 +1,60 @@
+"""Numbers that are arguments of a schedule, so that a new value records and compiles nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from gpuhal.runtime.activity import refuse_if_recording
+from gpuhal.runtime.dtypes import DType
+
+
+class Scalar:
+    """What an op's body gets in place of a number while it is recorded.
+
+    It remembers the conversions that are made on the way to a launch, so that the schedule can make
+    them again on the number of each later call. Once it has a dtype, it serves as a NumPy scalar
+    does. A body must not decide anything by `value`, beyond what the op's key holds.
+    """
+
+    __slots__ = ("conversions", "place", "value")
+
+    shape, ndim, size = (), 0, 1
+
+    def __init__(
+        self, value: Any, place: int, conversions: tuple[Callable[[Any], Any], ...] = ()
+    ) -> None:
+        self.value = value
+        self.place = place
+        """Among the call's arguments, the positional ones first."""
+        self.conversions = conversions
+
+    @property
+    def dtype(self) -> DType:
+        dtype: DType = self.value.dtype
+        return dtype
+
+    def astype(self, dtype: DType, *, copy: bool = False) -> Any:
+        return self if dtype is self.dtype else converted(self, lambda value: value.astype(dtype))
+
+    def tobytes(self) -> Any:
+        return converted(self, type(self.value).tobytes)
+
+    def needed_now(self, *_: object, **__: object) -> NoReturn:
+        """Give up the recording, so that the body runs again with the number itself."""
+        refuse_if_recording("needs a scalar's value on the host")
+        raise AssertionError("a Scalar has outlived its recording")
+
+    __array__ = needed_now
+
+
+def converted(value: Any, conversion: Callable[[Any], Any]) -> Any:
+    """Return `conversion(value)`, or for a `Scalar` one that has been converted so."""
+    if type(value) is Scalar:
+        return Scalar(conversion(value.value), value.place, (*value.conversions, conversion))
+    return conversion(value)
+
+
+def unwrapped(value: Any) -> Any:
+    """Return the number in a `Scalar`, and anything else as it is."""
+    return value.value if type(value) is Scalar else value

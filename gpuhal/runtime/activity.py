@@ -1,0 +1,98 @@
+"""What a thread or task is doing: which op it is in, and who records or observes its steps."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, NoReturn, Protocol
+
+from gpuhal.runtime.steps import Step, StepKind
+from gpuhal.runtime.timeline import Timeline
+
+Timer = AbstractContextManager[None]
+
+
+class Observer(Protocol):
+    """The one hook into running work. The profiler is an observer."""
+
+    def observe(self, step: Step, queue: Timeline | None) -> Timer | None:
+        """Learn of a step that is about to be queued or, with no queue, done by the host.
+
+        To time the step, return a context manager. It is entered around that step alone, under the
+        queue's lock. A schedule runs as a batch or a graph only if none of its steps is timed.
+        """
+
+
+class Recording(Protocol):
+    """What the runtime needs of `gpuhal.dispatch.recorder.Recorder`."""
+
+    is_plan: bool
+    active: bool
+    """False once it has ended, for a task that began meanwhile still sees it."""
+
+    def queue_for(self, context: Any) -> Any:
+        """Return what stands in for the queues of a device's context."""
+
+    def refuse(self, reason: str, op: str = "") -> NoReturn:
+        """Raise an error in which `reason` follows the name of `op`, or of the running op."""
+
+
+@dataclass(slots=True)
+class Activity:
+    """The value of `ACTIVITY`. Replace it with a changed copy, and never change it."""
+
+    op: str = ""
+    """The outermost op that is running. It is noted only for a recorder or an observer."""
+    recorder: Recording | None = None
+    observers: tuple[Observer, ...] = ()
+
+
+_PROCESS = Activity()
+ACTIVITY = ContextVar("gpuhal.activity", default=_PROCESS)
+_UNTIMED = nullcontext()
+
+
+@contextmanager
+def observing_every_thread(observer: Observer) -> Iterator[None]:
+    """Add an observer for the whole process, outside any profile or recording."""
+    _PROCESS.observers += (observer,)
+    try:
+        yield
+    finally:
+        _PROCESS.observers = tuple(each for each in _PROCESS.observers if each is not observer)
+
+
+def recording() -> Recording | None:
+    """Return the recorder of the plan that this thread or task is recording, if there is one."""
+    recorder = ACTIVITY.get().recorder
+    return recorder if recorder is not None and recorder.active and recorder.is_plan else None
+
+
+def refuse_if_recording(reason: str, op: str = "") -> None:
+    """Call this before anything that a schedule could not repeat."""
+    recorder = ACTIVITY.get().recorder
+    if recorder is not None and recorder.active:
+        recorder.refuse(reason, op)
+
+
+def announce(step: Step, queue: Timeline | None) -> list[Timer]:
+    """Tell the observers of a step, and return the timers of those that time it."""
+    timers = (observer.observe(step, queue) for observer in ACTIVITY.get().observers)
+    return [timer for timer in timers if timer is not None]
+
+
+@contextmanager
+def timed_by(timers: Iterable[Timer]) -> Iterator[None]:
+    """Enter all the timers of a step."""
+    with ExitStack() as stack:
+        for timer in timers:
+            stack.enter_context(timer)
+        yield
+
+
+def timed_on_host(kind: StepKind, detail: str) -> Timer:
+    """Have the observers see a `with` block as a step that the host does for the running op."""
+    activity = ACTIVITY.get()
+    if not activity.observers:
+        return _UNTIMED
+    return timed_by(announce(Step(activity.op or detail or kind, kind, detail=detail), None))

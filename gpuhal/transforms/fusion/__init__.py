@@ -1,0 +1,1 @@
+"""Tracing elementwise functions into one kernel."""
