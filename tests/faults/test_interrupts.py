@@ -74,6 +74,7 @@ from gpuhal.runtime.device import context_of
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 libc, gate = ctypes.CDLL(None), ctypes.create_string_buffer(64)
+libc.pthread_mutex_init(gate, None)
 driver = context_of(gh.device()).driver
 
 def stuck(method):
@@ -84,7 +85,6 @@ def stuck(method):
     return call
 
 def interrupt(call):
-    libc.pthread_mutex_init(gate, None)
     libc.pthread_mutex_lock(gate)
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     try:
