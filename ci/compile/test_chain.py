@@ -6,15 +6,15 @@ import pytest
 
 from gpuhal.engines.launching import value_types
 from gpuhal.engines.scan import chain
-from gpuhal.engines.sort import onesweep
+from gpuhal.engines.sort import order
 from gpuhal.kernels import signature, source
 from gpuhal.kernels.program import Program
 from gpuhal.kernels.variant import define_text
 from gpuhal.runtime.dtypes import COMPLEX128, FLOAT16, FLOAT32, INT32, INT64
 
 
-def program(module, name, defines):
-    kernel = signature.parse(source.read(Path(module.__file__).with_suffix(".h")), name)
+def program(module, file, name, defines):
+    kernel = signature.parse(source.read(Path(module.__file__).with_name(file)), name)
     return Program(kernel, {key: define_text(value) for key, value in defines.items()})
 
 
@@ -30,7 +30,7 @@ def program(module, name, defines):
 )
 def test_chain_compiles_cleanly(broken, stored, result, product):
     defines = chain.defines(value_types(stored, result, result, scaled=product), product=product)
-    assert not broken(program(chain, "scan_chain", defines))
+    assert not broken(program(chain, "chain.h", "scan_chain", defines))
 
 
 @pytest.mark.parametrize("name", ["clear_statuses", "count_all_digits", "place_by_look_back"])
@@ -46,4 +46,4 @@ def test_chain_compiles_cleanly(broken, stored, result, product):
 def test_onesweep_compiles_cleanly(broken, platform, name, bits, items, carries, integers):
     items = items if platform == "cuda" else 12
     defines = {"T": bits, "I": "u32", "ITEMS": items, "CARRIES": carries, "INTEGERS": integers}
-    assert not broken(program(onesweep, name, defines | {"DIGITS": onesweep.DIGITS}))
+    assert not broken(program(order, "onesweep.h", name, defines | {"DIGITS": order.DIGITS}))

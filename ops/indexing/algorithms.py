@@ -3,6 +3,7 @@
 Each has a general kernel for all sizes, widths and layouts, to serve until a tuned one is ready.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -13,15 +14,8 @@ from gpuhal.engines.sort import engine, order
 from gpuhal.engines.walk import Axis, Walk
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel, Variant
-from gpuhal.ops.indexing.keys import (
-    CORE_CACHE_BYTES,
-    CPU_GRAIN,
-    FETCHED_BYTES,
-    MOST_AHEAD,
-    ZERO_DIVISOR,
-    general,
-    rows_ahead,
-)
+from gpuhal.ops.indexing import keys
+from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, CPU_GRAIN, ZERO_DIVISOR
 from gpuhal.runtime.dtypes import C_NAMES, INT32, INT64, DType, bits_name
 from gpuhal.runtime.view import Shape, View, allocate
 
@@ -37,8 +31,7 @@ _RANGE_BYTES = 512  # owners' ranges are long enough that they seldom share a ca
 _SHORT_LINE, _MANY_UPDATES = 4, 1 << 17  # which are worth a kernel for their width
 _IN_FLIGHT, _ATOMICS_IN_FLIGHT = 8, 4
 _LONG_RUN = 4  # from which a search for each key's run costs less than idle threads do
-_SCALARS_PER_THREAD = 8
-_LEAST_CARRIED = 1 << 16
+_PER_THREAD, _LEAST_CARRIED = 8, 1 << 16  # for slices of one element
 _CPU_DRAFT_TILE, _GPU_DRAFT_TILE = 4096, 2
 
 
@@ -56,21 +49,14 @@ class Job:
         """Return the strides of ref and updates, in elements."""
         return walk.element_strides(self.ref), walk.element_strides(self.updates)
 
-    def launch(
-        self, kernel: Variant, plan: Walk, work: int, grain: int, *last: View, **scalars: Any
-    ) -> None:
-        """Launch over a walk of ref and updates. The kernel's `last` arrays follow those."""
-        ordered = by_name(
-            kernel,
-            wide=self.keys.dtype is INT64,
-            bound=self.ref.shape[0],
-            key_stride=self.strides()[0][0],
-            rank=plan.rank,
-            axes=plan.table,
-            **scalars,
-        )
+    def launch(self, kernel: Variant, plan: Walk, grain: int, *keys: View, **scalars: Any) -> None:
+        """Launch a task for each step of a walk of ref and updates, and for each of any owners."""
+        scalars |= {"bound": self.ref.shape[0], "key_stride": self.strides()[0][0]}
+        scalars |= {"steps": plan.steps, "rank": plan.rank, "axes": plan.table}
+        tasks = plan.steps * scalars.get("owners", 1)
+        ordered = by_name(kernel, wide=self.keys.dtype is INT64, **scalars)
         for views in plan.launches((self.ref, self.updates)):
-            kernel.over(work, grain, (self.report, *views, *last), *ordered)
+            kernel.over(tasks, grain, (self.report, *views, *keys), *ordered)
 
 
 def _operator(dtype: DType, op: str) -> dict[str, object]:
@@ -94,24 +80,14 @@ def _lines(shape: Shape, strides: tuple[Shape, Shape]) -> tuple[Axis, Walk]:
     return line, walk.plan(axes, 2, narrow=False)
 
 
-def _owners_defines(stored: DType, updates: DType, op: str) -> dict[str, object]:
-    defines = _operator(updates, op)
-    sizes = {
-        "TABLE": walk.table_length(2),
-        "MOST_AHEAD": MOST_AHEAD,
-        "FETCHED_BYTES": FETCHED_BYTES,
-    }
-    return {"R": defines["T"] if stored is updates else stored, **defines, **sizes}
+def _owners_defines(updates: DType, stored: DType, op: str) -> dict[str, object]:
+    defines = _operator(updates, op) | keys.PREFETCHING | {"TABLE": walk.table_length(2)}
+    return defines | {"R": defines["T"] if stored is updates else stored}
 
 
-def tuned_owners(
-    updates: View, stored: DType, index: DType, op: str, width: int = 0
-) -> Variant | None:
-    """Return the tuned kernel of `by_owners`, if it is ready, for a target of dtype `stored`."""
-    if not updates.context.capabilities.cpu_shape:  # a GPU has no quick memory for the ring
-        return None
-    defines = _owners_defines(stored, updates.dtype, op)
-    return _OWNERS.if_ready(updates.context, I=index, WIDTH=width, **defines)
+def tuned_owners(x: View, stored: DType, index: DType, op: str, width: int = 0) -> Variant | None:
+    """Return the tuned kernel, if it is ready, that applies updates `x` to an array of `stored`."""
+    return _OWNERS.if_ready(x.context, I=index, WIDTH=width, **_owners_defines(x.dtype, stored, op))
 
 
 def by_owners(job: Job, *, raises: bool) -> None:
@@ -123,31 +99,20 @@ def by_owners(job: Job, *, raises: bool) -> None:
     # Every owner reads every key. That pays for wide lines, or if ref is too large for the cache.
     shared = line_bytes >= 32 or ref.nbytes > CORE_CACHE_BYTES
     owners = min(ceil_div(cores, plan.steps), ceil_div(count * width, CPU_GRAIN)) if shared else 1
-    ahead = rows_ahead(2 * line_bytes) if shared or width > 1 else 0
+    ahead = keys.rows_ahead(2 * line_bytes) if shared or width > 1 else 0
     short = width <= _SHORT_LINE and (width == 1 or steps == (1, 1))
     known = width if ahead and short and count >= _MANY_UPDATES else 0
-    kernel = tuned_owners(updates, ref.dtype, job.keys.dtype, job.op, known)
-    if not kernel and ref.dtype is not updates.dtype:  # a wider draft is made only if this is ready
-        kernel = tuned_owners(updates, ref.dtype, job.keys.dtype, job.op)
-    defines = _owners_defines(ref.dtype, updates.dtype, job.op)
-    kernel = kernel or _OWNERS.variant(ref.context, **general(job.keys.dtype), **defines)
-    job.launch(
-        kernel,
-        plan,
-        plan.steps * owners,
-        max(CPU_GRAIN // (count * width), 1),
-        job.keys,
-        count=count,
-        update_stride=strides[1][0],
-        any_width=width,
-        ref_step=steps[0],
-        update_step=steps[1],
-        lines=plan.steps,
-        owners=owners,
-        range_bits=(_RANGE_BYTES // line_bytes).bit_length(),
-        ahead=ahead,
-        raises=raises,
-    )
+    index, widened, kernel = job.keys.dtype, ref.dtype is not updates.dtype, None
+    if ref.context.capabilities.cpu_shape and keys.worth_tuning(updates.size):
+        kernel = tuned_owners(updates, ref.dtype, index, job.op, known)
+    if widened and not kernel:  # a float32 draft of float16 is made only once this one is ready
+        kernel = tuned_owners(updates, ref.dtype, index, job.op)
+    defines = _owners_defines(updates.dtype, ref.dtype, job.op) | keys.general(index)
+    kernel = kernel or _OWNERS.variant(ref.context, **defines)
+    line = {"any_width": width, "ref_step": steps[0], "update_step": steps[1], "ahead": ahead}
+    ranges = {"owners": owners, "range_bits": (_RANGE_BYTES // line_bytes).bit_length()}
+    scalars = {"count": count, "update_stride": strides[1][0], "raises": raises} | line | ranges
+    job.launch(kernel, plan, max(CPU_GRAIN // (count * width), 1), job.keys, **scalars)
 
 
 @lru_cache(256)
@@ -178,28 +143,22 @@ def _lanes(shape: Shape, strides: tuple[Shape, Shape], itemsize: int) -> int:
 
 def by_sorting(job: Job, *, any_dropped: bool) -> None:
     """Sort the keys, which are resolved, and apply each run in order."""
-    ref, updates, context = job.ref, job.updates, job.ref.context
+    ref, updates, context, strides = job.ref, job.updates, job.ref.context, job.strides()
     count, bound, index = job.keys.size, ref.shape[0], job.keys.dtype
-    on_cpu, defines, strides = (
-        context.capabilities.cpu_shape,
-        _operator(ref.dtype, job.op),
-        job.strides(),
-    )
+    on_cpu, defines = context.capabilities.cpu_shape, _operator(ref.dtype, job.op)
     fits_tiles = index is INT32 and ref.dtype.itemsize <= 8 and not on_cpu
     scalars = fits_tiles and ref.size == bound and job.op != "update"
-    tiled = scalars and _SCALARS.if_ready(
-        context, I=index, PER_THREAD=_SCALARS_PER_THREAD, **defines
-    )
+    tiled = scalars and _SCALARS.if_ready(context, I=index, PER_THREAD=_PER_THREAD, **defines)
     # Sorting the updates themselves, where that can be done, saves reading them at random.
     carried = tiled and count >= _LEAST_CARRIED and updates.contiguous and ref.dtype.itemsize == 4
     alike = not strides[1][0]
-    keys = allocate(context, (count,), index)
-    moved = keys if alike else allocate(context, (count,), index)
+    ordered = allocate(context, (count,), index)
+    moved = ordered if alike else allocate(context, (count,), index)
     bits, payload = (bound - 1 + any_dropped).bit_length(), updates if carried else None
-    engine.sort_rows(job.keys, order.table(index), keys, None if alike else moved, bits, payload)
+    engine.sort_rows(job.keys, order.table(index), ordered, None if alike else moved, bits, payload)
     if tiled:
-        tiles = ceil_div(count, _SCALARS_PER_THREAD * group_size(context.capabilities))
-        views = job.report, ref, moved if carried else updates, keys, moved
+        tiles = ceil_div(count, _PER_THREAD * group_size(context.capabilities))
+        views = job.report, ref, moved if carried else updates, ordered, moved
         tiled.in_groups(tiles, views, count, bound, strides[0][0], strides[1][0], alike or carried)
         return
 
@@ -214,11 +173,10 @@ def by_sorting(job: Job, *, any_dropped: bool) -> None:
     tuned = {"I": index, "Index": plan.index, "LANES": lanes, "IN_FLIGHT": in_flight}
     if scalars or not (kernel := _RUNS.if_ready(context, **tuned, **defines)):
         plan = _elements(ref.shape, strides, counter, 1, False)
-        kernel = _RUNS.variant(
-            context, **general(index), Index=INT64, LANES=1, IN_FLIGHT=1, **defines
-        )
-    sizes = {"key_count": count, "update_stride": strides[1][0], "steps": plan.steps}
-    job.launch(kernel, plan, plan.steps, 256, keys, moved, by_key=by_key, **sizes)
+        defines |= keys.general(index)
+        kernel = _RUNS.variant(context, Index=INT64, LANES=1, IN_FLIGHT=1, **defines)
+    sizes = {"key_count": count, "update_stride": strides[1][0], "by_key": by_key}
+    job.launch(kernel, plan, 256, ordered, moved, **sizes)
 
 
 def has_atomics(ref: View, op: str) -> bool:
@@ -231,70 +189,49 @@ def has_atomics(ref: View, op: str) -> bool:
 def _each_update(job: Job, kernel: OpKernel, count: int, **defines: object) -> tuple[Variant, Walk]:
     """Return a kernel, and its walk over the elements of the first `count` updates."""
     context, shape, strides = job.ref.context, job.ref.shape, job.strides()
-    steps, defines["TABLE"] = (0, strides[1][0], 1), walk.table_length(3)
-    index = _elements(
-        shape, strides, Axis(job.keys.size, steps), 1, not context.capabilities.cpu_shape
-    ).index
-    tuned = kernel.if_ready(context, I=job.keys.dtype, Index=index, **defines)
-    plan = _elements(shape, strides, Axis(count, steps), 1, bool(tuned) and index is INT32)
-    return tuned or kernel.variant(context, **general(job.keys.dtype), Index=INT64, **defines), plan
+    steps, on_cpu = (0, strides[1][0], 1), context.capabilities.cpu_shape
+    index = _elements(shape, strides, Axis(job.keys.size, steps), 1, not on_cpu).index
+    defines["TABLE"] = walk.table_length(3)
+    if tuned := kernel.if_ready(context, I=job.keys.dtype, Index=index, **defines):
+        return tuned, _elements(shape, strides, Axis(count, steps), 1, index is INT32)
+    general = kernel.variant(context, Index=INT64, **keys.general(job.keys.dtype), **defines)
+    return general, _elements(shape, strides, Axis(count, steps), 1, False)
 
 
 def atomically(job: Job, *, raises: bool) -> None:
     """Apply all updates at once, in no order. With `raises`, check the keys as `by_owners` does."""
     count, apart = job.keys.size, ceil_div(job.keys.size, _ATOMICS_IN_FLIGHT)
-    atomic = f"hal_atomic_{'add' if job.op == 'sub' else job.op}"
-    defines = {"T": _arithmetic_type(job.ref.dtype, job.op), "ADDS": job.op in ("add", "sub")}
-    kernel, plan = _each_update(
-        job, _ATOMIC, apart, ATOMIC=atomic, IN_FLIGHT=_ATOMICS_IN_FLIGHT, **defines
-    )
+    defines = {"T": _arithmetic_type(job.ref.dtype, job.op), "IN_FLIGHT": _ATOMICS_IN_FLIGHT}
+    defines["ATOMIC"] = f"hal_atomic_{'add' if job.op == 'sub' else job.op}"
+    kernel, plan = _each_update(job, _ATOMIC, apart, ADDS=job.op in ("add", "sub"), **defines)
     jump = apart * job.strides()[1][0] if count > 1 else 0
-    sizes = {"count": count, "apart": apart, "jump": jump, "steps": plan.steps}
-    job.launch(
-        kernel,
-        plan,
-        plan.steps,
-        CPU_GRAIN,
-        job.keys,
-        negate=job.op == "sub",
-        raises=raises,
-        **sizes,
-    )
+    spacing = {"count": count, "apart": apart, "jump": jump}
+    job.launch(kernel, plan, CPU_GRAIN, job.keys, negate=job.op == "sub", raises=raises, **spacing)
 
 
 def find_zero_divisor(job: Job) -> None:
     """Report an integer update of zero."""
     kernel, plan = _each_update(job, _ZERO, job.keys.size, T=bits_name(job.updates.dtype.itemsize))
-    scalars = (
-        job.keys.dtype is INT64,
-        job.ref.shape[0],
-        ZERO_DIVISOR,
-        plan.steps,
-        plan.rank,
-        plan.table,
-    )
+    scalars = job.ref.shape[0], ZERO_DIVISOR, plan.steps, plan.rank, plan.table
     for _, updates in plan.launches((job.ref, job.updates)):
-        kernel.over(plan.steps, CPU_GRAIN, (job.report, updates, job.keys), *scalars)
+        views = job.report, updates, job.keys
+        kernel.over(plan.steps, CPU_GRAIN, views, job.keys.dtype is INT64, *scalars)
 
 
-def _draft_tile(ref: View) -> int:
-    return _CPU_DRAFT_TILE if ref.context.capabilities.cpu_shape else _GPU_DRAFT_TILE
-
-
-def draft_kernel(ref: View, stored: DType) -> Variant | None:
-    """Return the kernel of `copy_draft`, if it is ready, for a draft of the dtype `stored`."""
+def draft_copier(ref: View, stored: DType) -> Callable[[View, View, bool], None] | None:
+    """Return `copy(report, draft, commits)` for a draft of `stored`, if its kernel is ready."""
     raw = bits_name(stored.itemsize)
     types = {"T": raw, "D": raw} if stored is ref.dtype else {"T": ref.dtype, "D": stored}
-    return _DRAFT.if_ready(ref.context, TILE=_draft_tile(ref), TABLE=walk.table_length(3), **types)
+    size = _CPU_DRAFT_TILE if ref.context.capabilities.cpu_shape else _GPU_DRAFT_TILE
+    if not (kernel := _DRAFT.if_ready(ref.context, TILE=size, TABLE=walk.table_length(3), **types)):
+        return None
 
+    def copy(report: View, draft: View, commits: bool) -> None:
+        strides = walk.element_strides(ref), walk.element_strides(draft)
+        tiling = walk.tile(ref.shape, strides, size, on_cpu=True)  # which counts in 64 bits
+        plan, grain = tiling.walk, 2 * CPU_GRAIN // min(size, tiling.width)
+        scalars = commits, plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
+        for views in plan.launches((ref, draft)):
+            kernel.over(plan.steps, grain, (report, *views), *scalars)
 
-def copy_draft(kernel: Variant, report: View, ref: View, draft: View, *, commits: bool) -> None:
-    """Copy `ref` into its draft or, if this `commits` and no error is reported, copy it back."""
-    strides, size = [walk.element_strides(ref), walk.element_strides(draft)], _draft_tile(ref)
-    tiling = walk.tile(ref.shape, strides, size, on_cpu=True)  # which counts in 64 bits
-    plan = tiling.walk
-    scalars = commits, plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
-    for views in plan.launches((ref, draft)):
-        kernel.over(
-            plan.steps, 2 * CPU_GRAIN // min(size, tiling.width), (report, *views), *scalars
-        )
+    return copy

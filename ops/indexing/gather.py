@@ -19,7 +19,7 @@ from gpuhal.runtime import layout
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import INT64, DType, HostArray, bits_name
-from gpuhal.runtime.view import Shape, View, checked_shape
+from gpuhal.runtime.view import Form, Shape, View, checked_shape
 
 _KERNEL = OpKernel(__file__, "gather.h", "gather", {"x": 0, "out": 2})
 _CPU_TILE = 1024
@@ -131,53 +131,45 @@ def _gather_nd(out: View, x: View, indices: View, *, bounds: Bounds) -> None:
 def _slices(
     report: View, out: View, x: View, indices: View, axis: int, batch: int, *, raises: bool
 ) -> None:
-    by_rows = None if axis else rows.plan(out, x, indices, raises=raises)
-    if by_rows and by_rows.kernel:
+    tries_rows = not axis and keys.worth_tuning(out.size)
+    by_rows = rows.try_gather(report, out, x, indices, raises=raises) if tries_rows else None
+    if by_rows:
         # That kernel may have been compiled for another dtype, and the next width must not wait.
-        _general(out.context, out.dtype.itemsize, indices.dtype)
-        by_rows.kernel.over(
-            by_rows.work, by_rows.grain, (report, out, x, indices), *by_rows.scalars
-        )
+        _general(out.context, out.dtype, indices.dtype)
         return
     own, chosen = x.strides, indices.strides
     after = len(own) - axis - 1
     across = own[:axis] + (0,) * (len(chosen) - batch) + own[axis + 1 :]
     listed = chosen[:batch] + (0,) * (axis - batch) + chosen[batch:] + (0,) * after
-    launch(report, out, x, indices, axis, (across, listed), raises=raises, general=bool(by_rows))
+    launch(report, out, x, indices, axis, (across, listed), raises=raises, tunes=by_rows is None)
 
 
-def _defines(itemsize: int, tile: int) -> dict[str, object]:
-    sizes = {"TILE": tile, "TABLE": walk.table_length(4), "FETCHED_BYTES": keys.FETCHED_BYTES}
-    return {"T": bits_name(itemsize), **sizes}
+def _defines(dtype: DType, tile: int) -> dict[str, object]:
+    return {"T": bits_name(dtype.itemsize), "TILE": tile, "TABLE": walk.table_length(4)}
 
 
-def _general(context: Context, itemsize: int, index: DType) -> tuple[Variant, int]:
+def _general(context: Context, dtype: DType, index: DType) -> tuple[Variant, int]:
     """Return the kernel that serves any size and layout, and its tile."""
-    size = _CPU_TILE if context.capabilities.cpu_shape else 1
-    return _KERNEL.variant(
-        context, Index=INT64, **keys.general(index), **_defines(itemsize, size)
-    ), size
+    tile = _CPU_TILE if context.capabilities.cpu_shape else 1
+    defines = keys.general(index) | _defines(dtype, tile)
+    return _KERNEL.variant(context, Index=INT64, **defines), tile
 
 
 @plan_cache(256)
 def _prepare(
-    context: Context,
-    shape: Shape,
-    strides: tuple[Shape, ...],
-    itemsize: int,
-    index: DType,
-    general: bool,
+    out: Form, strides: tuple[Shape, ...], index: DType, tunes: bool
 ) -> tuple[Variant, walk.Tiling, int, int, tuple[object, ...]]:
     """Return the kernel, its tiling and tile, a CPU's grain, and the kernel's last arguments."""
-    on_cpu = context.capabilities.cpu_shape
+    on_cpu, itemsize = out.context.capabilities.cpu_shape, out.dtype.itemsize
     size = _CPU_TILE if on_cpu else 16 // itemsize
-    units = itemsize, itemsize, index.itemsize
-    steps = [tuple(s // unit for s in own) for own, unit in zip(strides, units, strict=True)]
-    tiling = walk.tile(shape, steps, size, on_cpu=on_cpu)
-    defines = {"I": index, "Index": tiling.walk.index, **_defines(itemsize, size)}
-    if general or not (kernel := _KERNEL.if_ready(context, **defines)):
-        kernel, size = _general(context, itemsize, index)
-        tiling = walk.tile(shape, steps, size, on_cpu=True)  # which counts in 64 bits
+    pairs = zip((out.strides, *strides), (itemsize, itemsize, index.itemsize), strict=True)
+    steps = [tuple(s // unit for s in own) for own, unit in pairs]
+    tiling = walk.tile(out.shape, steps, size, on_cpu=on_cpu)
+    defines = {"I": index, "Index": tiling.walk.index, **_defines(out.dtype, size)}
+    tunes = tunes and keys.worth_tuning(out.size)
+    if not (tunes and (kernel := _KERNEL.if_ready(out.context, **defines, **keys.PREFETCHING))):
+        kernel, size = _general(out.context, out.dtype, index)
+        tiling = walk.tile(out.shape, steps, size, on_cpu=True)  # which counts in 64 bits
     plan = tiling.walk
     grain = keys.CPU_GRAIN // min(size, max(tiling.width, 16))
     tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
@@ -193,18 +185,16 @@ def launch(
     strides: tuple[Shape, Shape],
     *,
     raises: bool,
-    general: bool = False,
+    tunes: bool = True,
 ) -> None:
     """Gather along `axis` of `x`, from operands that do not overlap a non-empty `out`.
 
-    `strides` has the bytes by which `x` and `indices` step along each axis of `out`. With
-    `general`, no tuned kernel is asked for.
+    `strides` has the bytes by which `x` and `indices` step along each axis of `out`. Unless this
+    `tunes`, no tuned kernel is asked for.
     """
-    itemsize = out.dtype.itemsize
-    kernel, tiling, size, grain, tables = _prepare(
-        out.context, out.shape, (out.strides, *strides), itemsize, indices.dtype, general
-    )
-    stride = x.strides[axis] // itemsize
+    form = out.form or out.find_form()
+    kernel, tiling, size, grain, tables = _prepare(form, strides, indices.dtype, tunes)
+    stride = x.strides[axis] // out.dtype.itemsize
     # A pack of x comes from one row, and every row must be aligned.
     usable = 3 if tiling.steps[2] == 0 and stride % size == 0 else 1
     for views in tiling.walk.launches((out, x, indices)):

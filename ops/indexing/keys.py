@@ -9,6 +9,7 @@ import numpy as np
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.engines import elementwise
+from gpuhal.kernels import background
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import INT32, INT64, UINT64, DType, HostArray
@@ -19,9 +20,10 @@ _RESOLVE = OpKernel(__file__, "keys.h", "resolve_indices")
 
 CPU_GRAIN = 16384
 CORE_CACHE_BYTES = 2 << 20
-FETCHED_BYTES = 512
-"""How much of a row a CPU prefetches. The hardware's prefetcher takes over from there."""
-MOST_AHEAD, _BYTES_AHEAD = 32, 8192
+PREFETCHING = {"FETCHED_BYTES": 512, "MOST_AHEAD": 32}
+"""A CPU prefetches up to so many bytes of a row, and up to so many rows ahead."""
+_BYTES_AHEAD = 8192
+_LEAST_TUNED = 256  # for fewer elements, the launch takes nearly all of the time
 _LONGEST_NARROW = 2**30
 # The codes of scatter's own errors. Lower codes are one more than the axis of a bad index.
 ZERO_DIVISOR, SIGNED_TOO_WIDE, UNSIGNED_TOO_WIDE = range(MAX_RANK + 1, MAX_RANK + 4)
@@ -56,7 +58,12 @@ class Bounds:
 
 def rows_ahead(row_bytes: int) -> int:
     """Return how far ahead a CPU prefetches rows that it visits at random."""
-    return min(-(-_BYTES_AHEAD // row_bytes), MOST_AHEAD)
+    return min(-(-_BYTES_AHEAD // row_bytes), PREFETCHING["MOST_AHEAD"])
+
+
+def worth_tuning(size: int) -> bool:
+    """Say whether to ask for a tuned kernel to move so many elements."""
+    return size >= _LEAST_TUNED or background.mode() == "wait"
 
 
 def general(dtype: DType) -> dict[str, object]:

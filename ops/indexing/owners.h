@@ -76,11 +76,11 @@ HAL_KERNEL void scatter_by_owners(HAL_GLOBAL u32 *report, HAL_GLOBAL R *HAL_REST
                                   HAL_GLOBAL const T *HAL_RESTRICT updates,
                                   HAL_GLOBAL const I *HAL_RESTRICT keys, i32 wide, i64 count,
                                   i64 bound, i64 key_stride, i64 update_stride, i64 any_width,
-                                  i64 ref_step, i64 update_step, i64 lines, u32 owners,
+                                  i64 ref_step, i64 update_step, i64 steps, u32 owners,
                                   i32 range_bits, u32 ahead, i32 raises, i32 rank,
                                   i64 axes[TABLE]) {
     if (report[0]) return;
-    HAL_FOR(task, lines * owners) {
+    HAL_FOR(task, steps * owners) {
         const u32 owner = (u32)(task % owners);
         HAL_LOCATE(i64, at, 2, task / owners, rank, axes)
         HAL_GLOBAL R *to = ref + at[0];

@@ -1,14 +1,16 @@
 """Gathering whole rows by a list of indices, which needs no walk and moves the widest units."""
 
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from gpuhal.engines import walk
-from gpuhal.engines.launching import by_name, ceil_div
+from gpuhal.engines.launching import ceil_div
 from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel, Variant
-from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, CPU_GRAIN, FETCHED_BYTES, rows_ahead
+from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, CPU_GRAIN, PREFETCHING, rows_ahead
 from gpuhal.runtime.dtypes import INT32, INT64, bits_name
 from gpuhal.runtime.view import Form, View, dense_strides
 
@@ -17,27 +19,11 @@ _GPU_IN_FLIGHT, _CPU_BATCH = 4, 32
 _CPU_WIDEST_ROW = 1 << 14  # bytes; a core takes whole batches, so more might leave others idle
 
 
-class Plan(NamedTuple):
-    """A launch of `gather_rows`. There is no kernel while it is being compiled."""
-
-    kernel: Variant | None
-    work: int = 0
-    grain: int = 0
-    scalars: tuple[Any, ...] = ()
-
-
-def plan(out: View, x: View, indices: View, *, raises: bool) -> Plan | None:
-    """Plan a gather along the first axis into a non-empty `out`, if the layouts suit."""
-    forms = [view.form or view.find_form() for view in (out, x, indices)]
-    return _plan(
-        forms[0], forms[1], forms[2], (out.offset | x.offset) % 16, out.offset % 16 == 0, raises
-    )
-
-
 @plan_cache(256)
 def _plan(
     out: Form, x: Form, indices: Form, misalignment: int, aligned: bool, raises: bool
-) -> Plan | None:
+) -> tuple[Variant | None, int, int, tuple[Any, ...]] | None:
+    """Return the kernel if it is ready, its work and grain, and its scalars."""
     device, itemsize = out.context.capabilities, out.dtype.itemsize
     inner = zip(x.shape[1:], x.strides[1:], dense_strides(x.shape[1:], itemsize), strict=True)
     dense = all(extent == 1 or own == wanted for extent, own, wanted in inner)
@@ -52,9 +38,8 @@ def _plan(
     width, count = row_bytes // unit, indices.size
     index = INT32 if not device.cpu_shape and count * width < 2**30 else INT64
     types = {"T": bits_name(unit), "I": indices.dtype, "Index": index, "SINGLE": width == 1}
-    sizes = {"IN_FLIGHT": _GPU_IN_FLIGHT, "BATCH": _CPU_BATCH, "FETCHED_BYTES": FETCHED_BYTES}
-    if not (kernel := _KERNEL.if_ready(out.context, **types, **sizes)):
-        return Plan(None)
+    sizes = {"IN_FLIGHT": _GPU_IN_FLIGHT, "BATCH": _CPU_BATCH, **PREFETCHING}
+    kernel = _KERNEL.if_ready(out.context, **types, **sizes)
     team = ceil_div(width, _GPU_IN_FLIGHT)
     if device.cpu_shape:
         work = ceil_div(count, _CPU_BATCH)
@@ -62,16 +47,22 @@ def _plan(
         work = count * team
     else:
         work = ceil_div(count, _GPU_IN_FLIGHT * group_size(device)) * group_size(device)
-    scalars = by_name(
-        kernel,
-        bound=x.shape[0],
-        stride=x.strides[0] // unit,
-        raises=raises,
-        streams=aligned and out.nbytes + x.nbytes + indices.nbytes > device.cache_bytes,
-        ahead=rows_ahead(row_bytes) if x.nbytes > CORE_CACHE_BYTES else 0,
-        tasks=work,
-        count=count,
-        width=width,
-        divider=[team, *walk.divisor(team, 8 * index.itemsize)],
-    )
-    return Plan(kernel, work, ceil_div(CPU_GRAIN * work, out.size), scalars)
+    streams = aligned and out.nbytes + x.nbytes + indices.nbytes > device.cache_bytes
+    ahead = rows_ahead(row_bytes) if x.nbytes > CORE_CACHE_BYTES else 0
+    divider = np.array([team, *walk.divisor(team, 8 * index.itemsize)], index).tobytes()
+    scalars = x.shape[0], x.strides[0] // unit, raises, streams, ahead, work, count, width, divider
+    return kernel, work, ceil_div(CPU_GRAIN * work, out.size), scalars
+
+
+def try_gather(report: View, out: View, x: View, indices: View, *, raises: bool) -> bool | None:
+    """Gather along the first axis into a non-empty `out`, and say whether the kernel was ready.
+
+    Return None if the layouts do not suit.
+    """
+    to, of, by = (view.form or view.find_form() for view in (out, x, indices))
+    if not (plan := _plan(to, of, by, (out.offset | x.offset) % 16, out.offset % 16 == 0, raises)):
+        return None
+    kernel, work, grain, scalars = plan
+    if kernel:
+        kernel.over(work, grain, (report, out, x, indices), *scalars)
+    return bool(kernel)

@@ -16,7 +16,7 @@ from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.ops.indexing.scatter_host import scatter_on_host
 from gpuhal.runtime import layout
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, INT32, INT64, DType
+from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, INT32, INT64
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape
 
 # The kinds of dtype that each operator is defined for.
@@ -156,18 +156,11 @@ def _are_keys(indices: View, bounds: Bounds) -> bool:
     return len(bounds.extents) == 1 and indices.dtype in (INT32, INT64)
 
 
-def _choose(ref: View, updates: View, index: DType, op: str, deterministic: bool) -> str:
+def _choose(ref: View, updates: View, op: str, deterministic: bool) -> str:
     if ref.context.capabilities.cpu_shape:
-        if ref.dtype is not FLOAT16 or op == "update":
-            return "owners"
         # Owners keep float16's float32 sums in a draft of ref, which must not outweigh the updates.
-        if ref.size > 8 * updates.size:
-            return "sorting"
-        needed = (
-            algorithms.draft_kernel(ref, FLOAT32),
-            algorithms.tuned_owners(updates, FLOAT32, index, op),
-        )
-        return "owners" if all(needed) else "sorting"
+        too_sparse = ref.dtype is FLOAT16 and op != "update" and ref.size > 8 * updates.size
+        return "sorting" if too_sparse else "owners"
     any_order = not deterministic or ref.dtype.kind in "iu"
     return "atomics" if any_order and algorithms.has_atomics(ref, op) else "sorting"
 
@@ -181,25 +174,27 @@ def _scatter(
     bounds: Bounds,
     deterministic: bool,
 ) -> None:
-    index = indices.dtype if _are_keys(indices, bounds) else INT32
-    algorithm = _choose(ref, updates, index, op, deterministic)
+    algorithm = _choose(ref, updates, op, deterministic)
     widened = algorithm == "owners" and ref.dtype is FLOAT16 and op != "update"
     # If ref is small, updating a draft of it is cheaper than a separate pass to check the indices.
     small = algorithm != "sorting" and bounds.raises and indices.size >= max(4 * ref.size, _MANY)
     stored = FLOAT32 if widened else ref.dtype
-    copier = algorithms.draft_kernel(ref, stored) if ref.size and (widened or small) else None
+    copy = algorithms.draft_copier(ref, stored) if ref.size and (widened or small) else None
+    index = indices.dtype if _are_keys(indices, bounds) else INT32
+    if widened and not (algorithms.tuned_owners(updates, stored, index, op) and copy):
+        algorithm, copy = "sorting", None  # which serves every size
     with Checked(ref.context, bounds.error, (ref,)) as report:
         for wide in originals:
             code = keys.SIGNED_TOO_WIDE if wide.dtype.kind == "i" else keys.UNSIGNED_TOO_WIDE
             keys.check(report, wide, np.iinfo(ref.dtype).max + 1, code)
-        if not copier:
+        if not copy:
             _apply(report, ref, indices, updates, op, bounds, algorithm, draft=False)
             return
         draft = allocate(ref.context, ref.shape, stored)
         with ref.context.lock:  # or the commit would undo another thread's write
-            algorithms.copy_draft(copier, report, ref, draft, commits=False)
+            copy(report, draft, False)
             _apply(report, draft, indices, updates, op, bounds, algorithm, draft=True)
-            algorithms.copy_draft(copier, report, ref, draft, commits=True)
+            copy(report, draft, True)
 
 
 def _apply(

@@ -138,9 +138,7 @@ HAL_KERNEL void draw(HAL_GLOBAL T *HAL_RESTRICT out, HAL_GLOBAL const u64 *advan
     EIGHT_BLOCKS_AT_ONCE
     HAL_FOR(block, whole) {
 #if HAL_CPU
-        T values[PER_BLOCK];
-        make_block(values, start, (u64)block, shift, scale, ceiling);
-        HAL_EACH(k, PER_BLOCK) out[block * PER_BLOCK + k] = values[k];
+        draw_part(out, PER_BLOCK, start, block, shift, scale, ceiling);
 #else
         HAL_PACK(T, PER_BLOCK) values;
         make_block(values.at, start, (u64)block, shift, scale, ceiling);

@@ -150,3 +150,32 @@ def test_no_other_size_or_width_waits_for_a_compile(call, device):
     first, later = done.stdout.splitlines()
     assert first != "[]"
     assert later == "[]"
+
+
+QUICK = """
+import sys
+import numpy as np
+import gpuhal as gh
+
+draws = gh.random.Generator(7)
+x = draws.normal((67, 45), 1, 2, dtype="float32")
+kept, changed = x.T[x.T > 1], gh.zeros_like(x)
+changed.T[x.T > 1] = kept
+results = [x, kept, changed, *gh.nonzero(x > 1), gh.sort(x, axis=0), gh.argsort(kept)]
+results += [draws.uniform(999, dtype="float16"), draws.integers(999, -5, 2**40)]
+results += [draws.truncated_normal(999, dtype="float32")]
+np.savez(sys.argv[1], *(each.numpy() for each in results))
+"""
+
+
+def test_quick_builds_have_the_bits_of_optimised_ones(device, tmp_path):
+    if not device.capabilities.cpu_shape:
+        pytest.skip("only a CPU has quick builds")
+    for mode, cache in ("general", {"GPUHAL_CACHE_DIR": str(tmp_path / "empty")}), ("wait", {}):
+        done = run_python(
+            QUICK, tmp_path / mode, device=device, env={"GPUHAL_COMPILE": mode} | cache
+        )
+        assert done.returncode == 0, done.stderr
+    with np.load(tmp_path / "general.npz") as quick, np.load(tmp_path / "wait.npz") as optimised:
+        for name in optimised:
+            assert_same_bits(quick[name], optimised[name])

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import gpuhal as gh
-from gpuhal.engines.sort import onesweep
+from gpuhal.engines.sort import engine
 from gpuhal.kernels import source
 
 AGGREGATE, PREFIX = 1 << 30, 1 << 31
@@ -16,7 +16,7 @@ HAL_KERNEL void look(HAL_GLOBAL u32 *found, HAL_GLOBAL u32 *statuses, i32 tile) 
 
 
 def test_aggregates_are_added_back_to_the_nearest_prefix():
-    text = source.read(Path(onesweep.__file__).with_suffix(".h")) + LOOK
+    text = source.read(Path(engine.__file__).with_name("onesweep.h")) + LOOK
     defines = {"T": "u32", "I": "u32", "ITEMS": 2, "CARRIES": 0, "DIGITS": 256}
     look = gh.Kernel(text, name="look", defines=defines)
     random = np.random.default_rng(0)

@@ -2,20 +2,18 @@
 
 Very short rows are ranked by comparing. Rows that one group can hold get a radix sort in a single
 launch. Long ones get three launches for each byte of the keys, in which no group waits for another;
-where one may, a single long row takes the quicker way of onesweep.py. Until those kernels are
+where one may, a single long row takes the quicker way of onesweep.h. Until those kernels are
 compiled, a general one sorts any shape: a radix sort on a CPU, and a merge sort on a GPU.
 """
 
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
 
 from gpuhal.engines.launching import by_name, ceil_div, log_above
-from gpuhal.engines.sort import onesweep
 from gpuhal.engines.sort.order import DIGITS
 from gpuhal.hal import Capabilities
-from gpuhal.kernels.program import group_size, has_many_registers
-from gpuhal.kernels.variant import OpKernel, Variant
+from gpuhal.kernels.program import group_size, groups_may_wait, has_many_registers
+from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime.dtypes import UINT32, UINT64, DType, bits_name
 from gpuhal.runtime.view import View, allocate
 
@@ -26,16 +24,20 @@ _MERGE = OpKernel(__file__, "merge.h", "merge_runs")
 _COUNT = OpKernel(__file__, "radix.h", "count_digits")
 _SCAN = OpKernel(__file__, "radix.h", "scan_counts")
 _PLACE = OpKernel(__file__, "radix.h", "place_by_digit")
+_CLEAR = OpKernel(__file__, "onesweep.h", "clear_statuses")
+_COUNT_ALL = OpKernel(__file__, "onesweep.h", "count_all_digits")
+_LOOK_BACK = OpKernel(__file__, "onesweep.h", "place_by_look_back", {"statuses": 0})
 
 _SCAN_WIDTH = 8
 _COMPARED_SPAN = 1024
 _COMPARED_PER_BYTE = 32  # in longer rows, a radix sort does less work
 # Keys for a thread. Rows of a power of two fill tiles of 16; with 12, more groups fit a unit.
 _TILE_ITEMS, _MOST_ITEMS, _ONESWEEP_ITEMS, _MERGED_ITEMS = 16, 12, 16, 8
-_GROUPS_PER_UNIT = 3
+_GROUPS_PER_UNIT, _COUNTING_GROUPS_PER_UNIT = 3, 6
 _CPU_GRAIN = 16384
 _LONGEST_SPAN = 2**30  # a group counts in 32 bits
 _LONGEST_NARROW = 2**31
+_LONGEST_ONESWEEP = 2**29  # a status has 30 bits for a place, and the last tile's padding counts
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,7 @@ class _Job:
     values: View | None
     origins: View | None
     payload: View | None
+    passes: int
 
     def defines(self) -> dict[str, object]:
         return {"T": bits_name(self.keys.dtype.itemsize), "DIGITS": DIGITS}
@@ -53,6 +56,15 @@ class _Job:
         """Return the kernels' `keeps`, `carries` and `wide`."""
         wide = self.origins is not None and self.origins.dtype.itemsize > place_bytes
         return self.values is not None, self.origins is not None, wide
+
+    def buffers(self, place: DType) -> tuple[View, ...]:
+        """Allocate the first arrays of `place_by_digit`. Others stand in for any that is unused."""
+        keys, origins, context = self.keys, self.origins, self.keys.context
+        values = self.values or (origins if self.passes <= 2 else None)
+        values = values or allocate(context, keys.shape, keys.dtype)
+        spare = allocate(context, keys.shape, keys.dtype) if self.passes > 1 else values
+        spares = allocate(context, keys.shape, place) if origins and self.passes > 1 else spare
+        return values, origins or values, spare, spares, keys, self.payload or keys
 
 
 def sort_rows(
@@ -71,19 +83,21 @@ def sort_rows(
     """
     if not keys.size:
         return
-    job = _Job(keys, order, values, origins, payload)
     device, width, length = keys.context.capabilities, keys.dtype.itemsize, keys.shape[-1]
+    job = _Job(keys, order, values, origins, payload, min(ceil_div(max(bits, 1), 8), width))
     if not payload and length <= _COMPARED_PER_BYTE * min(width, 2 if device.cpu_shape else 4):
         done = _in_groups(job, _COMPARING, _COMPARED_SPAN, ITEMS=1, MOST_SPAN=_COMPARED_SPAN)
     elif device.cpu_shape:
         enough_rows = keys.size // length >= 4 * device.compute_units and length < _LONGEST_SPAN
-        done = not enough_rows and length > 2 * _CPU_GRAIN and _by_passes(job, bits)
+        done = not enough_rows and length > 2 * _CPU_GRAIN and _by_passes(job)
     else:
         items = _items(device, width + 2, _TILE_ITEMS)
         if not payload and length <= (tile := items * group_size(device)):
             done = _in_groups(job, _TILES, min(tile, DIGITS * length), ITEMS=items)
+        elif groups_may_wait(device) and length == keys.size <= _LONGEST_ONESWEEP:
+            done = _by_onesweep(job)
         else:
-            done = _by_passes(job, bits)
+            done = _by_passes(job)
     if not done:
         (_serially if device.cpu_shape and length < 2**32 else _by_merging)(job)
 
@@ -143,77 +157,64 @@ def _by_merging(job: _Job) -> None:
         sources = written
 
 
-class _ThreeSteps(NamedTuple):
-    """The kernels of radix.h, and the part of a row that each group takes."""
-
-    histogram: Variant
-    scan: Variant | None
-    place: Variant
-    place_type: DType
-    span: int
-
-    def __call__(self, buffers: tuple[View, ...], passes: int, **scalars: Any) -> None:
-        """Sort, given the first arrays and the last scalars of `place_by_digit`."""
-        values, _, spare, _, keys, _ = buffers
-        context, length = keys.context, keys.shape[-1]
-        rows, groups = keys.size // length, ceil_div(length, self.span)
-        counts = allocate(context, (rows, groups, DIGITS), self.place_type)
-        totals = allocate(context, (rows, DIGITS), self.place_type) if self.scan else counts
-        ranges = allocate(context, (rows, groups, 2), UINT64)
-        sizes = {"pass": 0, "length": length, "span": self.span, "groups": groups}
-        _, *counted = by_name(self.histogram, **sizes, ordering=scalars["ordering"])
-        _, *placed = by_name(self.place, **sizes, **scalars)
-        scanners = rows * DIGITS // min(_SCAN_WIDTH, group_size(context.capabilities))
-        for n in range(passes):
-            self.histogram.in_groups(
-                rows * groups, (counts, ranges, values, spare, keys), n, *counted
-            )
-            if self.scan:
-                self.scan.in_groups(scanners, (counts, totals, ranges), n, groups)
-            self.place.in_groups(rows * groups, (*buffers, counts, totals, ranges), n, *placed)
-
-
-def _passes_if_ready(job: _Job, place: DType) -> _ThreeSteps | onesweep.Onesweep | None:
+def _by_passes(job: _Job) -> bool:
+    """Count, scan and place for each byte. Say whether the kernels were ready."""
     keys, context, device = job.keys, job.keys.context, job.keys.context.capabilities
-    length, carries = keys.shape[-1], job.origins is not None
+    rows, length = keys.size // keys.shape[-1], keys.shape[-1]
+    place = UINT32 if length < _LONGEST_NARROW else UINT64
+    keeps, carries, wide = job.wants(place.itemsize)
     item_bytes = keys.dtype.itemsize + carries * place.itemsize
-    integers = keys.dtype.kind != "f" and device.subgroup_size > 1  # elsewhere it gains too little
-    if place is UINT32 and onesweep.suits(keys):
-        most = _ONESWEEP_ITEMS if has_many_registers(device) else _MOST_ITEMS
-        items, word = _items(device, item_bytes, most), bits_name(keys.dtype.itemsize)
-        return onesweep.if_ready(context, items, carries, T=word, INTEGERS=integers)
     items = 1 if device.cpu_shape else _items(device, item_bytes, _MOST_ITEMS)
     tile = _CPU_GRAIN if device.cpu_shape else items * group_size(device)
-    wanted = max(device.compute_units * _GROUPS_PER_UNIT // (keys.size // length), 1)
+    wanted = max(device.compute_units * _GROUPS_PER_UNIT // rows, 1)
     span = min(ceil_div(length, tile * wanted), _LONGEST_SPAN // tile) * tile
-    defines = job.defines() | {"I": place, "ITEMS": items}
-    histogram = _COUNT.if_ready(context, CARRIES=False, **defines)
-    placing = _PLACE.if_ready(context, CARRIES=carries, INTEGERS=integers, **defines)
-    defines |= {"T": UINT64, "ITEMS": 1, "WIDTH": min(_SCAN_WIDTH, group_size(device))}
-    scan = _SCAN.if_ready(context, CARRIES=False, **defines) if span < length else None
-    ready = scan or span >= length
-    return (
-        _ThreeSteps(histogram, scan, placing, place, span)
-        if histogram and placing and ready
-        else None
-    )
-
-
-def _by_passes(job: _Job, bits: int) -> bool:
-    """Sort long rows by a pass for each byte, and say whether the kernels were ready."""
-    keys, context = job.keys, job.keys.context
-    place = UINT32 if keys.shape[-1] < _LONGEST_NARROW else UINT64
-    if not (sort := _passes_if_ready(job, place)):
+    groups, width = ceil_div(length, span), min(_SCAN_WIDTH, group_size(device))
+    integers = keys.dtype.kind != "f" and device.subgroup_size > 1  # elsewhere it gains too little
+    defines = job.defines() | {"I": place, "ITEMS": items, "CARRIES": False}
+    count = _COUNT.if_ready(context, **defines)
+    mover = _PLACE.if_ready(context, **defines | {"CARRIES": carries, "INTEGERS": integers})
+    defines |= {"T": UINT64, "ITEMS": 1, "WIDTH": width}
+    scan = _SCAN.if_ready(context, **defines) if groups > 1 else None
+    if not (count and mover and (scan or groups == 1)):
         return False
-    passes = min(ceil_div(max(bits, 1), 8), keys.dtype.itemsize)
-    keeps, carries, wide = job.wants(place.itemsize)
-    # Buffers that no pass writes need only stand in their places.
-    values = job.values or (
-        allocate(context, keys.shape, keys.dtype) if passes > 2 else job.origins
-    )
-    assert values
-    spare = allocate(context, keys.shape, keys.dtype) if passes > 1 else values
-    spare_origins = allocate(context, keys.shape, place) if carries and passes > 1 else spare
-    buffers = values, job.origins or values, spare, spare_origins, keys, job.payload or keys
-    sort(buffers, passes, keeps=keeps, wide=wide, has_payload=bool(job.payload), ordering=job.order)
+
+    values, _, spare, *_ = buffers = job.buffers(place)
+    counts = allocate(context, (rows, groups, DIGITS), place)
+    totals = allocate(context, (rows, DIGITS), place) if scan else counts
+    ranges = allocate(context, (rows, groups, 2), UINT64)
+    sizes = {"pass": 0, "length": length, "span": span, "groups": groups, "ordering": job.order}
+    _, *counted = by_name(count, **sizes)
+    _, *placed = by_name(mover, **sizes, keeps=keeps, wide=wide, has_payload=bool(job.payload))
+    for number in range(job.passes):
+        count.in_groups(rows * groups, (counts, ranges, values, spare, keys), number, *counted)
+        if scan:
+            scan.in_groups(rows * DIGITS // width, (counts, totals, ranges), number, groups)
+        mover.in_groups(rows * groups, (*buffers, counts, totals, ranges), number, *placed)
+    return True
+
+
+def _by_onesweep(job: _Job) -> bool:
+    """Sort one row in a launch for each byte. Say whether the kernels were ready."""
+    keys, context, device = job.keys, job.keys.context, job.keys.context.capabilities
+    keeps, carries, wide = job.wants()
+    most = _ONESWEEP_ITEMS if has_many_registers(device) else _MOST_ITEMS
+    items = _items(device, keys.dtype.itemsize + 4 * carries, most)
+    defines = job.defines() | {"I": UINT32, "ITEMS": items, "INTEGERS": keys.dtype.kind != "f"}
+    clear = _CLEAR.if_ready(context, T=UINT32, I=UINT32, ITEMS=1, DIGITS=DIGITS, CARRIES=False)
+    count = _COUNT_ALL.if_ready(context, CARRIES=False, **defines)
+    mover = _LOOK_BACK.if_ready(context, CARRIES=carries, **defines)
+    if not (clear and count and mover):
+        return False
+
+    # One buffer has 16 bytes for the maxima, 32 for the tickets, and then the totals and statuses.
+    tiles, digits = ceil_div(keys.size, items * group_size(device)), job.passes * DIGITS
+    words = allocate(context, (12 + (1 + tiles) * digits,), UINT32)
+    maxima, tickets = words.dense((2,), 0, UINT64), words.dense((8,), 16)
+    totals, statuses = words.dense((digits,), 48), words.dense((tiles, digits), 48 + 4 * digits)
+    views = *job.buffers(UINT32), maxima, totals, tickets, statuses
+    clear.over(words.size // 4, 1, (words,), words.size // 4)
+    groups = min(tiles, device.compute_units * _COUNTING_GROUPS_PER_UNIT)
+    count.in_groups(groups, (maxima, totals, keys), keys.size, job.passes, job.order)
+    for number in range(job.passes):
+        mover.in_groups(tiles, views, number, keys.size, keeps, wide, bool(job.payload), job.order)
     return True

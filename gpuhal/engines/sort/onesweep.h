@@ -1,4 +1,11 @@
-// A radix sort of one long row that reads its keys once in each pass; onesweep.py explains it.
+// Adinets and Merrill's Onesweep, which sorts one long row where a group may wait for another.
+//
+// One launch first counts the digits of all passes. In each pass a group draws a tile as a ticket,
+// and learns where its keys go by decoupled look-back: it publishes its counts, adds up those of
+// earlier tiles back to one that has published its prefix, and then publishes its own prefix. So it
+// waits only for groups that are already running. Neighbouring tiles are written at about the same
+// time, so cache lines are whole before they leave the cache.
+//
 // All that the groups share starts as zeros. `maxima` has the greatest complement of an ordinal and
 // the greatest ordinal, `totals` is by pass and digit, and `statuses` by pass, tile and digit.
 #include "digits.h"
