@@ -52,9 +52,9 @@ class Build:
         job = _submitted.get(self)
         return self._image is not None or (job is not None and job.ended.is_set())
 
-    def start(self) -> bool:
-        """Have the worker compile it. Return False if no other process can."""
-        if self not in _submitted:
+    def start(self, urgency: int = 0) -> bool:
+        """Have the worker compile it, or change its urgency. Return False if no worker can."""
+        if (job := _submitted.get(self)) is None:
             if self._recipe is None:
                 return False
             from gpuhal.kernels import worker
@@ -62,6 +62,7 @@ class Build:
             job = worker.Job(self._compiler, self._recipe, self._source)
             worker.submit(job)
             _submitted[self] = job
+        job.urgency = urgency
         return True
 
     def finish(self) -> None:

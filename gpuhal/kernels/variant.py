@@ -28,9 +28,9 @@ _GROUPS_PER_UNIT = 1024
 _LOOPING_THREADS_PER_UNIT = 8192
 
 # A quick build's work is counted in the bytes that its launches move.
-HOT_BYTES = 1 << 20
+HOT_BYTES = 256 << 10
 """After this much work, the worker compiles the optimised build."""
-LAUNCH_BYTES = 4 << 10
+LAUNCH_BYTES = 1 << 10
 """What a launch itself adds toward `HOT_BYTES`, so that a kernel gets hot on small arrays too."""
 OVERDUE_BYTES = 64 << 20
 """This much work takes a quick build as long as the optimised one takes to compile."""
@@ -98,7 +98,7 @@ class Variant:
         if self._bytes_moved >= overdue or build.is_ready():
             self.optimise()
         elif self._bytes_moved + self._launches * LAUNCH_BYTES >= HOT_BYTES:
-            build.start()
+            build.start(self._bytes_moved)
 
     def optimise(self) -> None:
         """Replace a quick build by the optimised one, waiting for the compiler if need be."""

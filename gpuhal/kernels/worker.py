@@ -28,7 +28,7 @@ IDLE_SECONDS = 5.0
 
 _PROGRAM = f"import sys, {__name__} as worker; worker.serve(sys.argv[1])"
 _SIGNAL = b"\0"  # jobs and answers travel in files, and this byte says that one is there
-_NICENESS = 10
+_NICENESS = 3  # any more, and the quick builds that it is to replace would starve it
 
 
 @dataclass(eq=False)
@@ -38,6 +38,8 @@ class Job:
     compiler: Compiler
     recipe: Callable[[], Compiler]
     source: str
+    urgency: int = 0
+    """The worker takes the most urgent job first, and of equal ones the oldest."""
     wanted: bool = True
     """Clear this to have the job skipped, unless it has begun."""
     image: bytes | None = None
@@ -98,7 +100,7 @@ _exiting = False
 
 
 def submit(job: Job) -> None:
-    """Have the worker do a job, after those that it already has."""
+    """Have the worker do a job."""
     global _feeding
     with _lock:
         _jobs.put(job)
@@ -116,9 +118,11 @@ def wait_for(job: Job) -> None:
 
 def _feed() -> None:
     global _feeding
+    waiting: list[Job] = []
     while True:
         try:
-            job = _jobs.get(timeout=IDLE_SECONDS)
+            while not (waiting and _jobs.empty()):
+                waiting.append(_jobs.get(timeout=IDLE_SECONDS))
         except Empty:
             _stop()
             with _lock:
@@ -126,6 +130,8 @@ def _feed() -> None:
                     _feeding = False
                     return
             continue
+        job = max(waiting, key=lambda each: each.urgency)
+        waiting.remove(job)
         try:
             if job.wanted:
                 _run(job)

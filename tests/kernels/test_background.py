@@ -219,6 +219,22 @@ def test_a_quick_build_gives_way_once_it_is_hot_and_not_before(quick_child):
     assert done.stdout == "[14, 1] {}\n"
 
 
+def test_a_plan_and_a_repeated_op_change_to_the_optimised_build(quick_child):
+    done = quick_child("""
+        kernel, x = KERNEL.variant(context, FACTOR=2), gh.ones(3, "float32")
+        ballast = gh.empty(1, "uint8")
+        views = out._view, ballast._view
+        replay = gh.plan(lambda: kernel.launch((1, 1, 1), (1, 1, 1), views, (7,)))
+        replay(), gh.exp(x)
+        (exp,) = [each for each in variant._quick.values() if "exp" in each.name]
+        forbid_waiting()
+        print(out.numpy(), exp.awaited is None)
+        until(lambda: [(replay(), gh.exp(x)) for _ in range(50)] and not exp.awaited)
+        until(lambda: replay() or out.numpy().tolist() == [14, 0])
+    """)
+    assert done.stdout == "[14  1] False\n"
+
+
 def test_large_arrays_and_finishing_get_the_optimised_build(quick_child):
     done = quick_child("""
         print(run(KERNEL.variant(context, FACTOR=2), 64 << 20))
