@@ -14,6 +14,7 @@ from gpuhal import ops
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import asarray, empty
 from gpuhal.dispatch.user_kernel import Kernel
+from gpuhal.kernels import background
 from gpuhal.ops.random.generator import Generator
 from gpuhal.runtime import selection
 from gpuhal.runtime.dtypes import HostArray
@@ -162,7 +163,8 @@ def _bandwidth() -> dict[str, float]:
     nbytes = min(max(4 * can.cache_bytes, 16 << 20), can.memory_bytes // 16, 256 << 20)
     x = asarray(np.ones(nbytes // 4, "float32"))
     y = empty(x.shape, x.dtype)
-    seconds = _seconds(lambda: ops.snapshot(x, out=y), wait=True)
+    with background.using("wait"):  # for the tuned copy alone, unlike `finish_compiling`
+        seconds = _seconds(lambda: ops.snapshot(x, out=y), wait=True)
     _expect(y[-4:], np.ones(4))
     return {"copy_gb_per_s": 2 * x.nbytes / seconds / 1e9}
 

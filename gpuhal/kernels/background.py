@@ -39,7 +39,7 @@ def mode() -> str:
 
 @contextmanager
 def using(chosen: str) -> Iterator[None]:
-    """Change the mode of the whole process for a `with` block. This is for tests."""
+    """Change the mode of the whole process for a `with` block."""
     previous = _chosen_mode
     _switch(chosen)
     try:
