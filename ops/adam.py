@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from gpuhal.arrays import casting, execution
-from gpuhal.arrays.array import Array
+from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.op import POSITIONAL, op, unscheduled_op
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.registry import Implementation, register, require_dtype
 from gpuhal.engines import elementwise
@@ -153,7 +153,14 @@ def apply_adam(
         for (state, _), gradient in zip(groups, gradients, strict=True):
             dtype = state[0].dtype
             inputs = gradient, *shared[dtypes.wide(dtype)], np.bool_(nesterov), failed
-            execution.run(_ADAM, dtype, state, inputs)
+            _apply(*(wrap(x) if isinstance(x, View) else x for x in (*state, *inputs)))
+
+
+@op(name=_NAME, scalars=POSITIONAL)
+def _apply(*given: Any) -> None:
+    """Update one var, m and v by the inputs that follow them, which have been checked."""
+    values = [each._view if isinstance(each, Array) else each for each in given]
+    execution.run(_ADAM, values[0].dtype, values[:3], values[3:])
 
 
 def _bad_step(code: int, value: int) -> Exception:

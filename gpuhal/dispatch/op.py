@@ -9,21 +9,19 @@ import inspect
 from collections.abc import Callable, Collection, Hashable, Sequence
 from functools import wraps
 from struct import Struct
-from typing import Any, NamedTuple, ParamSpec, TypeVar, overload
+from typing import Any, ParamSpec, TypeVar, overload
 from weakref import WeakSet
 
 import numpy as np
 
-from gpuhal.dispatch.recorder import Recorder
+from gpuhal.dispatch.calls import RecordedCall, record_call
 from gpuhal.dispatch.registry import current_mode
-from gpuhal.dispatch.scalars import Scalar
-from gpuhal.dispatch.schedule import Schedule
-from gpuhal.hal import OutOfMemoryError, UnsupportedError
+from gpuhal.hal import OutOfMemoryError
 from gpuhal.kernels import background
 from gpuhal.runtime.activity import ACTIVITY, Activity
-from gpuhal.runtime.dtypes import DTYPES, PYTHON_SCALARS, UINT8
-from gpuhal.runtime.steps import Buffer
-from gpuhal.runtime.view import DeviceArray, Form, View
+from gpuhal.runtime.block import Block
+from gpuhal.runtime.dtypes import DTYPES, PYTHON_SCALARS
+from gpuhal.runtime.view import DeviceArray, View
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -36,20 +34,7 @@ POSITIONAL = range(2**31)
 _NUMBERS = frozenset([*PYTHON_SCALARS, *(dtype.type for dtype in DTYPES)])
 _SUBSCRIPTS = {"__getitem__": "getitem", "__setitem__": "setitem"}
 _MOST_SCHEDULES = 256  # for each op
-# A schedule holds all its scratch at once, and larger calls hide the host's time anyway.
-_MOST_SCRATCH_BYTES = 64 << 20
 _float_bits = Struct("d").pack
-_blank = object.__new__
-
-
-class _Recorded(NamedTuple):
-    schedule: Schedule
-    scalars: Sequence[Scalar]
-    results: Sequence[tuple[type[DeviceArray] | None, int]]
-    """Each is the class of a new array and its place among the views, or an argument's place."""
-    container: type | None
-    """The type of the tuple that holds the results, if one does."""
-    has_scratch: bool
 
 
 class Op:
@@ -76,7 +61,7 @@ class Op:
         self._body = body
         self._scalars = scalars
         self._classify = classify
-        self._recorded: dict[tuple[Hashable, ...], _Recorded | None] = {}
+        self._recorded: dict[tuple[Hashable, ...], RecordedCall | None] = {}
         self._seen_once: set[tuple[Hashable, ...]] | None = None
         _ops.add(self)
 
@@ -84,11 +69,16 @@ class Op:
         """Return what `body(*arguments, **keywords)` would."""
         if ACTIVITY.get().recorder is not None:
             return self.run_body(arguments, keywords)
-        key: list[Any] = [current_mode(), *keywords]
-        values = (*arguments, *keywords.values()) if keywords else arguments
+        key: list[Any] = [current_mode()]
+        values = arguments
+        if keywords:
+            key += keywords
+            values += (*keywords.values(),)
         views: list[View] = []
-        blocks = []
-        for place, value in enumerate(values):
+        blocks: list[Block] = []
+        place = -1  # quicker than `enumerate`, and every call of every op comes this way
+        for value in values:
+            place += 1
             if isinstance(value, DeviceArray):
                 view = value._view
                 key.append(view.form or view.find_form())
@@ -98,7 +88,7 @@ class Op:
                 blocks.append(view.block)
             elif value is None:
                 key.append(None)
-            elif type(value) in _NUMBERS and self._is_scalar(place, len(arguments), keywords):
+            elif type(value) in _NUMBERS and self._is_scalar(place, arguments, keywords):
                 key.append(self._classify(value))
             elif (option := _option(value)) is not None:
                 key.append(option)
@@ -110,24 +100,17 @@ class Op:
             recorded = self._record(known, arguments, keywords)
         if recorded is None:
             return self.run_body(arguments, keywords)
-        schedule, scalars, results, container, has_scratch = recorded
+        schedule = recorded.schedule
         try:
-            numbers = [_converted(values[s.place], s) for s in scalars] if scalars else ()
+            numbers = recorded.numbers(values) if recorded.scalars else ()
             queue = schedule.prepare(views)
         except (OutOfMemoryError, OverflowError, TypeError) as error:
-            if isinstance(error, OutOfMemoryError) and not has_scratch:
+            if isinstance(error, OutOfMemoryError) and not recorded.has_scratch:
                 raise
         else:
             schedule.run(queue, views, numbers)
             queue.pace()
-            made = []
-            for kind, place in results:
-                if kind is None:
-                    made.append(values[place])
-                else:
-                    made.append(array := _blank(kind))
-                    array._view = views[place]
-            return tuple.__new__(container, made) if container else made[0] if made else None
+            return recorded.result(values, views)
         # The body knows what to do about a number that does not fit. It also frees its scratch as
         # it goes, so it may find room where the schedule does not.
         views.clear()
@@ -144,43 +127,26 @@ class Op:
         finally:
             ACTIVITY.set(outer)
 
-    def _is_scalar(self, place: int, positional: int, keywords: dict[str, Any]) -> bool:
-        if place < positional:
-            return place in self._scalars
-        return self._scalars is not POSITIONAL and [*keywords][place - positional] in self._scalars
+    def _is_scalar(self, place: int, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
+        if place < len(arguments):
+            return self._scalars is POSITIONAL or place in self._scalars
+        return (
+            self._scalars is not POSITIONAL and [*keywords][place - len(arguments)] in self._scalars
+        )
 
     def _record(
         self, key: tuple[Hashable, ...], arguments: tuple[Any, ...], keywords: dict[str, Any]
-    ) -> _Recorded | None:
+    ) -> RecordedCall | None:
         """Record a call, and keep the outcome for the next one with this key."""
         if self._seen_once is not None and key not in self._seen_once:
             if len(self._seen_once) >= _MOST_SCHEDULES:
                 self._seen_once.clear()
             self._seen_once.add(key)
             return None
-        values = [*arguments, *keywords.values()]
-        recorder = Recorder(self.name, None, is_plan=False)
-        stand_ins: dict[int, tuple[DeviceArray, Buffer]] = {}
-        buffers = []
-        for place, value in enumerate(values):
-            if isinstance(value, DeviceArray):
-                if id(value) not in stand_ins:
-                    array = _blank(type(value))
-                    array._view, buffer = recorder.stand_in(value._view)
-                    stand_ins[id(value)] = array, buffer
-                values[place], buffer = stand_ins[id(value)]
-                buffers.append(buffer)
-            elif type(value) in _NUMBERS and self._is_scalar(place, len(arguments), keywords):
-                values[place] = Scalar(value, place)
-        named = dict(zip(keywords, values[len(arguments) :], strict=True))
-        missing = background.counts.missing
-        try:
-            result = recorder.record(self._body, values[: len(arguments)], named)
-            recorded = _scheduled(recorder, values, buffers, result)
-        except UnsupportedError:
-            if not recorder.refused:
-                raise
-            recorded = None
+        values, missing = (*arguments, *keywords.values()), background.counts.missing
+        numbers = [place for place, value in enumerate(values) if type(value) in _NUMBERS]
+        scalars = {place for place in numbers if self._is_scalar(place, arguments, keywords)}
+        recorded = record_call(self.name, self._body, values, [*keywords], scalars)
         if background.counts.missing == missing:  # or else a better kernel is on its way
             if len(self._recorded) >= _MOST_SCHEDULES:
                 # Recording costs about as much as the body. Since few of this op's calls repeat,
@@ -231,45 +197,6 @@ def _option(value: object) -> Hashable:
     return (type(value), value) if plain else None
 
 
-def _converted(number: Any, like: Scalar) -> Any:
-    for conversion in like.conversions:
-        number = conversion(number)
-    return number
-
-
-def _scheduled(
-    recorder: Recorder, values: Sequence[Any], arguments: Sequence[Buffer], result: Any
-) -> _Recorded | None:
-    """Return a recorded call as a schedule, unless it did or returned what none can."""
-    context = recorder.context
-    if context is None or recorder.captured or len(recorder.checks) > 1:
-        return None
-    container = type(result) if isinstance(result, tuple) else None
-    new: dict[Buffer, Form] = {}
-    results: list[tuple[type[DeviceArray] | None, int]] = []
-    for array in result if container else () if result is None else (result,):
-        if not isinstance(array, DeviceArray):
-            return None
-        if places := [place for place, value in enumerate(values) if value is array]:
-            results.append((None, places[0]))
-            continue
-        view = array._view
-        buffer, offset = recorder.locate(view)
-        whole = view.nbytes == buffer.nbytes and (not view.size or view.span() == (0, view.nbytes))
-        if buffer.role != "scratch" or buffer in new or offset or not (whole and view.writable):
-            return None
-        results.append((type(array), len(arguments) + len(new)))
-        new[buffer] = view.find_form()
-    used = dict.fromkeys(each.buffer for step in recorder.steps for each in step.slices)
-    scratch = [b for b in used if b.role == "scratch" and b not in new and b is not recorder.slots]
-    if sum(buffer.nbytes for buffer in scratch) > _MOST_SCRATCH_BYTES:
-        return None
-    new |= {buffer: Form(context, (buffer.nbytes,), (1,), UINT8) for buffer in scratch}
-    check = (recorder.slots, recorder.checks[0]) if recorder.checks else None
-    schedule = Schedule(context, recorder.steps, arguments, new, check=check)
-    return _Recorded(schedule, recorder.scalars, results, container, bool(scratch))
-
-
 def function_of(op: Op, like: _Function[_Parameters, _Result]) -> _Function[_Parameters, _Result]:
     """Return a function that calls an op, with the name, signature and docstring of `like`."""
     call = op.call
@@ -285,15 +212,16 @@ def function_of(op: Op, like: _Function[_Parameters, _Result]) -> _Function[_Par
 def op(body: _Function[_Parameters, _Result], /) -> _Function[_Parameters, _Result]: ...
 @overload
 def op(
-    *, name: str = "", scalars: Collection[str] = ()
+    *, name: str = "", scalars: Collection[int | str] = ()
 ) -> Callable[[_Function[_Parameters, _Result]], _Function[_Parameters, _Result]]: ...
-def op(body: Any = None, /, *, name: str = "", scalars: Collection[str] = ()) -> Any:
-    """Make a function the body of an `Op`. `scalars` names the parameters that `Op` calls so."""
+def op(body: Any = None, /, *, name: str = "", scalars: Collection[int | str] = ()) -> Any:
+    """Make a function the body of an `Op`. `scalars` is as for `Op`, and names are enough."""
 
     def decorate(body: Any) -> Any:
         positional = body.__code__.co_varnames[: body.__code__.co_argcount]
         places = [place for place, each in enumerate(positional) if each in scalars]
-        return function_of(Op(name or body.__name__, body, {*places, *scalars}), body)
+        declared = {*places, *scalars} if places else scalars
+        return function_of(Op(name or body.__name__, body, declared), body)
 
     return decorate(body) if body else decorate
 

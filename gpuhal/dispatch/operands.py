@@ -110,9 +110,7 @@ def as_input(value: Any, dtype: DType, what: str) -> Any:
     """Give a Python number the dtype of a function's input. Any number is true or false."""
     if type(unwrapped(value)) not in PYTHON_SCALARS:
         return value
-    return converted(
-        value, np.bool_ if dtype is BOOL else partial(dtypes.scalar, dtype=dtype, what=what)
-    )
+    return converted(value, np.bool_ if dtype is BOOL else lambda x: dtypes.scalar(x, dtype, what))
 
 
 def source_like(value: Readable, dtype: DType, what: str) -> Source:

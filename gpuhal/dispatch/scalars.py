@@ -17,7 +17,7 @@ class Scalar:
     does. A body must not decide anything by `value`, beyond what the op's key holds.
     """
 
-    __slots__ = ("conversions", "place", "value")
+    __slots__ = ("_latest", "conversions", "place", "value")
 
     shape, ndim, size = (), 0, 1
 
@@ -28,6 +28,17 @@ class Scalar:
         self.place = place
         """Among the call's arguments, the positional ones first."""
         self.conversions = conversions
+        self._latest: tuple[object, Any] = None, None
+
+    def repeat(self, number: Any) -> Any:
+        """Return a later call's number, converted as `value` was."""
+        latest = self._latest
+        if latest[0] is not number:  # a constant in a loop is the same object each time
+            value = number
+            for conversion in self.conversions:
+                value = conversion(value)
+            self._latest = latest = number, value
+        return latest[1]
 
     @property
     def dtype(self) -> DType:

@@ -18,7 +18,7 @@ from gpuhal.runtime.steps import Buffer, Step
 from gpuhal.runtime.view import Form, View
 
 
-def picker(places: Sequence[int]) -> Callable[[Sequence[Any]], Any]:
+def _picker(places: Sequence[int]) -> Callable[[Sequence[Any]], Any]:
     """Return a quick function from a list to the sequence of what is in these places."""
     if len(places) > 1:
         return itemgetter(*places)
@@ -52,15 +52,17 @@ class Schedule:
         self._fixed_blocks = list(dict.fromkeys(block for block, _ in fixed.values()))
         self._written = [buffer.written or buffer in new for buffer in self._moving]
         self._written += [block in written for block in self._fixed_blocks]
+        """For each block of a run, whether it is written."""
         self._batcher: Batcher | None = None
         self._unoptimised = [(s.kernel, s.nbytes) for s in steps if s.kernel and s.kernel.awaited]
         # Most schedules only launch kernels on moving buffers, which needs no command objects.
         plain = not fixed and all(step.kernel for step in self.steps)
-        self._launches = [self._prepared(step) for step in self.steps] if plain else None
-        self._latest: tuple[list[int], Work] | None = None
+        self._launches = [self._prepared(step) for step in self.steps] if plain else []
+        self._latest: tuple[object, object, Any] = None, None, None
 
     def bind(self, graphs: GraphDriver | None) -> None:
         """Run from now on as a batch or as graphs, which pays if there are many steps and runs."""
+        self._launches = []
         self._batcher = Batcher(self._context.driver, graphs, self.steps, self._fixed, self._moving)
 
     def prepare(self, views: list[View]) -> Queue:
@@ -95,20 +97,21 @@ class Schedule:
             offsets.append(offset)
             report = offset, self._describe
         timers = self._announce(queue) if ACTIVITY.get().observers else None
-        if self._launches is not None and not timers and not self._batcher:
+        if self._launches and not timers:
             latest = self._latest
-            if latest is None or latest[0] != offsets or numbers:
-                self._latest = latest = offsets, self._packed(offsets, numbers)
-            work = latest[1]
+            if latest[0] != offsets or latest[1] != numbers:
+                self._latest = latest = offsets, numbers, self._packed(offsets, numbers)
+            work = latest[2]
         else:
             moving = list(zip(blocks, offsets, strict=True))
+            blocks += self._fixed_blocks
             if self._batcher and not timers:
                 work = self._batcher.work(moving)
             else:
                 places = {**self._fixed, **dict(zip(self._moving, moving, strict=True))}
                 commands = [step.command(places, numbers) for step in self.steps]
                 work = partial(self._one_by_one, commands, timers or [[]] * len(commands))
-        queue.submit(work, len(self.steps), blocks + self._fixed_blocks, self._written, report)
+        queue.submit(work, len(self.steps), blocks, self._written, report)
 
     def written_blocks(self, views: Sequence[View]) -> list[Block]:
         """Return the blocks that a run writes, if it borrows no slot."""
@@ -132,14 +135,14 @@ class Schedule:
 
     def _prepared(self, step: Step) -> tuple[Step, Callable[[Sequence[Any]], Any], Sequence[int]]:
         """Return a launch, what picks its buffers from a run's, and its offsets within those."""
-        pick = picker([self._moving.index(each.buffer) for each in step.slices])
+        pick = _picker([self._moving.index(each.buffer) for each in step.slices])
         shifts = [each.offset for each in step.slices]
         return step, pick, shifts if any(shifts) else ()
 
     def _packed(self, offsets: Sequence[int], numbers: Sequence[Any]) -> Work:
         """Return what launches the steps on any buffers that have these offsets."""
         launches: list[tuple[Any, ...]] = []
-        for step, pick, shifts in self._launches or ():
+        for step, pick, shifts in self._launches:
             kernel: Any = step.kernel
             starts = map(add, pick(offsets), shifts) if shifts else pick(offsets)
             scalars = step.scalars_with(numbers) if step.variables else step.scalars

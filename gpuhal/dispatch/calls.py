@@ -1,0 +1,125 @@
+"""Recording one call of an op, so that its schedule can stand for later calls like it."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gpuhal.dispatch.recorder import Recorder
+from gpuhal.dispatch.scalars import Scalar
+from gpuhal.dispatch.schedule import Schedule
+from gpuhal.hal import UnsupportedError
+from gpuhal.runtime.dtypes import UINT8
+from gpuhal.runtime.steps import Buffer
+from gpuhal.runtime.view import DeviceArray, Form, View
+
+_Maker = Callable[[Sequence[Any], Sequence[View]], Any]
+"""Makes a result, given a call's arguments and the views of its run."""
+
+# A schedule holds all its scratch at once, and larger calls hide the host's time anyway.
+_MOST_SCRATCH_BYTES = 64 << 20
+_blank = object.__new__
+
+
+@dataclass(slots=True)
+class RecordedCall:
+    """A schedule, with how a call's numbers get into it and how its result comes out."""
+
+    schedule: Schedule
+    scalars: Sequence[Scalar]
+    result: _Maker
+    has_scratch: bool
+
+    def numbers(self, values: Sequence[Any]) -> list[Any]:
+        """Return the numbers among a call's arguments, as the schedule takes them."""
+        return [scalar.repeat(values[scalar.place]) for scalar in self.scalars]
+
+
+def record_call(
+    name: str,
+    body: Callable[..., Any],
+    values: Sequence[Any],
+    keywords: Sequence[str],
+    scalars: Collection[int],
+) -> RecordedCall | None:
+    """Record a body, and run nothing. Return None if it does or returns what no schedule can.
+
+    `values` are its arguments, of which the last go by the names in `keywords`. It gets those in
+    the places `scalars` as `Scalar`s.
+    """
+    recorder = Recorder(name, None, is_plan=False)
+    stand_ins: dict[int, tuple[DeviceArray, Buffer]] = {}
+    given, arguments = list(values), []
+    for place, value in enumerate(values):
+        if isinstance(value, DeviceArray):
+            if id(value) not in stand_ins:
+                view, buffer = recorder.stand_in(value._view)
+                stand_ins[id(value)] = _new_array(type(value), 0)((), [view]), buffer
+            given[place], buffer = stand_ins[id(value)]
+            arguments.append(buffer)
+        elif place in scalars:
+            given[place] = Scalar(value, place)
+    count = len(given) - len(keywords)
+    try:
+        result = recorder.record(
+            body, given[:count], dict(zip(keywords, given[count:], strict=True))
+        )
+    except UnsupportedError:
+        if not recorder.refused:
+            raise
+        return None
+    context = recorder.context
+    if context is None or recorder.captured or len(recorder.checks) > 1:
+        return None
+
+    new: dict[Buffer, Form] = {}
+    makers: list[_Maker] = []
+    for array in result if isinstance(result, tuple) else (result,):
+        if array is None:
+            makers.append(_nothing)
+        elif places := [place for place, value in enumerate(given) if value is array]:
+            makers.append(_argument(places[0]))
+        elif (filled := _filled_by(array, recorder)) and filled not in new:
+            makers.append(_new_array(type(array), len(arguments) + len(new)))
+            new[filled] = array._view.find_form()
+        else:
+            return None
+    used = dict.fromkeys(each.buffer for step in recorder.steps for each in step.slices)
+    scratch = [b for b in used if b.role == "scratch" and b not in new and b is not recorder.slots]
+    if sum(buffer.nbytes for buffer in scratch) > _MOST_SCRATCH_BYTES:
+        return None
+    new |= {buffer: Form(context, (buffer.nbytes,), (1,), UINT8) for buffer in scratch}
+    check = (recorder.slots, recorder.checks[0]) if recorder.checks else None
+    schedule = Schedule(context, recorder.steps, arguments, new, check=check)
+    maker = _tuple(type(result), makers) if isinstance(result, tuple) else makers[0]
+    return RecordedCall(schedule, recorder.scalars, maker, bool(scratch))
+
+
+def _filled_by(array: object, recorder: Recorder) -> Buffer | None:
+    """Return the buffer of a result that is a new array, and no mere window on one."""
+    if not isinstance(array, DeviceArray):
+        return None
+    view = array._view
+    buffer, offset = recorder.locate(view)
+    whole = view.nbytes == buffer.nbytes and (not view.size or view.span() == (0, view.nbytes))
+    return buffer if buffer.role == "scratch" and whole and view.writable and not offset else None
+
+
+def _nothing(values: Sequence[Any], views: Sequence[View]) -> Any:
+    return None
+
+
+def _argument(place: int) -> _Maker:
+    return lambda values, _: values[place]
+
+
+def _new_array(kind: type[DeviceArray], place: int) -> _Maker:
+    def make(_: Sequence[Any], views: Sequence[View]) -> DeviceArray:
+        array = _blank(kind)
+        array._view = views[place]
+        return array
+
+    return make
+
+
+def _tuple(kind: Any, makers: Sequence[_Maker]) -> _Maker:
+    return lambda values, views: tuple.__new__(kind, [make(values, views) for make in makers])
