@@ -14,15 +14,10 @@ from gpuhal.runtime.view import View, allocate
 DIGITS = 256
 """How many values a digit of the radix sorts has: each pass takes one byte of the ordinals."""
 
-_HEADERS = [tuple(Path(__file__).with_name(name) for name in ("order.h", "complex.h"))]
+_HEADERS = [(Path(__file__).with_name("complex.h"),)]
 _HIGH, _LOW = (
-    Row(
-        word,
-        "T re, T im",
-        f"T high, low; complex_ordinals(&high, &low, re, im); {word}",
-        headers=_HEADERS,
-    )
-    for word in ("high", "low")
+    Row(word, "T re, T im", f"(T)complex_ordinal(re, im, HAL_BITS(T), {high})", headers=_HEADERS)
+    for word, high in (("high", 1), ("low", 0))
 )
 
 
