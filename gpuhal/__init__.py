@@ -28,4 +28,5 @@ def _advice(name: str) -> str:
 
 
 _namespace = _Namespace(__name__, _advice)
-__getattr__, __dir__, __all__ = _namespace.load, _namespace.names, _namespace.exported
+__getattr__, __dir__ = _namespace.load, _namespace.names
+__all__ = sorted({*_namespace.exported} - {"__version__", "hal"})

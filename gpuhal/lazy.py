@@ -38,9 +38,9 @@ def fetch(module: str, name: str) -> Any:
 
 
 class Namespace:
-    """What a package's stub declares. Its methods are the package's `__getattr__` and `__dir__`.
+    """The names in a package's stub. Its methods are the package's `__getattr__` and `__dir__`.
 
-    `advice` gives the end of the message for a name that it lacks.
+    For a name that the package lacks, `advice` returns text to add to the error's message.
     """
 
     def __init__(self, package: str, advice: Callable[[str], str] = lambda _: "") -> None:
@@ -48,14 +48,16 @@ class Namespace:
         self._module = sys.modules[package]
         self.homes: dict[str, Home] = {}
         self.exported: list[str] = []
-        """The stub's `__all__`."""
+        """The stub's public names: those that it annotates, or imports in the form `x as x`."""
         stub = Path(self._module.__path__[0], "__init__.pyi")
         for statement in ast.parse(stub.read_bytes()).body:
             match statement:
-                case ast.ImportFrom(str(module), names) if module.startswith("gpuhal"):
-                    self.homes |= {each.asname or each.name: (module, each.name) for each in names}
-                case ast.Assign([ast.Name("__all__")], listed):
-                    self.exported = ast.literal_eval(listed)
+                case ast.ImportFrom(str(module), names):
+                    self.exported += [each.name for each in names if each.asname]
+                    if module.startswith("gpuhal"):
+                        self.homes |= {each.name: (module, each.name) for each in names}
+                case ast.AnnAssign(ast.Name(name)):
+                    self.exported.append(name)
         NAMESPACES[package] = self
 
     def load(self, name: str) -> Any:
@@ -72,7 +74,7 @@ class Namespace:
 
 @cache
 def load_all() -> None:
-    """Import the whole of the namespace, for what must know of every op or every kind of pickle."""
+    """Import every public name, for code that must know of every op or every kind of pickle."""
     for package in "gpuhal", "gpuhal.ops", "gpuhal.interop":
         for home in NAMESPACES[package].homes.values():
             fetch(*home)

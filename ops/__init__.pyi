@@ -1,77 +1,39 @@
-# `gpuhal.lazy` reads this file too, to import each name when it is first used.
+# `import x as x` makes a name public. `gpuhal.lazy` reads this file to import each on first use.
 
-from gpuhal.ops.activations import (
-    clip,
-    clip_grad,
-    elu,
-    elu_grad,
-    exp,
-    exp_grad,
-    leaky_relu,
-    leaky_relu_grad,
-    relu,
-    relu6,
-    relu6_grad,
-    relu_grad,
-    sigmoid,
-    sigmoid_grad,
-    sqrt,
-    sqrt_grad,
-    tanh,
-    tanh_grad,
-)
-from gpuhal.ops.adam import apply_adam
-from gpuhal.ops.batch_norm.checked import (
-    BatchNormGradients,
-    BatchNormResult,
-    batch_norm_grad,
-    batch_norm_inference,
-    batch_norm_training,
-)
-from gpuhal.ops.in_place import add_, clamp_, relu_
-from gpuhal.ops.indexing.gather import gather, gather_nd
-from gpuhal.ops.indexing.scatter import scatter, scatter_nd
-from gpuhal.ops.lists.tensor_array import TensorArray
-from gpuhal.ops.lists.tensor_list import TensorList
-from gpuhal.ops.moving import select, snapshot
-from gpuhal.ops.slicing import strided_slice, strided_slice_grad
-
-__all__ = [
-    "BatchNormGradients",
-    "BatchNormResult",
-    "TensorArray",
-    "TensorList",
-    "add_",
-    "apply_adam",
-    "batch_norm_grad",
-    "batch_norm_inference",
-    "batch_norm_training",
-    "clamp_",
-    "clip",
-    "clip_grad",
-    "elu",
-    "elu_grad",
-    "exp",
-    "exp_grad",
-    "gather",
-    "gather_nd",
-    "leaky_relu",
-    "leaky_relu_grad",
-    "relu",
-    "relu6",
-    "relu6_grad",
-    "relu_",
-    "relu_grad",
-    "scatter",
-    "scatter_nd",
-    "select",
-    "sigmoid",
-    "sigmoid_grad",
-    "snapshot",
-    "sqrt",
-    "sqrt_grad",
-    "strided_slice",
-    "strided_slice_grad",
-    "tanh",
-    "tanh_grad",
-]
+from gpuhal.ops.activations import clip as clip
+from gpuhal.ops.activations import clip_grad as clip_grad
+from gpuhal.ops.activations import elu as elu
+from gpuhal.ops.activations import elu_grad as elu_grad
+from gpuhal.ops.activations import exp as exp
+from gpuhal.ops.activations import exp_grad as exp_grad
+from gpuhal.ops.activations import leaky_relu as leaky_relu
+from gpuhal.ops.activations import leaky_relu_grad as leaky_relu_grad
+from gpuhal.ops.activations import relu as relu
+from gpuhal.ops.activations import relu6 as relu6
+from gpuhal.ops.activations import relu6_grad as relu6_grad
+from gpuhal.ops.activations import relu_grad as relu_grad
+from gpuhal.ops.activations import sigmoid as sigmoid
+from gpuhal.ops.activations import sigmoid_grad as sigmoid_grad
+from gpuhal.ops.activations import sqrt as sqrt
+from gpuhal.ops.activations import sqrt_grad as sqrt_grad
+from gpuhal.ops.activations import tanh as tanh
+from gpuhal.ops.activations import tanh_grad as tanh_grad
+from gpuhal.ops.adam import apply_adam as apply_adam
+from gpuhal.ops.batch_norm.checked import BatchNormGradients as BatchNormGradients
+from gpuhal.ops.batch_norm.checked import BatchNormResult as BatchNormResult
+from gpuhal.ops.batch_norm.checked import batch_norm_grad as batch_norm_grad
+from gpuhal.ops.batch_norm.checked import batch_norm_inference as batch_norm_inference
+from gpuhal.ops.batch_norm.checked import batch_norm_training as batch_norm_training
+from gpuhal.ops.in_place import add_ as add_
+from gpuhal.ops.in_place import clamp_ as clamp_
+from gpuhal.ops.in_place import relu_ as relu_
+from gpuhal.ops.indexing.gather import gather as gather
+from gpuhal.ops.indexing.gather import gather_nd as gather_nd
+from gpuhal.ops.indexing.scatter import scatter as scatter
+from gpuhal.ops.indexing.scatter import scatter_nd as scatter_nd
+from gpuhal.ops.lists.tensor_array import TensorArray as TensorArray
+from gpuhal.ops.lists.tensor_list import TensorList as TensorList
+from gpuhal.ops.moving import select as select
+from gpuhal.ops.moving import snapshot as snapshot
+from gpuhal.ops.slicing import strided_slice as strided_slice
+from gpuhal.ops.slicing import strided_slice_grad as strided_slice_grad

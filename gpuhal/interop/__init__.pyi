@@ -1,8 +1,9 @@
-# `gpuhal.lazy` reads this file too, to import each name when it is first used.
+# `import x as x` makes a name public. `gpuhal.lazy` reads this file to import each on first use.
 
-from gpuhal.interop.arrays import from_dlpack, from_native, to_native
-from gpuhal.interop.contexts import adopt
-from gpuhal.interop.streams import native_stream, outside
+from gpuhal.interop.arrays import from_dlpack as from_dlpack
+from gpuhal.interop.arrays import from_native as from_native
+from gpuhal.interop.arrays import to_native as to_native
+from gpuhal.interop.contexts import adopt as adopt
+from gpuhal.interop.streams import native_stream as native_stream
+from gpuhal.interop.streams import outside as outside
 from gpuhal.runtime.pickles import _restore  # noqa: F401  (every pickle names it here)
-
-__all__ = ["adopt", "from_dlpack", "from_native", "native_stream", "outside", "to_native"]

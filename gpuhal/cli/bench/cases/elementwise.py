@@ -92,7 +92,7 @@ def _unary(op: str, dtype: str = "float32") -> Case:
         return {"x": x, "out": zeros(n, dtype=dtype)}
 
     name = op if dtype == "float32" else f"{op}, {dtype}"
-    home = ops if op in ops.__all__ else gh
+    home = ops if hasattr(ops, op) else gh
     return Case(
         name,
         op,
