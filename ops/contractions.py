@@ -10,7 +10,7 @@ import numpy as np
 from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import op, unscheduled_op
+from gpuhal.dispatch.op import op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
@@ -22,7 +22,7 @@ from gpuhal.runtime.view import Shape, View, allocate, checked_shape
 
 
 def _on_host(function: np.ufunc, y: HostArray, a: HostArray, b: HostArray) -> None:
-    y[...] = function(a, b, dtype=dtypes.wide(dtypes.supported(y.dtype, "")))
+    y[...] = function(a, b, dtype=dtypes.wide(y.dtype))
 
 
 _MATMUL = register(Implementation("matmul", multiply, partial(_on_host, np.matmul)))
@@ -45,9 +45,9 @@ def _run(op: Implementation, y: View, a: View, b: View) -> None:
         elementwise.copy(y, y.dtype.type(0))
 
 
-def _stacked(view: View, batch: Shape, own: int) -> View:
-    """Broadcast all but the last `own` axes."""
-    shape = (*batch, *view.shape[-own:])
+def _batched(view: View, batch: Shape, core_axes: int) -> View:
+    """Broadcast a view to the shape `batch`, followed by its own last `core_axes` axes."""
+    shape = (*batch, *view.shape[-core_axes:])
     return view if shape == view.shape else layout.broadcast(view, shape)
 
 
@@ -73,7 +73,7 @@ def matmul(x1: Readable, x2: Readable, /, *, out: Array | None = None) -> Array:
         y = layout.index(y, (..., None))
     if a is not x:
         y = layout.index(y, (..., None, slice(None)))
-    _run(_MATMUL, y, _stacked(a, batch, 2), _stacked(b, batch, 2))
+    _run(_MATMUL, y, _batched(a, batch, 2), _batched(b, batch, 2))
     return result(out, target)
 
 
@@ -96,11 +96,10 @@ def _contracted_axes(axes: Any, a: Shape, b: Shape) -> tuple[list[int], list[int
 
 def _as_matrix(view: View, rows: list[int], columns: list[int]) -> View:
     shape = prod(view.shape[a] for a in rows), prod(view.shape[a] for a in columns)
-    arranged = layout.permute(view, rows + columns)
-    return elementwise.reshaped(arranged, shape)
+    return elementwise.reshaped(layout.permute(view, rows + columns), shape)
 
 
-@unscheduled_op
+@op
 def tensordot(
     x1: Readable,
     x2: Readable,
@@ -151,5 +150,5 @@ def vecdot(x1: Readable, x2: Readable, /, *, axis: int = -1, out: Array | None =
         raise ValueError(f"vecdot: x1 {x.shape} and x2 {w.shape} differ along axis {axis}")
     batch = layout.broadcast_shape("vecdot", x1=a.shape[:-1], x2=b.shape[:-1])
     target = operands.output(out, a.context, batch, a.dtype, "vecdot")
-    _run(_VECDOT, target, _stacked(a, batch, 1), _stacked(b, batch, 1))
+    _run(_VECDOT, target, _batched(a, batch, 1), _batched(b, batch, 1))
     return result(out, target)

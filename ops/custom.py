@@ -12,7 +12,7 @@ from gpuhal.dispatch.user_kernel import Kernel
 from gpuhal.kernels.program import DTYPES_BY_NAME
 from gpuhal.runtime.dtypes import DTYPES, needs_float64, supported
 
-# Our other ops yield their names, so that adding one never breaks a program that had taken it.
+# Users may take the name of any other op of ours, so that adding an op never breaks a program.
 _RESERVED = frozenset(
     """
     add_ apply_adam astype batch_norm_grad batch_norm_inference batch_norm_training bits clamp_
@@ -62,7 +62,8 @@ def register_op(
     allowed = tuple(dtype for dtype in allowed if fixed[0] is None or dtype is fixed[0])
     float64 = any(dtype is not None and needs_float64(dtype) for dtype in fixed)
     op = registry.Implementation(name, kernel, host, allowed, uses_float64=float64)
-    holder = registry.all_ops().get(name)  # so no op of ours can come later, and take the name back
+    # This imports all our ops, so that none can be registered later and take the name back.
+    holder = registry.all_ops().get(name)
     if holder and (name in _RESERVED or isinstance(holder.native, Kernel)):
         raise ValueError(f"register_op: there is already an op called {name!r}")
     registry.register(op)

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.op import op, unscheduled_op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
@@ -48,7 +46,7 @@ def strided_slice(
     return wrap(layout.index(view, key, op))
 
 
-@unscheduled_op
+@op
 def strided_slice_grad(
     shape: ShapeLike,
     dy: Readable,
@@ -114,11 +112,10 @@ def _grad(dx: View, dy: View, *, key: Key) -> None:
 
 
 def _grad_on_host(dx: HostArray, dy: HostArray, *, key: Key) -> None:
-    dx[...] = np.zeros((), dx.dtype)
+    dx[...] = 0
     dx[key] = dy
 
 
-register(
-    Implementation("strided_slice", layout.index, None, moves=True)
-)  # a view runs nothing, anywhere
+# The slice is a view, so it runs no kernel and is never emulated.
+register(Implementation("strided_slice", layout.index, None, moves=True))
 _GRAD = register(Implementation("strided_slice_grad", _grad, _grad_on_host, moves=True))

@@ -39,7 +39,8 @@ def asarray(
     """
     kind = None if dtype is None else dtypes.supported(dtype, "asarray")
     if not isinstance(obj, Array) and (shared := foreign.for_asarray(obj, device, copy)):
-        obj, copy = wrap(shared), False if copy is False else None  # a copy asked for is made
+        # If a copy was asked for, `shared` is already one.
+        obj, copy = wrap(shared), False if copy is False else None
     if isinstance(obj, Array):
         kind = obj.dtype if kind is None else kind
         place = obj.device if device is None else selection.device(device)
@@ -87,19 +88,24 @@ def on_common_device(op: str, x: Any, *others: object) -> Array:
     return x if isinstance(x, Array) else wrap(operands.view(x, context, f"{op}: x"))
 
 
+def all_on_common_device(op: str, *values: Any) -> list[Array]:
+    """Do as `on_common_device` does, for each of an op's operands."""
+    return [on_common_device(op, x, *values) for x in values]
+
+
 def _host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
-    """Convert as `np.asarray` does, with the casts of `astype`. Python's numbers must fit."""
+    """Convert as `np.asarray` does, but cast as `astype` does. Python's numbers must fit."""
     if dtype is None:
         return dtypes.host_array(obj, what)
     if isinstance(obj, list | tuple) or type(obj) in dtypes.PYTHON_SCALARS:
         try:
             return dtypes.weak_array(obj, dtype, what)
-        except TypeError:  # of a higher kind, which an explicit dtype may lower
+        except TypeError:  # such as floats for an integer dtype, which the caller did ask for
             values = dtypes.host_array(obj, what)
             if values.dtype.kind == "c":
                 raise
             if dtype.kind in "iu":
-                return _whole_parts(obj, dtype, what)
+                return _truncated(obj, dtype, what)
     else:
         values = dtypes.host_array(obj, what)
     if dtypes.supported(values.dtype, what) is dtype:
@@ -110,7 +116,7 @@ def _host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
     return cast
 
 
-def _whole_parts(numbers: Any, dtype: DType, what: str) -> HostArray:
+def _truncated(numbers: Any, dtype: DType, what: str) -> HostArray:
     try:
         return np.asarray(numbers, dtype)
     except (OverflowError, ValueError) as error:

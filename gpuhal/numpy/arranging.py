@@ -1,54 +1,52 @@
-"""NumPy's functions that make, join and split arrays, where the Array API's differ."""
+"""NumPy's functions that make, join and split arrays, where they differ from the Array API's."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from gpuhal.arrays import creation
+import gpuhal as gh
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.creation import on_common_device
+from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
-from gpuhal.ops.shaping import joining, patterns
 from gpuhal.runtime import layout
 
 
 def _at_least(op: str, rank: int, arrays: Any) -> list[Array]:
-    listed = list(arrays)
-    placed = [on_common_device(op, x, *listed) for x in listed]
-    return [x[(None,) * (rank - x.ndim)] for x in placed]
+    return [x[(None,) * (rank - x.ndim)] for x in all_on_common_device(op, *arrays)]
 
 
 def atleast_1d(*arys: Any) -> Any:
     found = _at_least("atleast_1d", 1, arys)
-    return tuple(found) if found[1:] else found[0]
+    return tuple(found) if len(found) > 1 else found[0]
 
 
 def atleast_2d(*arys: Any) -> Any:
     found = _at_least("atleast_2d", 2, arys)
-    return tuple(found) if found[1:] else found[0]
+    return tuple(found) if len(found) > 1 else found[0]
 
 
 def concatenate(arrays: Any, /, axis: int | None = 0, out: Array | None = None) -> Array:
-    return joining.concat(arrays, axis=axis, out=out)
+    return gh.concat(arrays, axis=axis, out=out)
 
 
 def vstack(tup: Any) -> Array:
-    return joining.concat(_at_least("vstack", 2, tup))
+    return gh.concat(_at_least("vstack", 2, tup))
 
 
 def hstack(tup: Any) -> Array:
     arrays = _at_least("hstack", 1, tup)
-    return joining.concat(arrays, axis=int(arrays[0].ndim > 1))
+    return gh.concat(arrays, axis=int(arrays[0].ndim > 1))
 
 
 def column_stack(tup: Any) -> Array:
     arrays = _at_least("column_stack", 1, tup)
-    return joining.concat([x[:, None] if x.ndim == 1 else x for x in arrays], axis=1)
+    return gh.concat([x[:, None] if x.ndim == 1 else x for x in arrays], axis=1)
 
 
 def append(arr: Any, values: Any, axis: int | None = None) -> Array:
-    return joining.concat([arr, values], axis=axis)
+    return gh.concat([arr, values], axis=axis)
 
 
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array]:
@@ -78,7 +76,7 @@ def diag(v: Array, k: int = 0) -> Array:
     if v.ndim != 1:
         raise ValueError(f"diag: v must have one or two axes, and has shape {v.shape}")
     side = v.size + abs(k)
-    matrix = creation.zeros((side, side), v.dtype, v.device)
+    matrix = gh.zeros((side, side), v.dtype, v.device)
     matrix.ravel()[max(k, -k * side) :: side + 1][: v.size] = v
     return matrix
 
@@ -89,37 +87,34 @@ def copyto(dst: Any, src: Any) -> None:
     dst[...] = src
 
 
-def _like(a: Array, dtype: Any, shape: Any) -> dict[str, Any]:
-    return {
-        "shape": a.shape if shape is None else shape,
-        "dtype": a.dtype if dtype is None else dtype,
-        "device": a.device,
-    }
+def _like(make: Callable[..., Array], a: Array, dtype: Any, shape: Any, *fill_value: Any) -> Array:
+    shape = a.shape if shape is None else shape
+    return make(shape, *fill_value, a.dtype if dtype is None else dtype, a.device)
 
 
 def empty_like(prototype: Array, /, dtype: Any = None, *, shape: Any = None) -> Array:
-    return creation.empty(**_like(prototype, dtype, shape))
+    return _like(gh.empty, prototype, dtype, shape)
 
 
 def full_like(a: Array, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Array:
-    return creation.full(fill_value=fill_value, **_like(a, dtype, shape))
+    return _like(gh.full, a, dtype, shape, fill_value)
 
 
 def zeros_like(a: Array, dtype: Any = None, *, shape: Any = None) -> Array:
-    return creation.zeros(**_like(a, dtype, shape))
+    return _like(gh.zeros, a, dtype, shape)
 
 
 def ones_like(a: Array, dtype: Any = None, *, shape: Any = None) -> Array:
-    return creation.ones(**_like(a, dtype, shape))
+    return _like(gh.ones, a, dtype, shape)
 
 
 def array(obj: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
-    made = creation.array(obj, dtype, copy=copy)
+    made = gh.array(obj, dtype, copy=copy)
     return made[(None,) * (ndmin - made.ndim)] if ndmin > made.ndim else made
 
 
 def eye(n: int, M: int | None = None, k: int = 0, dtype: Any = None) -> Array:  # noqa: N803
-    return patterns.eye(n, M, k=k, dtype=dtype)
+    return gh.eye(n, M, k=k, dtype=dtype)
 
 
 def transpose(a: Array, axes: Any = None) -> Array:

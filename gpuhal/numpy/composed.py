@@ -1,18 +1,14 @@
-"""NumPy's arithmetic that the Array API lacks or means otherwise, built from what it has."""
+"""NumPy's arithmetic functions that the Array API lacks, or that it defines differently."""
 
 from typing import Any
 
 import numpy as np
 
+import gpuhal as gh
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.creation import on_common_device
-from gpuhal.dispatch.registry import FUNCTIONS as F
+from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.numpy.results import stored
 from gpuhal.runtime import dtypes, layout
-
-
-def _together(op: str, *values: Any) -> list[Array]:
-    return [on_common_device(op, x, *values) for x in values]
 
 
 def clip(
@@ -33,7 +29,7 @@ def round(a: Array, decimals: int = 0, out: Array | None = None) -> Array:
     if a.dtype.kind == "b" and places:
         raise TypeError("round: a is bool, so decimals must be 0")
     if not places or (a.dtype.kind in "iu" and places > 0):
-        return stored("round", F["round"](a), out)
+        return stored("round", gh.round(a), out)
     if a.dtype.kind == "c":
         found = a.copy()
         found.real, found.imag = round(a.real, places), round(a.imag, places)
@@ -42,20 +38,19 @@ def round(a: Array, decimals: int = 0, out: Array | None = None) -> Array:
     if abs(places) > np.log10(most):  # NumPy's scale overflows, and it gives NaN
         raise ValueError(f"round: decimals is {places}, too many for {a.dtype}")
     scale = 10.0 ** abs(places)
-    found = F["round"](a * scale) / scale if places > 0 else F["round"](a / scale) * scale
+    found = gh.round(a * scale) / scale if places > 0 else gh.round(a / scale) * scale
     return stored("round", found.astype(a.dtype, copy=False), out)
 
 
 def dot(a: Any, b: Any, out: Array | None = None) -> Array:
-    x, y = _together("dot", a, b)
+    x, y = all_on_common_device("dot", a, b)
     if not x.ndim or not y.ndim:
         return stored("dot", x * y, out)
-    found: Array = F["tensordot"](x, y, axes=([-1], [-2 if y.ndim > 1 else 0]), out=out)
-    return found
+    return gh.tensordot(x, y, axes=([-1], [-2]) if y.ndim > 2 else 1, out=out)
 
 
 def outer(a: Any, b: Any) -> Array:
-    x, y = _together("outer", a, b)
+    x, y = all_on_common_device("outer", a, b)
     return x.reshape(x.size, 1) * y.reshape(-1)
 
 
@@ -71,7 +66,7 @@ def isclose(
         for v in (a, b)
     ]
     x, y = pair[0], pair[1] * 1.0  # integers would wrap, and bools cannot be subtracted
-    finite = F["isfinite"](y) if isinstance(y, Array) else bool(np.isfinite(y))
+    finite = gh.isfinite(y) if isinstance(y, Array) else bool(np.isfinite(y))
     close: Array = ((abs(x - y) <= atol + rtol * abs(y)) & finite) | (x == y)
     return close | ((x != x) & (y != y)) if equal_nan else close
 
@@ -83,7 +78,7 @@ def allclose(
 
 
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
-    x, y = _together("array_equal", a1, a2)
+    x, y = all_on_common_device("array_equal", a1, a2)
     if x.shape != y.shape:
         return False
     return bool(((x == y) | ((x != x) & (y != y)) if equal_nan else x == y).all())
@@ -95,8 +90,7 @@ def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
 
 
 def _without_nans(x: Array, value: complex) -> Array:
-    found: Array = F["where"](F["isnan"](x), value, x) if x.dtype.kind in "fc" else x
-    return found
+    return gh.where(gh.isnan(x), value, x) if x.dtype.kind in "fc" else x
 
 
 def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
@@ -111,17 +105,16 @@ def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fal
     if kind.kind not in "fc":
         raise TypeError(f"nanmean: dtype must be a float or complex dtype, got {kind}")
     total = nansum(x, axis, dtypes.wide(kind), keepdims=keepdims)
-    count = F["count_nonzero"](x == x, axis=axis, keepdims=keepdims)
-    mean: Array = total / count.astype(total.dtype)
-    return mean.astype(kind, copy=False)
+    count = gh.count_nonzero(x == x, axis=axis, keepdims=keepdims)
+    return (total / count.astype(total.dtype)).astype(kind, copy=False)
 
 
 def _nan_extreme(name: str, worst: float, a: Any, **keywords: Any) -> Array:
     x = on_common_device(f"nan{name}", a)
     neutral = complex(worst, worst) if x.dtype.kind == "c" else worst
-    found: Array = F[name](_without_nans(x, neutral), **keywords)
+    found: Array = getattr(gh, name)(_without_nans(x, neutral), **keywords)
     if x.dtype.kind in "fc":
-        found = F["where"](F["isnan"](x).all(**keywords), np.nan, found)
+        found = gh.where(gh.isnan(x).all(**keywords), np.nan, found)
     return found
 
 
@@ -136,7 +129,7 @@ def nanmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
 def nan_to_num(x: Array, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Array:
     if x.dtype.kind == "f":
         limits, number = np.finfo(x.dtype), x.dtype.type
-        found: Array = F["where"](F["isnan"](x), number(nan), x)
+        found = gh.where(gh.isnan(x), number(nan), x)
         found[x == np.inf] = limits.max if posinf is None else number(posinf)
         found[x == -np.inf] = limits.min if neginf is None else number(neginf)
         return found

@@ -1,7 +1,7 @@
 """`__array_function__`: a table from NumPy's functions to ours.
 
 Each of ours takes NumPy's required arguments in order, and the optional ones that we support under
-NumPy's names and with its defaults. Any other is refused. `out=` is seen to here.
+NumPy's names and with its defaults. Any other is refused. This module handles `out=` for all.
 """
 
 import inspect
@@ -23,9 +23,11 @@ from gpuhal.runtime import dtypes
 
 Function = Callable[..., Any]
 
+# These are the same as the array's method of that name.
 _METHODS = """all any argmax argmin argsort copy cumprod cumsum diagonal max mean min nonzero prod
     ravel repeat searchsorted squeeze std sum swapaxes take var"""
-_SHARED = """arange asarray astype broadcast_arrays broadcast_to can_cast count_nonzero
+# These are the same as the Array API's function of that name.
+_STANDARD = """arange asarray astype broadcast_arrays broadcast_to can_cast count_nonzero
     cumulative_prod cumulative_sum diff empty expand_dims flip full isin matrix_transpose meshgrid
     moveaxis ones reshape result_type roll stack tensordot tile tril triu unique_all unique_counts
     unique_inverse unique_values unstack zeros"""
@@ -55,7 +57,7 @@ def _method(name: str) -> Function:
 @cache
 def _table() -> dict[Function, Function]:
     table: dict[str, Function] = {name: _method(name) for name in _METHODS.split()}
-    table |= {name: FUNCTIONS[name] for name in _SHARED.split()}
+    table |= {name: FUNCTIONS[name] for name in _STANDARD.split()}
     for module in arranging, composed, searching:
         for name, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ == module.__name__ and not name.startswith("_"):
@@ -80,7 +82,7 @@ def apply(
     keywords: Mapping[str, Any],
 ) -> Any:
     """Run one of NumPy's functions on the device, or leave it to another operand's override."""
-    if any(map(_has_its_own, types)):
+    if any(map(_overrides_functions, types)):
         return NotImplemented
     ours = _table().get(function)
     if ours is None:
@@ -106,12 +108,13 @@ def _into(
         optional.setdefault("dtype", dtypes.real_of(both) if op in ("std", "var") else both)
     call = partial(ours, *required, **optional)
     if "out" in parameters_of(ours):
-        # An op refuses another dtype before it does anything. Any other fault comes up again below.
+        # An op refuses an `out` of another dtype before it does anything, and the result is then
+        # cast below. A TypeError with any other cause is raised again there.
         with suppress(TypeError):
             return call(out=out)
     return stored(op, call(), out)
 
 
-def _has_its_own(kind: Any) -> bool:
+def _overrides_functions(kind: Any) -> bool:
     inherited = kind.__array_function__ is np.ndarray.__array_function__
     return not (inherited or issubclass(kind, Array))

@@ -11,7 +11,7 @@ from gpuhal.runtime.dtypes import DType
 
 
 def stored(op: str, value: Array, out: Array | None) -> Array:
-    """Return the value, or else `out` with the value cast to it `same_kind`."""
+    """Cast a value into `out` by the rule `same_kind` and return that, or the value if none."""
     if out is None:
         return value
     target = operands.writable(out, f"{op}: out")
@@ -29,5 +29,5 @@ def accumulator(x: Any, out: Array) -> DType:
 
 
 def dtype_of(x: Any) -> DType:
-    """Return the dtype of an array or of host data, and download nothing."""
+    """Return the dtype of an array or of host data, without a download."""
     return x.dtype if isinstance(x, Array) else np.asarray(x).dtype

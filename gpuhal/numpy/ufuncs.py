@@ -1,4 +1,4 @@
-"""`__array_ufunc__`."""
+"""`__array_ufunc__`: running NumPy's ufuncs, and their methods, on the device."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.creation import on_common_device
+from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.arrays.operators import overrides_ufuncs
 from gpuhal.dispatch.numpy_calls import is_default, lacking, require_known
 from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names, ufunc_of
@@ -90,7 +90,7 @@ def _accumulate(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: 
 
 
 def _outer(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -> Any:
-    a, b = (on_common_device("outer", x, *inputs) for x in inputs)
+    a, b = all_on_common_device("outer", *inputs)
     return _call(ufunc, (a[..., *[None] * b.ndim], b), out, **keywords)
 
 

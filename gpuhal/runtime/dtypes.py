@@ -26,12 +26,16 @@ class Traits:
     below: float
     above: float
     """A finite number fits if each of its parts lies strictly between `below` and this."""
+    standard: bool
+    """Whether the Array API standard has it."""
 
 
 TRAITS: dict[DType, Traits] = {}
 
 
-def _declare(numpy_name: str, name: str, dlpack_code: int, *, wide: str = "") -> DType:
+def _declare(
+    numpy_name: str, name: str, dlpack_code: int, *, wide: str = "", standard: bool = True
+) -> DType:
     dtype = real = np.dtype(numpy_name)
     numbers: tuple[type, ...]
     if dtype.kind in "fc":
@@ -43,7 +47,9 @@ def _declare(numpy_name: str, name: str, dlpack_code: int, *, wide: str = "") ->
         below, above, numbers = np.iinfo(dtype).min - 1, np.iinfo(dtype).max + 1, (bool, int)
     else:
         below, above, numbers = -1, 2, (bool,)
-    TRAITS[dtype] = Traits(name, np.dtype(wide or dtype), real, dlpack_code, numbers, below, above)
+    TRAITS[dtype] = Traits(
+        name, np.dtype(wide or dtype), real, dlpack_code, numbers, below, above, standard
+    )
     return dtype
 
 
@@ -57,7 +63,7 @@ UINT8 = _declare("uint8", "u8", 1)
 UINT16 = _declare("uint16", "u16", 1)
 UINT32 = _declare("uint32", "u32", 1)
 UINT64 = _declare("uint64", "u64", 1)
-FLOAT16 = _declare("float16", "f16", 2, wide="float32")
+FLOAT16 = _declare("float16", "f16", 2, wide="float32", standard=False)
 FLOAT32 = _declare("float32", "f32", 2)
 FLOAT64 = _declare("float64", "f64", 2)
 COMPLEX64 = _declare("complex64", "c64", 5)

@@ -1,4 +1,4 @@
-"""Views of views: indexing, broadcasting, transposing and reshaping, none of which moves data."""
+"""Indexing, broadcasting, transposing and reshaping views, none of which moves data."""
 
 import operator
 from collections.abc import Sequence
@@ -34,6 +34,11 @@ def checked_axes(axes: Any, rank: int, what: str) -> list[int]:
     if len(set(found)) < len(found):
         raise ValueError(f"{what} {tuple(axes)} repeats an axis")
     return found
+
+
+def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
+    """Return a shape with the extent of one axis replaced."""
+    return (*shape[:axis], extent, *shape[axis + 1 :])
 
 
 def is_basic(key: Any) -> bool:
@@ -190,10 +195,10 @@ def reinterpret(view: View, dtype: DType) -> View:
 
 
 def reshape(view: View, shape: Shape) -> View | None:
-    """Return the elements in C order under another shape of their size, if strides can do that."""
+    """Return the elements in C order under another shape, or None if that needs a copy."""
     if view.contiguous:
         return view.dense(shape)
-    # Each new axis must fall within a stretch of old axes that step as one.
+    # Each new axis must fall within a run of old axes that could be merged into one.
     old = [axis for axis in zip(view.shape, view.strides, strict=True) if axis[0] > 1]
     strides = []
     left, stride = 1, view.dtype.itemsize

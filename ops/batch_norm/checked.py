@@ -1,4 +1,4 @@
-"""The three batch norm ops, with their arguments checked."""
+"""The public functions of batch norm, which check their arguments."""
 
 from typing import NamedTuple
 
@@ -61,8 +61,8 @@ def batch_norm_inference(
     """
     given = {"scale": scale, "offset": offset, "mean": mean, "variance": variance}
     y, inputs, axis = _prepare(_INFERENCE, x, given, feature_index, out)
-    small = _epsilon(_INFERENCE, epsilon, y)
-    execution.run(_INFERENCE, y.dtype, (y,), inputs, axis=axis, epsilon=small)
+    epsilon = _checked_epsilon(_INFERENCE, epsilon, y)
+    execution.run(_INFERENCE, y.dtype, (y,), inputs, axis=axis, epsilon=epsilon)
     return result(out, y)
 
 
@@ -86,11 +86,11 @@ def batch_norm_training(
     (array([-1.,  1.]), 3.0, 4.0)
     """
     y, inputs, axis = _prepare(_TRAINING, x, {"scale": scale, "offset": offset}, feature_index, out)
-    small = _epsilon(_TRAINING, epsilon, y)
+    epsilon = _checked_epsilon(_TRAINING, epsilon, y)
     if not y.size and y.shape[axis]:
         raise ValueError(f"{_TRAINING.name}: x has shape {y.shape}, so the batch is empty")
     statistics = _vectors(inputs[1], 3)
-    execution.run(_TRAINING, y.dtype, (y, *statistics), inputs, axis=axis, epsilon=small)
+    execution.run(_TRAINING, y.dtype, (y, *statistics), inputs, axis=axis, epsilon=epsilon)
     return BatchNormResult(result(out, y), *map(wrap, statistics))
 
 
@@ -162,7 +162,7 @@ def _laid_out_like(x: View) -> View:
     return layout.permute(dense, [order.index(axis) for axis in range(len(order))])
 
 
-def _epsilon(op: Implementation, epsilon: float, y: View) -> float:
+def _checked_epsilon(op: Implementation, epsilon: float, y: View) -> float:
     value = float(dtypes.scalar(epsilon, dtypes.wide(y.dtype), f"{op.name}: epsilon").item())
     if not value >= 0:
         raise ValueError(f"{op.name}: epsilon must not be negative, got {epsilon}")

@@ -29,9 +29,10 @@ def training(*arrays: HostArray, axis: int, epsilon: float) -> None:
     y, mean, variance, inv_stddev, x, scale, offset = arrays
     if x.size:
         rows = _rows(x, axis)
-        centre, spread = rows.mean(axis=1), rows.var(axis=1)
-        mean[...], variance[...], inv_stddev[...] = centre, spread, 1 / np.sqrt(spread + epsilon)
-        inference(y, x, scale, offset, centre, spread, axis=axis, epsilon=epsilon)
+        mean64, variance64 = rows.mean(axis=1), rows.var(axis=1)
+        mean[...], variance[...] = mean64, variance64
+        inv_stddev[...] = 1 / np.sqrt(variance64 + epsilon)
+        inference(y, x, scale, offset, mean64, variance64, axis=axis, epsilon=epsilon)
 
 
 def gradient(*arrays: HostArray, axis: int) -> None:

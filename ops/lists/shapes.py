@@ -23,7 +23,7 @@ def pattern(given: Iterable[int | None] | None, what: str) -> Pattern:
 
 
 def merge(known: Pattern, shape: Pattern, what: str) -> Pattern:
-    """Return what both say, refusing a contradiction."""
+    """Return a pattern with the extents that either one knows, refusing a contradiction."""
     if known is None or shape is None or known == shape:
         return shape if known is None else known
     pairs = list(zip(known, shape, strict=False))

@@ -66,7 +66,7 @@ class _Arena:
 
 @dataclass
 class Store:
-    """Slots, each None or an item. A method that raises has changed none of them."""
+    """A list's slots, each of which is None or an item. A method that raises changes no slot."""
 
     op: Implementation
     dtype: DType
@@ -78,7 +78,7 @@ class Store:
     made_in: Recording | None = field(default_factory=recording)
 
     def require_changeable(self) -> None:
-        """A replay repeats only the device's work, so it could not change a list again."""
+        """Refuse to let a plan change an outside list: a replay repeats only the device's work."""
         if (current := recording()) and current is not self.made_in:
             current.refuse("changes a list that was made outside the function")
 
@@ -97,7 +97,7 @@ class Store:
     def restore(self, state: pickles.State) -> None:
         """Fill an empty store from `state`, on the current device."""
         parts = [shape for shape in state["shapes"] if shape is not None]
-        items = iter(self.keep(state["values"], parts) if parts else ())
+        items = iter(self.add(state["values"], parts) if parts else ())
         self.slots = [None if shape is None else next(items) for shape in state["shapes"]]
 
     def position(self, index: object, what: str, *, grows: bool = False) -> int:
@@ -138,26 +138,26 @@ class Store:
             return source.context
         return self.context or context_of(selection.device())
 
-    def keep(self, source: Source, parts: Sequence[Shape]) -> list[Item]:
-        """Take a snapshot of a value, and return it cut into items for the caller to `put`."""
+    def add(self, source: Source, parts: Sequence[Shape]) -> list[Item]:
+        """Copy a value into the arena, and return it cut into items for the caller to `put`."""
         self.require_changeable()
-        room, start = self._room(self.device_for(source), source.size)
+        room, start = self._reserve(self.device_for(source), source.size)
         if isinstance(source, View):
             elementwise.copy(room.dense(source.shape), source)
         else:
             transfer.write(room, source)
-        return _in_a_row(start, parts)
+        return _end_to_end(start, parts)
 
-    def keep_from(self, other: Store, what: str) -> list[Item | None]:
-        """Return another store's slots, with their items copied here unless they are here."""
+    def add_from(self, other: Store, what: str) -> list[Item | None]:
+        """Return another store's slots, having copied into this arena any items not yet in it."""
         self.require_changeable()
         self._require_device(other.context, what)
         if other.arena is None or other.arena is self.arena:
             return list(other.slots)
         source, items = other.arena.view, [item for item in other.slots if item]
-        room, start = self._room(source.context, sum(prod(item.shape) for item in items))
+        room, start = self._reserve(source.context, sum(prod(item.shape) for item in items))
         self._join(room, source, items)
-        moved = iter(_in_a_row(start, [item.shape for item in items]))
+        moved = iter(_end_to_end(start, [item.shape for item in items]))
         return [item and next(moved) for item in other.slots]
 
     def put(self, positions: Sequence[int], items: Sequence[Item | None]) -> None:
@@ -178,24 +178,25 @@ class Store:
             self._longest = count
             if 8 * self._live_size() < self.arena.view.size:
                 with suppress(OutOfMemoryError):
-                    self._move(self.arena.view.context, 0)
+                    self._reallocate(self.arena.view.context, 0)
 
     def _live_size(self) -> int:
         return sum(prod(item.shape) for item in self.slots if item)
 
-    def _room(self, context: Context, size: int) -> tuple[View, int]:
+    def _reserve(self, context: Context, size: int) -> tuple[View, int]:
         # A copy made while a plan is recorded must not append to the arena that it shares.
         arena = self.arena if self.arena and recording() in (None, self.arena.made_in) else None
         if arena is None or (start := arena.reserve(size)) is None:
-            arena, start = self._move(context, size)
+            arena, start = self._reallocate(context, size)
         return arena.view.dense((size,), start * self.dtype.itemsize), start
 
-    def _move(self, context: Context, size: int) -> tuple[_Arena, int]:
+    def _reallocate(self, context: Context, size: int) -> tuple[_Arena, int]:
         """Move the live items to a new arena, and return it with the start of `size` more."""
         items, live = [item for item in self.slots if item], self._live_size()
         needed = live + size
-        # The slots count too, since moving costs the host a step for each. A first value gets
-        # little spare room, as many lists are made in one piece; so does any if memory is short.
+        # The spare room grows with the number of slots too, since a move costs the host a step for
+        # each. There is little of it if memory is short, and in a first arena, since many lists are
+        # made in one piece.
         spares = [live + len(self.slots)] * bool(self.arena) + [needed // 16]
         for spare in spares:
             with suppress(OutOfMemoryError):
@@ -207,7 +208,7 @@ class Store:
             self._join(view.dense((live,)), self.arena.view, items)
         elif live:  # with no arena, every item is zeros
             elementwise.copy(view.dense((live,)), self.dtype.type(0))
-        moved = iter(_in_a_row(0, [item.shape for item in items]))
+        moved = iter(_end_to_end(0, [item.shape for item in items]))
         self.slots = [item and next(moved) for item in self.slots]
         self.arena, self.context = _Arena(view, needed), context
         return self.arena, live
@@ -252,7 +253,7 @@ class Store:
         what: str,
         found: Sequence[Shape] = (),
     ) -> View:
-        """Return items end to end, in an array of this shape. `found` may have their `_shapes`."""
+        """Return items end to end, in an array of this shape. `found` is `_shapes(items)` or ()."""
         given = out._view if isinstance(out, Array) else None
         self._require_device(given.context if given else None, what)
         target = operands.output(out, self.device_for(given), shape, self.dtype, what)
@@ -272,7 +273,7 @@ def _shapes(items: Sequence[Item]) -> list[Shape]:
     return every[:1] if not every or every.count(every[0]) == len(every) else every
 
 
-def _in_a_row(start: int, parts: Sequence[Shape]) -> list[Item]:
+def _end_to_end(start: int, parts: Sequence[Shape]) -> list[Item]:
     return list(map(Item, accumulate(map(prod, parts), initial=start), parts))
 
 

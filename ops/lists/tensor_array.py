@@ -76,7 +76,7 @@ class TensorArray:
         self._dynamic = dynamic_size
         self._clears = clear_after_read
         self._identical = identical_element_shapes
-        self._written: dict[int, Shape] = {}  # outlives a cleared item, for the gradient array
+        self._written: dict[int, Shape] = {}  # the gradient array needs cleared items' shapes too
         self._read: set[int] = set()
         self._closed = self._sums = False
         self._forward_shapes: dict[int, Shape] = {}
@@ -88,19 +88,19 @@ class TensorArray:
         return self._store.dtype
 
     def __len__(self) -> int:
-        self._open("__len__")
+        self._require_open("__len__")
         return len(self._store.slots)
 
     def write(self, index: int | Array, x: Readable) -> None:
         """Store a snapshot of `x` in a slot."""
-        what = self._open("write")
+        what = self._require_open("write")
         position = self._store.position(index, what, grows=self._dynamic)
         source = self._store.checked(x, what)
         self._write([position], source, [source.shape], what)
 
     def scatter(self, indices: Readable, x: Readable) -> None:
         """Write the rows of `x` to these slots."""
-        what = self._open("scatter")
+        what = self._require_open("scatter")
         positions = self._store.positions(indices, what, grows=self._dynamic)
         source = self._store.checked(x, what)
         self._write(
@@ -109,7 +109,7 @@ class TensorArray:
 
     def split(self, x: Readable, lengths: Readable) -> None:
         """Cut the first axis of `x` into pieces of these lengths, and write one to each slot."""
-        what = self._open("split")
+        what = self._require_open("split")
         source = self._store.checked(x, what)
         parts = shapes.pieces(source.shape, lengths, what)
         if len(parts) < len(self) or (len(parts) > len(self) and not self._dynamic):
@@ -118,7 +118,7 @@ class TensorArray:
 
     def read(self, index: int | Array) -> Array:
         """Return a slot's item, read-only."""
-        what = self._open("read")
+        what = self._require_open("read")
         positions = [self._store.position(index, what)]
         value = self._store.read(*self._items(positions, what))
         self._mark_read(positions)
@@ -126,17 +126,17 @@ class TensorArray:
 
     def gather(self, indices: Readable, *, out: Array | None = None) -> Array:
         """Read these slots, whose items must have one shape, into the rows of a new array."""
-        what = self._open("gather")
+        what = self._require_open("gather")
         return self._stack(self._store.positions(indices, what), out, what)
 
     def stack(self, *, out: Array | None = None) -> Array:
         """Like `gather`, for every slot."""
-        what = self._open("stack")
+        what = self._require_open("stack")
         return self._stack(range(len(self)), out, what)
 
     def concat(self, *, out: Array | None = None) -> tuple[Array, HostArray]:
         """Read every slot; return the items joined along their first axis, and their lengths."""
-        what = self._open("concat")
+        what = self._require_open("concat")
         positions = range(len(self))
         joined = self._store.concat(self._items(positions, what), self._pattern, out, what)
         self._mark_read(positions)
@@ -147,7 +147,7 @@ class TensorArray:
 
         It sums repeated writes to a slot, and its unset slots are zeros shaped as the items here.
         """
-        self._open("grad")
+        self._require_open("grad")
         if self._gradient is None:
             self._store.require_changeable()
             gradient = TensorArray(self.dtype, len(self), element_shape=self._pattern)
@@ -163,8 +163,8 @@ class TensorArray:
         self._closed = True
         self._store.slots, self._store.arena = [], None
 
-    def _open(self, method: str) -> str:
-        """Return how errors name the method."""
+    def _require_open(self, method: str) -> str:
+        """Refuse a closed array, and return the method's name for error messages."""
         if self._closed:
             raise ValueError(f"TensorArray.{method}: the array is closed")
         return f"TensorArray.{method}"
@@ -186,7 +186,7 @@ class TensorArray:
             added[position] = shape
         if len(added) < len(parts) or any(position in self._written for position in added):
             source = self._summed(positions, source, added)
-        self._store.put(list(added), self._store.keep(source, list(added.values())))
+        self._store.put(list(added), self._store.add(source, list(added.values())))
         self._pattern = pattern
         self._written.update(added)
 

@@ -54,7 +54,7 @@ class TensorList:
         self._max_size = None if max_size is None else store.count(max_size, "TensorList: max_size")
         context = None if device is None else context_of(selection.device(device))
         self._store = Store(_OP, dtypes.supported(dtype, "TensorList"), context, [])
-        self._inferred: Shape | None = None  # what `_unset_shape` last found, while it holds
+        self._inferred: Shape | None = None  # the result of `_unset_shape`, until it may change
         self.resize(size)
 
     @classmethod
@@ -66,7 +66,7 @@ class TensorList:
         """
         source = operands.source(x, "TensorList.from_array: x")
         parts = shapes.rows(source.shape, None, "TensorList.from_array: x")
-        return cls._of(source, parts, source.shape[1:])
+        return cls._from_parts(source, parts, source.shape[1:])
 
     @classmethod
     def split(cls, x: Readable, lengths: Readable) -> Self:
@@ -77,10 +77,10 @@ class TensorList:
         """
         source = operands.source(x, "TensorList.split: x")
         parts = shapes.pieces(source.shape, lengths, "TensorList.split")
-        return cls._of(source, parts, (None, *source.shape[1:]))
+        return cls._from_parts(source, parts, (None, *source.shape[1:]))
 
     @classmethod
-    def _of(cls, source: Source, parts: list[Shape], pattern: shapes.Pattern) -> Self:
+    def _from_parts(cls, source: Source, parts: list[Shape], pattern: shapes.Pattern) -> Self:
         made = cls(source.dtype, pattern)
         made._set(range(len(parts)), source, parts, "TensorList")
         return made
@@ -143,10 +143,10 @@ class TensorList:
         if other.dtype is not self.dtype:
             raise TypeError(f"{what}: the list holds {self.dtype}, got {other.dtype}")
         shapes.merge(self._pattern, other._pattern, what)
-        self._admit(
+        self._require_fit(
             len(self) + len(other), (item.shape for item in other._store.slots if item), what
         )
-        added = self._store.keep_from(other._store, what)
+        added = self._store.add_from(other._store, what)
         if shapes.is_complete(other._pattern) and not shapes.is_complete(self._pattern):
             unset = store.zeros(other._unset_shape(what))  # or they would lose their shape here
             added = [item or unset for item in added]
@@ -157,7 +157,7 @@ class TensorList:
         """Drop items from the end, or add unset ones, until there are `size`."""
         self._store.require_changeable()
         count = store.count(size, "TensorList: size")
-        self._admit(count, (), "TensorList")
+        self._require_fit(count, (), "TensorList")
         if count < len(self):
             self._store.truncate(count)
             self._inferred = None
@@ -196,15 +196,15 @@ class TensorList:
         what = "TensorList.concat"
         return self._store.concat(self._items(None, what), self._pattern, out, what)
 
-    def _admit(self, size: int, parts: Iterable[Shape], what: str) -> None:
+    def _require_fit(self, size: int, parts: Iterable[Shape], what: str) -> None:
         if self._max_size is not None and size > self._max_size:
             raise ValueError(f"{what}: {size} items would be more than max_size={self._max_size}")
         for shape in dict.fromkeys(parts):
             shapes.merge(self._pattern, shape, what)
 
     def _set(self, positions: Sequence[int], source: Source, parts: list[Shape], what: str) -> None:
-        self._admit(max(positions, default=-1) + 1, parts, what)
-        self._store.put(positions, self._store.keep(source, parts))
+        self._require_fit(max(positions, default=-1) + 1, parts, what)
+        self._store.put(positions, self._store.add(source, parts))
         if any(shape != self._inferred for shape in parts):
             self._inferred = None
 

@@ -25,15 +25,16 @@ from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import ShapeLike, checked_shape
 
 _SEED_KEY = 0x02461E293EC8F720  # TensorFlow's, for scrambling a stateless seed
-_ADVANCE = 256  # for each element, which leaves room for a truncated normal's retries
+_COUNTS_PER_ELEMENT = 256  # this leaves room for a truncated normal's retries
 
 
-def _op(name: str, kinds: str) -> Implementation:
+def _register(name: str, kinds: str) -> Implementation:
     return register(Implementation(name, draw.on_device, draw.on_host, of_kinds(kinds)))
 
 
-_UNIFORM, _NORMAL, _TRUNCATED = (_op(n, "f") for n in ("uniform", "normal", "truncated_normal"))
-_INTEGERS, _BITS = _op("integers", "iu"), _op("bits", "iu")
+_UNIFORM, _NORMAL = _register("uniform", "f"), _register("normal", "f")
+_TRUNCATED = _register("truncated_normal", "f")
+_INTEGERS, _BITS = _register("integers", "iu"), _register("bits", "iu")
 
 
 @methods_as_ops
@@ -60,7 +61,7 @@ class Generator:
         if len(halves) != 2 or not all(-(2**63) <= half < 2**64 for half in halves):
             raise ValueError(f"Generator: seed must be one or two 64-bit integers, got {seed!r}")
         low, high = (half % 2**64 for half in halves)
-        key, upper = _block(_SEED_KEY, low | high << 64, 1)[0]
+        key, upper = _philox_blocks(_SEED_KEY, low | high << 64, 1)[0]
         self._start(key, upper << 64)
 
     def _start(self, key: int, counter: int) -> None:
@@ -71,7 +72,7 @@ class Generator:
             recorded.require_temporary(self._made_in, self)
 
     def _recorder(self) -> Recorder | None:
-        """Return the plan that is being recorded, if its replays will have to advance this."""
+        """Return the recorder of the current plan, if its replays must advance this generator."""
         current = recording()
         return current if isinstance(current, Recorder) and current is not self._made_in else None
 
@@ -114,7 +115,7 @@ class Generator:
         if not 0 <= (count := layout.integer(n, "spawn: n")) <= 1 << 24:
             raise ValueError(f"spawn: n must not be negative, nor above 2^24, got {n}")
         self._require_known_counter()
-        return [Generator(seed) for seed in _block(self._key, self._advance(count), count)]
+        return [Generator(seed) for seed in _philox_blocks(self._key, self._advance(count), count)]
 
     def uniform(
         self,
@@ -248,7 +249,7 @@ class Generator:
         execution.admit(op, dtype, context)  # a refused draw must not advance the counter
         if recorder := self._recorder():
             counter, before = recorded.reserve(recorder, context, self._advance, target.size)
-            wanted = Draw(distribution, self._key, _ADVANCE * before, parameters)
+            wanted = Draw(distribution, self._key, _COUNTS_PER_ELEMENT * before, parameters)
             execution.run(op, dtype, (target,), (counter,), draw=wanted)
         else:
             wanted = Draw(distribution, self._key, self._advance(target.size), parameters)
@@ -258,7 +259,7 @@ class Generator:
     def _advance(self, count: int) -> int:
         with self._lock:
             start = self._counter
-            self._counter = (start + _ADVANCE * count) % 2**128
+            self._counter = (start + _COUNTS_PER_ELEMENT * count) % 2**128
         return start
 
     def __copy__(self) -> Self:
@@ -279,8 +280,8 @@ def _restored(state: pickles.State) -> Generator:
     return Generator.from_state(key=state["key"], counter=state["counter"])
 
 
-def _block(key: int, counter: int, count: int) -> list[list[int]]:
-    """Return each of `count` blocks as two 64-bit numbers."""
+def _philox_blocks(key: int, counter: int, count: int) -> list[list[int]]:
+    """Return each of `count` outputs of Philox as two 64-bit numbers."""
     halves: list[list[int]] = draw.philox(key, counter, np.arange(count)).view(np.uint64).tolist()
     return halves
 
@@ -315,4 +316,4 @@ def _moments(op: Implementation, mean: float, stddev: float, dtype: DType) -> Ho
 
 def _range(start: int, count: int, dtype: DType) -> HostArray:
     modulus = 2 ** (8 * dtype.itemsize)
-    return np.array([start % modulus, count % modulus, 0], f"u{dtype.itemsize}")
+    return np.array([start % modulus, count % modulus, 0], dtypes.bits_dtype(dtype.itemsize))

@@ -13,8 +13,8 @@ from gpuhal.runtime.text import printable
 from gpuhal.runtime.view import View, allocate
 
 
-class _Share:
-    """The elements that one replay draws. It takes them from the generator in one piece."""
+class _ReplayCounter:
+    """Advances a generator past all that one replay draws, and gives the counter to start at."""
 
     def __init__(self, advance: Callable[[int], int]) -> None:
         self.count = 0
@@ -32,15 +32,15 @@ def reserve(
     Return where each replay finds the generator's counter, and how many elements come first.
     """
     if advance not in recorder.feeds:
-        recorder.feeds[advance] = Feed(allocate(context, (2,), UINT64), _Share(advance))
+        recorder.feeds[advance] = Feed(allocate(context, (2,), UINT64), _ReplayCounter(advance))
     feed = recorder.feeds[advance]
-    assert isinstance(feed.source, _Share)
+    assert isinstance(feed.source, _ReplayCounter)
     feed.source.count += count
     return feed.view, feed.source.count - count
 
 
 def require_temporary(recorder: Recorder, generator: object) -> None:
-    """A generator that the function makes starts afresh on each replay, so none may keep it."""
+    """Refuse the plan if a generator that it made outlives it, as replays would not advance it."""
     recorder.at_end.append(partial(_require_gone, recorder.name, weakref.ref(generator)))
 
 

@@ -24,7 +24,7 @@ def _on_device(product: bool, y: View, x: View, axis: int) -> None:
 
 
 def _on_host(product: bool, y: HostArray, x: HostArray, axis: int) -> None:
-    values = cast_for_host(x, dtypes.supported(y.dtype, ""))
+    values = cast_for_host(x, y.dtype)
     running = (np.multiply if product else np.add).accumulate(values, axis, values.dtype)
     y[...] = running if y.shape == x.shape else np.insert(running, 0, product, axis)
 
@@ -52,13 +52,11 @@ def _apply(
         raise ValueError(f"{name}: x has shape {view.shape}, so axis must be given")
     along = 0 if axis is None else layout.checked_axis(axis, len(view.shape), f"{name}: axis")
     kind = summed_as(view.dtype) if dtype is None else dtypes.supported(dtype, f"{name}: dtype")
-    shape = view.shape
-    if initial:
-        shape = (*shape[:along], shape[along] + 1, *shape[along + 1 :])
+    shape = layout.with_extent(view.shape, along, view.shape[along] + bool(initial))
     target = operands.output(out, context, shape, kind, name)
     if target.size:
-        hardest = view.dtype if dtypes.needs_float64(view.dtype) else kind
-        execution.run(op, hardest, (target,), (view, along))
+        computed_in = view.dtype if dtypes.needs_float64(view.dtype) else kind
+        execution.run(op, computed_in, (target,), (view, along))
     return result(out, target)
 
 
@@ -128,15 +126,15 @@ def diff(
     along = layout.checked_axis(axis, len(view.shape), "diff: axis")
     if (order := layout.integer(n, "diff: n")) < 0:
         raise ValueError(f"diff: n must not be negative, got {n}")
-    values = wrap(view)
-    if order and (prepend is not None or append is not None):
-        before, after = _edge(view, along, prepend, "prepend"), _edge(view, along, append, "append")
-        values = FUNCTIONS["concat"]([*before, values, *after], axis=along)
     if not order:
         target = operands.output(out, context, view.shape, view.dtype, "diff")
         elementwise.copy(target, view)
         return result(out, target)
 
+    values = wrap(view)
+    if prepend is not None or append is not None:
+        before, after = _edge(view, along, prepend, "prepend"), _edge(view, along, append, "append")
+        values = FUNCTIONS["concat"]([*before, values, *after], axis=along)
     difference = FUNCTIONS["not_equal" if values.dtype is BOOL else "subtract"]
     later, earlier = ((*[slice(None)] * along, part) for part in (slice(1, None), slice(-1)))
     for _ in range(min(order - 1, values.shape[along])):
@@ -152,7 +150,7 @@ def _edge(x: View, axis: int, value: Readable, name: str) -> list[Array]:
         return []
     edge = operands.view(value, x.context, f"diff: {name}")
     extent = edge.shape[axis] if len(edge.shape) == len(x.shape) else 1
-    shape = (*x.shape[:axis], extent, *x.shape[axis + 1 :])
+    shape = layout.with_extent(x.shape, axis, extent)
     if edge.shape not in ((), shape):
         raise ValueError(
             f"diff: {name} has shape {edge.shape}, which must match {x.shape} but for axis {axis}"

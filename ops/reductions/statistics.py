@@ -1,10 +1,11 @@
 """The reductions of the Array API, as a table over the reduce engine."""
 
 import builtins
+import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def _always(dtype: DType) -> Callable[[DType], DType]:
 
 
 def cast_for_host(x: HostArray, cast: DType) -> HostArray:
-    """Return `x` cast as the device would cast it, and then widened."""
+    """Return `x` cast as the device would cast it, in the dtype that arithmetic on that runs in."""
     if x.dtype != cast:
         x, given = np.empty(x.shape, cast), x
         casting.cast_on_host(x, given)
@@ -54,13 +55,13 @@ def cast_for_host(x: HostArray, cast: DType) -> HostArray:
 class _Reduction:
     fold: Fold
     host: Callable[..., Any]
-    """Reduces the last axis."""
-    of_nothing: float | None
-    """None if it has no value for no elements."""
+    """The NumPy function that reduces the last axis, for emulation."""
+    if_empty: float | None
+    """The result for no elements, or None if that is an error."""
     cast: Callable[[DType], DType] = _same
-    """From the input's dtype to the one that its elements are cast to."""
+    """Given the input's dtype, it returns the one that the elements are cast to."""
     result: Callable[[DType], DType] = _same
-    """From that to the result's."""
+    """Given that dtype, it returns the result's."""
     averages: bool = False
     root: bool = False
 
@@ -69,7 +70,7 @@ class _Reduction:
 
     def on_host(self, y: HostArray, x: HostArray, axes: Shape, cast: DType, divisor: float) -> None:
         rows = np.moveaxis(cast_for_host(x, cast), axes, range(-len(axes), 0)).reshape(y.size, -1)
-        values = self.host(np.ascontiguousarray(rows), axis=-1)  # only these are summed pairwise
+        values = self.host(np.ascontiguousarray(rows), axis=-1)  # so that NumPy sums pairwise
         if self.averages:
             values = (values.view(values.real.dtype) / divisor).view(values.dtype)
         y[...] = (np.sqrt(values) if self.root else values).reshape(y.shape)
@@ -80,13 +81,13 @@ def _squared_distances(rows: HostArray, axis: int) -> Any:
     return (abs(shifted - shifted.mean(axis, keepdims=True)) ** 2).sum(axis)
 
 
-_SPREAD = partial(_Reduction, Fold("SPREAD"), _squared_distances, np.nan, _inexact, real_of, True)
+_VARIANCE = partial(_Reduction, Fold("SPREAD"), _squared_distances, np.nan, _inexact, real_of, True)
 _TABLE = {
     "sum": _Reduction(Fold("SUM"), np.sum, 0, summed_as),
     "prod": _Reduction(Fold("PRODUCT"), np.prod, 1, summed_as),
     "mean": _Reduction(Fold("SUM"), np.sum, np.nan, _inexact, averages=True),
-    "var": _SPREAD(),
-    "std": _SPREAD(root=True),
+    "var": _VARIANCE(),
+    "std": _VARIANCE(root=True),
     "min": _Reduction(Fold("EXTREME"), np.min, None),
     "max": _Reduction(Fold("EXTREME", True), np.max, None),
     "argmin": _Reduction(Fold("POSITION"), np.argmin, None, result=_always(INT64)),
@@ -103,16 +104,9 @@ _OPS = {
 def _checked_axes(name: str, axis: Any, rank: int) -> Shape:
     if axis is None:
         return tuple(range(rank))
-    if type(axis) is int or _TABLE[name].fold.name == "POSITION":
+    if _TABLE[name].fold.name == "POSITION":
         return (layout.checked_axis(axis, rank, f"{name}: axis"),)
     return tuple(sorted(layout.checked_axes(axis, rank, f"{name}: axis")))
-
-
-@lru_cache(1024)
-def _reduced_shape(shape: Shape, axes: Shape, keepdims: bool) -> tuple[Shape, int]:
-    """Return the result's shape, and how many elements go into each of its own."""
-    kept = (1 if a in axes else n for a, n in enumerate(shape) if keepdims or a not in axes)
-    return tuple(kept), int(np.prod([shape[a] for a in axes], dtype=np.int64))
 
 
 def _apply(
@@ -129,18 +123,21 @@ def _apply(
     source = operands.source(x, f"{name}: x")
     stored = operands.dtype_of(source)
     axes = _checked_axes(name, axis, len(source.shape))
-    shape, count = _reduced_shape(source.shape, axes, bool(keepdims))
-    if not count and row.of_nothing is None:
+    shape = tuple(
+        1 if a in axes else n for a, n in enumerate(source.shape) if keepdims or a not in axes
+    )
+    count = math.prod(source.shape[a] for a in axes)
+    if not count and row.if_empty is None:
         raise ValueError(f"{name}: x has shape {source.shape}, so no elements along axis {axis}")
     cast = row.cast(stored) if dtype is None else dtypes.supported(dtype, f"{name}: dtype")
     target = operands.output(out, context, shape, row.result(cast), name)
     if not count:
-        elementwise.copy(target, target.dtype.type(row.of_nothing))
+        elementwise.copy(target, target.dtype.type(row.if_empty))
     elif target.size:
         divisor = builtins.max(count - correction, 0) if row.averages else 1
-        hardest = stored if dtypes.needs_float64(stored) else cast
+        computed_in = stored if dtypes.needs_float64(stored) else cast
         inputs = operands.on_device(source, context), axes, cast, divisor
-        execution.run(_OPS[name], hardest, (target,), inputs)
+        execution.run(_OPS[name], computed_in, (target,), inputs)
     return result(out, target)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -15,21 +14,24 @@ from gpuhal.dispatch.op import op, unscheduled_op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, layout
-from gpuhal.runtime.view import Shape, View, allocate, checked_shape
+from gpuhal.runtime.layout import with_extent
+from gpuhal.runtime.view import View, allocate, checked_shape
 
-_AXES_A_PASS = 3  # rolling k axes at once takes 2^k copies
-_MOST_REMEMBERED = 64  # arrays: finding a shortcut takes time in the square of their number
+_AXES_PER_PASS = 3  # rolling k axes at once takes 2^k copies
+# Looking up a schedule takes time in the square of the number of arrays, so larger joins have none.
+_MOST_SCHEDULED = 64
 
 
-def _joined(
+def _call_unpacked(
     op: str, join: Any, arrays: Iterable[Readable], axis: int | None, out: Array | None
 ) -> Array:
+    """Call the op `join` with each array as an argument, since an op does not look into lists."""
     if not np.iterable(arrays):
         raise TypeError(f"{op}: arrays must be a sequence, got {type(arrays).__name__}")
     listed = list(arrays)
     if not listed:
         raise ValueError(f"{op}: arrays is empty")
-    call: Callable[..., Array] = join if len(listed) <= _MOST_REMEMBERED else join.__wrapped__
+    call: Callable[..., Array] = join if len(listed) <= _MOST_SCHEDULED else join.__wrapped__
     return call(axis, out, *listed)
 
 
@@ -41,13 +43,13 @@ def _views(op: str, arrays: Sequence[Readable], out: Array | None) -> list[View]
 def _join(op: str, views: list[View], axis: int, out: Array | None) -> Array:
     first = views[0].shape
     for k, view in enumerate(views):
-        if len(view.shape) != len(first) or _with(view.shape, axis, first[axis]) != first:
+        if len(view.shape) != len(first) or with_extent(view.shape, axis, first[axis]) != first:
             raise ValueError(
                 f"{op}: arrays[{k}] has shape {view.shape}, which differs from the first one's, "
                 f"{first}, outside axis {axis}"
             )
-    shape = checked_shape(_with(first, axis, sum(view.shape[axis] for view in views)), op)
-    dtype = dtypes.supported(np.result_type(*{view.dtype for view in views}), op)
+    shape = checked_shape(with_extent(first, axis, sum(view.shape[axis] for view in views)), op)
+    dtype = dtypes.promote(*{view.dtype for view in views})
     target = operands.output(out, views[0].context, shape, dtype, op)
     start = 0
     for view in [elementwise.apart_from(view, target) for view in views]:
@@ -55,10 +57,6 @@ def _join(op: str, views: list[View], axis: int, out: Array | None) -> Array:
         casting.assign(place, view)
         start += view.shape[axis]
     return result(out, target)
-
-
-def _with(shape: Shape, axis: int, extent: int) -> Shape:
-    return (*shape[:axis], extent, *shape[axis + 1 :])
 
 
 def _flat(view: View) -> View:
@@ -69,12 +67,12 @@ def _flat(view: View) -> View:
 def concat(
     arrays: Sequence[Readable], /, *, axis: int | None = 0, out: Array | None = None
 ) -> Array:
-    """Join arrays along an axis, or flattened if that is None. It is one launch for each.
+    """Join arrays along an axis, or flattened if that is None. Each array costs a launch.
 
     >>> gh.concat([gh.asarray([1, 2]), gh.asarray([3])]).numpy()
     array([1, 2, 3])
     """
-    return _joined("concat", _concatenated, arrays, axis, out)
+    return _call_unpacked("concat", _concatenated, arrays, axis, out)
 
 
 @op
@@ -88,12 +86,12 @@ def _concatenated(axis: int | None, out: Array | None, *arrays: Readable) -> Arr
 
 @unscheduled_op
 def stack(arrays: Sequence[Readable], /, *, axis: int = 0, out: Array | None = None) -> Array:
-    """Join arrays of one shape along a new axis. It is one launch for each.
+    """Join arrays of one shape along a new axis. Each array costs a launch.
 
     >>> gh.stack([gh.asarray([1, 2]), gh.asarray([3, 4])], axis=1).numpy().tolist()
     [[1, 3], [2, 4]]
     """
-    return _joined("stack", _stacked, arrays, axis, out)
+    return _call_unpacked("stack", _stacked, arrays, axis, out)
 
 
 @op
@@ -108,7 +106,7 @@ def _stacked(axis: int, out: Array | None, *arrays: Readable) -> Array:
     return _join("stack", [layout.index(view, key) for view in views], along, out)
 
 
-@unscheduled_op
+@op
 def roll(
     x: Readable,
     /,
@@ -136,10 +134,10 @@ def roll(
     moves = [(a, n % source.shape[a]) for a, n in enumerate(totals) if view.size]
     moves = [move for move in moves if move[1]]
     landing = layout.reshape(target, source.shape)
-    while moves[_AXES_A_PASS:] or landing is None:
+    while len(moves) > _AXES_PER_PASS or landing is None:
         rolled = allocate(view.context, source.shape, view.dtype)
-        _roll_axes(rolled, source, moves[:_AXES_A_PASS])
-        source, moves = rolled, moves[_AXES_A_PASS:]
+        _roll_axes(rolled, source, moves[:_AXES_PER_PASS])
+        source, moves = rolled, moves[_AXES_PER_PASS:]
         if landing is None:
             source, landing = rolled.dense(view.shape), target
     _roll_axes(landing, elementwise.apart_from(source, landing), moves)
@@ -148,14 +146,14 @@ def roll(
 
 def _roll_axes(target: View, source: View, moves: list[tuple[int, int]]) -> None:
     for wraps in product((False, True), repeat=len(moves)):
-        to, of = [slice(None)] * len(source.shape), [slice(None)] * len(source.shape)
+        written, read = [slice(None)] * len(source.shape), [slice(None)] * len(source.shape)
         for (axis, n), wrapped in zip(moves, wraps, strict=True):
-            to[axis] = slice(n) if wrapped else slice(n, None)
-            of[axis] = slice(-n, None) if wrapped else slice(-n)
-        elementwise.copy(layout.index(target, tuple(to)), layout.index(source, tuple(of)))
+            written[axis] = slice(n) if wrapped else slice(n, None)
+            read[axis] = slice(-n, None) if wrapped else slice(-n)
+        elementwise.copy(layout.index(target, tuple(written)), layout.index(source, tuple(read)))
 
 
-@unscheduled_op
+@op
 def tile(x: Readable, repetitions: Sequence[int], /, *, out: Array | None = None) -> Array:
     """Repeat a whole array along each axis. The shorter of its shape and `repetitions` gets 1s.
 
@@ -170,8 +168,10 @@ def tile(x: Readable, repetitions: Sequence[int], /, *, out: Array | None = None
         [n * extent for n, extent in zip(counts, view.shape, strict=True)], "tile"
     )
     target = operands.output(out, view.context, shape, view.dtype, "tile")
-    if prod(shape):
-        axes = [(1, 0, 0)]  # each axis splits in two: its extent, and both arrays' strides
+    if target.size:
+        # Each axis splits into the repetitions and the elements of one. An entry here has an
+        # extent, the stride to write by and the stride to read by.
+        axes = [(1, 0, 0)]
         for n, extent, to, of in zip(counts, view.shape, target.strides, view.strides, strict=True):
             axes += (axis for axis in [(n, to * extent, 0), (extent, to, of)] if axis[0] > 1)
         split, target_strides, strides = zip(*axes, strict=True)

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 from gpuhal.arrays import creation
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import unscheduled_op
+from gpuhal.dispatch.op import op, unscheduled_op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.engines import elementwise
 from gpuhal.ops.moving import select
@@ -102,7 +102,7 @@ def _triangle(op: str, x: Readable, k: int, out: Array | None) -> Array:
     if x.ndim < 2:
         raise ValueError(f"{op}: x must have at least two axes, and has shape {x.shape}")
     rows, columns = x.shape[-2:] if x.size else (0, 0)
-    # The mask is one value for each diagonal, under strides that repeat it along that diagonal.
+    # The mask stores one value for each diagonal, and its strides repeat that along the diagonal.
     diagonals = creation.zeros(rows + columns, BOOL, x.device)
     edge = max(rows + layout.integer(k, f"{op}: k") + (op == "tril"), 0)
     diagonals[slice(edge) if op == "tril" else slice(edge, None)] = True
@@ -110,7 +110,7 @@ def _triangle(op: str, x: Readable, k: int, out: Array | None) -> Array:
     return select(mask, x, x.dtype.type(0), out=out)
 
 
-@unscheduled_op
+@op
 def tril(x: Readable, /, *, k: int = 0, out: Array | None = None) -> Array:
     """Return the matrices in the last two axes with zeros above diagonal `k`.
 
@@ -120,7 +120,7 @@ def tril(x: Readable, /, *, k: int = 0, out: Array | None = None) -> Array:
     return _triangle("tril", x, k, out)
 
 
-@unscheduled_op
+@op
 def triu(x: Readable, /, *, k: int = 0, out: Array | None = None) -> Array:
     """Return the matrices in the last two axes with zeros below diagonal `k`.
 
@@ -130,7 +130,7 @@ def triu(x: Readable, /, *, k: int = 0, out: Array | None = None) -> Array:
     return _triangle("triu", x, k, out)
 
 
-@unscheduled_op
+@op
 def meshgrid(*arrays: Readable, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
     """Return each vector repeated over the grid that they span. `"xy"` swaps the first two axes.
 
@@ -139,7 +139,7 @@ def meshgrid(*arrays: Readable, indexing: Literal["xy", "ij"] = "xy") -> tuple[A
     ([[1, 2], [1, 2]], [[3, 3], [4, 4]])
     """
     operands.choice(indexing, ("xy", "ij"), "meshgrid: indexing")
-    vectors = [creation.on_common_device("meshgrid", x, *arrays).reshape(-1) for x in arrays]
+    vectors = [x.reshape(-1) for x in creation.all_on_common_device("meshgrid", *arrays)]
     axes = list(range(len(vectors)))
     if indexing == "xy":
         axes[:2] = axes[:2][::-1]

@@ -1,4 +1,4 @@
-"""`arange` and `linspace`, which have the bits of NumPy's."""
+"""`arange` and `linspace`, whose results match NumPy's bit for bit."""
 
 import math
 from typing import Any
@@ -40,12 +40,15 @@ _LINSPACE = register(Implementation("linspace", _on_device, _on_host, uses_float
 
 
 def _fill(op: Implementation, y: View, numbers: HostArray, odd_place: int) -> None:
-    """`numbers` are the first value, the step and the odd value, in the type to compute in."""
+    """Fill a vector with evenly spaced values, except at `odd_place`, which NumPy sets exactly.
+
+    `numbers` holds the first value, the step and the value for that place, in the computing dtype.
+    """
     parts = [(y, numbers)]
     if y.dtype.kind == "c":
         parts = [(layout.real_part(y), numbers.real), (layout.imaginary_part(y), numbers.imag)]
     elif y.dtype.kind in "bi":  # they wrap as unsigned integers do
-        unsigned = dtypes.supported(f"u{y.dtype.itemsize}", op.name)
+        unsigned = dtypes.bits_dtype(y.dtype.itemsize)
         parts = [(y.dense(y.shape, 0, unsigned), numbers.view(unsigned))]
     for part, (first, step, odd_value) in parts:
         execution.run(op, part.dtype, (part,), (first, step, odd_place, odd_value))
@@ -130,7 +133,7 @@ def linspace(
     ends = _number(start, "linspace: start"), _number(stop, "linspace: stop")
     exact: DType = COMPLEX128 if any(map(np.iscomplexobj, ends)) else FLOAT64
     kind = exact if dtype is None else dtypes.supported(dtype, "linspace")
-    if exact.kind == "c" != kind.kind:
+    if exact.kind == "c" and kind.kind != "c":
         raise TypeError(f"linspace: the ends are complex, and dtype is {kind}")
     (size,) = shape = checked_shape(layout.integer(num, "linspace: num"), "linspace: num")
     first, last = np.array(ends, exact)

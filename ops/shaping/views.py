@@ -31,7 +31,7 @@ def broadcast_arrays(*arrays: Readable) -> tuple[Array, ...]:
     >>> [x.shape for x in gh.broadcast_arrays(gh.zeros((2, 1)), gh.zeros(3))]
     [(2, 3), (2, 3)]
     """
-    placed = [creation.on_common_device("broadcast_arrays", x, *arrays) for x in arrays]
+    placed = creation.all_on_common_device("broadcast_arrays", *arrays)
     named = {f"#{k}": x.shape for k, x in enumerate(placed, 1)}
     shape = layout.broadcast_shape("broadcast_arrays", **named)
     return tuple(creation.broadcast_to(x, shape) for x in placed)
