@@ -26,7 +26,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 @pytest.fixture(autouse=True)
 def _forget_registered_ops(monkeypatch):
-    monkeypatch.setattr(registry, "OPS", dict(registry.OPS))
+    monkeypatch.setattr(registry, "OPS", dict(registry.all_ops()))
 
 
 @pytest.mark.parametrize("name", [m for m in MODULES if ">>>" in inspect.getsource(sys.modules[m])])

@@ -29,7 +29,7 @@ def without_float64(device):
 @pytest.fixture(autouse=True)
 def narrow(device, monkeypatch):
     monkeypatch.setattr(registry, "_warned", set())
-    monkeypatch.setattr(registry, "OPS", dict(registry.OPS))
+    monkeypatch.setattr(registry, "OPS", dict(registry.all_ops()))
     with without_float64(device) as current, warnings.catch_warnings(action="error"):
         yield current
     current.synchronize()

@@ -12,7 +12,7 @@ from tests.support import ROOT, assert_same_bits, sample
 
 @pytest.fixture
 def pair_sums(tmp_path, monkeypatch):
-    monkeypatch.setattr(registry, "OPS", dict(registry.OPS))
+    monkeypatch.setattr(registry, "OPS", dict(registry.all_ops()))
     page = (ROOT / "docs/extending.md").read_text("utf-8")
     for language, name in ("c", "pair_sums.h"), ("py", "pair_sums.py"):
         (text,) = re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)

@@ -28,5 +28,5 @@ def test_every_released_name_keeps_its_signature(release):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_code_of_a_released_manual_still_runs(page, monkeypatch):
-    monkeypatch.setattr(registry, "OPS", dict(registry.OPS))
+    monkeypatch.setattr(registry, "OPS", dict(registry.all_ops()))
     exec(PAGES[page], {})
