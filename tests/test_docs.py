@@ -60,7 +60,7 @@ def test_the_table_of_ops_is_current():
     info = gh.device()._info
     narrow = Device("", "", replace(info, capabilities=replace(info.capabilities, float64=False)))
     groups = defaultdict(list)
-    for name in sorted(registry.OPS):
+    for name in sorted(registry.all_ops()):
         verdicts = {dtype: gh.support(name, dtype, narrow).status for dtype in C_NAMES}
         kinds = [KINDS[d.kind] for d, status in verdicts.items() if status != "unsupported"]
         emulated = [d for d, status in verdicts.items() if status == "emulated"]
