@@ -55,7 +55,10 @@ class DevicePlugin(WorkerPlugin):
 
 
 def _like_the_default() -> list[str]:
-    """One GPU can be listed by two platforms, and a CPU would hold GPUs back."""
+    """Return the specs of the devices with the default one's platform and kind.
+
+    One GPU can be listed by two platforms, and a CPU would hold GPUs back.
+    """
     best = gh.device()
     alike = (best.platform, best.capabilities.kind)
     found = [d for d in gh.devices() if (d.platform, d.capabilities.kind) == alike]
@@ -73,7 +76,7 @@ def _take_slot(address: str, count: int, dask_scheduler: Any) -> int:
 
 
 def _token(x: gh.Array) -> object:
-    """Arrays can change, so only their values can name them."""
+    """Return Dask's token for an array. It is made of the values, since arrays can change."""
     return "gpuhal.Array", normalize_token(x.numpy())
 
 

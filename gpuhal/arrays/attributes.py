@@ -1,4 +1,4 @@
-"""What an array can say of itself without touching its device."""
+"""The properties of an array that describe it, and need no work on its device."""
 
 from gpuhal.runtime.device import Device
 from gpuhal.runtime.dtypes import DType

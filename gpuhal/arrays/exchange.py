@@ -14,7 +14,7 @@ from gpuhal.runtime.view import DeviceArray, View
 _HOST = DL_CPU, 0
 _LENDS = "hands memory to another library"
 _DL_OTHER = 12
-_UNORDERED = -1  # the stream by which a consumer asks for no hand-over
+_UNORDERED = -1  # a consumer passes this stream to ask for no synchronisation
 _NULL_STREAM = 0
 
 
@@ -57,7 +57,9 @@ class Exchange(DeviceArray):
             if stream not in (None, _UNORDERED):
                 raise ValueError(f"__dlpack__: stream must be None for the host, got {stream!r}")
             if copy or own != _HOST or not shares or _address_is_hidden(view, shares):
-                _allow_copy(copy, f"the host cannot see this memory of {view.context.device.spec}")
+                _require_may_copy(
+                    copy, f"the host cannot see this memory of {view.context.device.spec}"
+                )
                 window = dlpack.window_on(host.downloaded(view))
                 return dlpack.write(window, _HOST, versioned=versioned, copied=True)
         elif wanted != own or not shares or own[0] in (DL_OPENCL, _DL_OTHER):
@@ -65,9 +67,12 @@ class Exchange(DeviceArray):
                 f"__dlpack__: an array on {view.context.device.spec} cannot be exported to DLPack "
                 f"device {wanted}; ask for a copy on the host, or see gpuhal.interop.to_native"
             )
-        outside = None if own == _HOST else _consumers_stream(stream, view, shares)
+        outside = None
+        if own != _HOST and stream != _UNORDERED:
+            named = _NULL_STREAM if stream is None else stream
+            outside = sharing.outside_stream(view.context, shares, named, "__dlpack__")
         if copied := bool(copy or not (view.writable or versioned)):
-            _allow_copy(copy, "it is read-only, which this version of DLPack cannot say")
+            _require_may_copy(copy, "it is read-only, which this version of DLPack cannot say")
             view = elementwise.copied(view)
         address = sharing.lend(view, shares, queued=own != _HOST).start
         if outside is not None:
@@ -103,16 +108,6 @@ def _address_is_hidden(view: View, shares: Sharing) -> bool:
     return shares.locate(view.block.buffer).space != ADDRESSES
 
 
-def _allow_copy(copy: bool | None, reason: str) -> None:
+def _require_may_copy(copy: bool | None, reason: str) -> None:
     if copy is False:
         raise CopyNeededError(f"__dlpack__: copy=False, but {reason}")
-
-
-def _consumers_stream(stream: Any, view: View, shares: Sharing) -> Any:
-    if stream == _UNORDERED:
-        return None
-    try:
-        named = _NULL_STREAM if stream is None else stream
-        return shares.outside_stream(named, view.context.queue().native)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"__dlpack__: stream: {error}") from None

@@ -40,7 +40,7 @@ def for_asarray(obj: Any, device: selection.DeviceLike, copy: bool | None) -> Vi
             if copy is False:
                 return from_dlpack(obj, place or selection.device(), copy, what)
         elif hasattr(obj, "__cuda_array_interface__"):
-            return _own_copy(from_cuda_interface(obj, copy is not False, what), copy)
+            return _copied_if_asked(from_cuda_interface(obj, copy is not False, what), copy)
     if copy is not False:
         return None
     try:
@@ -62,15 +62,13 @@ def from_dlpack(x: Any, device: Device | None, copy: bool | None, what: str) -> 
     if kind in _ON_HOST:
         values = dlpack.as_numpy(dlpack.read(_capsule(x, may_copy), what))
         context = context_of(device or _host_device())
-        return (
-            _copy_of_host(values, context)
-            if copy
-            else _from_host(values, x, context, may_copy, what)
-        )
+        if copy:
+            return _copy_of_host(values, context)
+        return _from_host(values, x, context, may_copy, what)
     if kind == _CUDA_MANAGED:  # the number need not be that of the device
-        return _own_copy(from_cuda_interface(x, may_copy, what), copy)
+        return _copied_if_asked(from_cuda_interface(x, may_copy, what), copy)
     try:
-        context, shares = _find(kind, number, device, what)
+        context, shares = _find_device(kind, number, device, what)
     except BufferError:
         if device is None or not may_copy:
             raise
@@ -78,10 +76,11 @@ def from_dlpack(x: Any, device: Device | None, copy: bool | None, what: str) -> 
         return operands.on_device(dlpack.as_numpy(dlpack.read(capsule, what)), context_of(device))
     stream = shares.stream_handle(context.queue().native)
     window = dlpack.read(shares.run(partial(_capsule, x, may_copy, stream=stream)), what)
-    return _own_copy(from_device(context, ADDRESSES, window, _whole(x), may_copy, what), copy)
+    view = from_device(context, ADDRESSES, window, _allocation_bounds(x), may_copy, what)
+    return _copied_if_asked(view, copy)
 
 
-def _own_copy(view: View, copy: bool | None) -> View:
+def _copied_if_asked(view: View, copy: bool | None) -> View:
     return _snapshot(view) if copy else view
 
 
@@ -112,12 +111,12 @@ def from_cuda_interface(x: Any, may_copy: bool, what: str) -> View:
     cuda: Any = import_module("gpuhal.platforms.cupy_sharing")
     if (ordinal := cuda.ordinal_of(address)) is None:
         raise ValueError(f"{what}: the address {address:#x} is not on a CUDA device")
-    context, shares = _find(DL_CUDA, ordinal, None, what)
+    context, shares = _find_device(DL_CUDA, ordinal, None, what)
     # Producers from before version 3 name no stream, and mostly use the null stream.
     outside = shares.outside_stream(described.get("stream") or 0, context.queue().native)
     sharing.take_back(context, (), outside)
     window = Window(address, shape, strides, dtype, not read_only, x)
-    return from_device(context, ADDRESSES, window, _whole(x), may_copy, what)
+    return from_device(context, ADDRESSES, window, _allocation_bounds(x), may_copy, what)
 
 
 def from_device(
@@ -128,7 +127,7 @@ def from_device(
     may_copy: bool,
     what: str,
 ) -> View:
-    """Return a view of device memory that the current queue is ordered to use."""
+    """Return a view of device memory. The current queue must already follow its producer."""
     if 0 in window.shape:
         return allocate(context, checked_shape(window.shape, what), window.dtype)
     try:
@@ -146,7 +145,7 @@ def _copy_of_bytes(context: Context, space: int, window: Window, what: str) -> V
     shape = checked_shape((*window.shape, window.dtype.itemsize), what)
     as_bytes = replace(window, shape=shape, strides=(*window.strides, 1), dtype=UINT8)
     sharing.wait_for_all(context)
-    copied = _snapshot(sharing.glimpse(context, space, as_bytes, what))
+    copied = _snapshot(sharing.untracked_view(context, space, as_bytes, what))
     return copied.dense(window.shape, 0, window.dtype)
 
 
@@ -167,7 +166,7 @@ def _from_host(values: HostArray, x: object, context: Context, may_copy: bool, w
         if not values.dtype.isnative:
             raise CopyNeededError(f"{what}: copy=False, but its bytes have to be swapped")
         window = replace(dlpack.window_on(values), dtype=dtype)
-        return sharing.borrow(context, ADDRESSES, window, _whole(x), what)
+        return sharing.borrow(context, ADDRESSES, window, _allocation_bounds(x), what)
     except CopyNeededError:
         if not may_copy:
             raise
@@ -181,7 +180,7 @@ def _capsule(x: Any, may_copy: bool, **stream: int) -> object:
         return x.__dlpack__(**stream)
 
 
-def _whole(x: Any) -> tuple[int, int] | None:
+def _allocation_bounds(x: Any) -> tuple[int, int] | None:
     """Return the bounds of the allocation behind a NumPy, PyTorch or CuPy array."""
     if isinstance(x, np.ndarray):
         while isinstance(x.base, np.ndarray):
@@ -197,7 +196,7 @@ def _whole(x: Any) -> tuple[int, int] | None:
 
 
 def _host_device() -> Device:
-    """Return the device for host data: a CPU, and the current one if it is that or none is."""
+    """Return the device for host data: the current one, unless it is a GPU and there is a CPU."""
     current = selection.device()
     if current.capabilities.kind != "cpu":
         with suppress(PlatformUnavailableError):
@@ -205,7 +204,7 @@ def _host_device() -> Device:
     return current
 
 
-def _find(kind: int, number: int, hint: Device | None, what: str) -> tuple[Context, Sharing]:
+def _find_device(kind: int, number: int, hint: Device | None, what: str) -> tuple[Context, Sharing]:
     """Return the device that DLPack names, opening as few others as possible."""
     candidates = [hint] if hint and hint._context else []
     if kind in _PLATFORMS:

@@ -22,13 +22,12 @@ def start_upload(target: View, host: HostArray) -> None:
     if not target.size:
         return
     data = transfer.as_bytes(np.asarray(host, target.dtype, order="C"))
-    landing = target if target.contiguous else allocate(target.context, target.shape, target.dtype)
+    staging = target if target.contiguous else allocate(target.context, target.shape, target.dtype)
     queue = target.context.queue()
-    (queue.stage if _would_block(target, data) else queue.upload)(
-        landing.block, landing.offset, data
-    )
-    if landing is not target:
-        elementwise.copy(target, landing)
+    upload = queue.stage if _would_block(target, data) else queue.upload
+    upload(staging.block, staging.offset, data)
+    if staging is not target:
+        elementwise.copy(target, staging)
 
 
 def start_download(source: View, host: HostArray, *, may_block: bool = False) -> None:
@@ -38,16 +37,13 @@ def start_download(source: View, host: HostArray, *, may_block: bool = False) ->
         queue.order_after_writer(source.block)
         return
     source = elementwise.contiguous(source)
-    if (
-        host.flags.c_contiguous
-        and host.dtype.isnative
-        and (may_block or not _would_block(source, host))
-    ):
+    same_layout = host.flags.c_contiguous and host.dtype.isnative
+    if same_layout and (may_block or not _would_block(source, host)):
         queue.download(source.block, source.offset, transfer.as_bytes(host))
     else:
-        landing = source.context.pinned.take(source.nbytes)
-        arranged = landing.view(source.dtype).reshape(source.shape)
-        queue.download(source.block, source.offset, landing, partial(np.copyto, host, arranged))
+        staging = source.context.pinned.take(source.nbytes)
+        arranged = staging.view(source.dtype).reshape(source.shape)
+        queue.download(source.block, source.offset, staging, partial(np.copyto, host, arranged))
 
 
 def fetch(source: View, out: HostArray | None = None) -> HostArray:
@@ -63,7 +59,7 @@ def fetch(source: View, out: HostArray | None = None) -> HostArray:
 
 
 def downloaded(source: View, out: HostArray | None = None) -> HostArray:
-    """Wait for a view's values as a user does, raising any error found on the device."""
+    """Like `fetch`, but raise any error that was found on the device, as a user's wait does."""
     values = fetch(source, out)
     wait_and_raise(source.context.queue().mark())
     return values

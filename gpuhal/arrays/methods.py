@@ -32,12 +32,13 @@ class Methods(Attributes):
         return found
 
     def _along(self, axis: int | None) -> tuple[Self, int]:
+        """Return the array and the axis to work along. With no axis, the array is flattened."""
         return (self.reshape(-1), 0) if axis is None else (self, axis)
 
     def _averaged(
         self, name: str, dtype: DTypeLike | None, out: Self | None, **keywords: object
     ) -> Self:
-        """As in NumPy, a real `dtype` may make the arithmetic wider as well as the result."""
+        """Call `mean`, `var` or `std`. As in NumPy, `dtype` may widen the arithmetic too."""
         if dtype is None:
             return self._call(name, out=out, **keywords)
         if np.dtype(dtype).kind not in "fc":  # NumPy would truncate at every step

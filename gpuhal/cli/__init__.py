@@ -47,11 +47,11 @@ def _run(options: argparse.Namespace) -> bool:
     elif options.command == "ops":
         report = reports.ops(selection.device(options.device))
     elif options.command == "bench":
-        with _progress() as tell:
-            report = bench.run(options, tell)
+        with _progress() as show_progress:
+            report = bench.run(options, show_progress)
     else:
-        with _progress() as tell:
-            report = smoke.run(options.device, tell)
+        with _progress() as show_progress:
+            report = smoke.run(options.device, show_progress)
     if options.json:
         print(json.dumps(report, indent=2), flush=True)
     else:

@@ -32,7 +32,7 @@ def info() -> dict[str, Any]:
 
 
 def ops(device: Device) -> dict[str, Any]:
-    """Return the resolver's verdict for each op and dtype."""
+    """Return what `gh.support` says of each op and dtype."""
     verdicts = {
         name: {dtype.name: asdict(registry.support(name, dtype, device)) for dtype in DTYPES}
         for name in sorted(registry.all_ops())

@@ -1,4 +1,4 @@
-"""Other libraries' arrays as ours, and ours as the platform's own."""
+"""Converting other libraries' arrays to ours, and ours to CuPy's or PyOpenCL's."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch.op import unscheduled_op
 from gpuhal.engines import elementwise
 from gpuhal.hal import Window
-from gpuhal.interop import contexts
+from gpuhal.interop.handles import adopt
 from gpuhal.runtime import dtypes, pickles, selection, sharing, transfer
 from gpuhal.runtime.activity import refuse_if_recording
 from gpuhal.runtime.device import context_of
@@ -35,7 +35,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
         found = wrap(x._view)
     elif hasattr(x, "__dlpack__"):
         found = wrap(foreign.from_dlpack(x, place, copy, "from_dlpack"))
-        copy = copy and None  # it has made its copy
+        copy = copy and None  # if a copy was asked for, `found` is already one
     else:
         raise AttributeError(f"from_dlpack: x is a {type(x).__name__}, which has no __dlpack__")
     if place is None or place is found.device:
@@ -92,7 +92,7 @@ def _from_pyopencl(x: Any, what: str) -> Array:
     dtype = dtypes.supported(x.dtype, what)
     if not x.dtype.isnative:
         raise TypeError(f"{what}: the byte order of {x.dtype} is not the device's")
-    context = context_of(contexts.adopt(x.context if x.queue is None else x.queue))
+    context = context_of(adopt(x.context if x.queue is None else x.queue))
     if not x.size:
         return wrap(allocate(context, x.shape, dtype))
     shares: Any = sharing.required(context, what)

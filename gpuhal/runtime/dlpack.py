@@ -2,6 +2,7 @@
 
 import ctypes
 from ctypes import POINTER, Structure, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -52,23 +53,18 @@ class _Versioned(Structure):
     )
 
 
-class _Interface:
-    def __init__(self, window: Window) -> None:
-        self.owner = window.owner
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (window.offset, not window.writable),
-            "shape": window.shape,
-            "strides": window.strides,
-            "typestr": window.dtype.str,
-        }
-
-
 def as_numpy(window: Window) -> HostArray:
     """Return a NumPy array whose address is the window's offset, and which keeps its owner."""
     if 0 in window.shape and not window.offset:  # to NumPy, a null pointer means something else
         return np.empty(window.shape, window.dtype)
-    return np.asarray(_Interface(window))
+    interface = {
+        "version": 3,
+        "data": (window.offset, not window.writable),
+        "shape": window.shape,
+        "strides": window.strides,
+        "typestr": window.dtype.str,
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=window.owner))
 
 
 def window_on(host: HostArray) -> Window:

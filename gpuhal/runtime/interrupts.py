@@ -1,7 +1,7 @@
 """Letting Ctrl-C through while a driver compiles or waits.
 
 Python handles signals in the main thread, and only between calls to C. So that thread hands such a
-call to a helper and waits for the answer. An interrupted call runs on, and its answer is dropped.
+call to a worker and waits for the answer. An interrupted call runs on, and its answer is dropped.
 """
 
 import signal
@@ -18,26 +18,27 @@ _Result = TypeVar("_Result")
 _Answers = SimpleQueue[tuple[Any, BaseException | None]]
 _Jobs = SimpleQueue[tuple[Callable[[], Any], _Answers]]
 
-_NAP_SECONDS = 0.05  # a signal that another thread receives wakes nobody
+# A signal that another thread receives does not wake the main thread, so that must poll.
+_POLL_SECONDS = 0.05
 
 _idle: list[_Jobs] = []
 
 
 def handles_signals() -> bool:
-    """Say whether Ctrl-C is raised in this thread, while a helper could still run."""
+    """Say whether Ctrl-C is raised in this thread, and a worker thread could still run."""
     return get_ident() == main_thread().ident and not sys.is_finalizing()
 
 
 def interruptibly(call: Callable[[], _Result]) -> _Result:
     """Return `call()`, which must take none of the runtime's locks: the caller may hold them."""
-    jobs = _helper() if handles_signals() else None
+    jobs = _idle_worker() if handles_signals() else None
     if jobs is None:
         return awaited_at_exit(call)
     answers: _Answers = SimpleQueue()
     jobs.put((call, answers))
     while True:
         try:
-            result, error = answers.get(timeout=_NAP_SECONDS)
+            result, error = answers.get(timeout=_POLL_SECONDS)
             break
         except Empty:
             continue
@@ -49,7 +50,7 @@ def interruptibly(call: Callable[[], _Result]) -> _Result:
         del error  # or a cycle would keep the callers' arrays alive
 
 
-def _helper() -> _Jobs | None:
+def _idle_worker() -> _Jobs | None:
     if _idle:
         return _idle.pop()
     jobs: _Jobs = SimpleQueue()

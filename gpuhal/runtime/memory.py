@@ -1,4 +1,4 @@
-"""What users see of a device's pools."""
+"""`device.memory`, the public view of a device's memory pools."""
 
 import operator
 from collections.abc import Callable

@@ -13,7 +13,10 @@ MOST_CACHED = 256 << 20
 
 
 class _Lease:
-    """The base of the arrays over a block. Pending copies hold those, so it outlives them too."""
+    """The NumPy base of the arrays over a block. It returns the block when the last is dropped.
+
+    Pending copies hold those arrays, so a block is not reused while it is being copied.
+    """
 
     def __init__(self, block: HostBytes, nbytes: int, returned: deque[HostBytes]) -> None:
         self._block = block

@@ -26,7 +26,7 @@ class Found:
 
 
 _found: dict[str, Found] = {}
-_twins: dict[Device, Device] = {}
+_gpu_shaped: dict[Device, Device] = {}
 ADOPTED: dict[str, Device] = {}
 """The devices that work in another library's context, by spec."""
 
@@ -82,14 +82,14 @@ def find(name: str) -> Found:
 
 
 def gpu_shaped(device: Device) -> Device:
-    """Return a twin of a CPU device that runs kernels and algorithms as a GPU would, for tests."""
+    """Return a copy of a CPU device that runs kernels and algorithms as a GPU would, for tests."""
     if not device.capabilities.cpu_shape:
         return device
     with _lock:
-        if device not in _twins:
+        if device not in _gpu_shaped:
             info = replace(device._info, capabilities=replace(device.capabilities, cpu_shape=False))
-            _twins[device] = Device(device.platform, device.spec + GPU_SHAPE, info)
-        return _twins[device]
+            _gpu_shaped[device] = Device(device.platform, device.spec + GPU_SHAPE, info)
+        return _gpu_shaped[device]
 
 
 def adopted(
@@ -99,7 +99,7 @@ def adopted(
     refuse_if_forked()
     with _lock:
         listed = _found[name].devices if name in _found else ()
-        for device in (*listed, *_twins.values(), *ADOPTED.values()):
+        for device in (*listed, *_gpu_shaped.values(), *ADOPTED.values()):
             if device.platform == name and matches(device):
                 return device
         device = Device(name, f"{name}:adopted-{len(ADOPTED)}", describe())

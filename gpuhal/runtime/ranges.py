@@ -27,15 +27,15 @@ class Ranges:
         self._dropped: deque[Place] = deque()  # finalisers may not take locks
 
     def add(self, start: Place, stop: int, holder: Holder) -> None:
-        """List a range. Any other that it meets was out of date or overstated, and is dropped."""
-        for first, _, other in self.meeting(start, stop):
+        """Add a range. Any other that it overlaps was stale or overstated, and is dropped."""
+        for first, _, other in self.overlapping(start, stop):
             if other is holder:
                 return
             self._forget(Place(start.space, first))
         insort(self._starts, start)
         self._ranges[start] = stop, ref(holder, lambda _: self._dropped.append(start))
 
-    def meeting(self, start: Place, stop: int) -> list[tuple[int, int, Holder]]:
+    def overlapping(self, start: Place, stop: int) -> list[tuple[int, int, Holder]]:
         """Return the start, stop and holder of each range that shares a byte with this one."""
         while self._dropped:
             self._holder(self._dropped.popleft())

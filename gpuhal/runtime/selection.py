@@ -104,7 +104,7 @@ def _selects(selector: str | None, index: int, candidate: Device) -> bool:
     if selector in ("cpu", "gpu"):
         return candidate.capabilities.kind == selector
     # "intel" should not find PoCL on an Intel processor while Intel's own driver is there.
-    rivals = platforms.find(candidate.platform).devices
-    if any(selector in rival.driver.lower() for rival in rivals):
+    siblings = platforms.find(candidate.platform).devices
+    if any(selector in sibling.driver.lower() for sibling in siblings):
         return selector in candidate.driver.lower()
     return selector in candidate.name.lower()

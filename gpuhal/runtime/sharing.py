@@ -20,7 +20,7 @@ _MOST_LOANS = 256
 
 
 class CopyNeededError(BufferError, ValueError):
-    """`copy=False` cannot be met. The Array API standard asks for each base in some place."""
+    """`copy=False` cannot be met. The standard's functions differ in which base they raise."""
 
 
 class _Loan:
@@ -48,17 +48,25 @@ class _Borrowed(Allocation):
 
 
 def sharing_of(context: Context) -> Sharing | None:
-    """Return the optional part of a device's driver."""
+    """Return the part of a device's driver that shares memory and streams, if it has one."""
     refuse_if_forked()
     return getattr(context.driver, "sharing", None)
 
 
 def required(context: Context, what: str) -> Sharing:
-    """Return that part for a call that cannot do without it."""
+    """Like `sharing_of`, for a call that cannot do without it."""
     refuse_if_recording("shares memory or a stream with another library")
     if (sharing := sharing_of(context)) is None:
         raise UnsupportedError(f"{what}: the driver of {context.device.spec} has no native handles")
     return sharing
+
+
+def outside_stream(context: Context, sharing: Sharing, stream: Any, what: str) -> Any:
+    """Return the driver's handle for a stream that the user or another library has named."""
+    try:
+        return sharing.outside_stream(stream, context.queue().native)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{what}: stream: {error}") from None
 
 
 def is_on_host(context: Context) -> bool:
@@ -68,7 +76,7 @@ def is_on_host(context: Context) -> bool:
 
 
 def lend(view: View, sharing: Sharing, *, queued: bool) -> Place:
-    """Note that outsiders see a view's memory, and return where its first element is.
+    """Note that other libraries see a view's memory, and return where its first element is.
 
     `queued` means that their work on it may still be pending when they drop it.
     """
@@ -86,7 +94,7 @@ def is_shared(context: Context, window: Window) -> bool:
     """Say whether any of our arrays may lie in the memory at these addresses."""
     start, stop = span(window)
     with context.lock:
-        return bool(context.pool.shared.meeting(Place(ADDRESSES, start), stop))
+        return bool(context.pool.shared.overlapping(Place(ADDRESSES, start), stop))
 
 
 def borrow(
@@ -109,7 +117,7 @@ def borrow(
     start, stop = span(window)
     with context.lock:
         ranges = context.pool.shared
-        if met := ranges.meeting(Place(space, start), stop):
+        if met := ranges.overlapping(Place(space, start), stop):
             first, last, holder = met[0]
             if start < first or stop > last:
                 raise CopyNeededError(
@@ -118,7 +126,7 @@ def borrow(
                 )
         else:
             low, high = whole or (start, stop)
-            if low <= start and stop <= high and not ranges.meeting(Place(space, low), high):
+            if low <= start and stop <= high and not ranges.overlapping(Place(space, low), high):
                 start, stop = low, high
             holder = _Loan(_block_over(sharing, space, start, stop), window.owner)
             ranges.add(Place(space, start), stop, holder)
@@ -130,7 +138,7 @@ def borrow(
     return View(context, allocation, offset, shape, strides, window.dtype, writable)
 
 
-def glimpse(context: Context, space: int, window: Window, what: str) -> View:
+def untracked_view(context: Context, space: int, window: Window, what: str) -> View:
     """Return a view in a block of its own. Nothing orders it with other views of the memory."""
     sharing = required(context, what)
     block = _block_over(sharing, space, *span(window))
@@ -145,7 +153,7 @@ def _block_over(sharing: Sharing, space: int, start: int, stop: int) -> Block:
 
 
 def _pace(context: Context) -> None:
-    """Let go of loans that our work is done with, and hold back a host that would pile them up."""
+    """Release the loans that our work is done with, and wait if too many are still in use."""
     recent = context.pool.borrowed
     with context.lock:
         context.queue().is_idle()
@@ -166,11 +174,11 @@ def wait_for_all(context: Context) -> None:
 
 def _may_repeat(axes: Iterable[tuple[int, int]], itemsize: int) -> bool:
     """Say whether elements may share memory, as a broadcast's do. Writing those would race."""
-    reach = itemsize
+    covered = itemsize
     for stride, extent in sorted((abs(stride), n) for n, stride in axes if n > 1):
-        if stride < reach:
+        if stride < covered:
             return True
-        reach += (extent - 1) * stride
+        covered += (extent - 1) * stride
     return False
 
 
@@ -186,7 +194,7 @@ def hand_to_host(context: Context, views: Iterable[View]) -> None:
 
 
 def hand_over(context: Context, views: Iterable[View], outside: Any) -> None:
-    """Hold the current queue's and an outside stream's later work until ours on the views ends."""
+    """Make the current queue and an outside stream wait for our work on the views."""
     queue = context.queue()
     with context.lock:
         queue.claim((), [view.block for view in views])

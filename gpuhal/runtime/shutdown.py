@@ -18,11 +18,11 @@ from gpuhal.runtime.process import is_forked, leak_driver_state
 _Result = TypeVar("_Result")
 
 _MOST_ERRORS_PRINTED = 16
-_NAP_SECONDS = 0.005
+_POLL_SECONDS = 0.005
 
 
-class Open(Protocol):
-    """An open device."""
+class OpenDevice(Protocol):
+    """What shutting down needs of a device's context."""
 
     lock: RLock
 
@@ -30,12 +30,12 @@ class Open(Protocol):
         """Wait for all its work, and describe the errors that nobody has seen."""
 
 
-_open: list[Open] = []
+_open: list[OpenDevice] = []
 _in_drivers: set[int] = set()
 _last_thread: int | None = None  # once the process is ending, no other may go on
 
 
-def finish_at_exit(device: Open) -> None:
+def finish_at_exit(device: OpenDevice) -> None:
     """Have the process wait for a device before it ends."""
     if not _open:
         atexit.register(id, _AfterAllHandlers())
@@ -43,9 +43,10 @@ def finish_at_exit(device: Open) -> None:
 
 
 def awaited_at_exit(call: Callable[[], _Result], *, helping: bool = False) -> _Result:
-    """Make a driver's call that is slow, and so is not made under the device's lock.
+    """Make a slow call to a driver, outside the device's lock, and have exit wait for it.
 
-    Once the process is ending, another thread stops here for good, unless it is `helping` that one.
+    Once a thread is ending the process, any other stops here for good, unless it is `helping`: that
+    is, making the call on the main thread's behalf.
     """
     thread = get_ident()
     try:
@@ -59,7 +60,7 @@ def awaited_at_exit(call: Callable[[], _Result], *, helping: bool = False) -> _R
 
 
 class _AfterAllHandlers:
-    """`atexit` drops it once every handler has run. Those may queue work, or join a daemon."""
+    """Calls `_end` when `atexit` drops it, after all handlers, which may still queue work."""
 
     def __del__(self) -> None:
         if not is_forked():
@@ -77,4 +78,4 @@ def _end() -> None:
         for unseen in device.finish()[:_MOST_ERRORS_PRINTED]:
             print(f"gpuhal: {unseen}", file=sys.stderr)
     while _in_drivers - {get_ident()}:
-        time.sleep(_NAP_SECONDS)
+        time.sleep(_POLL_SECONDS)

@@ -1,7 +1,5 @@
 """`gh.profile`: where the device's time goes."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -23,7 +21,8 @@ from gpuhal.runtime.steps import Step
 from gpuhal.runtime.timeline import Timeline
 
 _HOST = "host"
-_MOST_UNREAD = 1024  # pairs of events, before those that have ended are read and let go
+# Once more pairs of events than this are unread, the finished ones are read and released.
+_MOST_UNREAD = 1024
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import cli, ops
-from gpuhal.cli import checks
+from gpuhal.cli import smoke
 
 
 @pytest.fixture
@@ -29,9 +29,9 @@ def test_smoke_passes(gpuhal, device):
 
 
 def test_smoke_reports_a_wrong_result_and_goes_on(gpuhal, device, monkeypatch):
-    monkeypatch.setattr(checks.ops, "select", lambda cond, x, y: x)
+    monkeypatch.setattr(ops, "select", lambda cond, x, y: x)
     monkeypatch.setattr(
-        checks, "CHECKS", {name: checks.CHECKS[name] for name in ("select", "memory")}
+        smoke, "CHECKS", {name: smoke.CHECKS[name] for name in ("select", "memory")}
     )
     status, out, err = gpuhal("smoke", "--device", device.spec)
     assert status == 1

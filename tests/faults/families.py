@@ -10,7 +10,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.transforms.plans import trees
+from gpuhal.transforms import trees
 from tests.faults import programs
 from tests.support import sample, to_host
 

@@ -5,7 +5,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.transforms.plans import trees
+from gpuhal.transforms import trees
 from tests.support import Guarded, assert_same_bits, sample
 
 pytestmark = pytest.mark.wide

@@ -12,7 +12,7 @@ from gpuhal import ops
 from gpuhal.cli.bench.case import Case, Contender, Idiom, Operands, Work, bound
 from gpuhal.cli.bench.inputs import Input
 from gpuhal.cli.bench.timing import Timer, settle
-from gpuhal.cli.checks import WrongResultError
+from gpuhal.cli.smoke import WrongResultError
 from gpuhal.kernels import background
 from gpuhal.runtime.dtypes import HostArray
 

@@ -1,4 +1,4 @@
-"""`fuse`."""
+"""`gh.fuse`: trace a function of elementwise ops, and run it as one kernel."""
 
 from collections.abc import Callable
 from contextvars import ContextVar
@@ -13,10 +13,11 @@ from gpuhal.runtime.text import name_of
 from gpuhal.transforms.fusion.evaluator import Evaluator
 from gpuhal.transforms.fusion.trace import Node, Trace, Tree
 from gpuhal.transforms.fusion.tracer import COPY, Tracer, node_of, store, writable
+from gpuhal.transforms.trees import sequence_like
 
 _Result = TypeVar("_Result")
 
-_MOST_NODES = 4096  # that are kept for each function
+_MOST_NODES = 4096  # a function's cached traces are dropped once they have more nodes than this
 _ACTIVE: ContextVar[Trace | None] = ContextVar("gpuhal.fuse", default=None)
 
 
@@ -54,22 +55,20 @@ def _run(fn: Callable[..., Any], tree: Tree, arguments: Any, keywords: Any, out:
         return _inline(outer, _call(fn, outer, arguments, keywords), out)
     if tree.size > _MOST_NODES:
         tree.root, tree.size = Node(0), 0
-    outs = None if out is None else list(out) if isinstance(out, tuple | list) else [out]
+    outs = None if out is None else _listed(out)
     trace = Trace(
         tree, operands.common_context("fuse", *arguments, *keywords.values(), *outs or ())
     )
     try:
         _ACTIVE.set(trace)  # within the block, or Ctrl-C could leave it open
         returned = _call(fn, trace, arguments, keywords)
-        several = isinstance(returned, tuple | list)
-        nodes = tuple([_result(trace, each) for each in (returned if several else (returned,))])
+        nodes = tuple([_result(trace, each) for each in _listed(returned)])
     finally:
         trace.open = False
         trace.parts.clear()  # they refer to the trace, and a cycle would keep its arrays
         _ACTIVE.set(outer)
     trace.require_unwritten()
-    arrays = _launch(f"fused {name_of(fn)}", trace, nodes, outs)
-    return _like(returned, arrays) if several else arrays[0]
+    return _like(returned, _launch(f"fused {name_of(fn)}", trace, nodes, outs))
 
 
 def _call(fn: Callable[..., Any], trace: Trace, arguments: Any, keywords: dict[str, Any]) -> Any:
@@ -85,17 +84,21 @@ def _traced(trace: Trace, value: Any) -> Any:
         return {key: _traced(trace, each) for key, each in value.items()}
     holds_arrays = isinstance(value, list) and any(isinstance(x, Array | Tracer) for x in value)
     if holds_arrays or isinstance(value, tuple):
-        return _like(value, [_traced(trace, each) for each in value])
+        return sequence_like(type(value), [_traced(trace, each) for each in value])
     if isinstance(value, np.ndarray | list):
         return Tracer(trace, trace.read(trace.upload(value, "fuse: an argument")))
     trace.given.append(value)
     return value
 
 
-def _like(container: Any, items: list[Any]) -> Any:
-    if isinstance(container, list):
-        return items
-    return container._make(items) if hasattr(container, "_make") else tuple(items)
+def _listed(arrays: Any) -> list[Any]:
+    return list(arrays) if isinstance(arrays, tuple | list) else [arrays]
+
+
+def _like(returned: Any, arrays: list[Any]) -> Any:
+    """Return the arrays in the form in which the function returned its own."""
+    several = isinstance(returned, tuple | list)
+    return sequence_like(type(returned), arrays) if several else arrays[0]
 
 
 def _result(trace: Trace, value: Any) -> Node:
@@ -135,15 +138,14 @@ def _launch(
 
 
 def _inline(trace: Trace, returned: Any, out: Any) -> Any:
-    """Finish a fused function that another has called, and whose nodes are part of that one's."""
-    several = isinstance(returned, tuple | list)
-    nodes = [_result(trace, each) for each in (returned if several else (returned,))]
+    """Return the results of a fused function that another one called, as part of its trace."""
+    nodes = [_result(trace, each) for each in _listed(returned)]
     if out is None:
         tracers = [Tracer(trace, node) for node in nodes]
     else:
-        tracers = list(out) if isinstance(out, tuple | list) else [out]
+        tracers = _listed(out)
         _require_count(tracers, len(nodes))
         for tracer, node in zip(tracers, nodes, strict=True):
             writable(trace, tracer, "fuse")
             store(tracer, node, "fuse")
-    return _like(returned, tracers) if several else tracers[0]
+    return _like(returned, tracers)

@@ -31,7 +31,7 @@ COPY = Ufunc(Row("astype", "T x", "x", np.asarray, raw=True), listed=False)
 
 
 @cache
-def _replacing(name: str) -> Ufunc:
+def _part_setter(name: str) -> Ufunc:
     """Return the op that gives a complex number another `real` or `imag` part."""
 
     def on_host(x: HostArray, part: HostArray) -> HostArray:
@@ -47,7 +47,7 @@ def _refused(what: str, advice: str = _ONLY_ELEMENTWISE) -> TypeError:
 
 
 class _NoSuchMethodError(AttributeError, TypeError):
-    """What cannot be fused is a TypeError, and `hasattr` needs an AttributeError."""
+    """A TypeError, like every refusal to fuse, and an AttributeError, so that `hasattr` works."""
 
 
 class Tracer(Traced, InPlaceOperators):
@@ -88,7 +88,7 @@ class Tracer(Traced, InPlaceOperators):
         return self._part("imag") if self.dtype.kind == "c" else FUNCTIONS["imag"](self)
 
     def _part(self, name: str) -> Any:
-        """An array's parts are views, so `store` keeps a part and its whole in agreement."""
+        """Return the real or imaginary part. `store` makes it act as a view of the whole."""
         part = FUNCTIONS[name](self)
         self._trace.parts.append((self, name, part))
         return part
@@ -220,7 +220,7 @@ def operand(trace: Trace, value: Any, what: str) -> Node | np.generic:
 
 
 def writable(trace: Trace, out: Any, what: str) -> Node:
-    """Return the node of an intermediate value, which alone may be overwritten."""
+    """Return the node of an `out`, refusing anything but an intermediate value."""
     whole = next((each for each, _, part in trace.parts if part is out), out)
     if not isinstance(out, Tracer) or not node_of(trace, whole, what).ufunc:
         raise _refused(
@@ -231,12 +231,12 @@ def writable(trace: Trace, out: Any, what: str) -> Node:
 
 
 def store(out: Tracer, node: Node, what: str) -> Tracer:
-    """Give a tracer a new value, as `out=` does an array."""
+    """Give a tracer a new value, and update its complex whole and parts to agree."""
     operands.require_exactly(node.shape, node.dtype, out, what)
     out._node, changed, trace = node, out, out._trace
     for whole, name, part in trace.parts:
         if part is out:
-            whole._node, changed = trace.apply(_replacing(name), [whole._node, node]), whole
+            whole._node, changed = trace.apply(_part_setter(name), [whole._node, node]), whole
     for whole, name, part in trace.parts:
         if whole is changed and part is not out:
             part._node = FUNCTIONS[name](whole)._node

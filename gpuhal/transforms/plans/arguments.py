@@ -1,6 +1,4 @@
-"""Holding a replay's arguments to those of the recording."""
-
-from __future__ import annotations
+"""Checking that a replay's arguments are like those of the recording."""
 
 import inspect
 from collections import defaultdict
@@ -16,9 +14,9 @@ from gpuhal.runtime.dtypes import UINT8
 from gpuhal.runtime.steps import Buffer
 from gpuhal.runtime.text import printable
 from gpuhal.runtime.view import View, allocate
-from gpuhal.transforms.plans import trees
+from gpuhal.transforms import trees
 
-_ALIGNMENT = 16  # the most that the choice of a kernel depends on, as `View.find_form` has it
+_ALIGNMENT = 16  # kernels are chosen by an offset modulo this; see `View.find_form`
 
 
 def parameter_names(function: Callable[..., object], count: int) -> list[str]:
@@ -32,7 +30,7 @@ def parameter_names(function: Callable[..., object], count: int) -> list[str]:
 
 
 class Arguments:
-    """What the recording's arguments were like. It keeps none of them alive."""
+    """The structure, layouts and overlaps of the recorded arguments, without the arrays."""
 
     def __init__(
         self,
@@ -53,10 +51,10 @@ class Arguments:
             (a, b): views[b].offset - views[a].offset for a, b in operands.overlapping(views)
         }
         self._overlapped = {place for pair in self._distances for place in pair}
-        self._admitted = self._places
+        self._last_checked = self._places
 
     def match(self, given: Sequence[Any]) -> tuple[Sequence[Array], list[View], list[int]]:
-        """Return a replay's arrays, their views, and the places of those aligned otherwise."""
+        """Return a replay's arrays, their views, and the places of those that are misaligned."""
         if len(given) != len(self._nodes):
             wanted = f"{len(self._nodes)} arguments ({', '.join(self._nodes)})"
             raise TypeError(printable(f"{self._plan}: expected {wanted}, got {len(given)}"))
@@ -108,9 +106,9 @@ class Arguments:
             raise ValueError(f"{self._name(place)} is written, and the array is read-only")
 
     def _check_overlaps(self, views: Sequence[View]) -> None:
-        """Ops made private copies for the overlaps that they saw, and for no others."""
+        """Refuse a new overlap, since the ops guarded only against those that were recorded."""
         places = [(view.block.serial, view.offset) for view in views]
-        if places == self._admitted:
+        if places == self._last_checked:
             return
         for a, b in operands.overlapping(views):
             if self._distances.get((a, b)) != views[b].offset - views[a].offset:
@@ -121,22 +119,21 @@ class Arguments:
         for place, view in enumerate(views):
             if view.block not in self._captured or places[place] == self._places[place]:
                 continue
-            closed, used = self._captured[view.block]
-            if (closed.written or self._buffers[place].written) and any(map(view.overlaps, used)):
+            captured, used = self._captured[view.block]
+            if (captured.written or self._buffers[place].written) and any(map(view.overlaps, used)):
                 raise ValueError(
                     f"{self._name(place)} overlaps an array that the function closes over, in a "
                     "way that it did not when recorded"
                 )
-        self._admitted = places
+        self._last_checked = places
 
     def realigned(self, views: Sequence[View], misaligned: Sequence[int]) -> list[View]:
-        """Return the views, with copies aligned as the kernels expect in place of those given."""
+        """Return the views, with each misaligned one replaced by a copy aligned as recorded."""
         groups: defaultdict[object, list[int]] = defaultdict(list)
         for place in misaligned:  # arguments that overlap must overlap in the copy too
             shift = (self._places[place][1] - views[place].offset) % _ALIGNMENT
-            groups[(views[place].block, shift) if place in self._overlapped else place].append(
-                place
-            )
+            group = (views[place].block, shift) if place in self._overlapped else place
+            groups[group].append(place)
         moved = list(views)
         for places in groups.values():
             first = views[places[0]]

@@ -17,7 +17,7 @@ _proven: set[Context] = set()
 
 
 def working_graphs(context: Context) -> GraphDriver | None:
-    """Return the driver if its graphs work. A failure may be passing, so it is not remembered."""
+    """Return the driver if its graphs work. A failure may be temporary, so it is not cached."""
     driver = context.driver
     if not isinstance(driver, GraphDriver):
         return None
@@ -27,7 +27,7 @@ def working_graphs(context: Context) -> GraphDriver | None:
 
 
 def _probe(context: Context, driver: GraphDriver) -> bool:
-    """A graph must run only when launched, in order, and with each launch's own arguments."""
+    """Check that a graph runs only when launched, in order, with each launch's own arguments."""
     kernel = _KERNEL.variant(context)
     with Stream(context.device):  # so that it waits for no one else's work
         queue, words = context.queue(), np.zeros(2, UINT32)

@@ -20,9 +20,10 @@ from gpuhal.runtime.queue import Queue
 from gpuhal.runtime.sizes import readable
 from gpuhal.runtime.steps import Buffer, Step
 from gpuhal.runtime.view import Form, View
-from gpuhal.transforms.plans import probe, trees
+from gpuhal.transforms import trees
+from gpuhal.transforms.plans import probe
 from gpuhal.transforms.plans.arguments import Arguments, parameter_names
-from gpuhal.transforms.plans.layout import Layout
+from gpuhal.transforms.plans.memory import PlanMemory
 from gpuhal.transforms.plans.results import Results
 
 _Result = TypeVar("_Result")
@@ -57,9 +58,8 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
                 + "; close over what is fixed, and make what changes an array, 0-d if need be"
             )
 
-    recorder = Recorder(
-        name, operands.common_context("plan", *(leaf for _, leaf in leaves)), is_plan=True
-    )
+    context = operands.common_context("plan", *(leaf for _, leaf in leaves))
+    recorder = Recorder(name, context, is_plan=True)
     pairs = [recorder.stand_in(leaf._view, key) for key, leaf in leaves]
     stand_ins, buffers = [wrap(view) for view, _ in pairs], [buffer for _, buffer in pairs]
     remaining = iter(stand_ins)
@@ -71,9 +71,9 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
         check()
 
     context = recorder.context or operands.context_for("plan")
-    layout = Layout(recorder, context)
-    arguments = Arguments(name, nodes, [view for view, _ in pairs], buffers, layout.captured)
-    return Plan(context, recorder, layout, arguments, buffers, results)
+    memory = PlanMemory(recorder, context)
+    arguments = Arguments(name, nodes, [view for view, _ in pairs], buffers, memory.captured)
+    return Plan(context, recorder, memory, arguments, buffers, results)
 
 
 def _refuse_nesting(what: str) -> None:
@@ -86,7 +86,7 @@ def _refuse_nesting(what: str) -> None:
 def _require_unchanged(
     name: str, nodes: dict[str, trees.Node | None], given: list[Any], stand_ins: list[Array]
 ) -> None:
-    """`weights[0] = weights[0] - step` changes only a list, which no replay would do again."""
+    """Refuse a function that changed a container, as `weights[0] = new` does: no replay would."""
     remaining = iter(stand_ins)
     for (key, node), value in zip(nodes.items(), given, strict=True):
         leaves: list[tuple[str, Any]] = []
@@ -113,27 +113,24 @@ class Plan(Generic[_Result]):
         self,
         context: Context,
         recorder: Recorder,
-        layout: Layout,
+        memory: PlanMemory,
         arguments: Arguments,
         buffers: Sequence[Buffer],
         results: Results,
     ) -> None:
         self._context = context
         self._name = recorder.name
-        self._layout = layout
+        self._memory = memory
         self._arguments = arguments
         self._results = results
         self._checks, self._slots = tuple(recorder.checks), recorder.slots
-        self._feeds = [
-            (
-                layout.scratch.dense((feed.view.nbytes,), recorder.locate(feed.view)[0].start),
-                feed.source,
-            )
-            for feed in recorder.feeds.values()
-        ]
+        self._feeds: list[tuple[View, Callable[[], bytes]]] = []
+        for feed in recorder.feeds.values():
+            start = recorder.locate(feed.view)[0].start
+            self._feeds.append((memory.scratch.dense((feed.view.nbytes,), start), feed.source))
         new = {each: Form(context, (each.nbytes,), (1,), UINT8) for each in results.buffers}
-        self._schedule = Schedule(context, layout.steps, buffers, new, layout.places)
-        self._schedule.bind(probe.working_graphs(context) if layout.steps else None)
+        self._schedule = Schedule(context, memory.steps, buffers, new, memory.places)
+        self._schedule.bind(probe.working_graphs(context) if memory.steps else None)
 
     @property
     def thunks(self) -> tuple[Step, ...]:
@@ -143,7 +140,7 @@ class Plan(Generic[_Result]):
     @property
     def scratch_bytes(self) -> int:
         """The size of the arena that its temporaries share, which it holds for its life."""
-        return self._layout.scratch_bytes
+        return self._memory.scratch_bytes
 
     def __call__(self, *arrays: Any) -> _Result:
         """Queue the recorded work on these arrays, and return without waiting."""
@@ -166,7 +163,7 @@ class Plan(Generic[_Result]):
                 queue.write(view, np.frombuffer(source(), UINT8))
             self._schedule.run(queue, views)
             if self._checks:
-                arena, outputs = self._layout.scratch.block, self._schedule.written_blocks(views)
+                arena, outputs = self._memory.scratch.block, self._schedule.written_blocks(views)
                 queue.check_slots(arena, self._slots.start, self._checks, outputs)
         queue.pace()
 
@@ -180,7 +177,7 @@ class Plan(Generic[_Result]):
     def __str__(self) -> str:
         steps = [[str(n), t.op, t.kind, t.flow()] for n, t in enumerate(self.thunks)]
         sharing: dict[tuple[str, str], list[Buffer]] = {}
-        for buffer in self._layout.buffers:
+        for buffer in self._memory.buffers:
             sharing.setdefault((buffer.role, buffer.name), []).append(buffer)
         buffers = [
             [

@@ -1,6 +1,4 @@
-"""Making what a replay returns, in the likeness of what the function returned."""
-
-from __future__ import annotations
+"""Building a replay's return value, with the same structure as the recorded function's."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,16 +9,15 @@ import numpy as np
 
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch.recorder import Recorder
-from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.steps import Buffer
 from gpuhal.runtime.text import printable
-from gpuhal.runtime.view import Shape, View
-from gpuhal.transforms.plans import trees
+from gpuhal.runtime.view import View
+from gpuhal.transforms import trees
 
 _Maker = Callable[[Sequence[Array], Sequence[View]], Any]
-"""Makes a leaf, of the arguments and of a view at the start of each argument and result."""
+"""Makes one leaf of the return value, from the arguments of `Results.build`."""
 
-_UNCHANGING = (type(None), Number, str, bytes, np.generic, np.dtype)
+_IMMUTABLE = (type(None), Number, str, bytes, np.generic, np.dtype)
 
 
 class Results:
@@ -52,11 +49,10 @@ class Results:
                 if buffer.role == "captured":
                     self._makers.append(partial(_same, leaf))
                 else:
-                    layout = offset, view.shape, view.strides, view.dtype, view.writable
-                    self._makers.append(partial(_view, places[buffer], *layout))
+                    self._makers.append(_view_maker(places[buffer], offset, view))
             elif isinstance(leaf, np.ndarray):
                 self._makers.append(partial(_copy, leaf.copy()))
-            elif isinstance(leaf, _UNCHANGING):
+            elif isinstance(leaf, _IMMUTABLE):
                 self._makers.append(partial(_same, leaf))
             else:
                 raise TypeError(
@@ -83,15 +79,12 @@ def _copy(value: np.ndarray[Any, Any], *_: object) -> object:
     return value.copy()
 
 
-def _view(
-    place: int,
-    offset: int,
-    shape: Shape,
-    strides: Shape,
-    dtype: DType,
-    writable: bool,
-    arrays: Sequence[Array],
-    views: Sequence[View],
-) -> Array:
-    view = views[place].arranged(shape, strides, offset, dtype)
-    return wrap(view if writable else view.read_only())
+def _view_maker(place: int, offset: int, like: View) -> _Maker:
+    # The maker must not hold `like`, which would keep an argument of the recording alive.
+    shape, strides, dtype, writable = like.shape, like.strides, like.dtype, like.writable
+
+    def make(arrays: Sequence[Array], views: Sequence[View]) -> Array:
+        view = views[place].arranged(shape, strides, offset, dtype)
+        return wrap(view if writable else view.read_only())
+
+    return make

@@ -1,4 +1,4 @@
-"""Ordering our work around other libraries'."""
+"""Sharing contexts and streams with other libraries, and ordering our work around theirs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,9 +6,30 @@ from typing import Any
 
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
-from gpuhal.runtime import selection, sharing
-from gpuhal.runtime.device import context_of
+from gpuhal.runtime import platforms, selection, sharing
+from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.stream import Stream
+
+
+def adopt(context: Any, /) -> Device:
+    """Return a device that works in a `pyopencl.Context`, and so can share its buffers.
+
+    For a context of several devices, pass a `CommandQueue` on the one wanted. Each context and
+    device gives the same object every time, and lives as long as the process. Its spec is
+    `"opencl:adopted-N"`, and `gh.devices` does not list it.
+
+    >>> with gh.device("cpu") as cpu:
+    ...     gh.interop.adopt(gh.interop.native_stream().context) is cpu
+    True
+    """
+    opencl: Any = platforms.load("opencl")
+    pair = opencl.context_and_device(context)
+
+    def works_there(device: Device) -> bool:
+        shares: Any = device._context and sharing.sharing_of(device._context)
+        return bool(shares) and (shares.context, shares.device) == pair
+
+    return platforms.adopted("opencl", works_there, lambda: opencl.adopt(*pair))
 
 
 def native_stream(stream: Stream | None = None, /) -> Any:
@@ -49,10 +70,7 @@ def outside(*arrays: Array, stream: Any = None) -> Iterator[None]:
     if (context := operands.common_context("outside", *arrays)) is None:
         raise TypeError("outside: name the arrays that the other library will use")
     shares, views = sharing.required(context, "outside"), [array._view for array in arrays]
-    try:
-        theirs = shares.outside_stream(stream, context.queue().native)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"outside: stream: {error}") from None
+    theirs = sharing.outside_stream(context, shares, stream, "outside")
     if sharing.is_on_host(context):
         sharing.hand_to_host(context, views)
     else:

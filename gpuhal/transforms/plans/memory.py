@@ -1,9 +1,8 @@
-"""Giving a finished recording its memory."""
+"""The memory that a plan keeps: its constants, and one arena that its temporaries share."""
 
-from __future__ import annotations
-
+from bisect import insort
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,11 +14,12 @@ from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT8
 from gpuhal.runtime.steps import Buffer, Slice, Step
 from gpuhal.runtime.view import View, allocate
-from gpuhal.transforms.plans import arena
+
+_ALIGNMENT = 256  # the same as the pool's blocks, so that kernels chosen for those run as fast
 
 
-class Layout:
-    """A plan's steps, and the memory that is the same for every replay. It keeps that alive."""
+class PlanMemory:
+    """Allocates and owns the memory that every replay uses, and holds the steps that use it."""
 
     def __init__(self, recorder: Recorder, context: Context) -> None:
         steps, constants = list(recorder.steps), recorder.constants
@@ -30,7 +30,7 @@ class Layout:
             clearing = Slice(recorder.slots, 0, nbytes, True), recorder.constant(bytes(nbytes))
             steps.insert(0, Step("clear checks", "copy", clearing, plan=recorder.name))
         self.steps = tuple(_without_staging(steps, constants, lasting))
-        self.scratch_bytes = arena.assign(self.steps, lasting)
+        self.scratch_bytes = _pack_arena(self.steps, lasting)
         used = [*lasting, *(each.buffer for step in self.steps for each in step.slices)]
         self.buffers = list(dict.fromkeys(used))
         self.captured: dict[Block, tuple[Buffer, list[View]]] = {}
@@ -50,7 +50,7 @@ class Layout:
         packed = bytearray()
         for number, buffer in enumerate(b for b in self.buffers if b.role == "constant"):
             buffer.name, buffer.start = f"constant{number}", len(packed)
-            packed += constants[buffer].ljust(arena.aligned(buffer.nbytes), b"\0")
+            packed += constants[buffer].ljust(_aligned(buffer.nbytes), b"\0")
         if packed:
             uploaded = transfer.from_host(context, np.frombuffer(packed, UINT8), UINT8)
             self._place("constant", uploaded)
@@ -75,3 +75,38 @@ def _without_staging(
                 continue
         slices = (replace(s, buffer=originals.get(s.buffer, s.buffer)) for s in step.slices)
         yield replace(step, slices=tuple(slices))
+
+
+def _aligned(nbytes: int) -> int:
+    """Return the room that a buffer takes beside others."""
+    return max(nbytes + -nbytes % _ALIGNMENT, _ALIGNMENT)
+
+
+def _pack_arena(steps: Sequence[Step], lasting: Collection[Buffer]) -> int:
+    """Set the start and name of each scratch buffer, and return the arena's size.
+
+    A buffer is live from the first step that uses it to the last, or throughout if it is
+    `lasting`. Each goes in the smallest gap that fits among the buffers live at its first use.
+    """
+    lives = dict.fromkeys(lasting, (0, len(steps)))
+    for time, step in enumerate(steps):
+        for each in step.slices:
+            if each.buffer.role == "scratch":
+                first, last = lives.get(each.buffer, (time, time))
+                lives[each.buffer] = first, max(last, time)
+
+    live: list[tuple[int, int, int]] = []  # start, stop and last use, by start
+    numbers: dict[int, int] = {}
+    size = 0
+    for buffer, (first, last) in lives.items():
+        live = [entry for entry in live if entry[2] >= first]
+        needed, reached, gaps = _aligned(buffer.nbytes), 0, []
+        for start, stop, _ in live:
+            if start - reached >= needed:
+                gaps.append((start - reached, reached))
+            reached = stop
+        buffer.start = min(gaps)[1] if gaps else reached
+        buffer.name = f"scratch{numbers.setdefault(buffer.start, len(numbers))}"
+        insort(live, (buffer.start, buffer.start + needed, last))
+        size = max(size, buffer.start + needed)
+    return size

@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclass(frozen=True, slots=True)
 class Node:
-    """A container without its leaves. None stands for a leaf."""
+    """The structure of a container. Each child that is a leaf is None."""
 
     kind: type
     children: dict[Any, Node | None]
@@ -27,7 +27,7 @@ def split(value: object, name: str, leaves: list[tuple[str, Any]]) -> Node | Non
 
 
 def join(node: Node | None, leaves: Iterator[Any]) -> Any:
-    """Undo `split`."""
+    """Return a value with the structure that `split` found, and these leaves."""
     if node is None:
         return next(leaves)
     items = [
@@ -35,7 +35,12 @@ def join(node: Node | None, leaves: Iterator[Any]) -> Any:
     ]
     if node.kind is dict:
         return dict(zip(node.children, items, strict=True))
-    return getattr(node.kind, "_make", node.kind)(items)
+    return sequence_like(node.kind, items)
+
+
+def sequence_like(kind: type, items: list[Any]) -> Any:
+    """Return the items as a list, a tuple or a named tuple, whichever `kind` is."""
+    return items if issubclass(kind, list) else getattr(kind, "_make", tuple)(items)
 
 
 def collect(node: Node, value: Any, name: Callable[[], str], leaves: list[Any]) -> None:
