@@ -266,16 +266,16 @@ def test_a_fused_function_can_be_sent_to_a_worker():
 
 def test_what_it_remembers_is_bounded(monkeypatch):
     monkeypatch.setattr("gpuhal.transforms.fusion.fused._MOST_NODES", 20)
-    steps = []
+    nodes = []
 
     @gh.fuse
     def negate(x):
-        steps.append(x._step)
+        nodes.append(x._node)
         return -x
 
     for size in *[0] * 2, *range(2, 40), 0:
         negate(gh.zeros(size, "float32"))
-    assert steps[0] is steps[1] is not steps[-1]
+    assert nodes[0] is nodes[1] is not nodes[-1]
 
 
 def test_it_keeps_no_array_alive():
