@@ -108,6 +108,7 @@ def _search(
         context, R=out.dtype, MEMBERSHIP=out.dtype is BOOL, SEARCHES=searches, **key_types(dtype)
     )
     scalars = out.size, ordered.size, right, invert, last, order.table(dtype)
+    kernel.count_launch(wanted.nbytes * ordered.size.bit_length())  # the keys that it probes
     views = made, ordered if ordered.size else wanted, wanted
     kernel.over(-(-out.size // searches), _CPU_GRAIN, views, *scalars)
     if not direct:

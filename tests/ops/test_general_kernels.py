@@ -27,7 +27,7 @@ def indices(bound, count, dtype="int64"):
     ("dtype", "shape"),
     [
         *(("float32", shape) for shape in [(3, 1), (40, 31), (3, 300), (33_001,)]),
-        *((dtype, (5, 27)) for dtype in ["int8", "float16", "uint32", "int64", "float64"]),
+        *((dtype, (5, 37)) for dtype in ["int8", "float16", "uint32", "int64", "float64"]),
     ],
     ids=str,
 )

@@ -109,6 +109,7 @@ HAL_KERNEL void sort_tiles(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *orig
 
 // The general sort for CPUs: a radix sort of one row after another, which stay in the core's cache.
 // Each thread has a spare row. Unless `keeps`, it has one in `sorted` too.
+#define FEW 32
 HAL_KERNEL void sort_serially(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_GLOBAL T *spare_keys,
                               HAL_GLOBAL I *spare_origins, HAL_GLOBAL const T *keys, i64 rows,
                               i64 length, i32 keeps, i32 carries, i32 wide, u64 ordering[3]) {
@@ -116,6 +117,18 @@ HAL_KERNEL void sort_serially(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_G
     const i64 spare = hal_global_id(0) * length;
     HAL_FOR(row, rows) {
         const i64 at = row * length;
+        if (length <= FEW) { // comparing all pairs is less work than clearing a histogram
+            Word own[FEW];
+            for (i32 i = 0; i < length; ++i) own[i] = ordinal(keys[at + i], order);
+            for (i32 i = 0; i < length; ++i) {
+                i64 slot = at;
+                HAL_PLAIN_LOOP
+                for (i32 j = 0; j < length; ++j) slot += j < i ? own[j] <= own[i] : own[j] < own[i];
+                if (keeps) sorted[slot] = keys[at + i];
+                if (carries) put_origin(origins, wide, slot, (I)i);
+            }
+            continue;
+        }
         Word least = ~(Word)0, most = 0;
         find_range(&least, &most, keys + at, length, order);
         for (i32 pass = 0, left = passes_for(least, most); left--; ++pass) {
