@@ -14,8 +14,8 @@ from gpuhal.dispatch.op import op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
-from gpuhal.engines.matmul.tiles import multiply
-from gpuhal.engines.reduce.reduce import dot
+from gpuhal.engines.matmul.engine import multiply
+from gpuhal.engines.reduce.engine import dot
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import HostArray
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape

@@ -1,6 +1,5 @@
 """What the engines share: a kernel's arguments by name, and launches of any size."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +7,6 @@ import numpy as np
 
 from gpuhal.hal import Capabilities, Dim3
 from gpuhal.kernels.variant import Variant
-from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import View
 
 CPU_GRAIN = 65536
@@ -26,17 +23,6 @@ def ceil_div(count: int, size: int) -> int:
 def log_above(count: int) -> int:
     """Return the exponent of the least power of two that reaches `count`."""
     return (count - 1).bit_length()
-
-
-def value_types(
-    stored: DType, cast: DType, result: DType, *, scaled: bool = False
-) -> dict[str, DType]:
-    """Return the types that values.h expects. A `scaled` real float is a pair."""
-    wide = dtypes.wide(cast)
-    if scaled and wide.kind == "f":
-        wide = dtypes.COMPLEX64 if wide is dtypes.FLOAT32 else dtypes.COMPLEX128
-    element = dtypes.wide(cast) if cast is stored else cast
-    return {"T": stored, "E": element, "W": wide, "F": dtypes.real_of(wide), "R": result}
 
 
 def by_name(variant: Variant, /, **values: Any) -> tuple[Any, ...]:
@@ -64,20 +50,27 @@ class Launches:
 
     variant: Variant
     block: Dim3
-    grids: tuple[tuple[int, Dim3], ...]
-    """Each launch's first group, and its grid."""
+    each: tuple[tuple[Dim3, tuple[Any, ...]], ...]
+    """Each launch's grid and scalars."""
 
     @classmethod
     def of(
-        cls, variant: Variant, capabilities: Capabilities, groups: int, threads: int = 0
+        cls, variant: Variant, device: Capabilities, groups: int, threads: int = 0, /, **values: Any
     ) -> "Launches":
-        """Plan for groups of exactly so many threads, or else of `HAL_GROUP_SIZE`."""
-        block = variant.exact_block(threads)
-        most = min(capabilities.max_grid[0], capabilities.max_threads // block[0], 2**22)
-        grids = ((first, (min(most, groups - first), 1, 1)) for first in range(0, groups, most))
-        return cls(variant, block, tuple(grids))
+        """Plan for groups of exactly so many threads, or else of `HAL_GROUP_SIZE`.
 
-    def __call__(self, views: Sequence[View], scalars: Sequence[Any]) -> None:
-        """Launch. The kernel's first scalar is the number of the launch's first group."""
-        for first, grid in self.grids:
-            self.variant.launch(grid, self.block, views, (first, *scalars))
+        `values` are as for `by_name`. The kernel also has a parameter `first_group`, which is
+        given the number of each launch's first group.
+        """
+        block = variant.exact_block(threads)
+        most = min(device.max_grid[0], device.max_threads // block[0], 2**22)
+        each = (
+            ((min(most, groups - first), 1, 1), by_name(variant, first_group=first, **values))
+            for first in range(0, groups, most)
+        )
+        return cls(variant, block, tuple(each))
+
+    def __call__(self, *views: View) -> None:
+        """Launch, with a view for each of the kernel's pointers."""
+        for grid, scalars in self.each:
+            self.variant.launch(grid, self.block, views, scalars)

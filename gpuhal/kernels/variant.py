@@ -205,11 +205,18 @@ class OpKernel:
 
     `variant(context, **defines)` compiles it, once for each set of defines, and
     `if_ready(context, **defines)` is as the function of that name. `passes` is as for `Variant`.
+    `fill` turns the file's text into the source, if the file is a template.
     """
 
     def __init__(
-        self, module_file: str, file: str, name: str, passes: Mapping[str, int] = {}
+        self,
+        module_file: str,
+        file: str,
+        name: str,
+        passes: Mapping[str, int] = {},
+        fill: Callable[[str], str] = str,
     ) -> None:
+        self._fill = fill
         self._path = Path(module_file).with_name(file)
         self._name = name
         self._passes = passes
@@ -218,7 +225,7 @@ class OpKernel:
 
     @cached_property
     def _signature(self) -> signature.Signature:
-        return signature.parse(source.read(self._path), self._name)
+        return signature.parse(self._fill(source.read(self._path)), self._name)
 
     def _program(self, defines: Mapping[str, object]) -> Program:
         texts = {name: define_text(value) for name, value in defines.items()}

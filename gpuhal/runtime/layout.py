@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuhal.runtime.dtypes import DType, real_of
-from gpuhal.runtime.view import Shape, View
+from gpuhal.runtime.view import Form, Shape, View
 
 
 def integer(value: Any, what: str) -> int:
@@ -132,7 +132,7 @@ def require_broadcast(given: Shape, shape: Shape, what: str) -> None:
         raise ValueError(f"{what} has shape {given}, which does not broadcast to {shape}")
 
 
-def broadcast_strides(view: View, shape: Shape) -> Shape:
+def broadcast_strides(view: View | Form, shape: Shape) -> Shape:
     """Return the strides with which a view fills a shape that it broadcasts to."""
     if view.shape == shape:
         return view.strides

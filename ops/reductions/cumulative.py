@@ -12,7 +12,7 @@ from gpuhal.dispatch.op import op, unscheduled_op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.registry import FUNCTIONS, Implementation, register
 from gpuhal.engines import elementwise
-from gpuhal.engines.scan.scan import scan, scan_after_initial
+from gpuhal.engines.scan.engine import scan, scan_after_initial
 from gpuhal.ops.reductions.statistics import cast_for_host, summed_as
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, HostArray

@@ -18,7 +18,7 @@ from gpuhal.dispatch.op import op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
-from gpuhal.engines.reduce.reduce import Fold, reduce
+from gpuhal.engines.reduce.engine import Fold, reduce
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, FLOAT64, INT64, UINT64, DType, HostArray, real_of
 from gpuhal.runtime.view import Shape, View
@@ -81,7 +81,9 @@ def _squared_distances(rows: HostArray, axis: int) -> Any:
     return (abs(shifted - shifted.mean(axis, keepdims=True)) ** 2).sum(axis)
 
 
-_VARIANCE = partial(_Reduction, Fold("SPREAD"), _squared_distances, np.nan, _inexact, real_of, True)
+_VARIANCE = partial(
+    _Reduction, Fold("VARIANCE"), _squared_distances, np.nan, _inexact, real_of, True
+)
 _TABLE = {
     "sum": _Reduction(Fold("SUM"), np.sum, 0, summed_as),
     "prod": _Reduction(Fold("PRODUCT"), np.prod, 1, summed_as),

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuhal as gh
-from gpuhal.engines.reduce import reduce
+from gpuhal.engines.reduce import planning
 from tests.support import (
     DTYPES,
     Guarded,
@@ -90,7 +90,7 @@ def test_many_small_matrices():
 
 
 def test_many_short_dot_products(monkeypatch):
-    monkeypatch.setattr(reduce, "_LEAST_SHORT_ROWS", 1000)
+    monkeypatch.setattr(planning, "_LEAST_SHORT_ROWS", 1000)
     a, b = (sample((1101, 3), "float32", seed) for seed in range(2))
     check("vecdot", gh.vecdot(a, b), a, b)
     check("matmul", gh.matmul(a, b[0]), a, b[0])

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gpuhal as gh
-from gpuhal.engines.reduce import reduce
+from gpuhal.engines.reduce import planning
 from tests.support import DTYPES, Guarded, assert_equal, assert_same_bits, layouts, sample, shapes
 
 NAMES = [
@@ -131,7 +131,7 @@ def test_every_way_to_split_the_work(name, dtype, shape, axis):
     ],
 )
 def test_many_short_rows(name, dtype, length, monkeypatch):
-    monkeypatch.setattr(reduce, "_LEAST_SHORT_ROWS", 1000)
+    monkeypatch.setattr(planning, "_LEAST_SHORT_ROWS", 1000)
     flat = values_for(name)(1101 * length + 1, dtype)
     for key in np.s_[:-1], np.s_[1:]:
         x, on_device = (each[key].reshape(-1, length) for each in (flat, gh.asarray(flat)))

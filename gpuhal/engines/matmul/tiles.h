@@ -1,39 +1,15 @@
-// Matrix products, a tile of the result at a time. Elements are of type T, are multiplied and added
-// in W, and leave as R.
+// Matrix products, a tile of the result at a time. Elements have the type T, are multiplied and
+// added in W, and are stored as Y. A change to the order of additions belongs in in_order.h too.
 //
 // Both operands are seen as lines along the contracted axis: `a` has a line for each row of the
-// result, and `b` one for each column. Their `steps` are the strides between lines and along them.
-// `batch` walks the matrices, with offsets in y, a and b. The depth may be split into parts, each
-// with a whole result of its own, `part_step` apart.
-#define enter(x) hal_cast(T, W, x)
-#define zero(Type) hal_cast(i64, Type, 0)
+// result, and `b` one for each column.
+#include "multiply_add.h"
 
-HAL_FUNCTION W multiply_add(W a, W b, W sum) {
-#if HAL_KIND(W) == HAL_COMPLEX
-    sum.re = hal_fma(F, -a.im, b.im, hal_fma(F, a.re, b.re, sum.re));
-    sum.im = hal_fma(F, a.im, b.re, hal_fma(F, a.re, b.im, sum.im));
-    return sum;
-#elif HAL_KIND(W) == HAL_FLOAT
-    return hal_fma(W, a, b, sum);
-#else
-    return sum + a * b; // unsigned, so it wraps; a part is too short to wrap a count of bools
-#endif
-}
+// Some `lines` of an operand, with the strides between them and along them.
+typedef struct { HAL_GLOBAL const T *start; i64 between, along; i32 lines; } Lines;
 
 HAL_FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
-
-// Declare where a task's operands and result start, and how much of each is left from there.
-#define FIND_TILE(task)                                                                        \
-    const i64 across = (columns - 1) / tile_columns + 1, down = (rows - 1) / tile_rows + 1;    \
-    const i64 column = (task) % across * tile_columns, row = (task) / across % down * tile_rows; \
-    const i64 part = (task) / (across * down) % parts, first = part * part_depth;              \
-    HAL_LOCATE(i64, at, 3, (task) / (across * down * parts), rank, batch)                      \
-    HAL_GLOBAL R *to = y + at[0] + part * part_step + row * columns + column;                  \
-    HAL_GLOBAL const T *from_a = a + at[1] + row * a_steps[0] + first * a_steps[1];            \
-    HAL_GLOBAL const T *from_b = b + at[2] + column * b_steps[0] + first * b_steps[1];         \
-    const i32 height = (i32)least(tile_rows, rows - row);                                      \
-    const i32 width = (i32)least(tile_columns, columns - column);                              \
-    const i32 length = (i32)least(part_depth, depth - first);
+HAL_FUNCTION W zero(void) { return hal_cast(i32, W, 0); }
 
 #if HAL_CPU
 #if HAL_HOST_CLANG // as HAL_PLAIN_LOOP, but for a loop that is worth vectorising
@@ -41,11 +17,36 @@ HAL_FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
 #else
 #define BY_VECTORS
 #endif
+#define PANEL_SIZE ((DEPTH + 1) * BLOCK_COLUMNS) // padded for the cache
 
-// Add to a block of sums, which fills the vector registers, the products of a strip and a panel.
+// Return a line from `first` on. Lines past the edge repeat the last, and their sums are not stored.
+HAL_FUNCTION HAL_GLOBAL const T *line_of(Lines x, i32 line, i32 first) {
+    return x.start + least(line, x.lines - 1) * x.between + first * x.along;
+}
+
+// Copy `count` values of each line into panels, which have BLOCK_COLUMNS lines side by side.
+HAL_FUNCTION void pack_panels(W panels[PANELS][PANEL_SIZE], i32 used, Lines b, i32 first, i32 count) {
+    const i32 whole = b.between == 1 ? b.lines / BLOCK_COLUMNS : 0;
+    for (i32 k = 0; k < count; ++k) {
+        HAL_GLOBAL const T *row = b.start + (first + k) * b.along;
+        HAL_PLAIN_LOOP for (i32 p = 0; p < whole; ++p) {
+            hal_prefetch(row + 4 * b.along + p * BLOCK_COLUMNS);
+            HAL_EACH(j, BLOCK_COLUMNS)
+                panels[p][k * BLOCK_COLUMNS + j] = hal_cast(T, W, row[p * BLOCK_COLUMNS + j]);
+        }
+    }
+    for (i32 j = whole * BLOCK_COLUMNS; j < used * BLOCK_COLUMNS; ++j) {
+        HAL_GLOBAL const T *line = line_of(b, j, first);
+        W *into = panels[j / BLOCK_COLUMNS] + j % BLOCK_COLUMNS;
+        HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k)
+            into[k * BLOCK_COLUMNS] = hal_cast(T, W, line[k * b.along]);
+    }
+}
+
+// Add the products of a strip and a panel to a block of sums, which is one register tile.
 HAL_FUNCTION void add_block(W *sums, const W *strip, const W *panel, i32 count) {
     W block[BLOCK_ROWS][BLOCK_COLUMNS];
-    HAL_EACH(i, BLOCK_ROWS) HAL_EACH(j, BLOCK_COLUMNS) block[i][j] = zero(W);
+    HAL_EACH(i, BLOCK_ROWS) HAL_EACH(j, BLOCK_COLUMNS) block[i][j] = zero();
     HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k) {
         HAL_EACH(i, BLOCK_ROWS) HAL_EACH(j, BLOCK_COLUMNS)
             block[i][j] =
@@ -56,136 +57,152 @@ HAL_FUNCTION void add_block(W *sums, const W *strip, const W *panel, i32 count) 
 }
 
 // DEPTH at a time, b is copied into panels that stay in the second cache, and a into a strip that
-// stays in the first. Lines past the edge repeat the last, and their sums are never stored.
-HAL_KERNEL void multiply(HAL_GLOBAL R *y, HAL_GLOBAL const T *a, HAL_GLOBAL const T *b,
-                         i64 first_group, i64 tasks, i64 rows, i64 columns, i64 depth, i64 parts,
-                         i64 part_depth, i64 part_step, i32 tile_rows, i32 tile_columns, i32 rank,
-                         i64 a_steps[2], i64 b_steps[2], i64 batch[TABLE]) {
-    W HAL_ALIGNED(64) panels[PANELS][(DEPTH + 1) * BLOCK_COLUMNS]; // padded for the cache
+// stays in the first.
+HAL_FUNCTION void multiply_tile(HAL_GLOBAL Y *y, i64 y_step, Lines a, Lines b, i32 length) {
+    W HAL_ALIGNED(64) panels[PANELS][PANEL_SIZE];
     W HAL_ALIGNED(64) sums[STRIPS][PANELS][BLOCK_ROWS * BLOCK_COLUMNS];
     W HAL_ALIGNED(64) strip[BLOCK_ROWS * DEPTH];
-    HAL_FOR(task, tasks) {
-        FIND_TILE(task)
-        const i32 strips = (height - 1) / BLOCK_ROWS + 1, used = (width - 1) / BLOCK_COLUMNS + 1;
-        for (i32 s = 0; s < strips; ++s)
-            HAL_PLAIN_LOOP for (i32 p = 0; p < used; ++p)
-                BY_VECTORS for (i32 k = 0; k < BLOCK_ROWS * BLOCK_COLUMNS; ++k)
-                    sums[s][p][k] = zero(W);
+    const i32 strips = (a.lines - 1) / BLOCK_ROWS + 1, used = (b.lines - 1) / BLOCK_COLUMNS + 1;
+    for (i32 s = 0; s < strips; ++s)
+        HAL_PLAIN_LOOP for (i32 p = 0; p < used; ++p)
+            BY_VECTORS for (i32 k = 0; k < BLOCK_ROWS * BLOCK_COLUMNS; ++k) sums[s][p][k] = zero();
 
-        for (i32 done = 0; done < length; done += DEPTH) {
-            const i32 count = (i32)least(DEPTH, length - done);
-            const i32 whole = b_steps[0] == 1 ? width / BLOCK_COLUMNS : 0;
-            for (i32 k = 0; k < count; ++k) {
-                HAL_GLOBAL const T *line = from_b + (done + k) * b_steps[1];
-                HAL_PLAIN_LOOP for (i32 p = 0; p < whole; ++p) {
-                    hal_prefetch(line + 4 * b_steps[1] + p * BLOCK_COLUMNS);
-                    HAL_EACH(j, BLOCK_COLUMNS)
-                        panels[p][k * BLOCK_COLUMNS + j] = enter(line[p * BLOCK_COLUMNS + j]);
-                }
+    for (i32 done = 0; done < length; done += DEPTH) {
+        const i32 count = (i32)least(DEPTH, length - done);
+        pack_panels(panels, used, b, done, count);
+        for (i32 s = 0; s < strips; ++s) {
+            HAL_PLAIN_LOOP for (i32 i = 0; i < BLOCK_ROWS; ++i) {
+                HAL_GLOBAL const T *line = line_of(a, s * BLOCK_ROWS + i, done);
+                BY_VECTORS for (i32 k = 0; k < count; ++k)
+                    strip[i * DEPTH + k] = hal_cast(T, W, line[k * a.along]);
             }
-            for (i32 j = whole * BLOCK_COLUMNS; j < used * BLOCK_COLUMNS; ++j) {
-                HAL_GLOBAL const T *line =
-                    from_b + least(j, width - 1) * b_steps[0] + done * b_steps[1];
-                W *into = panels[j / BLOCK_COLUMNS] + j % BLOCK_COLUMNS;
-                HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k)
-                    into[k * BLOCK_COLUMNS] = enter(line[k * b_steps[1]]);
-            }
-            for (i32 s = 0; s < strips; ++s) {
-                HAL_PLAIN_LOOP for (i32 i = 0; i < BLOCK_ROWS; ++i) {
-                    const i64 own = least(s * BLOCK_ROWS + i, height - 1);
-                    HAL_GLOBAL const T *line = from_a + own * a_steps[0] + done * a_steps[1];
-                    BY_VECTORS for (i32 k = 0; k < count; ++k)
-                        strip[i * DEPTH + k] = enter(line[k * a_steps[1]]);
-                }
-                for (i32 p = 0; p < used; ++p) add_block(sums[s][p], strip, panels[p], count);
-            }
+            for (i32 p = 0; p < used; ++p) add_block(sums[s][p], strip, panels[p], count);
         }
+    }
 
-        for (i32 i = 0; i < height; ++i) {
-            HAL_PLAIN_LOOP for (i32 p = 0; p < used; ++p) {
-                const W *own = sums[i / BLOCK_ROWS][p] + i % BLOCK_ROWS * BLOCK_COLUMNS;
-                HAL_GLOBAL R *into = to + i * columns + p * BLOCK_COLUMNS;
-                const i32 count = width - p * BLOCK_COLUMNS;
-                if (count >= BLOCK_COLUMNS) {
-                    HAL_EACH(j, BLOCK_COLUMNS) into[j] = hal_cast(W, R, own[j]);
-                } else {
-                    HAL_PLAIN_LOOP for (i32 j = 0; j < count; ++j) into[j] = hal_cast(W, R, own[j]);
-                }
+    for (i32 i = 0; i < a.lines; ++i) {
+        HAL_PLAIN_LOOP for (i32 p = 0; p < used; ++p) {
+            const W *own = sums[i / BLOCK_ROWS][p] + i % BLOCK_ROWS * BLOCK_COLUMNS;
+            HAL_GLOBAL Y *into = y + i * y_step + p * BLOCK_COLUMNS;
+            const i32 count = b.lines - p * BLOCK_COLUMNS;
+            if (count >= BLOCK_COLUMNS) {
+                HAL_EACH(j, BLOCK_COLUMNS) into[j] = hal_cast(W, Y, own[j]);
+            } else {
+                HAL_PLAIN_LOOP for (i32 j = 0; j < count; ++j) into[j] = hal_cast(W, Y, own[j]);
             }
         }
     }
 }
 
 #else
-// A group is SIDE by SIDE threads, each with REACH by REACH sums. A thread's lines come in bundles
-// of neighbours, which it reads from local memory at once.
-#define LINES (SIDE * REACH)
-#define MOVES (REACH * DEPTH / SIDE)
-#define LINE_OF(thread, i) (((i) / BUNDLE * SIDE + (thread)) * BUNDLE + (i) % BUNDLE)
+// A group is SIDE by SIDE threads, each with a register tile of OWN by OWN sums. A thread's lines
+// come in bundles of neighbours, which it reads from local memory at once.
+#define LINES (SIDE * OWN)
+#define MOVES (OWN * DEPTH / SIDE)
 typedef struct HAL_ALIGNED(BUNDLE_BYTES) { HAL_MEMBER W at[BUNDLE]; } Bundle;
+// DEPTH values of each line. A spare bundle in each row spreads a column over the banks.
+typedef struct { Bundle rows[DEPTH][LINES / BUNDLE + 1]; } Slab;
+
+// The first element that a thread copies into a slab, and the steps to its next ones.
+typedef struct { i32 line, k, line_step, k_step; i64 offset, step; } Moves;
 
 HAL_FUNCTION i64 magnitude(i64 n) { return n < 0 ? -n : n; }
+HAL_FUNCTION i32 own_line(i32 thread, i32 i) {
+    return (i / BUNDLE * SIDE + thread) * BUNDLE + i % BUNDLE;
+}
 
 // Neighbouring threads fetch neighbouring elements, whichever way an operand lies.
-#define PLAN_MOVES(x)                                                                       \
-    const i32 x##_along = magnitude(x##_steps[1]) < magnitude(x##_steps[0]);                \
-    const i32 x##_line = x##_along ? id / DEPTH : id % LINES;                               \
-    const i32 x##_k = x##_along ? id % DEPTH : id / LINES;                                  \
-    const i32 x##_lines_on = x##_along ? SIDE * SIDE / DEPTH : 0;                           \
-    const i32 x##_k_on = x##_along ? 0 : SIDE * SIDE / LINES;                               \
-    const i64 x##_jump = x##_lines_on * x##_steps[0] + x##_k_on * x##_steps[1];             \
-    i64 x##_at = x##_line * x##_steps[0] + x##_k * x##_steps[1];                            \
-    T x##_next[MOVES];
-#define FETCH(x, lines)                                                                     \
-    HAL_EACH(m, MOVES) {                                                                        \
-        x##_next[m] = zero(T);                                                              \
-        if (x##_line + m * x##_lines_on < (lines) && x##_k + m * x##_k_on < left)           \
-            x##_next[m] = from_##x[x##_at + m * x##_jump];                                  \
-    }                                                                                       \
-    x##_at += DEPTH * x##_steps[1];
-#define SHARE(x)                                                                            \
-    HAL_EACH(m, MOVES) {                                                                        \
-        const u32 line = x##_line + m * x##_lines_on;                                       \
-        x##_shared[x##_k + m * x##_k_on][line / BUNDLE].at[line % BUNDLE] = enter(x##_next[m]); \
+HAL_FUNCTION Moves moves_for(Lines x) {
+    const i32 id = hal_local_id(0), along = magnitude(x.along) < magnitude(x.between);
+    Moves m;
+    m.line = along ? id / DEPTH : id % LINES, m.line_step = along ? SIDE * SIDE / DEPTH : 0;
+    m.k = along ? id % DEPTH : id / LINES, m.k_step = along ? 0 : SIDE * SIDE / LINES;
+    m.offset = m.line * x.between + m.k * x.along;
+    m.step = m.line_step * x.between + m.k_step * x.along;
+    return m;
+}
+
+// Load this thread's share of the next slab, where `left` values remain in each line.
+HAL_FUNCTION void fetch(T *values, Moves *m, Lines x, i32 left) {
+    HAL_EACH(i, MOVES) {
+        values[i] = hal_cast(i32, T, 0);
+        if (m->line + i * m->line_step < x.lines && m->k + i * m->k_step < left)
+            values[i] = x.start[m->offset + i * m->step];
     }
+    m->offset += DEPTH * x.along;
+}
 
-HAL_KERNEL void multiply(HAL_GLOBAL R *y, HAL_GLOBAL const T *a, HAL_GLOBAL const T *b,
-                         i64 first_group, i64 tasks, i64 rows, i64 columns, i64 depth, i64 parts,
-                         i64 part_depth, i64 part_step, i32 tile_rows, i32 tile_columns, i32 rank,
-                         i64 a_steps[2], i64 b_steps[2], i64 batch[TABLE]) {
-    // A spare bundle in each row spreads a column over the banks.
-    HAL_LOCAL Bundle a_shared[DEPTH][LINES / BUNDLE + 1], b_shared[DEPTH][LINES / BUNDLE + 1];
-    const i32 id = hal_local_id(0), own_row = id / SIDE % SIDE, own_column = id % SIDE;
-    FIND_TILE(first_group + hal_group_id(0))
-    PLAN_MOVES(a)
-    PLAN_MOVES(b)
-    W sums[REACH][REACH];
-    HAL_EACH(i, REACH) HAL_EACH(j, REACH) sums[i][j] = zero(W);
+HAL_FUNCTION void share(HAL_LOCAL_POINTER Slab *slab, const T *values, Moves m) {
+    HAL_EACH(i, MOVES) {
+        const u32 line = m.line + i * m.line_step;
+        slab->rows[m.k + i * m.k_step][line / BUNDLE].at[line % BUNDLE] = hal_cast(T, W, values[i]);
+    }
+}
 
-    i32 left = length;
-    FETCH(a, height)
-    FETCH(b, width)
+HAL_FUNCTION void multiply_tile(HAL_GLOBAL Y *y, i64 y_step, Lines a, Lines b, i32 left,
+                                HAL_LOCAL_POINTER Slab *a_slab, HAL_LOCAL_POINTER Slab *b_slab) {
+    const i32 id = hal_local_id(0), row = id / SIDE % SIDE, column = id % SIDE;
+    Moves a_moves = moves_for(a), b_moves = moves_for(b);
+    T a_next[MOVES], b_next[MOVES];
+    W sums[OWN][OWN];
+    HAL_EACH(i, OWN) HAL_EACH(j, OWN) sums[i][j] = zero();
+    fetch(a_next, &a_moves, a, left);
+    fetch(b_next, &b_moves, b, left);
     do {
-        SHARE(a)
-        SHARE(b)
+        share(a_slab, a_next, a_moves);
+        share(b_slab, b_next, b_moves);
         hal_barrier();
         left -= DEPTH;
-        FETCH(a, height) // in flight during the arithmetic
-        FETCH(b, width)
+        fetch(a_next, &a_moves, a, left); // these loads are in flight during the arithmetic
+        fetch(b_next, &b_moves, b, left);
         HAL_EACH(k, DEPTH) {
-            W of_a[REACH], of_b[REACH];
-            HAL_EACH(i, REACH) {
-                of_a[i] = a_shared[k][i / BUNDLE * SIDE + own_row].at[i % BUNDLE];
-                of_b[i] = b_shared[k][i / BUNDLE * SIDE + own_column].at[i % BUNDLE];
+            W of_a[OWN], of_b[OWN];
+            HAL_EACH(i, OWN) {
+                of_a[i] = a_slab->rows[k][i / BUNDLE * SIDE + row].at[i % BUNDLE];
+                of_b[i] = b_slab->rows[k][i / BUNDLE * SIDE + column].at[i % BUNDLE];
             }
-            HAL_EACH(i, REACH) HAL_EACH(j, REACH) sums[i][j] = multiply_add(of_a[i], of_b[j], sums[i][j]);
+            HAL_EACH(i, OWN) HAL_EACH(j, OWN) sums[i][j] = multiply_add(of_a[i], of_b[j], sums[i][j]);
         }
         hal_barrier();
     } while (left > 0);
 
-    HAL_EACH(i, REACH) HAL_EACH(j, REACH) {
-        if (LINE_OF(own_row, i) < height && LINE_OF(own_column, j) < width)
-            to[LINE_OF(own_row, i) * columns + LINE_OF(own_column, j)] = hal_cast(W, R, sums[i][j]);
+    // Adding 0 makes a zero positive, whether or not the padding of the last slab has done so.
+    HAL_EACH(i, OWN) HAL_EACH(j, OWN) {
+        const Y sum = hal_cast(W, Y, hal_add(W, zero(), sums[i][j]));
+        if (own_line(row, i) < a.lines && own_line(column, j) < b.lines)
+            y[own_line(row, i) * y_step + own_line(column, j)] = sum;
     }
 }
 #endif
+
+// `a_steps` and `b_steps` are the strides between lines and along them. `batch` walks the matrices,
+// with offsets in y, a and b. The depth may be split into parts, each with a whole result of its
+// own, `part_step` apart.
+HAL_KERNEL void multiply(HAL_GLOBAL Y *y, HAL_GLOBAL const T *a, HAL_GLOBAL const T *b,
+                         i64 first_group, i64 tasks, i64 rows, i64 columns, i64 depth, i64 parts,
+                         i64 part_depth, i64 part_step, i32 tile_rows, i32 tile_columns, i32 rank,
+                         i64 a_steps[2], i64 b_steps[2], i64 batch[TABLE]) {
+    const i64 across = (columns - 1) / tile_columns + 1, down = (rows - 1) / tile_rows + 1;
+#if HAL_CPU
+    HAL_FOR(task, tasks)
+#else
+    HAL_LOCAL Slab a_slab, b_slab;
+    const i64 task = first_group + hal_group_id(0);
+#endif
+    {
+        const i64 column = task % across * tile_columns, row = task / across % down * tile_rows;
+        const i64 part = task / (across * down) % parts, first = part * part_depth;
+        HAL_LOCATE(i64, at, 3, task / (across * down * parts), rank, batch)
+        HAL_GLOBAL Y *corner = y + at[0] + part * part_step + row * columns + column;
+        const Lines of_a = {a + at[1] + row * a_steps[0] + first * a_steps[1], a_steps[0], a_steps[1],
+                            (i32)least(tile_rows, rows - row)};
+        const Lines of_b = {b + at[2] + column * b_steps[0] + first * b_steps[1], b_steps[0],
+                            b_steps[1], (i32)least(tile_columns, columns - column)};
+        const i32 length = (i32)least(part_depth, depth - first);
+#if HAL_CPU
+        multiply_tile(corner, columns, of_a, of_b, length);
+#else
+        multiply_tile(corner, columns, of_a, of_b, length, &a_slab, &b_slab);
+#endif
+    }
+}

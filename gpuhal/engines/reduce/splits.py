@@ -3,7 +3,8 @@
 One kept axis gives the *columns*, and one reduced axis the *rows*. A *tile* is some neighbouring
 columns. A *team* shares a tile's rows a *span* at a time, of which each member folds one *run*.
 If that gives the device too few tasks, the spans are split into *parts*, which a second launch
-merges. Axes come fastest first, and their last stride is in a dot product's second operand.
+merges. Axes come fastest first. The stride that comes first is in the operand that sets the order,
+and the strides in the other operands follow it.
 """
 
 from math import prod
@@ -15,15 +16,15 @@ from gpuhal.hal import Capabilities
 from gpuhal.kernels.program import group_size, has_many_registers
 
 CPU_TILE_BYTES = 16384
+CPU_STRIDED_TILE = 128
 _CPU_TILE_SIZE = 32768
 _CPU_RUN = 8
 _CPU_PAGE = 4096
 _CPU_SHORT_ROW = 32
-_CPU_STRIDED_TILE = 128
 _CPU_TASKS_PER_CORE = 4
 
 _GPU_RUN_BYTES = 64
-_GPU_RUN_ACROSS = 4
+GPU_RUN_ACROSS = 4
 _GPU_SIDE_BY_SIDE = 32  # threads that read neighbours, to use whole cache lines
 _GPU_GROUPS_PER_UNIT = 4
 _GPU_FEW_SPANS = 8  # take less time than a second launch would
@@ -51,9 +52,15 @@ def _nearer(axis: Axis, other: Axis) -> bool:
     return 0 < abs(axis.strides[0]) < (abs(other.strides[0]) or float("inf"))
 
 
-def for_cpu(
-    kept: list[Axis], reduced: list[Axis], stored: int, widest: int, *, paired: bool
-) -> Split:
+def longest_run(device: Capabilities, stored: int, widest: int) -> int:
+    """Return the most values in a run, given the sizes of a stored value and of a computed one."""
+    if device.cpu_shape:
+        return _CPU_RUN
+    most = 32 if has_many_registers(device) else 16
+    return max(min(_GPU_RUN_BYTES // stored, 2 * _GPU_RUN_BYTES // widest, most), 16 // stored)
+
+
+def for_cpu(kept: list[Axis], reduced: list[Axis], stored: int, widest: int) -> Split:
     """Give each task lanes that lie side by side in memory, if any do."""
     rows = _first_long(reduced, _CPU_SHORT_ROW)
     along, nearest, lanes = reduced[rows], kept[0], CPU_TILE_BYTES // widest
@@ -65,18 +72,22 @@ def for_cpu(
             most = min(ceil_div(max(64 // stored, 16), width), along.extent // _CPU_RUN)
         return max(most, 1).bit_length() - 1
 
-    operands = (0, -1) if paired else (0,)
-    gapless = all(nearest.extent * nearest.strides[k] == along.strides[k] for k in operands)
+    gapless = tuple(nearest.extent * stride for stride in nearest.strides) == along.strides
     if gapless and nearest.extent * widest < _CPU_PAGE and _nearer(nearest, along):
         return Split(False, 0, rows, nearest.extent, log_team(nearest.extent), _CPU_RUN)
     columns = _first_long(kept, 8)
     across = kept[columns]
     if across.extent >= 8 and (along.extent < _CPU_SHORT_ROW or _nearer(across, along)):
-        width = lanes if across.strides[0] == 1 else _CPU_STRIDED_TILE
+        width = lanes if across.strides[0] == 1 else CPU_STRIDED_TILE
         return Split(False, columns, rows, width, 0, _CPU_RUN)
     # Several short columns make a tile, so that merging their teams vectorises.
     width = min(lanes >> log_team(1), ceil_div(_CPU_TILE_SIZE, along.extent))
     return Split(True, columns, rows, width, log_team(1), _CPU_RUN)
+
+
+def gpu_tile_width(widest: int) -> int:
+    """Return the columns in a tile, where neighbouring threads have neighbouring tiles."""
+    return min(4, 16 // widest)
 
 
 def for_gpu(
@@ -89,15 +100,14 @@ def for_gpu(
     across = _nearer(kept[0], reduced[0])
     if across:
         rows = _first_long(reduced, 1024)
-        width, run = min(4, 16 // widest), _GPU_RUN_ACROSS
+        width, run = gpu_tile_width(widest), GPU_RUN_ACROSS
         tiles = 1 << log_above(ceil_div(kept[0].extent, width))
         team = threads // min(tiles, _GPU_SIDE_BY_SIDE, threads)
         if tiles >= _GPU_SIDE_BY_SIDE:
             team = min(team, sharing * width)
     else:
         rows, width = _first_long(reduced, _GPU_SIDE_BY_SIDE), 1
-        longest = 32 if has_many_registers(device) else 16
-        run = min(_GPU_RUN_BYTES // stored, 2 * _GPU_RUN_BYTES // widest, longest)
+        run = longest_run(device, stored, widest)
         if sharing == 1:  # very many rows, which if short would leave most of a run empty
             run = min(run, 1 << log_above(reduced[rows].extent))
         run = max(run, 16 // stored)

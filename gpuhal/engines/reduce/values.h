@@ -1,12 +1,10 @@
-// What reductions and scans do with single values. Elements are stored as T and cast to E, the
-// dtype that the caller asked for. They accumulate in W, whose parts are F, and leave as R.
-#define COMPLEX (HAL_KIND(W) == HAL_COMPLEX)
-#define INEXACT (HAL_KIND(W) >= HAL_FLOAT)
-#define element_as(Type, x) hal_cast(E, Type, hal_cast(T, E, x))
-#define number(n) hal_cast(i64, W, n)
+// What reductions and scans do with single values. An element has the type E. A few are combined
+// in V, and all of them in W, whose real and imaginary parts have the type F. A result is a Y.
+#define IS_COMPLEX (HAL_KIND(W) == HAL_COMPLEX)
+#define IS_INEXACT (HAL_KIND(W) >= HAL_FLOAT)
 
 #if HAL_CPU && HAL_HOST_CLANG
-// Not interleaved, so that a loop as short as one vector is vectorised.
+// A loop to vectorise. It is not interleaved, so that one as short as a vector still gains.
 #define EACH_LANE(lane, n)                                                             \
     _Pragma("clang loop vectorize(assume_safety) unroll(disable) interleave_count(1)") \
     for (i32 lane = 0; lane < (n); ++lane)
@@ -14,18 +12,17 @@
 #define EACH_LANE(lane, n) for (i32 lane = 0; lane < (n); ++lane)
 #endif
 
-// Part by part, as hiprtc would put a choice between structs in scratch memory.
-HAL_FUNCTION W either(i32 first, W a, W b) {
-#if COMPLEX
-    a.re = first ? a.re : b.re;
-    a.im = first ? a.im : b.im;
-    return a;
+HAL_FUNCTION Index least(Index a, Index b) { return a < b ? a : b; }
+HAL_FUNCTION W number(i32 n) { return hal_cast(i32, W, n); }
+
+// This chooses part by part, as hiprtc would put a choice between structs in scratch memory.
+HAL_FUNCTION V either(i32 first, V a, V b) {
+#if IS_COMPLEX
+    return HAL_JOIN(hal_make_, V)(first ? a.re : b.re, first ? a.im : b.im);
 #else
     return first ? a : b;
 #endif
 }
-
-HAL_FUNCTION Index least(Index a, Index b) { return a < b ? a : b; }
 
 #if HAL_KIND(F) == HAL_FLOAT
 // A product of real floats is kept as a fraction and a power of two. Out of order, a plain one

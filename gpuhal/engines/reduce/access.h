@@ -1,0 +1,82 @@
+// Where the reducing kernels get their elements, and where they put their results. The emitter
+// (gpuhal.expressions.emitter) fills in the marks that start with a dollar sign.
+#include "folds.h"
+
+// A table of steps has one for each operand. Its last is in the result or, along a reduced axis,
+// in the position among the reduced elements.
+#define OPERANDS (STEPS - 1)
+#define EVERY_OPERAND (-1)
+#undef HAL_MAX_AXES
+#define HAL_MAX_AXES AXES // fewer for many operands, so that the tables fit a kernel's arguments
+
+// One element of each operand.
+typedef struct {
+    $each(inputs) HAL_GLOBAL const $type *$name; $end
+    i32 mirror;
+} Operands;
+
+HAL_FUNCTION Operands moved(Operands x, Index count, const Index *steps) {
+    $each(inputs) x.$name += count * steps[$place]; $end
+    return x;
+}
+
+// Move `count` neighbours on, in the operands whose bit is set in `which`.
+HAL_FUNCTION Operands advanced(Operands x, Index count, i32 which) {
+    $each(inputs) x.$name += which >> $place & 1 ? count : 0; $end
+    return x;
+}
+
+HAL_FUNCTION V element(Operands x) {
+    E value;
+    $compute(*x.$name -> value)
+    return mirrored(hal_cast(E, V, value), x.mirror);
+}
+
+#if HAL_CPU
+HAL_FUNCTION void prefetch(Operands x) { $each(inputs) hal_prefetch(x.$name); $end }
+#else
+// Compute PACK elements. Each operand whose bit is set in CONTIGUOUS is read by one wide load.
+HAL_FUNCTION void load_elements(V *values, Operands x, const Index *steps) {
+    $each(inputs)
+    HAL_PACK($type, PACK) $name;
+    if (CONTIGUOUS >> $place & 1) { hal_load_pack($name, x.$name); }
+    else { HAL_EACH(k, PACK) $name.at[k] = x.$name[k * steps[$place]]; }
+    $end
+    HAL_EACH(k, PACK) {
+        E value;
+        $compute($name.at[k] -> value)
+        values[k] = mirrored(hal_cast(E, V, value), x.mirror);
+    }
+}
+#endif
+
+// If there are several parts, `partial` takes the state of each part of each of the `outputs`.
+typedef struct {
+    HAL_GLOBAL Y *y;
+    HAL_GLOBAL State *partial;
+    Index outputs, parts;
+    F divisor;
+    i32 root, mirror;
+} Results;
+typedef u8 a_state_fits_its_room[sizeof(State) <= STATE_BYTES ? 1 : -1];
+
+HAL_FUNCTION void store_result(Results to, Index output, State s) {
+#if FOLD == EXTREME
+    s.value = mirrored(s.value, to.mirror);
+#endif
+    to.y[output] = result(s, to.divisor, to.root);
+}
+
+HAL_FUNCTION void store_part(Results to, Index output, Index part, State s) {
+    if (to.parts > 1) to.partial[part * to.outputs + output] = s;
+    else store_result(to, output, s);
+}
+
+// With `plain`, the parts are the sums that a matrix product has left, and not whole states.
+HAL_FUNCTION State load_part(Results from, Index output, Index part, i32 plain) {
+    const Index at = part * from.outputs + output;
+#if MATRIX_PRODUCT
+    if (plain) return state_of(((HAL_GLOBAL const W *)from.partial)[at]);
+#endif
+    return from.partial[at];
+}

@@ -1,0 +1,42 @@
+// The states of many lanes, kept field by field. That lets a CPU's loops over them vectorise, and
+// spreads a GPU's threads over the banks of local memory.
+#if HAL_CPU
+#define LANES_MEMORY
+#define LANES_POINTER
+#else
+#define LANES_MEMORY HAL_LOCAL
+#define LANES_POINTER HAL_LOCAL_POINTER
+#endif
+
+typedef struct {
+#if FOLD == VARIANCE
+    W mean[LANES * HAL_GROUP_SIZE];
+    F count[LANES * HAL_GROUP_SIZE];
+#endif
+    Value value[LANES * HAL_GROUP_SIZE];
+#ifdef Extra
+    Extra extra[LANES * HAL_GROUP_SIZE];
+#endif
+} Lanes;
+
+HAL_FUNCTION State get_lane(LANES_POINTER const Lanes *lanes, i32 lane) {
+    State s;
+#if FOLD == VARIANCE
+    s.mean = lanes->mean[lane], s.count = lanes->count[lane];
+#endif
+    s.value = lanes->value[lane];
+#ifdef Extra
+    s.extra = lanes->extra[lane];
+#endif
+    return s;
+}
+
+HAL_FUNCTION void set_lane(LANES_POINTER Lanes *lanes, i32 lane, State s) {
+#if FOLD == VARIANCE
+    lanes->mean[lane] = s.mean, lanes->count[lane] = s.count;
+#endif
+    lanes->value[lane] = s.value;
+#ifdef Extra
+    lanes->extra[lane] = s.extra;
+#endif
+}
