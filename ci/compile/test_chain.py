@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from gpuhal.engines.launching import value_types
-from gpuhal.engines.scan import chain
+from gpuhal.engines.scan import engine as scan
 from gpuhal.engines.sort import order
 from gpuhal.kernels import signature, source
 from gpuhal.kernels.program import Program
 from gpuhal.kernels.variant import define_text
+from gpuhal.runtime import platforms
 from gpuhal.runtime.dtypes import COMPLEX128, FLOAT16, FLOAT32, INT32, INT64
 
 
@@ -28,9 +28,12 @@ def program(module, file, name, defines):
     ],
     ids=str,
 )
-def test_chain_compiles_cleanly(broken, stored, result, product):
-    defines = chain.defines(value_types(stored, result, result, scaled=product), product=product)
-    assert not broken(program(chain, "chain.h", "scan_chain", defines))
+@pytest.mark.parametrize("general", [False, True], ids=["tuned", "general"])
+def test_look_back_scan_compiles_cleanly(broken, platform, arch, stored, result, product, general):
+    device = platforms.load(platform).target(arch).capabilities
+    defines = scan.general_defines(device, stored, result, product)
+    defines |= {} if general else {"GENERAL": False, "MODE": "LOOK_BACK"}
+    assert not broken(program(scan, "kernel.h", "scan", defines))
 
 
 @pytest.mark.parametrize("name", ["clear_statuses", "count_all_digits", "place_by_look_back"])

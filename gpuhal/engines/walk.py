@@ -119,12 +119,14 @@ class Tiling:
         return np.array(self.steps, self.walk.index).tobytes()
 
 
-def tile(shape: Shape, strides: Sequence[Shape], size: int, *, on_cpu: bool) -> Tiling:
+def tile(
+    shape: Shape, strides: Sequence[Shape], size: int, *, on_cpu: bool, narrow: bool = True
+) -> Tiling:
     """Cut a layout into tiles of `size` elements along the first operand's fastest axis."""
     axes = merge(shape, strides) or [Axis(1, (1,) * len(strides))]
     # A CPU pays for each tile, so it runs along the next axis if the fastest is short.
     along = int(on_cpu and len(axes) > 1 and axes[0].extent < min(8, axes[1].extent))
-    return _tile_axes(axes, along, size, narrow=not on_cpu and fits_32_bits(axes))
+    return _tile_axes(axes, along, size, narrow=narrow and not on_cpu and fits_32_bits(axes))
 
 
 def _tile_axes(axes: Sequence[Axis], along: int, size: int, *, narrow: bool) -> Tiling:

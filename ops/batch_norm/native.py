@@ -3,12 +3,12 @@
 from functools import lru_cache
 from math import prod
 
-import numpy as np
-
 from gpuhal.engines import elementwise, walk
+from gpuhal.engines.launching import by_name, ceil_div, log_above
 from gpuhal.expressions.rows import Row
 from gpuhal.kernels.variant import OpKernel
-from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime import layout
+from gpuhal.runtime.dtypes import INT32, INT64
 from gpuhal.runtime.view import Shape, View, allocate
 
 _SUM = OpKernel(__file__, "sums.h", "sum_parts")
@@ -67,7 +67,7 @@ def training(
         return
     factors = allocate(x.context, (2, mean.size), mean.dtype)
     views = mean, variance, inv_stddev, factors, _sum_parts(x, None, mean, axis), scale, offset
-    _finish(_STATISTICS, x, views, mean.dtype.type(epsilon).tobytes())
+    _finish(_STATISTICS, x, views, epsilon=epsilon)
     elementwise.apply(
         _FORWARD, y, x, *_along(x, axis, mean, *(layout.index(factors, row) for row in range(2)))
     )
@@ -124,52 +124,52 @@ def _sum_parts(x: View, dy: View | None, mean: View, axis: int) -> View:
         abs(channel_steps[0]) < abs(fastest.strides[0]) or fastest.extent < 8
     )
     lanes = _CPU_LANES if on_cpu else 16 // x.dtype.itemsize
-    run = (32 if on_cpu else 4) if across else lanes
-    tiling = _tiling(shape, reduced, run, on_cpu=on_cpu)
+    rows = 32 if on_cpu else 4
+    defines = {"T": x.dtype, "W": mean.dtype, "GRADIENT": dy is not None, "ROWS": rows}
+    defines |= {"LANES": lanes, "LOG_LANES": log_above(lanes), "TABLE": walk.table_length(3)}
+    narrow = not on_cpu and walk.fits_32_bits(walk.merge(x.shape, strides))
+    tuned = narrow and _SUM.if_ready(context, **defines, GENERAL=False, ACROSS=across, Index=INT32)
+    kernel = tuned or _SUM.variant(context, **defines, GENERAL=True, ACROSS=False, Index=INT64)
+    tiling = _tiling(shape, reduced, rows if across else lanes, on_cpu=on_cpu, narrow=bool(tuned))
     plan = tiling.walk
-    per_part = _MOST_TERMS // min(run, tiling.width) if across else 32
-    index = plan.index
-    if not walk.fits_32_bits(walk.merge(x.shape, strides)) and index is not dtypes.INT64:
-        tiling = _tiling(shape, reduced, run, on_cpu=True)  # which has 64-bit tables
-        plan, index = tiling.walk, dtypes.INT64
+    per_part = _MOST_TERMS // min(rows, tiling.width) if across else 32
 
     if across:
         others = [s for own in reduced for n, s in zip(shape, own, strict=True) if n > 1]
         whole = channel_steps == [1, 1] and not any(stride % lanes for stride in others)
     else:
         whole = all(tiling.packed) and not any(step % lanes for step in channel_steps)
-    own_parts = -(-plan.steps // per_part)
+    own_parts = ceil_div(plan.steps, per_part)
     parts = own_parts * prod(outer.extent for outer in plan.outer)
     records = allocate(context, (channels, parts, 4), mean.dtype)
-    kernel = _SUM.variant(
-        context,
-        T=x.dtype,
-        W=mean.dtype,
-        Index=index,
-        GRADIENT=dy is not None,
-        ACROSS=across,
-        LANES=lanes,
-        LOG_LANES=lanes.bit_length() - 1,
-        RUN=run,
-        TABLE=walk.table_length(3),
-    )
-    tasks = own_parts * (-(-channels // lanes) if across else channels)
-    grain = max(tasks * 32768 // x.size, 1)
-    tables = np.array(channel_steps, index).tobytes(), tiling.step_table(), plan.table
+    tasks = own_parts * (ceil_div(channels, lanes) if across else channels)
     for number, views in enumerate(plan.launches(pair)):
-        packed = whole and all(walk.is_aligned(view, lanes) for view in views)
-        counts = channels, parts, number * own_parts, own_parts, plan.steps, tiling.width
-        scalars = packed, per_part, *counts, plan.rank, *tables
-        kernel.over(tasks, grain, (records, *views, mean), *scalars)
+        scalars = by_name(
+            kernel,
+            across=across,
+            packed=whole and all(walk.is_aligned(view, lanes) for view in views),
+            tasks=tasks,
+            channels=channels,
+            channel_steps=channel_steps,
+            parts=parts,
+            own_parts=own_parts,
+            first_part=number * own_parts,
+            per_part=per_part,
+            tiles=plan.steps,
+            width=tiling.width,
+            steps=tiling.steps,
+            rank=plan.rank,
+            axes=plan.table,
+        )
+        kernel.over(tasks, max(tasks * 32768 // x.size, 1), (records, *views, mean), *scalars)
     return records
 
 
-def _finish(kernel: OpKernel, x: View, views: tuple[View, ...], *scalars: bytes) -> None:
+def _finish(kernel: OpKernel, x: View, views: tuple[View, ...], **scalars: float) -> None:
     """Launch a group for each channel. The records are the third view from the end."""
     records = views[-3]
     channels, parts, _ = records.shape
-    wide = records.dtype
-    variant = kernel.variant(x.context, T=wide, W=wide, GRADIENT=False)
+    variant = kernel.variant(x.context, W=records.dtype)
     threads = min(variant.group_size, parts + -parts % 32)
-    count = wide.type(x.size // channels).tobytes()
-    variant.launch((channels, 1, 1), (threads, 1, 1), views, (parts, count, *scalars))
+    values = by_name(variant, parts=parts, count=x.size // channels, **scalars)
+    variant.launch((channels, 1, 1), (threads, 1, 1), views, values)

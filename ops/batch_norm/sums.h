@@ -4,194 +4,220 @@
 // With d = x - shift, each part of a channel records its shift, its count, and the sums of w and
 // w * d. For statistics w is d, and the shift is taken from the part's own data, so that a large
 // mean cannot cancel the variance. With GRADIENT, w is dy and the shift is the channel's mean.
-#define RECORD(channel, part) (records + 4 * ((i64)(channel) * parts + (part)))
-
-#if GRADIENT
-#define ADD(lane, shift, x_value, dy_value)                     \
-    {                                                           \
-        const W w = hal_widen(T, dy_value);                     \
-        firsts[lane] += w;                                      \
-        seconds[lane] += w * (hal_widen(T, x_value) - (shift)); \
-    }
-#else
-#define ADD(lane, shift, x_value, dy_value)          \
-    {                                                \
-        const W d = hal_widen(T, x_value) - (shift); \
-        firsts[lane] += d;                           \
-        seconds[lane] += d * d;                      \
-    }
-#endif
+typedef struct { W shift, count, first, second; } Record;
 
 // An infinite shift would turn an infinite mean into NaN.
 HAL_FUNCTION W finite_or_zero(W value) { return hal_abs(W, value) < HAL_INFINITY ? value : 0; }
 
-// Spare channels repeat the first and are never stored. Skipping them spills registers on AMD.
-#define OWN(count) (ACROSS && lane >= (count) ? 0 : lane)
+#ifdef LANES
+// A task that goes `across`, for channels-last, sums a part of LANES neighbouring channels. Any
+// other, for channels-first, sums a part of one channel, and its lanes lie along the tile.
+typedef struct { HAL_GLOBAL const T *x, *dy; } Pair;
+typedef struct { W shifts[LANES], firsts[LANES], seconds[LANES]; } Sums;
 
-// A CPU prefetches only for statistics. With two arrays to read, its memory is busy enough.
-//
+HAL_FUNCTION Pair moved(Pair at, Index count, const Index *steps) {
+    at.x += count * steps[0], at.dy += count * steps[1];
+    return at;
+}
+
+HAL_FUNCTION void add(Sums *sums, i32 lane, T x, T dy, i32 across) {
+    const W d = hal_widen(T, x) - sums->shifts[across ? lane : 0];
+    const W w = GRADIENT ? hal_widen(T, dy) : d;
+    sums->firsts[lane] += w;
+    sums->seconds[lane] += w * d;
+}
+
 // Add `count` elements, `steps` apart, to as many lanes. `packed` says that whole packs can load.
+HAL_FUNCTION void add_lanes(Sums *sums, Pair at, const Index *steps, i32 count, i32 packed,
+                            i32 across) {
 #if HAL_CPU
-#define USED_LANES lanes
-#define ADD_LANES(count, x_at, dy_at, steps, shift)                                          \
-    if ((steps)[0] == 1 && (steps)[1] == 1 && (count) >= 8) {                                \
-        HAL_VECTORIZE                                                                        \
-        for (i32 lane = 0; lane < (count); ++lane) ADD(lane, shift, (x_at)[lane], (dy_at)[lane]) \
-    } else {                                                                                 \
-        for (i32 lane = 0; lane < (count); ++lane)                                           \
-            ADD(lane, shift, (x_at)[lane * (steps)[0]], (dy_at)[lane * (steps)[1]])          \
+    if (steps[0] == 1 && steps[1] == 1 && count >= 8) {
+        HAL_VECTORIZE
+        for (i32 lane = 0; lane < count; ++lane) add(sums, lane, at.x[lane], at.dy[lane], across);
+        return;
     }
+    HAL_PLAIN_LOOP
+    for (i32 lane = 0; lane < count; ++lane)
+        add(sums, lane, at.x[lane * steps[0]], at.dy[lane * steps[1]], across);
 #else
-#define USED_LANES LANES // a constant, which keeps the lanes in registers
-#define ADD_LANES(count, x_at, dy_at, steps, shift)                                          \
-    if (packed && (count) == LANES) {                                                        \
-        HAL_PACK(T, LANES) packs[1 + GRADIENT];                                              \
-        hal_load_pack(packs[0], x_at);                                                       \
-        if (GRADIENT) hal_load_pack(packs[GRADIENT], dy_at);                                 \
-        HAL_UNROLL                                                                           \
-        for (i32 lane = 0; lane < LANES; ++lane)                                             \
-            ADD(lane, shift, packs[0].at[lane], packs[GRADIENT].at[lane])                    \
-    } else {                                                                                 \
-        HAL_UNROLL                                                                           \
-        for (i32 lane = 0; lane < LANES; ++lane)                                             \
-            if (ACROSS || lane < (count))                                                    \
-                ADD(lane, shift, (x_at)[OWN(count) * (steps)[0]], \
-                    (dy_at)[OWN(count) * (steps)[1]]) \
+    if (packed && count == LANES) {
+        HAL_PACK(T, LANES) packs[1 + GRADIENT];
+        hal_load_pack(packs[0], at.x);
+        if (GRADIENT) hal_load_pack(packs[GRADIENT], at.dy);
+        HAL_EACH(lane, LANES) add(sums, lane, packs[0].at[lane], packs[GRADIENT].at[lane], across);
+        return;
+    }
+    // Spare channels repeat the first and are never stored. Skipping them spills registers on AMD.
+    HAL_EACH(lane, LANES) {
+        const Pair own = moved(at, across && lane >= count ? 0 : lane, steps);
+        if (across || lane < count) add(sums, lane, *own.x, *own.dy, across);
     }
 #endif
+}
 
-// The walk (gpuhal.engines.walk.Tiling) is over the reduced axes, in tiles of RUN positions, with
-// the operands x and dy. A part is up to per_part tiles: neighbours on a CPU, and interleaved
-// with the other parts' on a GPU, so that neighbouring threads coalesce.
-//
-// With ACROSS, for channels-last, a task sums a part of LANES neighbouring channels. Without, for
-// channels-first, it sums a part of one channel, and its lanes lie along the tile.
-HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOBAL const T *dy,
-                          HAL_GLOBAL const W *mean, i32 packed, i32 per_part, Index channels,
-                          Index parts, Index first_part, Index own_parts, Index tiles, Index width,
-                          i32 rank, Index channel_steps[2], Index steps[2], Index axes[TABLE]) {
-    const Index columns = ACROSS ? (channels + LANES - 1) / LANES : channels;
-    HAL_FOR_AS(Index, task, columns * own_parts) {
-        const Index channel = ACROSS ? task % columns * LANES : task / own_parts;
-        const Index part = ACROSS ? task / columns : task % own_parts;
-        const i32 lanes = ACROSS && channels - channel < LANES ? (i32)(channels - channel) : LANES;
-        HAL_GLOBAL const T *xs = x + channel * channel_steps[0];
-        HAL_GLOBAL const T *dys = dy + channel * channel_steps[1];
-        W shifts[ACROSS ? LANES : 1], firsts[LANES], seconds[LANES];
-        i32 counted = 0;
-        HAL_UNROLL
-        for (i32 lane = 0; lane < USED_LANES; ++lane) firsts[lane] = seconds[lane] = 0;
-        HAL_UNROLL
-        for (i32 lane = 0; lane < (ACROSS ? USED_LANES : 1); ++lane) shifts[lane] = 0;
-
-        for (i32 turn = 0; turn < per_part; ++turn) {
-#if HAL_CPU
-            const Index tile = part * per_part + turn;
-#else
-            const Index tile = part + turn * own_parts;
-#endif
-            if (tile >= tiles) break;
-            HAL_LOCATE(Index, at, 3, tile, rank, axes)
-            const i32 count = width - at[2] < RUN ? (i32)(width - at[2]) : RUN;
-            if (turn == 0) {
-                HAL_UNROLL
-                for (i32 lane = 0; lane < (ACROSS ? USED_LANES : 1); ++lane) {
-#if GRADIENT
-                    shifts[lane] = mean[channel + OWN(lanes)];
-#else // the mean of a few, so that one outlier is not taken for the centre
-                    const i32 few = count < (ACROSS ? 4 : 16) ? count : (ACROSS ? 4 : 16);
-                    HAL_GLOBAL const T *first = xs + at[0] + OWN(lanes) * channel_steps[0];
-                    W sum = 0;
-                    for (i32 k = 0; k < few; ++k) sum += hal_widen(T, first[k * steps[0]]);
-                    shifts[lane] = finite_or_zero(sum / (W)few);
-#endif
-                }
-            }
-            counted += count;
-#if ACROSS
-            i32 done = 0;
-#if HAL_CPU // four rows at a time, so that the sums are loaded and stored less often
-#define ADD_ROW(k) \
-    ADD(lane, shifts[lane], xs[at[0] + (done + k) * steps[0] + lane], \
-        dys[at[1] + (done + k) * steps[1] + lane])
-            for (; channel_steps[0] == 1 && channel_steps[1] == 1 && done + 4 <= count; done += 4) {
-                for (i32 lane = 0; lane < (GRADIENT ? 0 : lanes); lane += 64 / sizeof(T))
-                    for (i32 k = 16; k < 20; ++k)
-                        hal_prefetch(xs + at[0] + (done + k) * steps[0] + lane);
-                HAL_VECTORIZE
-                for (i32 lane = 0; lane < lanes; ++lane) {
-                    ADD_ROW(0) ADD_ROW(1) ADD_ROW(2) ADD_ROW(3)
-                }
-            }
-#else // with no branch between them, all the rows' loads are in flight at once
-            if (packed && count == RUN && lanes == LANES) {
-                HAL_PACK(T, LANES) rows[RUN][1 + GRADIENT];
-                HAL_UNROLL
-                for (i32 k = 0; k < RUN; ++k) {
-                    hal_load_pack(rows[k][0], xs + at[0] + k * steps[0]);
-                    if (GRADIENT) hal_load_pack(rows[k][GRADIENT], dys + at[1] + k * steps[1]);
-                }
-                HAL_UNROLL
-                for (i32 k = 0; k < RUN * LANES; ++k) {
-                    const i32 lane = k % LANES;
-                    ADD(lane, shifts[lane], rows[k / LANES][0].at[lane],
-                        rows[k / LANES][GRADIENT].at[lane])
-                }
-                continue;
-            }
-#endif
-            HAL_UNROLL
-            for (i32 k = done; k < RUN; ++k) {
-                if (k >= count) break;
-                ADD_LANES(lanes, xs + at[0] + k * steps[0], dys + at[1] + k * steps[1],
-                          channel_steps, shifts[lane])
-            }
-#else
-            for (i32 lane = 0; lane < count * !GRADIENT * (steps[0] == 1); lane += 64 / sizeof(T))
-                hal_prefetch(xs + at[0] + 2 * RUN + lane);
-            ADD_LANES(count, xs + at[0], dys + at[1], steps, shifts[0])
-#endif
-        }
-        (void)dys;
-
-#if !ACROSS // add the lanes pairwise
-        HAL_UNROLL
-        for (i32 level = LOG_LANES - 1; level >= 0; --level) {
-            HAL_UNROLL
-            for (i32 lane = 0; lane < 1 << level; ++lane) {
-                firsts[lane] += firsts[lane + (1 << level)];
-                seconds[lane] += seconds[lane + (1 << level)];
+// Add `count` rows, `steps` apart, of `lanes` neighbouring channels. A CPU prefetches only for
+// statistics. With two arrays to read, its memory is busy enough.
+HAL_FUNCTION void add_rows(Sums *sums, Pair at, const Index *steps, const Index *channel_steps,
+                           i32 count, i32 lanes, i32 packed) {
+    i32 done = 0;
+#if HAL_CPU && !HAL_QUICK // four rows at a time, so that the sums are loaded and stored less often
+    for (; channel_steps[0] == 1 && channel_steps[1] == 1 && done + 4 <= count; done += 4) {
+        for (i32 lane = 0; lane < (GRADIENT ? 0 : lanes); lane += 64 / sizeof(T))
+            HAL_EACH(k, 4) hal_prefetch(at.x + (done + 16 + k) * steps[0] + lane);
+        HAL_VECTORIZE
+        for (i32 lane = 0; lane < lanes; ++lane) {
+            HAL_EACH(k, 4) {
+                const Pair row = moved(at, done + k, steps);
+                add(sums, lane, row.x[lane], row.dy[lane], 1);
             }
         }
+    }
+#elif !HAL_CPU // with no branch between them, all the rows' loads are in flight at once
+    if (packed && count == ROWS && lanes == LANES) {
+        HAL_EACH(k, ROWS) add_lanes(sums, moved(at, k, steps), channel_steps, LANES, 1, 1);
+        return;
+    }
 #endif
-        HAL_UNROLL
-        for (i32 lane = 0; lane < (ACROSS ? LANES : 1); ++lane) {
-            if (lane >= lanes) break;
-            HAL_GLOBAL W *record = RECORD(channel + lane, first_part + part);
-            record[0] = shifts[lane], record[1] = (W)counted;
-            record[2] = firsts[lane], record[3] = seconds[lane];
-        }
+    HAL_UNROLL
+    for (i32 k = done; k < ROWS; ++k) {
+        if (k >= count) break;
+        add_lanes(sums, moved(at, k, steps), channel_steps, lanes, packed, 1);
     }
 }
 
-// The kernels below have a group for each channel. This sums a term over the channel's records. A
-// CPU's group is one thread and may have very many, so batches of 32 join by Kahan's method.
-#define SUM_RECORDS(name, term)                                                        \
-    W name = 0;                                                                        \
-    {                                                                                  \
-        W lost = 0;                                                                    \
-        for (i64 part = hal_local_id(0); part < parts;) {                              \
-            W addend = -lost;                                                          \
-            for (i32 k = 0; k < 32 && part < parts; ++k, part += hal_local_size(0)) {  \
-                HAL_GLOBAL const W *record = RECORD(channel, part);                    \
-                addend += (term);                                                      \
-            }                                                                          \
-            const W next = name + addend;                                              \
-            lost = finite_or_zero((next - name) - addend);                             \
-            name = next;                                                               \
-        }                                                                              \
-    }                                                                                  \
-    name = hal_group_sum(W, name, scratch);
+// Return the mean of a few values, so that one outlier is not taken for the centre.
+HAL_FUNCTION W centre_of(HAL_GLOBAL const T *x, Index step, i32 count) {
+    W sum = 0;
+    HAL_PLAIN_LOOP
+    for (i32 k = 0; k < count; ++k) sum += hal_widen(T, x[k * step]);
+    return finite_or_zero(sum / (W)count);
+}
+
+// The walk (gpuhal.engines.walk.Tiling) is over the reduced axes, with the operands x and dy, in
+// tiles of ROWS positions if `across` and else of LANES. A part is up to per_part tiles: neighbours
+// on a CPU, and interleaved with the other parts' on a GPU, so that neighbouring threads coalesce.
+typedef struct {
+    i32 packed, per_part, rank;
+    Index channels, parts, own_parts, tiles, width;
+    const Index *channel_steps, *steps, *axes;
+} Split;
+
+HAL_FUNCTION void sum_part(HAL_GLOBAL Record *records, Pair all, HAL_GLOBAL const W *mean,
+                           Split split, Index task, i32 across) {
+    const Index columns = (split.channels + LANES - 1) / LANES;
+    const Index channel = across ? task % columns * LANES : task / split.own_parts;
+    const Index part = across ? task / columns : task % split.own_parts;
+    const i32 lanes = across && split.channels - channel < LANES ? (i32)(split.channels - channel) : LANES;
+    const i32 run = across ? ROWS : LANES, few = across ? 4 : 16;
+#if HAL_CPU
+    const i32 used = lanes;
+    const Index first_tile = part * split.per_part, tile_step = 1;
+#else
+    const i32 used = LANES; // a constant, which keeps the lanes in registers
+    const Index first_tile = part, tile_step = split.own_parts;
+#endif
+    Sums sums;
+    i32 counted = 0;
+    HAL_UNROLL
+    for (i32 lane = 0; lane < used; ++lane) sums.firsts[lane] = sums.seconds[lane] = 0;
+    HAL_UNROLL
+    for (i32 lane = 0; lane < (across ? used : 1); ++lane) sums.shifts[lane] = 0;
+
+    for (i32 turn = 0; turn < split.per_part; ++turn) {
+        const Index tile = first_tile + turn * tile_step;
+        if (tile >= split.tiles) break;
+        HAL_LOCATE(Index, offsets, 3, tile, split.rank, split.axes)
+        const Pair at = moved(moved(all, channel, split.channel_steps), 1, offsets);
+        const i32 count = split.width - offsets[2] < run ? (i32)(split.width - offsets[2]) : run;
+        if (turn == 0) {
+            HAL_UNROLL
+            for (i32 lane = 0; lane < (across ? used : 1); ++lane) {
+                const i32 own = lane < lanes ? lane : 0;
+                HAL_GLOBAL const T *x = at.x + own * split.channel_steps[0];
+                sums.shifts[lane] = GRADIENT ? mean[channel + own]
+                                             : centre_of(x, split.steps[0], count < few ? count : few);
+            }
+        }
+        counted += count;
+        if (across) {
+            add_rows(&sums, at, split.steps, split.channel_steps, count, lanes, split.packed);
+            continue;
+        }
+        for (i32 lane = 0; lane < count * !GRADIENT * (split.steps[0] == 1); lane += 64 / sizeof(T))
+            hal_prefetch(at.x + 2 * LANES + lane);
+        add_lanes(&sums, at, split.steps, count, split.packed, 0);
+    }
+
+    HAL_UNROLL // lanes of one channel are added pairwise
+    for (i32 level = LOG_LANES - 1; level >= 0 && !across; --level) {
+        HAL_UNROLL
+        for (i32 lane = 0; lane < 1 << level; ++lane) {
+            sums.firsts[lane] += sums.firsts[lane + (1 << level)];
+            sums.seconds[lane] += sums.seconds[lane + (1 << level)];
+        }
+    }
+    HAL_UNROLL
+    for (i32 lane = 0; lane < (across ? LANES : 1); ++lane) {
+        if (lane >= lanes) break;
+        HAL_GLOBAL Record *record = records + (i64)(channel + lane) * split.parts + part;
+        record->shift = sums.shifts[lane], record->count = (W)counted;
+        record->first = sums.firsts[lane], record->second = sums.seconds[lane];
+    }
+}
+#endif
+
+// The GENERAL variant goes either way, and a tuned one as ACROSS says.
+HAL_KERNEL void sum_parts(HAL_GLOBAL W *records, HAL_GLOBAL const T *x, HAL_GLOBAL const T *dy,
+                          HAL_GLOBAL const W *mean, i32 across, i32 packed, i32 per_part, i32 rank,
+                          Index tasks, Index channels, Index parts, Index first_part,
+                          Index own_parts, Index tiles, Index width, Index channel_steps[2],
+                          Index steps[2], Index axes[TABLE]) {
+    HAL_GLOBAL Record *own = (HAL_GLOBAL Record *)records + first_part;
+    const Pair all = {x, dy};
+    const Split split = {packed, per_part, rank, channels, parts, own_parts, tiles, width,
+                         channel_steps, steps, axes};
+    HAL_FOR_AS(Index, task, tasks) {
+#if HAL_QUICK
+        sum_part(own, all, mean, split, task, across);
+#else
+        if (GENERAL ? across : ACROSS) sum_part(own, all, mean, split, task, 1);
+        else sum_part(own, all, mean, split, task, 0);
+#endif
+    }
+}
+
+// The kernels below have a group for each channel, which sums terms of the channel's records.
+typedef enum { FIRST, SECOND, ROUGH_DISTANCE, DISTANCE, SQUARED_DISTANCE } Term;
+
+HAL_FUNCTION W term_of(HAL_GLOBAL const Record *record, Term term, W centre) {
+    const W count = record->count, first = record->first, second = record->second;
+    if (term == FIRST || term == SECOND) return term == FIRST ? first : second;
+    if (term == ROUGH_DISTANCE) return (record->shift - centre) * count + first;
+    // The squared distances from the centre are those from the part's mean, plus those of that mean.
+    const W gap = (record->shift - centre) + first / count;
+    if (term == DISTANCE) return gap * count;
+    return hal_max(W, second - first * (first / count), 0) + gap * gap * count;
+}
+
+// A CPU's group is one thread and may have very many records, so batches of 32 join by Kahan's method.
+HAL_FUNCTION W sum_terms(HAL_GLOBAL const W *records, i64 parts, Term term, W centre,
+                         HAL_LOCAL_POINTER W *scratch) {
+    HAL_GLOBAL const Record *own = (HAL_GLOBAL const Record *)records + hal_group_id(0) * parts;
+    W sum = 0, lost = 0;
+    for (i64 part = hal_local_id(0); part < parts;) {
+        W addend = -lost;
+        for (i32 k = 0; k < 32 && part < parts; ++k, part += hal_local_size(0))
+            addend += term_of(own + part, term, centre);
+        const W next = sum + addend;
+        lost = finite_or_zero((next - sum) - addend);
+        sum = next;
+    }
+#if HAL_CPU
+    return sum;
+#else
+    return hal_group_sum(W, sum, scratch);
+#endif
+}
 
 // Rows of `factors`: the gain and bias of y = (x - mean) * gain + bias.
 HAL_KERNEL void finish_statistics(HAL_GLOBAL W *means, HAL_GLOBAL W *variances,
@@ -201,14 +227,11 @@ HAL_KERNEL void finish_statistics(HAL_GLOBAL W *means, HAL_GLOBAL W *variances,
                                   W epsilon) {
     HAL_GROUP_SCRATCH(W, scratch);
     const i64 channel = hal_group_id(0);
-    const W guess = RECORD(channel, 0)[0];
-    SUM_RECORDS(rough, (record[0] - guess) * record[1] + record[2])
+    const W guess = ((HAL_GLOBAL const Record *)records)[channel * parts].shift;
+    const W rough = sum_terms(records, parts, ROUGH_DISTANCE, guess, scratch);
     const W centre = finite_or_zero(guess + rough / count);
-    // Each part's own spread, plus that of its mean about the centre.
-#define GAP ((record[0] - centre) + record[2] / record[1])
-    SUM_RECORDS(rest, GAP * record[1])
-    SUM_RECORDS(squares, hal_max(W, record[3] - record[2] * (record[2] / record[1]), 0)
-                             + GAP * GAP * record[1])
+    const W rest = sum_terms(records, parts, DISTANCE, centre, scratch);
+    const W squares = sum_terms(records, parts, SQUARED_DISTANCE, centre, scratch);
     if (hal_local_id(0) == 0) {
         const W gap = rest / count, mean = centre + gap;
         const W variance = hal_max(W, squares / count - gap * gap, 0);
@@ -228,8 +251,8 @@ HAL_KERNEL void finish_gradient(HAL_GLOBAL W *dscale, HAL_GLOBAL W *doffset,
                                 i64 parts, W count) {
     HAL_GROUP_SCRATCH(W, scratch);
     const i64 channel = hal_group_id(0), channels = hal_group_count(0);
-    SUM_RECORDS(plain, record[2])
-    SUM_RECORDS(weighted, record[3])
+    const W plain = sum_terms(records, parts, FIRST, 0, scratch);
+    const W weighted = sum_terms(records, parts, SECOND, 0, scratch);
     if (hal_local_id(0) == 0) {
         const W inv_stddev = inv_stddevs[channel];
         dscale[channel] = weighted * inv_stddev, doffset[channel] = plain;

@@ -163,6 +163,7 @@ def _plan(a: Form, b: Form) -> _Plan | None:
     variant = None
     if outputs * depth > most or len(kept) > variants.most_axes:
         variant = _MULTIPLY.variant(context, **defines)
+        variant.optimise()
     elif outputs * depth >= _LEAST_TILED or not device.cpu_shape:
         variant = _MULTIPLY.if_ready(context, **defines)
     if variant is None:
