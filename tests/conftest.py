@@ -6,10 +6,10 @@ import hypothesis
 import pytest
 
 import gpuhal as gh
-from gpuhal import lazy
+from gpuhal.dispatch import registry
 
 # Some tests list all that there is, or replace a table. Those of first use start a new process.
-lazy.load_all()
+registry.all_ops()
 
 # PoCL would compile each kernel that has a barrier a second time, for its group size.
 os.environ.setdefault("POCL_WORK_GROUP_SPECIALIZATION", "0")

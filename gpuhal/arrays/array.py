@@ -16,7 +16,7 @@ from gpuhal.arrays.host_access import HostAccess
 from gpuhal.arrays.methods import Methods
 from gpuhal.arrays.operators import InPlaceOperators
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import methods_as_ops, op
+from gpuhal.dispatch.op import methods_as_ops, op, unscheduled_op
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, layout, selection, transfer
@@ -63,10 +63,12 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         return wrap(layout.real_part(self._view)) if self.dtype.kind == "c" else self
 
     @real.setter
+    @unscheduled_op
     def real(self, value: operands.Readable) -> None:
         self.real[...] = value
 
     @property
+    @unscheduled_op
     def imag(self) -> Array:
         """A view of the imaginary parts; for a real array, read-only zeros."""
         if self.dtype.kind == "c":
@@ -76,6 +78,7 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         return wrap(layout.broadcast(zero, self.shape))
 
     @imag.setter
+    @unscheduled_op
     def imag(self, value: operands.Readable) -> None:
         self.imag[...] = value
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.scalars import converted
+from gpuhal.dispatch.scalars import converted, needed_now
 from gpuhal.kernels.program import Program
 from gpuhal.kernels.signature import Parameter
 from gpuhal.runtime import dtypes, transfer
@@ -20,9 +20,9 @@ def checked(program: Program, arguments: Sequence[Any]) -> list[Any]:
     for parameter, value in zip(program.signature.parameters, arguments, strict=True):
         what, dtype = f"{program.signature.name}: {parameter.name}", program.dtype_of(parameter)
         if parameter.pointer:
-            values.append(_array(parameter, value, dtype, what))
+            values.append(_array(parameter, needed_now(value), dtype, what))
         elif parameter.length:
-            table = _host_values(value, dtype, what)
+            table = _host_values(needed_now(value), dtype, what)
             if table.shape != (length := program.length_of(parameter),):
                 raise ValueError(f"{what}: expected {length} values, got shape {table.shape}")
             values.append(table)

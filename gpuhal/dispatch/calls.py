@@ -4,11 +4,11 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gpuhal.dispatch.recorder import Recorder
+from gpuhal.dispatch.recorder import Recorder, StandIn
 from gpuhal.dispatch.scalars import Scalar
 from gpuhal.dispatch.schedule import Schedule
-from gpuhal.hal import UnsupportedError
 from gpuhal.runtime.dtypes import UINT8
+from gpuhal.runtime.sizes import size_class
 from gpuhal.runtime.steps import Buffer
 from gpuhal.runtime.view import DeviceArray, Form, View
 
@@ -40,13 +40,14 @@ def record_call(
     values: Sequence[Any],
     keywords: Sequence[str],
     scalars: Collection[int],
-) -> RecordedCall | None:
-    """Record a body, and run nothing. Return None if it does or returns what no schedule can.
+) -> tuple[Any, RecordedCall | None]:
+    """Run a body. Return its result, and its recording unless no schedule can do as it did.
 
     `values` are its arguments, of which the last go by the names in `keywords`. It gets those in
     the places `scalars` as `Scalar`s.
     """
-    recorder = Recorder(name, None, is_plan=False)
+    context = next(value._view.context for value in values if isinstance(value, DeviceArray))
+    recorder = Recorder(name, context, is_plan=False)
     stand_ins: dict[int, tuple[DeviceArray, Buffer]] = {}
     given, arguments = list(values), []
     for place, value in enumerate(values):
@@ -59,39 +60,40 @@ def record_call(
         elif place in scalars:
             given[place] = Scalar(value, place)
     count = len(given) - len(keywords)
-    try:
-        result = recorder.record(
-            body, given[:count], dict(zip(keywords, given[count:], strict=True))
-        )
-    except UnsupportedError:
-        if not recorder.refused:
-            raise
-        return None
-    context = recorder.context
-    if context is None or recorder.captured or len(recorder.checks) > 1:
-        return None
+    result = recorder.record(body, given[:count], dict(zip(keywords, given[count:], strict=True)))
 
+    results = list(result) if isinstance(result, tuple) else [result]
     new: dict[Buffer, Form] = {}
     makers: list[_Maker] = []
-    for array in result if isinstance(result, tuple) else (result,):
+    for k, array in enumerate(results):
         if array is None:
             makers.append(_nothing)
         elif places := [place for place, value in enumerate(given) if value is array]:
             makers.append(_argument(places[0]))
+            results[k] = values[places[0]]
+        elif isinstance(array, DeviceArray) and isinstance(array._view.allocation, StandIn):
+            array._view.allocation = array._view.allocation.original
         elif (filled := _filled_by(array, recorder)) and filled not in new:
             makers.append(_new_array(type(array), len(arguments) + len(new)))
             new[filled] = array._view.find_form()
-        else:
-            return None
-    used = dict.fromkeys(each.buffer for step in recorder.steps for each in step.slices)
-    scratch = [b for b in used if b.role == "scratch" and b not in new and b is not recorder.slots]
-    if sum(buffer.nbytes for buffer in scratch) > _MOST_SCRATCH_BYTES:
-        return None
-    new |= {buffer: Form(context, (buffer.nbytes,), (1,), UINT8) for buffer in scratch}
+    maker = _tuple(type(result), makers) if isinstance(result, tuple) else next(iter(makers), None)
+    result = tuple.__new__(type(result), results) if isinstance(result, tuple) else results[0]
+
+    # A number that reaches no kernel, as for an empty array, would go unchecked in a later call.
+    numbers_travel = {each.place for each in recorder.scalars} == set(scalars)
+    scratch = {memory: b for memory, b in recorder.allocations.items() if b not in new}
+    if (
+        maker is None
+        or not (recorder.repeatable and recorder.steps and numbers_travel)
+        or len(makers) < len(results)
+        or any(memory() is not None for memory in scratch)  # what outlives the call holds state
+        or sum(buffer.nbytes for buffer in scratch.values()) > _MOST_SCRATCH_BYTES
+    ):
+        return result, None
+    new |= {buffer: Form(context, (buffer.nbytes,), (1,), UINT8) for buffer in scratch.values()}
     check = (recorder.slots, recorder.checks[0]) if recorder.checks else None
     schedule = Schedule(context, recorder.steps, arguments, new, check=check)
-    maker = _tuple(type(result), makers) if isinstance(result, tuple) else makers[0]
-    return RecordedCall(schedule, recorder.scalars, maker, bool(scratch))
+    return result, RecordedCall(schedule, recorder.scalars, maker, bool(scratch))
 
 
 def _filled_by(array: object, recorder: Recorder) -> Buffer | None:
@@ -99,9 +101,9 @@ def _filled_by(array: object, recorder: Recorder) -> Buffer | None:
     if not isinstance(array, DeviceArray):
         return None
     view = array._view
-    buffer, offset = recorder.locate(view)
-    whole = view.nbytes == buffer.nbytes and (not view.size or view.span() == (0, view.nbytes))
-    return buffer if buffer.role == "scratch" and whole and view.writable and not offset else None
+    whole = not view.offset and (not view.size or view.span() == (0, view.nbytes))
+    fits = view.block.nbytes <= size_class(view.nbytes)
+    return recorder.locate(view)[0] if whole and fits and view.writable else None
 
 
 def _nothing(values: Sequence[Any], views: Sequence[View]) -> Any:

@@ -96,9 +96,9 @@ class Op:
                 return self.run_body(arguments, keywords)
 
         recorded = self._recorded.get(known := tuple(key))
-        if recorded is None and views and known not in self._recorded:
-            recorded = self._record(known, arguments, keywords)
         if recorded is None:
+            if views and known not in self._recorded and self._is_worth_recording(known):
+                return self._record(known, arguments, keywords)
             return self.run_body(arguments, keywords)
         schedule = recorded.schedule
         try:
@@ -134,19 +134,22 @@ class Op:
             self._scalars is not POSITIONAL and [*keywords][place - len(arguments)] in self._scalars
         )
 
+    def _is_worth_recording(self, key: tuple[Hashable, ...]) -> bool:
+        if self._seen_once is None or key in self._seen_once:
+            return True
+        if len(self._seen_once) >= _MOST_SCHEDULES:
+            self._seen_once.clear()
+        self._seen_once.add(key)
+        return False
+
     def _record(
         self, key: tuple[Hashable, ...], arguments: tuple[Any, ...], keywords: dict[str, Any]
-    ) -> RecordedCall | None:
-        """Record a call, and keep the outcome for the next one with this key."""
-        if self._seen_once is not None and key not in self._seen_once:
-            if len(self._seen_once) >= _MOST_SCHEDULES:
-                self._seen_once.clear()
-            self._seen_once.add(key)
-            return None
+    ) -> Any:
+        """Run and record a call, and keep the outcome for the next one with this key."""
         values, missing = (*arguments, *keywords.values()), background.counts.missing
         numbers = [place for place, value in enumerate(values) if type(value) in _NUMBERS]
         scalars = {place for place in numbers if self._is_scalar(place, arguments, keywords)}
-        recorded = record_call(self.name, self._body, values, [*keywords], scalars)
+        result, recorded = record_call(self.name, self._body, values, [*keywords], scalars)
         if background.counts.missing == missing:  # or else a better kernel is on its way
             if len(self._recorded) >= _MOST_SCHEDULES:
                 # Recording costs about as much as the body. Since few of this op's calls repeat,
@@ -154,7 +157,7 @@ class Op:
                 self._recorded.clear()
                 self._seen_once = self._seen_once or set()
             self._recorded[key] = recorded
-        return recorded
+        return result
 
 
 _ops: WeakSet[Op] = WeakSet()

@@ -181,7 +181,8 @@ def on_device(checked: Source, context: Context) -> View:
 def writable(value: object, what: str) -> View:
     """Return the view behind an argument that gets written."""
     if not isinstance(value, DeviceArray):
-        raise TypeError(f"{what} is written, so it must be a gh.Array, got {type(value).__name__}")
+        kind = type(unwrapped(value)).__name__
+        raise TypeError(f"{what} is written, so it must be a gh.Array, got {kind}")
     if not value._view.writable:
         raise ValueError(f"{what} is read-only, as broadcast views and list items are; copy it")
     return value._view

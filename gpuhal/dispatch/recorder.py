@@ -1,6 +1,8 @@
-"""The recorder stands in for a device's queues and its pool: it notes steps, and runs none.
+"""The recorder, which notes the steps of an op's body or of a planned function.
 
-An op records its body with one, and `gh.plan` a user's function.
+For a plan it stands in for the device's queues and its pool, so nothing runs. An op's steps run as
+well, and the queue tells the recorder of them: a signal handler or a finaliser may call ops in the
+middle of a body, and its work must be done.
 """
 
 from __future__ import annotations
@@ -9,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
+from weakref import ref
 
 from gpuhal.dispatch.scalars import Scalar
 from gpuhal.hal import Dim3, HostBytes, UnsupportedError
@@ -44,14 +47,14 @@ class _Unplaced(Block):
         )
 
 
-class _StandIn(Allocation):
+class StandIn(Allocation):
     """An argument's real block, so that ops see what it overlaps, under an identity of its own."""
 
-    __slots__ = ("_original",)
+    __slots__ = ("original",)
 
     def __init__(self, original: Allocation) -> None:
         super().__init__(original.block)
-        self._original = original
+        self.original = original
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +72,8 @@ class Recorder:
         self.name = name
         self.is_plan = is_plan
         self.active = True
-        self.refused = False
+        self.repeatable = True
+        """False once an op has done something that no schedule can."""
         self.context = context
         """None until the first op, for a function of no arrays."""
         self.steps: list[Step] = []
@@ -81,11 +85,13 @@ class Recorder:
         self.at_end: list[Callable[[], None]] = []
         """Called once a plan's function has returned. Each may refuse the recording."""
         self.buffers: dict[Block, Buffer] = {}
-        """All but those of the arguments."""
+        """A plan's buffers, but for those of its arguments."""
         self.captured: defaultdict[Block, list[View]] = defaultdict(list)
-        """The arrays that are used, and that were neither given nor made while recording."""
+        """The arrays that a plan uses, and that were neither given nor made while recording."""
+        self.allocations: dict[ref[Allocation], Buffer] = {}
+        """An op's buffers, but for those of its arguments. This keeps none of them alive."""
         self._arguments: dict[Allocation, tuple[Buffer, int]] = {}
-        self._slots = self._unplaced(0)
+        self._slots, self._first_slot = self._unplaced(0), 0
         self.slots = self.buffers[self._slots]
         """A slot for each of `checks` to report its error in."""
 
@@ -110,11 +116,12 @@ class Recorder:
             self.refuse(f"runs on {specs}")
         return self
 
-    def refuse(self, reason: str, op: str = "") -> NoReturn:
+    def refuse(self, reason: str, op: str = "") -> None:
         """See `gpuhal.runtime.activity.Recording`."""
-        self.refused = True
-        op = ACTIVITY.get().op or op or "the function"
-        raise UnsupportedError(printable(f"cannot record {self.name}: {op} {reason}"))
+        self.repeatable = False
+        if self.is_plan:
+            op = ACTIVITY.get().op or op or "the function"
+            raise UnsupportedError(printable(f"cannot record {self.name}: {op} {reason}"))
 
     # Memory
 
@@ -126,7 +133,7 @@ class Recorder:
         """Return the view that the function gets for an argument, and its buffer."""
         if isinstance(view.block, _Unplaced):
             raise view.block.error()
-        allocation = _StandIn(view.allocation)
+        allocation = StandIn(view.allocation)
         buffer = Buffer("argument", view.distinct_bytes(), name)
         self._arguments[allocation] = buffer, view.offset
         layout = view.offset, view.shape, view.strides, view.dtype, view.writable
@@ -145,6 +152,12 @@ class Recorder:
         """Return the buffer that a view lies in, and its offset there."""
         if argument := self._arguments.get(view.allocation):
             return argument[0], view.offset - argument[1]
+        if view.block is self._slots:
+            return self.slots, view.offset - self._first_slot
+        if not self.is_plan:
+            self.repeatable &= view.context is self.context
+            made = Buffer("scratch", view.block.nbytes)
+            return self.allocations.setdefault(ref(view.allocation), made), view.offset
         if (buffer := self.buffers.get(view.block)) is None:
             if isinstance(view.block, _Unplaced):
                 raise view.block.error()
@@ -178,9 +191,9 @@ class Recorder:
         block: Dim3,
         views: Sequence[View],
         scalars: Sequence[Any],
-    ) -> None:
+    ) -> Sequence[Any]:
         if not all(grid):
-            return
+            return ()
         kind: StepKind = "fill" if kernel.name.startswith("copy_") and len(views) == 1 else "kernel"
         step = self._add(kind, map(self._slice, views, kernel.written), kernel.name)
         step.kernel, step.grid, step.block, step.detail = kernel, grid, block, kernel.name
@@ -189,16 +202,15 @@ class Recorder:
             if type(each) is Scalar:
                 step.variables += ((place, len(self.scalars)),)
                 self.scalars.append(each)
+        return step.scalars
 
     def copy(self, target: View, source: View) -> None:
         self._add("copy", (self._slice(target, True), self._slice(source, False)), "copy")
 
     def write(self, target: View, host: HostBytes) -> None:
-        if not self.is_plan:
-            self.refuse("uploads host data")
         self._add("copy", (self._slice(target, True), self.constant(host.tobytes())), "upload")
 
-    def upload(self, *_: object) -> NoReturn:
+    def upload(self, *_: object) -> None:
         self.refuse("reads host memory later; pass a gh.Array as an argument instead")
 
     stage = upload
@@ -208,12 +220,17 @@ class Recorder:
         self.checks.append(_unclosed)
         return self._slots, self.slots.nbytes - SLOT_BYTES
 
+    def opened_report(self, block: Block, offset: int) -> None:
+        """See `gpuhal.runtime.activity.Recording`."""
+        self.repeatable &= not self.checks  # an op's schedule borrows only one slot
+        self._slots, self._first_slot, self.checks = block, offset, [_unclosed]
+
     def close_report(self, offset: int, describe: Describe, outputs: Iterable[View]) -> None:
-        self.checks[offset // SLOT_BYTES] = describe
+        self.checks[offset // SLOT_BYTES if self.is_plan else 0] = describe
         for view in outputs:
             self._slice(view, True)
 
-    def __getattr__(self, name: str) -> NoReturn:
+    def __getattr__(self, name: str) -> None:
         """All else that a queue offers involves the host or another library."""
         if name.startswith("__"):
             raise AttributeError(name)

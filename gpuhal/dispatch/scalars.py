@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
+
+import numpy as np
 
 from gpuhal.runtime.activity import refuse_if_recording
-from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.dtypes import DType, HostArray
 
 
 class Scalar:
@@ -51,12 +53,8 @@ class Scalar:
     def tobytes(self) -> Any:
         return converted(self, type(self.value).tobytes)
 
-    def needed_now(self, *_: object, **__: object) -> NoReturn:
-        """Give up the recording, so that the body runs again with the number itself."""
-        refuse_if_recording("needs a scalar's value on the host")
-        raise AssertionError("a Scalar has outlived its recording")
-
-    __array__ = needed_now
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> HostArray:
+        return np.asarray(needed_now(self), dtype)
 
 
 def converted(value: Any, conversion: Callable[[Any], Any]) -> Any:
@@ -64,6 +62,13 @@ def converted(value: Any, conversion: Callable[[Any], Any]) -> Any:
     if type(value) is Scalar:
         return Scalar(conversion(value.value), value.place, (*value.conversions, conversion))
     return conversion(value)
+
+
+def needed_now(value: Any) -> Any:
+    """Like `unwrapped`, for a body that uses the number. Its call is then not scheduled."""
+    if type(value) is Scalar:
+        refuse_if_recording("needs a scalar's value on the host")
+    return unwrapped(value)
 
 
 def unwrapped(value: Any) -> Any:

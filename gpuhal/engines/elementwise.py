@@ -1,7 +1,8 @@
 """The elementwise engine: broadcasting, strides, casts and overlap, for any computation.
 
 One general kernel serves every layout and size. Large arrays get kernels that are tuned to their
-layout, once those have been compiled in the background. All give the same bits.
+layout, once those have been compiled in the background. All give the same bits, but for the
+sign and payload of a NaN.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,11 +1,12 @@
 """What a thread or task is doing: which op it is in, and who records or observes its steps."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, NoReturn, Protocol
+from typing import Any, Protocol
 
+from gpuhal.runtime.block import Block
 from gpuhal.runtime.steps import Step, StepKind
 from gpuhal.runtime.timeline import Timeline
 
@@ -31,10 +32,25 @@ class Recording(Protocol):
     """False once it has ended, for a task that began meanwhile still sees it."""
 
     def queue_for(self, context: Any) -> Any:
-        """Return what stands in for the queues of a device's context."""
+        """Return what stands in for the queues of a device's context, while a plan is recorded."""
 
-    def refuse(self, reason: str, op: str = "") -> NoReturn:
-        """Raise an error in which `reason` follows the name of `op`, or of the running op."""
+    def refuse(self, reason: str, op: str = "") -> None:
+        """Note work that no schedule can repeat. For a plan, raise an error that gives the reason.
+
+        `reason` follows the name of the running op, or else `op`.
+        """
+
+    # A queue tells an op's recorder of its work with these. They take the arguments of its own.
+
+    def launch(self, kernel: Any, grid: Any, block: Any, views: Any, scalars: Any) -> Sequence[Any]:
+        """Note a launch, and return its scalars as plain values."""
+
+    def copy(self, target: Any, source: Any) -> None: ...
+
+    def opened_report(self, block: Block, offset: int) -> None:
+        """Note the slot that `open_report` has given."""
+
+    def close_report(self, offset: int, describe: Any, outputs: Any) -> None: ...
 
 
 @dataclass(slots=True)
@@ -66,6 +82,12 @@ def recording() -> Recording | None:
     """Return the recorder of the plan that this thread or task is recording, if there is one."""
     recorder = ACTIVITY.get().recorder
     return recorder if recorder is not None and recorder.active and recorder.is_plan else None
+
+
+def op_recorder() -> Recording | None:
+    """Return the recorder of the op whose body this thread or task is in, if there is one."""
+    recorder = ACTIVITY.get().recorder
+    return recorder if recorder is not None and recorder.active and not recorder.is_plan else None
 
 
 def refuse_if_recording(reason: str, op: str = "") -> None:

@@ -10,7 +10,7 @@ from typing import Self
 
 from gpuhal.hal import Capabilities, DeviceInfo, Error
 from gpuhal.runtime import pickles
-from gpuhal.runtime.activity import ACTIVITY
+from gpuhal.runtime.activity import ACTIVITY, recording
 from gpuhal.runtime.memory import Memory
 from gpuhal.runtime.pinned import MOST_CACHED, PinnedPool
 from gpuhal.runtime.pool import Pool
@@ -62,7 +62,7 @@ class Context:
     def queue(self) -> Queue:
         """Return the queue for an op on this device: the current one if it is this device's."""
         refuse_if_forked()
-        if (recorder := ACTIVITY.get().recorder) is not None and recorder.active:
+        if (recorder := ACTIVITY.get().recorder) is not None and recording():
             stand_in: Queue = recorder.queue_for(self)
             return stand_in
         scope = SCOPE.get()

@@ -7,7 +7,14 @@ from threading import RLock
 from typing import Any, Protocol
 
 from gpuhal.hal import Capabilities, Dim3, Driver, HostBytes
-from gpuhal.runtime.activity import ACTIVITY, Timer, announce, refuse_if_recording, timed_by
+from gpuhal.runtime.activity import (
+    ACTIVITY,
+    Timer,
+    announce,
+    op_recorder,
+    refuse_if_recording,
+    timed_by,
+)
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.pinned import PinnedPool
 from gpuhal.runtime.pool import Pool
@@ -69,6 +76,8 @@ class Queue(Timeline):
         scalars: Sequence[Any],
     ) -> None:
         """Queue a kernel."""
+        if recorder := op_recorder():
+            scalars = recorder.launch(kernel, grid, block, views, scalars)
         if kernel.awaited:
             pairs = zip(views, kernel.passes, strict=True)
             kernel.count_launch(sum(count * view.distinct_bytes() for view, count in pairs))
@@ -91,6 +100,8 @@ class Queue(Timeline):
 
     def copy(self, target: Region, source: Region) -> None:
         """Queue a copy between contiguous views of as many bytes, neither empty nor overlapping."""
+        if recorder := op_recorder():
+            recorder.copy(target, source)
         ends = target.block.buffer, target.offset, source.block.buffer, source.offset
         nbytes = source.distinct_bytes()
         with self._lock:
@@ -176,6 +187,7 @@ class Queue(Timeline):
     def _transfer(
         self, start: Callable[..., object], block: Block, offset: int, host: HostBytes
     ) -> None:
+        _note_unrepeatable()
         self._next.held.append(host)
         self._next.held.append(start(self.native, block.buffer, offset, host))
         self._next.staged_bytes += host.size
@@ -269,7 +281,10 @@ class Queue(Timeline):
                     reports = self.pool.with_room(make)
                     self._reports, self._slots = reports, Block(reports.buffer, reports.nbytes)
                 if self._reports.free_offsets:
-                    return self._slots, self._reports.free_offsets.pop()
+                    slot = self._slots, self._reports.free_offsets.pop()
+                    if recorder := op_recorder():
+                        recorder.opened_report(*slot)
+                    return slot
                 oldest = self._pending[0] if self._pending else self.mark()
             self.wait(oldest)
 
@@ -281,6 +296,8 @@ class Queue(Timeline):
         with self._lock:
             self._claim_each([view.block for view in outputs], [True] * len(outputs), 1)
             self._next.checks.append(Check(self._tick, offset, describe))
+        if recorder := op_recorder():
+            recorder.close_report(offset, describe, outputs)
 
     def check_slots(
         self, block: Block, offset: int, describes: Sequence[Describe], outputs: Iterable[Block]
@@ -303,6 +320,11 @@ class Queue(Timeline):
         with self._lock:
             self._claim((), outputs)
             self._keep(self._tick, error)
+
+
+def _note_unrepeatable() -> None:
+    if recorder := op_recorder():
+        recorder.refuse("involves the host")
 
 
 def wait_and_take_errors(marks: Sequence[Mark]) -> list[Exception]:

@@ -48,7 +48,7 @@ Places = Mapping[Buffer, tuple[Block, int]]
 """The block and the offset at which each buffer lies."""
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # a frozen one takes three times as long to make
 class Slice:
     """An array in a buffer: the offset of its first element, and the bytes of its elements."""
 
@@ -61,7 +61,7 @@ class Slice:
         return self.buffer.name + (f"{self.offset:+}" if self.offset else "")
 
 
-@dataclass(slots=True, repr=False)
+@dataclass(eq=False, slots=True, repr=False)
 class Step:
     """A kernel launch, a copy, or work on the host, on behalf of the op named `op`."""
 
@@ -113,4 +113,6 @@ class Step:
         return f"{written} <- {read}" if read else written
 
     def __repr__(self) -> str:
-        return printable(f"<Step {self.op} ({self.kind}): {self.flow()}>")
+        return printable(
+            f"<{'Thunk' if self.plan else 'Step'} {self.op} ({self.kind}): {self.flow()}>"
+        )

@@ -10,7 +10,7 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.ufunc import Ufunc, row
 from gpuhal.dispatch.operands import Readable, described
 from gpuhal.dispatch.registry import ufunc_of
-from gpuhal.dispatch.scalars import Scalar
+from gpuhal.dispatch.scalars import needed_now
 from gpuhal.ops.elementwise import headers
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, RangeError
 
@@ -39,7 +39,7 @@ class _Comparison(Ufunc):
         try:
             return super().__call__(*given, **result)
         except RangeError:
-            x1, x2 = (each.needed_now() if type(each) is Scalar else each for each in given)
+            x1, x2 = map(needed_now, given)
             first = type(x1) in PYTHON_SCALARS
             number, other = (x1, x2) if first else (x2, x1)
             if isinstance(number, complex) or type(other) in PYTHON_SCALARS:

@@ -228,3 +228,35 @@ def test_slices_of_one_array_share_a_schedule_unless_they_overlap_otherwise():
         host[target : target + 8] += host[source : source + 8].copy()
         assert_same_bits(whole, host)
     assert len(runs) == 4  # disjoint, four before, four after, and the same
+
+
+def test_work_that_interrupts_a_first_call_is_done_once():
+    """A signal handler or a finaliser may call ops at any point of a body."""
+    x, counter, seen = ints(1, 2), ints(0), []
+    handlers = [lambda: (counter.__iadd__(1), x.__iadd__(x), seen.append(counter.item()))]
+
+    def step(y):
+        doubled = y + y
+        while handlers:
+            handlers.pop()()
+        return doubled + y
+
+    call, _ = counted(step)
+    assert [call(x).tolist() for _ in range(3)] == [[4, 8], [6, 12], [6, 12]]
+    assert (counter.item(), seen) == (1, [1])
+
+
+def test_a_number_is_checked_even_where_no_kernel_gets_it():
+    empty = gh.empty(0, "int8")
+    assert (empty + 1).shape == (0,)
+    with pytest.raises(OverflowError, match="1000 is out of range for int8"):
+        empty + 1000
+
+
+def test_a_number_for_a_pointer_is_seen_as_the_number():
+    y = ints(5)
+    _ADD(y, 2, 1, size=1)
+    _ADD(y, 3, 1, size=1)
+    assert y.item() == 10
+    with pytest.raises(TypeError, match=r"must be a gh\.Array, got int"):
+        _ADD(1, y, 1, size=1)
