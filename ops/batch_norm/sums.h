@@ -107,7 +107,8 @@ HAL_FUNCTION void sum_part(HAL_GLOBAL Record *records, Pair all, HAL_GLOBAL cons
     const Index columns = (split.channels + LANES - 1) / LANES;
     const Index channel = across ? task % columns * LANES : task / split.own_parts;
     const Index part = across ? task / columns : task % split.own_parts;
-    const i32 lanes = across && split.channels - channel < LANES ? (i32)(split.channels - channel) : LANES;
+    const Index channels_left = split.channels - channel;
+    const i32 lanes = across && channels_left < LANES ? (i32)channels_left : LANES;
     const i32 run = across ? ROWS : LANES, few = across ? 4 : 16;
 #if HAL_CPU
     const i32 used = lanes;
@@ -134,8 +135,9 @@ HAL_FUNCTION void sum_part(HAL_GLOBAL Record *records, Pair all, HAL_GLOBAL cons
             for (i32 lane = 0; lane < (across ? used : 1); ++lane) {
                 const i32 own = lane < lanes ? lane : 0;
                 HAL_GLOBAL const T *x = at.x + own * split.channel_steps[0];
-                sums.shifts[lane] = GRADIENT ? mean[channel + own]
-                                             : centre_of(x, split.steps[0], count < few ? count : few);
+                const i32 taken = count < few ? count : few;
+                sums.shifts[lane] =
+                    GRADIENT ? mean[channel + own] : centre_of(x, split.steps[0], taken);
             }
         }
         counted += count;
@@ -193,13 +195,15 @@ HAL_FUNCTION W term_of(HAL_GLOBAL const Record *record, Term term, W centre) {
     const W count = record->count, first = record->first, second = record->second;
     if (term == FIRST || term == SECOND) return term == FIRST ? first : second;
     if (term == ROUGH_DISTANCE) return (record->shift - centre) * count + first;
-    // The squared distances from the centre are those from the part's mean, plus those of that mean.
+    // The squared distances from the centre are those from the part's mean, plus those of that
+    // mean.
     const W gap = (record->shift - centre) + first / count;
     if (term == DISTANCE) return gap * count;
     return hal_max(W, second - first * (first / count), 0) + gap * gap * count;
 }
 
-// A CPU's group is one thread and may have very many records, so batches of 32 join by Kahan's method.
+// A CPU's group is one thread and may have very many records, so batches of 32 join by Kahan's
+// method.
 HAL_FUNCTION W sum_terms(HAL_GLOBAL const W *records, i64 parts, Term term, W centre,
                          HAL_LOCAL_POINTER W *scratch) {
     HAL_GLOBAL const Record *own = (HAL_GLOBAL const Record *)records + hal_group_id(0) * parts;

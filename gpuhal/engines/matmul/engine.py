@@ -27,7 +27,7 @@ _LEAST_PART = 256
 _LONGEST_PART = 8192  # bounds the rounding error of a running sum
 _LEAST_TILED = 2048  # multiplications; a CPU's general kernel is as quick for fewer
 # With more multiplications than these, the general kernel would take longer than the compiler.
-_MOST_UNTILED_ON_CPU, _MOST_UNTILED_ON_GPU = 2**28, 2**38
+_MOST_UNTILED_ON_CPU, _MOST_UNTILED_ON_GPU = 2**26, 2**38
 
 _CPU_BLOCK_ROWS = 6
 _CPU_BLOCK_BYTES = 64

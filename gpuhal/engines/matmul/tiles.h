@@ -19,13 +19,15 @@ HAL_FUNCTION W zero(void) { return hal_cast(i32, W, 0); }
 #endif
 #define PANEL_SIZE ((DEPTH + 1) * BLOCK_COLUMNS) // padded for the cache
 
-// Return a line from `first` on. Lines past the edge repeat the last, and their sums are not stored.
+// Return a line from `first` on. Lines past the edge repeat the last, and their sums are not
+// stored.
 HAL_FUNCTION HAL_GLOBAL const T *line_of(Lines x, i32 line, i32 first) {
     return x.start + least(line, x.lines - 1) * x.between + first * x.along;
 }
 
 // Copy `count` values of each line into panels, which have BLOCK_COLUMNS lines side by side.
-HAL_FUNCTION void pack_panels(W panels[PANELS][PANEL_SIZE], i32 used, Lines b, i32 first, i32 count) {
+HAL_FUNCTION void pack_panels(W panels[PANELS][PANEL_SIZE], i32 used, Lines b, i32 first,
+                              i32 count) {
     const i32 whole = b.between == 1 ? b.lines / BLOCK_COLUMNS : 0;
     for (i32 k = 0; k < count; ++k) {
         HAL_GLOBAL const T *row = b.start + (first + k) * b.along;
@@ -161,7 +163,8 @@ HAL_FUNCTION void multiply_tile(HAL_GLOBAL Y *y, i64 y_step, Lines a, Lines b, i
                 of_a[i] = a_slab->rows[k][i / BUNDLE * SIDE + row].at[i % BUNDLE];
                 of_b[i] = b_slab->rows[k][i / BUNDLE * SIDE + column].at[i % BUNDLE];
             }
-            HAL_EACH(i, OWN) HAL_EACH(j, OWN) sums[i][j] = multiply_add(of_a[i], of_b[j], sums[i][j]);
+            HAL_EACH(i, OWN) HAL_EACH(j, OWN)
+                sums[i][j] = multiply_add(of_a[i], of_b[j], sums[i][j]);
         }
         hal_barrier();
     } while (left > 0);
@@ -194,8 +197,8 @@ HAL_KERNEL void multiply(HAL_GLOBAL Y *y, HAL_GLOBAL const T *a, HAL_GLOBAL cons
         const i64 part = task / (across * down) % parts, first = part * part_depth;
         HAL_LOCATE(i64, at, 3, task / (across * down * parts), rank, batch)
         HAL_GLOBAL Y *corner = y + at[0] + part * part_step + row * columns + column;
-        const Lines of_a = {a + at[1] + row * a_steps[0] + first * a_steps[1], a_steps[0], a_steps[1],
-                            (i32)least(tile_rows, rows - row)};
+        const Lines of_a = {a + at[1] + row * a_steps[0] + first * a_steps[1], a_steps[0],
+                            a_steps[1], (i32)least(tile_rows, rows - row)};
         const Lines of_b = {b + at[2] + column * b_steps[0] + first * b_steps[1], b_steps[0],
                             b_steps[1], (i32)least(tile_columns, columns - column)};
         const i32 length = (i32)least(part_depth, depth - first);

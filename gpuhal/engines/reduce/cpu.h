@@ -12,12 +12,13 @@ HAL_FUNCTION void fold_into_lane(Lanes *lanes, const V *pivots, i32 lane, const 
 }
 
 // Adjacent lanes read neighbours in the operands of CONTIGUOUS, and the same value in the others.
-HAL_FUNCTION void fold_contiguous(Lanes *lanes, const V *pivots, Runs runs, i32 count, Split split) {
+HAL_FUNCTION void fold_contiguous(Lanes *lanes, const V *pivots, Runs runs, i32 count,
+                                  Split split) {
     EACH_LANE(lane, runs.lanes) {
         V run[RUN];
         HAL_EACH(k, RUN) {
-            const Operands row = moved(runs.x, (k < count ? k : 0) << split.log_team, split.row_steps);
-            run[k] = element(advanced(row, lane, CONTIGUOUS));
+            const i32 row = (k < count ? k : 0) << split.log_team;
+            run[k] = element(advanced(moved(runs.x, row, split.row_steps), lane, CONTIGUOUS));
         }
         fold_into_lane(lanes, pivots, runs.first_lane + lane, run, count, runs.at);
     }
@@ -71,6 +72,10 @@ HAL_FUNCTION void fold_span(Lanes *lanes, const V *pivots, Runs runs, i32 left, 
     }
 }
 
+HAL_FUNCTION void merge_lanes(Lanes *lanes, i32 into, i32 first, i32 second) {
+    set_lane(lanes, into, merged(get_lane(lanes, first), get_lane(lanes, second)));
+}
+
 // Leave in the first `width` lanes the states of one part of a tile's columns.
 HAL_FUNCTION void fold_part(Lanes *lanes, Operands x, i32 width, Index part, Split split) {
     const i32 team = 1 << split.log_team, used = width * team;
@@ -78,10 +83,13 @@ HAL_FUNCTION void fold_part(Lanes *lanes, Operands x, i32 width, Index part, Spl
     V pivots[FOLD == VARIANCE ? LANES : 1];
     pivots[0] = identity();
 #if FOLD == VARIANCE
-    EACH_LANE(lane, used) {
-        const i32 column = split.along_rows ? lane >> split.log_team : team > 1 ? lane % width : lane;
-        pivots[lane] = element(moved(x, column, split.column_steps));
+    EACH_LANE(lane, width) pivots[lane] = element(moved(x, lane, split.column_steps));
+    for (i32 column = width - 1; split.along_rows && column >= 0; --column) {
+        const V pivot = pivots[column];
+        EACH_LANE(member, team) pivots[column * team + member] = pivot;
     }
+    for (i32 filled = width; !split.along_rows && filled < used; filled *= 2)
+        EACH_LANE(lane, filled) pivots[filled + lane] = pivots[lane];
 #endif
     const Index end = least(split.spans, (part + 1) * split.per_part);
     for (Index span = part * split.per_part; span < end; ++span) {
@@ -100,11 +108,9 @@ HAL_FUNCTION void fold_part(Lanes *lanes, Operands x, i32 width, Index part, Spl
 #endif
     for (i32 count = used / 2; count >= width; count /= 2) {
         if (split.along_rows) {
-            EACH_LANE(lane, count)
-                set_lane(lanes, lane, merged(get_lane(lanes, 2 * lane), get_lane(lanes, 2 * lane + 1)));
+            EACH_LANE(lane, count) merge_lanes(lanes, lane, 2 * lane, 2 * lane + 1);
         } else {
-            EACH_LANE(lane, count)
-                set_lane(lanes, lane, merged(get_lane(lanes, lane), get_lane(lanes, lane + count)));
+            EACH_LANE(lane, count) merge_lanes(lanes, lane, lane, lane + count);
         }
     }
 }

@@ -7,8 +7,9 @@
 // Fold a run whose values come in packs of `pack` rows. The team's members take packs in turns.
 HAL_FUNCTION State with_packs(State s, const V *run, i32 count, V pivot, Index position, i32 member,
                               i32 pack, Split split) {
-    const Position step = (Position)split.row_steps[OPERANDS], first = (Position)position;
-    const Positions at = {first + member * pack * step, (pack << split.log_team) * step, step, pack};
+    const Position step = (Position)split.row_steps[OPERANDS];
+    const Position first = (Position)position + member * pack * step;
+    const Positions at = {first, (pack << split.log_team) * step, step, pack};
     return with_run(s, run, count, pivot, at);
 }
 
@@ -33,7 +34,8 @@ HAL_FUNCTION void fold_span(State *states, const V *pivots, Operands x, Index po
     if (split.contiguous && left == RUN << log_team && width == LANES) {
         HAL_EACH(k, RUN) {
             V row[LANES];
-            load_elements(row, moved(x, (k << log_team) + member, split.row_steps), split.column_steps);
+            const Operands start = moved(x, (k << log_team) + member, split.row_steps);
+            load_elements(row, start, split.column_steps);
             HAL_EACH(lane, LANES) runs[lane][k] = row[lane];
         }
         HAL_EACH(lane, LANES) states[lane] =
@@ -107,13 +109,15 @@ HAL_FUNCTION void fold_tiles(Results to, Operands x, Split split, HAL_LOCAL_POIN
     for (Index span = part * split.per_part; span < end; ++span) {
         HAL_LOCATE(Index, span_at, STEPS + 1, span, split.reduced_rank, split.reduced)
         const i32 left = (i32)least(split.rows - span_at[STEPS], split.span_rows);
-        fold_span(states, pivots, moved(x, 1, span_at), span_at[OPERANDS], left, width, member, split);
+        const Operands start = moved(x, 1, span_at);
+        fold_span(states, pivots, start, span_at[OPERANDS], left, width, member, split);
     }
     HAL_MOSTLY_ONCE
     for (Index other = member; present && !folding && other < to.parts; other += team) {
         HAL_EACH(lane, LANES) {
             const Index output = first + (lane < width ? lane : 0);
-            states[lane] = merged(states[lane], load_part(to, output, other, split.mode == ADD_SUMS));
+            const State loaded = load_part(to, output, other, split.mode == ADD_SUMS);
+            states[lane] = merged(states[lane], loaded);
         }
     }
 

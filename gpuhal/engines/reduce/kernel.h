@@ -28,7 +28,7 @@ typedef struct {
 #include "gpu.h"
 #endif
 
-// `mode` is a Mode of variants.py. The GENERAL variant has every mode, and others have one or a few.
+// `mode` is a Mode of variants.py. The GENERAL variant has every mode, and a tuned one has fewer.
 HAL_KERNEL void reduce(HAL_GLOBAL Y *y, HAL_GLOBAL u64 *partial,
                        $each(inputs) HAL_GLOBAL const $type *$name, $end
                        Index first_group, Index outputs, Index parts, Index tiles, Index spans,

@@ -1,21 +1,23 @@
 // The states of many lanes, kept field by field. That lets a CPU's loops over them vectorise, and
 // spreads a GPU's threads over the banks of local memory.
 #if HAL_CPU
+#define ALL_LANES (LANES + 16) // padded, or the fields would share a set of the cache
 #define LANES_MEMORY
 #define LANES_POINTER
 #else
+#define ALL_LANES (LANES * HAL_GROUP_SIZE)
 #define LANES_MEMORY HAL_LOCAL
 #define LANES_POINTER HAL_LOCAL_POINTER
 #endif
 
 typedef struct {
 #if FOLD == VARIANCE
-    W mean[LANES * HAL_GROUP_SIZE];
-    F count[LANES * HAL_GROUP_SIZE];
+    W mean[ALL_LANES];
+    F count[ALL_LANES];
 #endif
-    Value value[LANES * HAL_GROUP_SIZE];
+    Value value[ALL_LANES];
 #ifdef Extra
-    Extra extra[LANES * HAL_GROUP_SIZE];
+    Extra extra[ALL_LANES];
 #endif
 } Lanes;
 

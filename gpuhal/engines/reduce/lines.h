@@ -43,7 +43,8 @@ HAL_FUNCTION void fold_stretch(V *totals, const Operands *x, i64 first, i64 end)
 #else
     HAL_EACH(s, STREAMS) totals[s] = identity();
 #endif
-    for (; first < end; ++first) HAL_EACH(s, STREAMS) totals[s] = with_element(totals[s], x[s], first);
+    for (; first < end; ++first)
+        HAL_EACH(s, STREAMS) totals[s] = with_element(totals[s], x[s], first);
 }
 
 // `kept` walks the lines, as it walks the tiles in kernel.h. A line's last part is the longest.

@@ -1,7 +1,7 @@
-// A CPU's task scans one part of a tile. With `totals_only`, it stores nothing but the part's total.
+// A CPU's task scans one part of a tile. With `totals_only`, it stores only the part's total.
 #if SCALED
-// A run of factors that are near enough to 1 stays in range with no scaling. Scan such a run on from
-// `carry`, and return whether it was one.
+// A run of factors that are near enough to 1 stays in range with no scaling. Scan such a run on
+// from `carry`, and return whether it was one.
 HAL_FUNCTION i32 scan_tame_run(HAL_GLOBAL Y *y, Index y_step, HAL_GLOBAL const T *x, Index x_step,
                                W *carry, i32 totals_only) {
     F plain[RUN];
@@ -42,7 +42,9 @@ HAL_FUNCTION W scan_column(HAL_GLOBAL Y *y, Index y_step, HAL_GLOBAL const T *x,
         W run[RUN];
         HAL_EACH(k, RUN) run[k] = enter(x[(row + k) * x_step]);
         HAL_EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
-        if (!totals_only) { HAL_EACH(k, RUN) y[(row + k) * y_step] = leave(combine(carry, run[k])); }
+        if (!totals_only) {
+            HAL_EACH(k, RUN) y[(row + k) * y_step] = leave(combine(carry, run[k]));
+        }
         carry = combine(carry, run[RUN - 1]);
     }
     HAL_PLAIN_LOOP
@@ -53,13 +55,15 @@ HAL_FUNCTION W scan_column(HAL_GLOBAL Y *y, Index y_step, HAL_GLOBAL const T *x,
     return carry;
 }
 
-// Return the total of `count` neighbours, a multiple of 512. Eight streams keep more loads in flight.
+// Return the total of `count` neighbours, a multiple of 512. Eight streams keep more loads in
+// flight.
 HAL_FUNCTION W total_of(HAL_GLOBAL const T *x, Index count) {
     W lanes[64];
     EACH_LANE(lane, 64) lanes[lane] = neutral();
     for (Index row = 0; row < count / 8; row += 64) {
         EACH_LANE(lane, 64) {
-            HAL_EACH(k, 8) lanes[lane] = combine(lanes[lane], enter(x[k * (count / 8) + row + lane]));
+            HAL_EACH(k, 8)
+                lanes[lane] = combine(lanes[lane], enter(x[k * (count / 8) + row + lane]));
         }
     }
     HAL_PLAIN_LOOP
@@ -106,8 +110,8 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only) {
     W carries[LANES];
     if (split.parts == 1 && split.columns == 1) { // sheets may be tiny, so do the least for each
         HAL_FOR(sheet, split.sheets)
-            scan_column(all.y + sheet * all.y_steps[0], all.y_steps[1], all.x + sheet * all.x_steps[0],
-                        all.x_steps[1], split.rows, neutral(), 0);
+            scan_column(all.y + sheet * all.y_steps[0], all.y_steps[1],
+                        all.x + sheet * all.x_steps[0], all.x_steps[1], split.rows, neutral(), 0);
         return;
     }
     HAL_FOR(task, split.sheets * tiles * needed) {
@@ -125,6 +129,7 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only) {
             EACH_LANE(lane, width)
                 carries[lane] = combine(carries[lane], totals[before * split.columns + lane]);
         scan_tile(at, carries, least(split.part_rows, split.rows - first), width, totals_only);
-        EACH_LANE(lane, totals_only ? width : 0) totals[part * split.columns + lane] = carries[lane];
+        EACH_LANE(lane, totals_only ? width : 0)
+            totals[part * split.columns + lane] = carries[lane];
     }
 }

@@ -28,7 +28,8 @@ HAL_FUNCTION i32 slot_of(i32 line, i32 lane, i32 log_width) {
     return ((line + (i32)((u32)line / RUN)) << log_width) + lane;
 }
 
-// Load the thread's slots of the span at `top`. Return how many rows or sheets are left from the first.
+// Load the thread's slots of the span at `top`. Return how many rows or sheets are left from the
+// first.
 HAL_FUNCTION i32 load_run(T *stored, Arrays all, Split split, Moves m, Index top) {
     const Index row = top + m.row;
     const Index remaining = m.by_sheets ? split.sheets - m.sheet : split.rows - row;
@@ -68,7 +69,8 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only, Index gro
     Moves m;
     m.by_sheets = by_sheets, m.row = first_line & (span - 1);
     m.step = by_sheets ? lines >> split.log_span : team;
-    m.sheet = group / tiles / split.parts * (RUN * lines >> split.log_span) + (first_line >> split.log_span);
+    const i32 sheets_in_block = RUN * lines >> split.log_span;
+    m.sheet = group / tiles / split.parts * sheets_in_block + (first_line >> split.log_span);
     m.present = column < split.columns && m.sheet < split.sheets;
     m.x_at = m.present ? m.sheet * all.x_steps[0] + column * all.x_steps[2] : 0;
     m.x_jump = m.step * (by_sheets ? all.x_steps[0] : all.x_steps[1]);
@@ -76,7 +78,8 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only, Index gro
     W carry = neutral();
 
 #if GENERAL || MODE != SCAN_WHOLE
-    HAL_GLOBAL W *totals = all.totals + (m.present ? m.sheet * split.parts * split.columns + column : 0);
+    HAL_GLOBAL W *totals =
+        all.totals + (m.present ? m.sheet * split.parts * split.columns + column : 0);
     if (totals_only) carry = total_of(all, split, m, first, end);
     for (Index before = member; !totals_only && m.present && before < part; before += team)
         carry = combine(carry, totals[before * split.columns]);
@@ -94,7 +97,8 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only, Index gro
         W run[RUN], total;
         const i32 left = load_run(stored, all, split, m, top);
         // What lies past the end is never stored, nor added to anything that is.
-        HAL_EACH(k, RUN) block[slot_of(first_line + k * line_step, lane, log_width)] = enter(stored[k]);
+        HAL_EACH(k, RUN)
+            block[slot_of(first_line + k * line_step, lane, log_width)] = enter(stored[k]);
         hal_barrier();
         HAL_EACH(k, RUN) run[k] = block[own + (k << log_width)];
         HAL_EACH(k, RUN - 1) // a short span ends within the run, where the next sheet starts afresh
@@ -106,7 +110,8 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only, Index gro
         hal_barrier();
         HAL_EACH(k, RUN) {
             const W value = block[slot_of(first_line + k * line_step, lane, log_width)];
-            if (k * m.step < left) all.y[y_at + (top + m.row) * all.y_steps[1] + k * y_jump] = leave(value);
+            if (k * m.step < left)
+                all.y[y_at + (top + m.row) * all.y_steps[1] + k * y_jump] = leave(value);
         }
         top += span;
     } while (top < end && !totals_only);

@@ -32,7 +32,8 @@ HAL_KERNEL void scan(HAL_GLOBAL Y *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
 #if BY_LOOK_BACK
     HAL_LOCAL LookBack shared;
     if (mode == CLEAR_STATUS) clear_status(all, sheets * parts);
-    else if (!GENERAL || mode == LOOK_BACK) scan_line(all, rows, parts, packed, first_group, &shared);
+    else if (!GENERAL || mode == LOOK_BACK)
+        scan_line(all, rows, parts, packed, first_group, &shared);
     if (mode == CLEAR_STATUS || mode == LOOK_BACK) return;
 #endif
 #if BY_TILES

@@ -2,9 +2,9 @@
 //
 // This is decoupled look-back. A group scans one *tile* of a line, and publishes the tile's total
 // as its *status*. Tiles come in *windows* of one for each thread, and the last in a window
-// publishes the total of the whole line so far instead. What precedes a tile is then always the same
-// few totals, added in the same order, so results repeat. Groups draw their tiles as tickets, so
-// one waits only for groups that are already running.
+// publishes the total of the whole line so far instead. What precedes a tile is then always the
+// same few totals, added in the same order, so results repeat. Groups draw their tiles as tickets,
+// so one waits only for groups that are already running.
 //
 // A thread has PACKS packs of PACK neighbours. A subgroup's k-th packs lie side by side, as a
 // *stripe*, and its stripes follow one another. The lines are the sheets of kernel.h.
