@@ -66,6 +66,8 @@ class Variant:
         self.program = program
         self.awaited = build if quick else None
         """The optimised build, for as long as a quick one stands in for it."""
+        self.reuse = 1
+        """How many times each byte counts toward a quick build's work, if it is read repeatedly."""
         self._launches = self._bytes_moved = 0
         most = min(function.max_group_size, capabilities.max_group_size)
         self.max_group_size = 1 if serial else most
@@ -93,7 +95,7 @@ class Variant:
         if (build := self.awaited) is None:
             return
         self._launches += 1
-        self._bytes_moved += nbytes
+        self._bytes_moved += nbytes * self.reuse
         overdue = OVERDUE_AGAIN_BYTES if build.quick_was_cached else OVERDUE_BYTES
         if self._bytes_moved >= overdue or build.is_ready():
             self.optimise()

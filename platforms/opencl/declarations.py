@@ -66,8 +66,10 @@ def _table() -> Iterator[tuple[str, Iterator[str] | list[str]]]:
 # The rest of OpenCL C 1.2's functions, and the ways in which a source can reach more of them.
 _NEEDS_HEADER = re.compile(
     r"""\bcl_khr_fp16\b | \#\s*include | \b(?:
-        (?:async_work_group|atom|atomic|convert|fast|get|half|native|read|sub_group|write)_\w+
-        | v(?:load|store)\w+ | (?:acos|asin|atan|atan2|tan)pi
+        (?:async_work_group|atom|atomic|convert|fast|half|native|sub_group)_\w+
+        | get_(?:global|image|max_sub|num_sub|sub_group|work)_\w+
+        | (?:read|write)_(?:image\w+|mem_fence) | v(?:load|store)\w+
+        | (?:acos|asin|atan|atan2|tan)pi
         | is(?:finite|inf|nan|normal|(?:not)?equal|(?:un)?ordered|(?:less|greater)\w*)
         | abs | abs_diff | add_sat | all | any | bitselect | clamp | cross | degrees | distance
         | dot | exp10 | fdim | fract | frexp | r?hadd | i?logb | ldexp | length | lgamma(?:_r)?

@@ -19,7 +19,11 @@ typedef uint2 hal_bytes8;
 typedef uint4 hal_bytes16;
 
 #define HAL_KERNEL __kernel
+#if HAL_QUICK // each copy of a function would have to be compiled
+#define HAL_FUNCTION static inline
+#else
 #define HAL_FUNCTION static inline __attribute__((always_inline))
+#endif
 #define HAL_GLOBAL __global
 #define HAL_LOCAL __local
 #define HAL_LOCAL_POINTER __local

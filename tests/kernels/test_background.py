@@ -251,6 +251,14 @@ def test_large_arrays_and_finishing_get_the_optimised_build(quick_child):
     assert done.stdout == "[14, 0]\nTrue\n[[21, 0], [28, 0]]\n"
 
 
+def test_a_matrix_product_counts_its_multiplications_and_not_only_its_bytes(quick_child):
+    code = """
+        x = gh.asarray([[1.0] * 400] * 400, "float32")
+        print((x @ x).numpy().min(), [k.name for k in variant._quick.values() if k.awaited])
+    """
+    assert quick_child(code).stdout == "400.0 []\n"
+
+
 def test_short_runs_do_not_stay_on_a_quick_build_for_ever(quick_child):
     code = "worker.submit = lambda job: None; print(run(KERNEL.variant(context, FACTOR=2), {}))"
     answers = [quick_child(code.format(nbytes)).stdout for nbytes in (4 << 20, 1, 4 << 20, 1)]

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
+from gpuhal.kernels import source
 from gpuhal.platforms.opencl import declarations
 from gpuhal.runtime.device import context_of
-from tests.support import run_python
+from tests.support import ROOT, run_python
 
 
 @pytest.fixture(autouse=True)
@@ -15,10 +16,10 @@ def _on_pocl(device):
         pytest.skip("it is about PoCL's compiler")
 
 
-def evaluated(expression, before=""):
+def evaluated(expression):
     out = gh.empty(1, "float64")
-    source = f"{before}\nHAL_KERNEL void f(HAL_GLOBAL f64 *out, f64 x) {{ *out = {expression}; }}"
-    gh.Kernel(source)(out, 2.0, size=1)
+    text = f"\nHAL_KERNEL void f(HAL_GLOBAL f64 *out, f64 x) {{ *out = {expression}; }}"
+    gh.Kernel(text)(out, 2.0, size=1)
     return out.item()
 
 
@@ -79,3 +80,9 @@ def test_only_a_barrier_or_the_user_has_a_kernel_compiled_for_its_group_size(
     child = run_python(code, device=device, env={"POCL_CACHE_DIR": str(tmp_path)})
     assert child.stdout == "[5 5 5 5]\n", child.stderr
     assert any(tmp_path.rglob("4-1-1*")) == again
+
+
+def test_none_of_our_kernels_needs_the_header():
+    files = [*ROOT.glob("gpuhal/engines/**/*.h"), *ROOT.glob("ops/**/*.h")]
+    assert files
+    assert [file.name for file in files if not declarations.for_source(source.read(file))] == []

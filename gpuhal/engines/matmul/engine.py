@@ -160,7 +160,7 @@ def _plan(a: Form, b: Form) -> _Plan | None:
     types = {"T": dtype, "W": wide, "F": dtypes.real_of(wide), "Y": stored}
     defines = {**types, **sizes, "TABLE": walk.table_length(3)}
     most = _MOST_UNTILED_ON_CPU if device.kind == "cpu" else _MOST_UNTILED_ON_GPU
-    variant = None
+    variant, reuse = None, min(rows, columns, depth) // 2
     if outputs * depth > most or len(kept) > variants.most_axes:
         variant = _MULTIPLY.variant(context, **defines)
         variant.optimise()
@@ -172,8 +172,11 @@ def _plan(a: Form, b: Form) -> _Plan | None:
         contracted = merged_axes(vectors, [len(shape) - 1], numbered=False)
         planner = Planner(variants, Ending(), kept, contracted)
         block = _CPU_DEPTH if device.cpu_shape else part_depth
-        return _Plan(parts, None, planner.multiply_in_order(parts, part_depth, block), adding)
+        first = planner.multiply_in_order(parts, part_depth, block)
+        first.variant.reuse = max(first.variant.reuse, reuse)
+        return _Plan(parts, None, first, adding)
 
+    variant.reuse = max(variant.reuse, reuse)
     a_steps, b_steps = (tuple(s // dtype.itemsize for s in x.strides) for x in (a, b))
     in_batch = dense_strides(tuple(batch), rows * columns), a_steps[:-2], b_steps[:-2]
     stack = walk.plan(walk.merge(tuple(batch), in_batch), 3, narrow=False)

@@ -33,7 +33,7 @@ HAL_FUNCTION V element(Operands x) {
 }
 
 #if HAL_CPU
-HAL_FUNCTION void prefetch(Operands x) { $each(inputs) hal_prefetch(x.$name); $end }
+HAL_FUNCTION void read_ahead(Operands x) { $each(inputs) hal_prefetch(x.$name); $end }
 #else
 // Compute PACK elements. Each operand whose bit is set in CONTIGUOUS is read by one wide load.
 HAL_FUNCTION void load_elements(V *values, Operands x, const Index *steps) {

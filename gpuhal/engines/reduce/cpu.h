@@ -30,7 +30,7 @@ HAL_FUNCTION void fold_strided(Lanes *lanes, const V *pivots, Runs runs, Split s
     const Index *lane_steps = split.along_rows ? split.row_steps : split.column_steps;
     for (i32 lane = 0; lane < runs.lanes; ++lane) {
         const Operands own = moved(runs.x, lane, lane_steps);
-        prefetch(moved(own, 128, lane_steps));
+        read_ahead(moved(own, 128, lane_steps));
         HAL_EACH(k, RUN) {
             if (k >= runs.count) break;
             staged[k][lane] = element(moved(own, k << split.log_team, split.row_steps));
@@ -49,7 +49,7 @@ HAL_FUNCTION void fold_span(Lanes *lanes, const V *pivots, Runs runs, i32 left, 
     const i32 longer = (left - (whole << split.log_team)) * side_by_side;
 #if !HAL_QUICK
     for (i32 k = 0; split.lookahead && k < left * side_by_side; k += 64 / ITEMSIZE)
-        prefetch(advanced(runs.x, k + split.lookahead, CONTIGUOUS));
+        read_ahead(advanced(runs.x, k + split.lookahead, CONTIGUOUS));
     if (split.contiguous && whole == RUN) {
         fold_contiguous(lanes, pivots, runs, RUN, split);
         return;

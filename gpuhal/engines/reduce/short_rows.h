@@ -21,7 +21,7 @@ HAL_FUNCTION void fold_short_rows(Results to, Operands x, i64 first_group) {
         const i64 first = stretch * ROWS;
         HAL_PLAIN_LOOP
         for (i32 k = 0; k < ROWS * LENGTH; k += 64 / ITEMSIZE)
-            prefetch(advanced(x, first * LENGTH + k + 2048 / ITEMSIZE, CONTIGUOUS));
+            read_ahead(advanced(x, first * LENGTH + k + 2048 / ITEMSIZE, CONTIGUOUS));
         EACH_LANE(lane, (i32)least(ROWS, to.outputs - first)) {
             const Operands start = advanced(x, (first + lane) * LENGTH, CONTIGUOUS);
             V row[LENGTH];
