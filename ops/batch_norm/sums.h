@@ -47,10 +47,10 @@ HAL_FUNCTION void add_lanes(Sums *sums, Pair at, const Index *steps, i32 count, 
         HAL_EACH(lane, LANES) add(sums, lane, packs[0].at[lane], packs[GRADIENT].at[lane], across);
         return;
     }
-    // Spare channels repeat the first and are never stored. Skipping them spills registers on AMD.
+    // Spare channels repeat the last and are never stored. Skipping them spills registers on AMD.
     HAL_EACH(lane, LANES) {
-        const Pair own = moved(at, across && lane >= count ? 0 : lane, steps);
-        if (across || lane < count) add(sums, lane, *own.x, *own.dy, across);
+        if (across || lane < count) add(sums, lane, *at.x, *at.dy, across);
+        at = moved(at, !across || lane + 1 < count, steps);
     }
 #endif
 }
@@ -122,7 +122,8 @@ HAL_FUNCTION void sum_part(HAL_GLOBAL Record *records, Pair all, HAL_GLOBAL cons
     HAL_UNROLL
     for (i32 lane = 0; lane < used; ++lane) sums.firsts[lane] = sums.seconds[lane] = 0;
     HAL_UNROLL
-    for (i32 lane = 0; lane < (across ? used : 1); ++lane) sums.shifts[lane] = 0;
+    for (i32 lane = 0; lane < (across ? used : 1); ++lane)
+        sums.shifts[lane] = GRADIENT ? mean[channel + (lane < lanes ? lane : 0)] : 0;
 
     for (i32 turn = 0; turn < split.per_part; ++turn) {
         const Index tile = first_tile + turn * tile_step;
@@ -130,14 +131,12 @@ HAL_FUNCTION void sum_part(HAL_GLOBAL Record *records, Pair all, HAL_GLOBAL cons
         HAL_LOCATE(Index, offsets, 3, tile, split.rank, split.axes)
         const Pair at = moved(moved(all, channel, split.channel_steps), 1, offsets);
         const i32 count = split.width - offsets[2] < run ? (i32)(split.width - offsets[2]) : run;
-        if (turn == 0) {
+        if (turn == 0 && !GRADIENT) {
             HAL_UNROLL
             for (i32 lane = 0; lane < (across ? used : 1); ++lane) {
                 const i32 own = lane < lanes ? lane : 0;
                 HAL_GLOBAL const T *x = at.x + own * split.channel_steps[0];
-                const i32 taken = count < few ? count : few;
-                sums.shifts[lane] =
-                    GRADIENT ? mean[channel + own] : centre_of(x, split.steps[0], taken);
+                sums.shifts[lane] = centre_of(x, split.steps[0], count < few ? count : few);
             }
         }
         counted += count;

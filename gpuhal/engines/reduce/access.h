@@ -67,8 +67,22 @@ HAL_FUNCTION void store_result(Results to, Index output, State s) {
     to.y[output] = result(s, to.divisor, to.root);
 }
 
+// This goes field by field, since a copy of the whole would store uninitialised padding.
+HAL_FUNCTION void store_state(Results to, Index output, Index part, State s) {
+    HAL_GLOBAL State *place = to.partial + (part * to.outputs + output);
+#if FOLD == VARIANCE
+    const W mean = s.mean;
+    place->mean = mean, place->count = s.count;
+#endif
+    const Value value = s.value;
+    place->value = value;
+#ifdef Extra
+    place->extra = s.extra;
+#endif
+}
+
 HAL_FUNCTION void store_part(Results to, Index output, Index part, State s) {
-    if (to.parts > 1) to.partial[part * to.outputs + output] = s;
+    if (to.parts > 1) store_state(to, output, part, s);
     else store_result(to, output, s);
 }
 

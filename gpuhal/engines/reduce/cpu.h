@@ -137,7 +137,7 @@ HAL_FUNCTION void fold_tiles(Results to, Operands x, Split split, Lanes *lanes, 
         else merge_parts(lanes, to, first, width, 0);
         if (parts > 1) {
             HAL_PLAIN_LOOP for (i32 lane = 0; lane < width; ++lane)
-                to.partial[part * to.outputs + first + lane * step] = get_lane(lanes, lane);
+                store_state(to, first + lane * step, part, get_lane(lanes, lane));
         } else {
             EACH_LANE(lane, width) store_result(to, first + lane * step, get_lane(lanes, lane));
         }

@@ -33,11 +33,14 @@ HAL_FUNCTION State get_lane(LANES_POINTER const Lanes *lanes, i32 lane) {
     return s;
 }
 
+// Oclgrind takes a complex field for uninitialised if it is copied straight from the parameter.
 HAL_FUNCTION void set_lane(LANES_POINTER Lanes *lanes, i32 lane, State s) {
 #if FOLD == VARIANCE
-    lanes->mean[lane] = s.mean, lanes->count[lane] = s.count;
+    const W mean = s.mean;
+    lanes->mean[lane] = mean, lanes->count[lane] = s.count;
 #endif
-    lanes->value[lane] = s.value;
+    const Value value = s.value;
+    lanes->value[lane] = value;
 #ifdef Extra
     lanes->extra[lane] = s.extra;
 #endif

@@ -5,7 +5,8 @@
 HAL_FUNCTION State fold_row(const V *row) {
     State s = nothing();
     HAL_EACH(span, (LENGTH + RUN - 1) / RUN) {
-        const i32 first = span * RUN, count = (i32)least(RUN, LENGTH - first);
+        // Mesa 22 gives wrong results if `count` comes from a call of `least`.
+        const i32 first = span * RUN, count = LENGTH - first < RUN ? LENGTH - first : RUN;
         const Positions at = {first, 1, 1, 1};
         V run[RUN];
         HAL_EACH(k, RUN) run[k] = row[k < count ? first + k : 0];
