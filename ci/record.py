@@ -122,7 +122,9 @@ def launch_features(program: Program, groups: int, scalars: Sequence[object]) ->
     engine = _engine(program)
     names = [each.name for each in program.signature.parameters if not each.pointer]
     return {f"{engine} in {'one group' if groups == 1 else 'several groups'}"} | {
-        f"{engine} {name} {'!=' if value else '=='} 0"
+        f"{engine} in mode {value}"
+        if name == "mode"
+        else f"{engine} {name} {'!=' if value else '=='} 0"
         for name, value in zip(names, scalars, strict=True)
         if not isinstance(value, bytes)
     }

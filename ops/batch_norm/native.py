@@ -6,6 +6,7 @@ from math import prod
 from gpuhal.engines import elementwise, walk
 from gpuhal.engines.launching import by_name, ceil_div, log_above
 from gpuhal.expressions.rows import Row
+from gpuhal.kernels.program import has_many_registers
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import INT32, INT64
@@ -124,7 +125,8 @@ def _sum_parts(x: View, dy: View | None, mean: View, axis: int) -> View:
         abs(channel_steps[0]) < abs(fastest.strides[0]) or fastest.extent < 8
     )
     lanes = _CPU_LANES if on_cpu else 16 // x.dtype.itemsize
-    rows = 32 if on_cpu else 4
+    crowded = dy is not None and lanes == 8 and not has_many_registers(context.capabilities)
+    rows = 32 if on_cpu else 2 if crowded else 4  # four rows of both arrays spill registers on AMD
     defines = {"T": x.dtype, "W": mean.dtype, "GRADIENT": dy is not None, "ROWS": rows}
     defines |= {"LANES": lanes, "LOG_LANES": log_above(lanes), "TABLE": walk.table_length(3)}
     narrow = not on_cpu and walk.fits_32_bits(walk.merge(x.shape, strides))

@@ -90,6 +90,30 @@ def test_batch_norm(shape):
     np.testing.assert_allclose(got, x.var((0, 2)[: x.ndim - 1], float), 1e-5)
 
 
+QUICK = """
+import numpy as np
+import gpuhal as gh
+from gpuhal import ops
+
+def results():
+    for shape in (3, 5), (37, 101), (131, 132), (2001, 3):
+        x = gh.asarray(np.random.default_rng(0).normal(size=shape).astype("float32"))
+        yield ops.batch_norm_training(x, x[0], x[0]).variance
+        for axis in 0, 1:
+            yield from (gh.sum(x, axis=axis), gh.var(x, axis=axis))
+
+first = [each.numpy().tobytes() for each in results()]
+gh.finish_compiling()
+assert first == [each.numpy().tobytes() for each in results()]
+"""
+
+
+def test_a_quick_build_gives_the_bits_of_the_optimised_one(device, tmp_path):
+    env = {"GPUHAL_COMPILE": "general", "GPUHAL_CACHE_DIR": str(tmp_path)}
+    done = run_python(QUICK, device=device, env=env)
+    assert done.returncode == 0, done.stderr
+
+
 WAITS = """
 import sys
 import numpy as np
