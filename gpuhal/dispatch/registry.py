@@ -78,9 +78,10 @@ _HOMES: dict[str, lazy.Home] = {
     "numpy.ufunc": ("gpuhal.numpy.ufuncs", "apply"),
     "setitem": ("gpuhal.ops.indexing.advanced", "setitem"),
     "snapshot": ("gpuhal.ops.moving", "snapshot"),
-    **{name: (_NUMPY_ONLY, name) for name in ("cbrt", "exp2", "fabs", "fmax", "fmin", "rint")},
-    **dict.fromkeys(("deg2rad", "radians"), (_NUMPY_ONLY, "deg2rad")),
-    **dict.fromkeys(("rad2deg", "degrees"), (_NUMPY_ONLY, "rad2deg")),
+    **{
+        name: (_NUMPY_ONLY, name)
+        for name in ("cbrt", "deg2rad", "exp2", "fabs", "fmax", "fmin", "rad2deg", "rint")
+    },
 } | {name: home for name, home in lazy.NAMESPACES["gpuhal"].homes.items() if home[0] != "gpuhal"}
 
 
@@ -124,7 +125,8 @@ def ufunc_of(name: str) -> Any:
 @cache
 def ufunc_names() -> dict[np.ufunc, str]:
     """Return the name in `FUNCTIONS` of each of NumPy's elementwise ufuncs that we have."""
-    found = ((vars(np).get(name), name) for name in _HOMES)
+    found = [(vars(np).get(name), name) for name in _HOMES]
+    found += [(np.radians, "deg2rad"), (np.degrees, "rad2deg")]
     return {each: name for each, name in found if isinstance(each, np.ufunc) and not each.signature}
 
 
