@@ -22,6 +22,6 @@ HAL_FUNCTION void multiply_in_order(Results to, Operands x, Split split) {
             total = hal_add(W, total, sum);
         }
         if (to.parts > 1) ((HAL_GLOBAL W *)to.partial)[part * to.outputs + at[OPERANDS]] = total;
-        else to.y[at[OPERANDS]] = hal_cast(W, Y, total);
+        else to.y[at[OPERANDS]] = finished(total);
     }
 }

@@ -169,11 +169,9 @@ HAL_FUNCTION void multiply_tile(HAL_GLOBAL Y *y, i64 y_step, Lines a, Lines b, i
         hal_barrier();
     } while (left > 0);
 
-    // Adding 0 makes a zero positive, whether or not the padding of the last slab has done so.
     HAL_EACH(i, OWN) HAL_EACH(j, OWN) {
-        const Y sum = hal_cast(W, Y, hal_add(W, zero(), sums[i][j]));
         if (own_line(row, i) < a.lines && own_line(column, j) < b.lines)
-            y[own_line(row, i) * y_step + own_line(column, j)] = sum;
+            y[own_line(row, i) * y_step + own_line(column, j)] = finished(sums[i][j]);
     }
 }
 #endif
