@@ -53,7 +53,7 @@ HAL_FUNCTION void load_elements(V *values, Operands x, const Index *steps) {
 // If there are several parts, `partial` takes the state of each part of each of the `outputs`.
 typedef struct {
     HAL_GLOBAL Y *y;
-    HAL_GLOBAL State *partial;
+    HAL_GLOBAL u64 *partial; // Mesa 22 misreads a pointer to states that is cast to one to sums
     Index outputs, parts;
     F divisor;
     i32 root, mirror;
@@ -69,7 +69,7 @@ HAL_FUNCTION void store_result(Results to, Index output, State s) {
 
 // This goes field by field, since a copy of the whole would store uninitialised padding.
 HAL_FUNCTION void store_state(Results to, Index output, Index part, State s) {
-    HAL_GLOBAL State *place = to.partial + (part * to.outputs + output);
+    HAL_GLOBAL State *place = (HAL_GLOBAL State *)to.partial + (part * to.outputs + output);
 #if FOLD == VARIANCE
     const W mean = s.mean;
     place->mean = mean, place->count = s.count;
@@ -92,5 +92,5 @@ HAL_FUNCTION State load_part(Results from, Index output, Index part, i32 plain) 
 #if MATRIX_PRODUCT
     if (plain) return state_of(((HAL_GLOBAL const W *)from.partial)[at]);
 #endif
-    return from.partial[at];
+    return ((HAL_GLOBAL const State *)from.partial)[at];
 }

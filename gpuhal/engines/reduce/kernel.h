@@ -38,7 +38,7 @@ HAL_KERNEL void reduce(HAL_GLOBAL Y *y, HAL_GLOBAL u64 *partial,
                        Index column_steps[STEPS], Index row_steps[STEPS], Index kept[TABLE],
                        Index reduced[TABLE]) {
     const Operands x = {$each(inputs) $name, $end mirror};
-    const Results to = {y, (HAL_GLOBAL State *)partial, outputs, parts, divisor, root, mirror};
+    const Results to = {y, partial, outputs, parts, divisor, root, mirror};
 #if LENGTH
     fold_short_rows(to, x, first_group);
 #elif STREAMS > 1
