@@ -3,11 +3,6 @@
 #define IS_COMPLEX (HAL_KIND(W) == HAL_COMPLEX)
 #define IS_INEXACT (HAL_KIND(W) >= HAL_FLOAT)
 
-#if HAL_QUICK // which would compile each function again for each call, with nothing folded away
-#undef HAL_FUNCTION
-#define HAL_FUNCTION static
-#endif
-
 #if HAL_CPU && HAL_HOST_CLANG
 // A loop to vectorise. It is not interleaved, so that one as short as a vector still gains.
 #define EACH_LANE(lane, n)                                                             \
