@@ -144,7 +144,7 @@ else:
 refusals(uses, "lost")
 if gh.device().platform == "opencl":  # the loss is feigned, so this work still runs
     for queue in context._queues:
-        queue._stream.finish()
+        queue.native.finish()
 """
     said, warned, status = outcome(_EVERY_USE + code, device)
     assert (said, status) == ("refused", 0), warned
