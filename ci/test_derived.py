@@ -56,6 +56,7 @@ def checkout(recorded, tmp_path):
 
 def run(root, *arguments, **variables):
     ours = {name: value for name, value in os.environ.items() if not name.startswith("GPUHAL_CI_")}
+    ours["GPUHAL_COMPILE"] = "wait"  # as in the real suite
     command = [sys.executable, "-m", "pytest", "-p", "ci.derived", *arguments]
     child = subprocess.run(command, cwd=root, env=ours | variables, capture_output=True, text=True)
     return child.stdout + child.stderr
@@ -76,7 +77,7 @@ def test_the_cheapest_test_of_each_width_and_layout_is_kept_on_any_device(checko
 def test_a_run_says_what_it_left_out(checkout):
     output = run(checkout, "--derived", "--gpuhal-device=cpu/gpu-shape")
     assert "4 passed" in output
-    assert "elementwise_contiguous T of 8 bytes" in output
+    assert "elementwise_contiguous out0 of 8 bytes" in output
 
 
 def test_everything_needs_no_record_and_still_leaves_out_large_tests(checkout):
