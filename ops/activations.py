@@ -11,7 +11,7 @@ import numpy as np
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.ufunc import Ufunc, row
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import op
+from gpuhal.dispatch.op import fusing_op
 from gpuhal.dispatch.operands import Readable, Traced, described, kind_of
 from gpuhal.dispatch.registry import ufunc_of
 from gpuhal.expressions.rows import Row
@@ -93,7 +93,7 @@ def relu6_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """
 
 
-@op
+@fusing_op()
 def leaky_relu(x: Readable, *, alpha: float = 0.01, out: Array | None = None) -> Array:
     """Return `x` where it is positive, and `alpha * x` elsewhere.
 
@@ -103,7 +103,7 @@ def leaky_relu(x: Readable, *, alpha: float = 0.01, out: Array | None = None) ->
     return _LEAKY_RELU(x, _slope(_LEAKY_RELU, alpha), out=out)
 
 
-@op
+@fusing_op()
 def leaky_relu_grad(
     y: Readable, dy: Readable, *, alpha: float = 0.01, out: Array | None = None
 ) -> Array:
@@ -116,7 +116,7 @@ def leaky_relu_grad(
     return _LEAKY_RELU_GRAD(y, dy, slope, out=out)
 
 
-@op
+@fusing_op()
 def elu(x: Readable, *, alpha: float = 1.0, out: Array | None = None) -> Array:
     """Return `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere.
 
@@ -126,7 +126,7 @@ def elu(x: Readable, *, alpha: float = 1.0, out: Array | None = None) -> Array:
     return _ELU(x, _slope(_ELU, alpha), out=out)
 
 
-@op
+@fusing_op()
 def elu_grad(y: Readable, dy: Readable, *, alpha: float = 1.0, out: Array | None = None) -> Array:
     """Return the gradient of `y = elu(x)`. A negative `alpha` hides the sign of `x`.
 
@@ -136,7 +136,7 @@ def elu_grad(y: Readable, dy: Readable, *, alpha: float = 1.0, out: Array | None
     return _ELU_GRAD(y, dy, _slope(_ELU_GRAD, alpha, invertible=True), out=out)
 
 
-@op(scalars=("min", "max"))
+@fusing_op(scalars=("min", "max"))
 def clip(
     x: Readable, min: Readable = None, max: Readable = None, *, out: Array | None = None
 ) -> Array:
@@ -152,7 +152,7 @@ def clip(
     return CLIP(x, *limits, out=out, dtype=x.dtype)
 
 
-@op(scalars=("min", "max"))
+@fusing_op(scalars=("min", "max"))
 def clip_grad(
     y: Readable,
     dy: Readable,
@@ -177,7 +177,7 @@ def clip_grad(
     return _CLIP_GRAD(y, dy, *rounded, out=out)
 
 
-@op
+@fusing_op()
 def tanh(x: Readable, *, out: Array | None = None) -> Array:
     """Return the hyperbolic tangent.
 
@@ -218,7 +218,7 @@ def sigmoid_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Arra
     """
 
 
-@op
+@fusing_op()
 def sqrt(x: Readable, *, out: Array | None = None) -> Array:
     """Return the square root.
 
@@ -237,7 +237,7 @@ def sqrt_grad(y: Readable, dy: Readable, *, out: Array | None = None) -> Array:
     """
 
 
-@op
+@fusing_op()
 def exp(x: Readable, *, out: Array | None = None) -> Array:
     """Return e to the power `x`.
 

@@ -5,7 +5,7 @@ import numpy as np
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.ufunc import Ufunc
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import op
+from gpuhal.dispatch.op import fusing_op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.expressions.rows import Row
 from gpuhal.ops.activations import RELU, checked_bounds, relu_on_host
@@ -25,7 +25,7 @@ _RELU = Ufunc(Row("relu_", "T x", {"iuf": RELU}, relu_on_host))
 _CLAMP = Ufunc(Row("clamp_", "T x, T min, T max", {"iuf": CLIPPED}, clip_on_host))
 
 
-@op(scalars=("other",))
+@fusing_op(scalars=("other",), defers=False)
 def add_(x: Array, other: Readable, alpha: complex = 1) -> Array:
     """Add `alpha * other` to `x`, and return `x`. `other` broadcasts, and casts `same_kind`.
 
@@ -50,7 +50,7 @@ def add_(x: Array, other: Readable, alpha: complex = 1) -> Array:
     return _ADD.into(x, x, checked, factor.item(), bool(alpha != 1))
 
 
-@op
+@fusing_op(defers=False)
 def relu_(x: Array) -> Array:
     """Replace `x` by `max(x, 0)`, and return it.
 
@@ -62,7 +62,7 @@ def relu_(x: Array) -> Array:
     return x
 
 
-@op(scalars=("min", "max"))
+@fusing_op(scalars=("min", "max"), defers=False)
 def clamp_(x: Array, min: Readable = None, max: Readable = None) -> Array:
     """Raise `x` to `min`, then lower it to `max`, and return it. NaN stays NaN.
 

@@ -8,7 +8,7 @@ from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.ufunc import Ufunc
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import op
+from gpuhal.dispatch.op import fusing_op, op
 from gpuhal.dispatch.operands import Readable, Traced, described
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.dispatch.scalars import unwrapped
@@ -52,7 +52,7 @@ _SELECT = Ufunc(
 )
 
 
-@op(scalars=("x", "y"))
+@fusing_op(scalars=("x", "y"))
 def select(
     cond: Readable, x: Readable, y: Readable, *, leading: bool = False, out: Array | None = None
 ) -> Array:

@@ -17,12 +17,15 @@ from gpuhal.arrays.methods import Methods
 from gpuhal.arrays.operators import InPlaceOperators
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import methods_as_ops, op, unscheduled_op
+from gpuhal.dispatch.pending import any_pending
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, layout, selection, transfer
 from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.stream import Stream
 from gpuhal.runtime.view import View, allocate, checked_shape
+
+_ufunc: Callable[[str], Any] = FUNCTIONS.__getitem__
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -105,7 +108,10 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
             return
         operands.common_context("Array assignment", self, value)
         target = layout.index(operands.writable(self, "Array assignment: the target"), key)
-        if isinstance(value, Array) and _same(value._view, target):
+        if any_pending((value,)):
+            if _ufunc("ASSIGN").deferred((value,), wrap(target), None, True) is not None:
+                return
+        elif isinstance(value, Array) and _same(value._view, target):
             return  # the end of `x[key] += y`
         _assign(wrap(target), value)
 
@@ -152,7 +158,8 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         kind = dtypes.supported(dtype, "astype")
         if kind is self.dtype and not copy:
             return self
-        return _converted(self, kind)
+        deferred: Array | None = _ufunc("ASTYPE").deferred((self,), None, kind)
+        return _converted(self, kind) if deferred is None else deferred
 
     def to_device(self, device: Device | str, /, *, stream: Stream | None = None) -> Array:
         """Return it on another device, by way of the host, or itself if it is there already.

@@ -50,6 +50,8 @@ def fetch(source: View, out: HostArray | None = None) -> HostArray:
     """Return a view's values, having waited for them. Errors found on the device stay unraised."""
     host = np.empty(source.shape, source.dtype) if out is None else out
     queue = source.context.queue()
+    source.settle()  # before the rest, whose launches would store what this one only passes through
+    queue.flush()
     if _would_block(source, host):  # so wait here, where other threads are not locked out
         queue.order_after_writer(source.block)
         queue.wait(queue.mark())

@@ -1,23 +1,29 @@
 """An elementwise op: a row, with what makes it take arrays, numbers, `out=` and traced values."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, wraps
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from gpuhal.arrays import casting, execution
-from gpuhal.arrays.array import Array, result
+from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import POSITIONAL, Op, function_of
+from gpuhal.dispatch.fusion_mode import fuses
+from gpuhal.dispatch.op import NUMBERS, POSITIONAL, Op
 from gpuhal.dispatch.operands import Readable, Source, Traced
-from gpuhal.dispatch.registry import Implementation, register
-from gpuhal.engines import elementwise
+from gpuhal.dispatch.pending import Operation, PendingWork, any_pending
+from gpuhal.dispatch.registry import Implementation, current_mode, register
+from gpuhal.dispatch.scalars import Scalar
+from gpuhal.engines import elementwise, fusion
 from gpuhal.expressions.nodes import Function
 from gpuhal.expressions.rows import Code, Headers, Row
 from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime.activity import ACTIVITY, recording
+from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, HostArray, Kind
-from gpuhal.runtime.view import Shape, View, allocate
+from gpuhal.runtime.queue import Queue
+from gpuhal.runtime.view import Form, Shape, View, allocate, dense_form
 
 _Declaration = TypeVar("_Declaration", bound=Callable[..., Array])
 
@@ -25,14 +31,42 @@ Guard = Callable[[Source, Sequence[View]], None]
 """Checks the values of a call's last operand, given that and the outputs."""
 
 
+_Deferral = tuple[Operation, Sequence[Scalar | None], Form]
+"""What a call does, how each operand that is a number is converted, and the result's form."""
+
+_MOST_DEFERRALS = 256  # for each op
+
+
+class Checked(NamedTuple):
+    """A call's device, its function, what must check its last operand, its operands and its shape."""
+
+    context: Context
+    function: Function
+    guard: Guard | None
+    sources: list[Any]
+    shape: Shape
+
+
+def pending_work(context: Context, queue: Queue) -> PendingWork:
+    """Return the pending work of a queue's device, or of the plan that the queue records."""
+    with context.lock:
+        pool: Any = queue.pool
+        if pool.pending is None:
+            in_plan = pool is not context.pool
+            pool.pending = PendingWork(pool, context.lock, fusion.evaluate, in_plan=in_plan)
+        work: PendingWork = pool.pending
+        return work
+
+
 class Ufunc:
     """Calls a row on operands that broadcast and promote. `gh.support` knows a `listed` one."""
 
-    def __init__(self, row: Row, *, listed: bool = True) -> None:
-        self.row, self.name = row, row.name
-        self.labels = [f"{row.name}: {parameter}" for parameter in row.parameters]
+    def __init__(self, row: Row, *, listed: bool = True, name: str = "") -> None:
+        self.row, self.name = row, name or row.name
+        self._deferrals: dict[tuple[object, ...], _Deferral | None] = {}
+        self.labels = [f"{self.name}: {parameter}" for parameter in row.parameters]
         self.implementation = Implementation(
-            row.name, self._on_device, self._on_host, moves=row.raw, row=row
+            self.name, self._on_device, self._on_host, moves=row.raw, row=row
         )
         if listed:
             register(self.implementation)
@@ -53,6 +87,20 @@ class Ufunc:
             if isinstance(value, Traced):
                 traced: Array = value._record(self, given, out, dtype, casts)
                 return traced
+        if (deferred := self.deferred(given, out, dtype, casts)) is not None:
+            return deferred
+        context, function, guard, sources, shape = self.checked(given, out, casts)
+        if casts:
+            target = operands.writable(out, f"{self.name}: out")
+        else:
+            target = operands.output(out, context, shape, dtype or function.result, self.name)
+        if target.size and guard:
+            guard(sources[-1], [target])
+        self.launch(self.special(given) or self.row, function, target, sources)
+        return result(out, target)
+
+    def checked(self, given: Sequence[Readable], out: Array | None, casts: bool) -> Checked:
+        """Check the operands, and an `out` that the result is cast to."""
         context = operands.context_for(self.name, *given, out)
         values = list(map(operands.weak_or_source, given, self.labels))
         kinds = list(map(operands.kind_of, values))
@@ -62,12 +110,79 @@ class Ufunc:
         if casts:
             target = operands.writable(out, f"{self.name}: out")
             operands.require_castable(shape, function.result, target, self.name)
-        else:
-            target = operands.output(out, context, shape, dtype or function.result, self.name)
-        if target.size and (guard := self.guard(kinds)):
-            guard(sources[-1], [target])
-        self.launch(function, target, sources, self.special(given))
-        return result(out, target)
+        return Checked(context, function, self.guard(kinds), sources, shape)
+
+    def deferred(
+        self,
+        given: Sequence[Readable],
+        out: Array | None = None,
+        dtype: DType | None = None,
+        casts: bool = False,
+    ) -> Array | None:
+        """Make a call as pending work, or fuse it with its operands into `out`.
+
+        Return None if it must run at once and alone, or has to raise.
+        """
+        if not fuses() or not (out is None or any_pending((*given, out))):
+            return None
+        if current_mode() == "force" or (ACTIVITY.get().recorder and not recording()):
+            return None
+        key: list[object] = [dtype, casts]
+        for value in given:
+            if type(value) is Array:
+                key.append(value._view.form or value._view.find_form())
+            elif type(value) in NUMBERS:
+                key.append(self.classify(value))
+            else:
+                return None
+        if out is not None:
+            if type(out) is not Array:
+                return None
+            key.append(out._view.form or out._view.find_form())
+        try:
+            if (known := tuple(key)) not in self._deferrals:
+                if len(self._deferrals) >= _MOST_DEFERRALS:
+                    self._deferrals.clear()
+                deferral = self._deferrals[known] = self._deferral(given, out, dtype, casts)
+            else:
+                deferral = self._deferrals.get(known)
+            if deferral is None:
+                return None
+            operation, scalars, form = deferral
+            taken = [
+                value._view if scalar is None else scalar.repeat(value)
+                for value, scalar in zip(given, scalars, strict=False)
+            ]
+        except (OverflowError, TypeError, ValueError):
+            return None
+        queue = form.context.queue()
+        pending: Any = queue.pool.pending or pending_work(form.context, queue)
+        if out is not None:
+            return out if pending.overwrite(queue, operation, taken, out._view) else None
+        view = queue.pool.could_hold(form.nbytes) and pending.defer(queue, operation, taken, form)
+        return wrap(view) if view else None
+
+    def _deferral(
+        self, given: Sequence[Readable], out: Array | None, dtype: DType | None, casts: bool
+    ) -> _Deferral | None:
+        """Check a call as `__call__` does, and return what defers it and later ones like it."""
+        marked = [x if type(x) is Array else Scalar(x, place) for place, x in enumerate(given)]
+        if all(type(x) is Scalar for x in (*marked, out) if x is not None):
+            return None  # its device is whichever is current
+        context, function, guard, sources, shape = self.checked(marked, out, casts)
+        stored = function.result if dtype is None else dtype
+        if out is not None:
+            if not casts:
+                operands.output(out, context, shape, stored, self.name)
+            shape, stored = out.shape, out.dtype
+        involved = (stored, function.result, *function.inputs, *(x.dtype for x in sources))
+        emulated = not context.capabilities.float64 and any(map(dtypes.needs_float64, involved))
+        if guard or emulated or 0 in shape:
+            return None
+        pairs: Iterable[Any] = zip(sources, function.inputs, strict=True)
+        scalars = [None if isinstance(x, View) else x.astype(own) for x, own in pairs]
+        operation = Operation(self.name, self.special(given) or self.row, stored)
+        return operation, scalars, dense_form(context, shape, stored)
 
     def broadcast(self, shapes: Sequence[Shape]) -> Shape:
         """Return the shape that the operands broadcast to."""
@@ -77,12 +192,12 @@ class Ufunc:
 
     def launch(
         self,
+        row: Row,
         function: Function,
         target: View,
         sources: Sequence[Source],
-        special: Row | None = None,
     ) -> None:
-        """Run the row's function on operands that have been checked."""
+        """Run its row, or a `special` one, on operands that have been checked."""
         context, dtype = target.context, function.dtype
         inputs = [
             casting.for_kernel(*pair, context)
@@ -101,18 +216,15 @@ class Ufunc:
             inputs,
             moves,
             function=function,
-            special=special,
+            row=row,
         )
         if written is not target:
             casting.assign(target, written)
 
-    def _on_device(
-        self, target: View, *inputs: Any, function: Function, special: Row | None
-    ) -> None:
-        if not (special and elementwise.apply(special, target, *inputs, wait=False)):
-            elementwise.apply(self.row, target, *inputs)
+    def _on_device(self, target: View, *inputs: Any, function: Function, row: Row) -> None:
+        elementwise.apply(row, target, *inputs)
 
-    def _on_host(self, out: HostArray, *inputs: Any, function: Function, special: object) -> None:
+    def _on_host(self, out: HostArray, *inputs: Any, function: Function, row: Row) -> None:
         assert self.row.host
         widens = not (self.row.raw or self.row.ufunc)  # NumPy's ufuncs do that by themselves
         pairs = zip(inputs, function.inputs, strict=True)
@@ -129,7 +241,14 @@ class Ufunc:
         def body(out: Array, *given: Readable) -> Array:
             return self(*given, out=out, casts=True)
 
-        return function_of(Op(self.name, body, POSITIONAL, self.classify), body)
+        call = Op(self.name, body, POSITIONAL, self.classify).call
+
+        def into(out: Array, *given: Readable) -> Array:
+            deferred = self.deferred(given, out, None, True)
+            stored: Array = call((out, *given), {}) if deferred is None else deferred
+            return stored
+
+        return into
 
     # What follows is for a subclass whose kernel or errors depend on an operand's value.
 
@@ -144,6 +263,10 @@ class Ufunc:
     def guard(self, kinds: Sequence[Kind]) -> Guard | None:
         """Return what must check the last operand's values, for operands of these kinds."""
         return None
+
+
+ASTYPE = Ufunc(elementwise.COPY, listed=False, name="astype")
+ASSIGN = Ufunc(elementwise.COPY, listed=False, name="setitem")
 
 
 def row(
@@ -172,8 +295,17 @@ def row(
             named = [keywords[name] for name in names[len(given) :]] if keywords else ()
             return ufunc(*given, *named, out=keywords.get("out"))
 
-        function: Any = function_of(Op(ufunc.name, body, POSITIONAL, ufunc.classify), declaration)
-        function.ufunc = ufunc
+        call, count = Op(ufunc.name, body, POSITIONAL, ufunc.classify).call, len(names)
+
+        @wraps(declaration)
+        def function(*given: Readable, **keywords: Any) -> Any:
+            if len(given) == count and len(keywords) == ("out" in keywords):
+                deferred = ufunc.deferred(given, keywords.get("out"))
+                if deferred is not None:
+                    return deferred
+            return call(given, keywords)
+
+        vars(function)["ufunc"] = ufunc
         return function
 
     return define

@@ -1,6 +1,6 @@
 """Recording one call of an op, so that its schedule can stand for later calls like it."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,19 +81,30 @@ def record_call(
 
     # A number that reaches no kernel, as for an empty array, would go unchecked in a later call.
     numbers_travel = {each.place for each in recorder.scalars} == set(scalars)
-    scratch = {memory: b for memory, b in recorder.allocations.items() if b not in new}
+    temporaries = {memory: b for memory, b in recorder.allocations.items() if b not in new}
+    scratch = _merged_by_block(temporaries.values(), recorder)
     if (
         maker is None
         or not (recorder.repeatable and recorder.steps and numbers_travel)
         or len(makers) < len(results)
-        or any(memory() is not None for memory in scratch)  # what outlives the call holds state
-        or sum(buffer.nbytes for buffer in scratch.values()) > _MOST_SCRATCH_BYTES
+        or any(memory() is not None for memory in temporaries)  # what outlives the call holds state
+        or sum(buffer.nbytes for buffer in scratch) > _MOST_SCRATCH_BYTES
     ):
         return result, None
-    new |= {buffer: Form(context, (buffer.nbytes,), (1,), UINT8) for buffer in scratch.values()}
+    new |= {buffer: Form(context, (buffer.nbytes,), (1,), UINT8) for buffer in scratch}
     check = (recorder.slots, recorder.checks[0]) if recorder.checks else None
     schedule = Schedule(context, recorder.steps, arguments, new, check=check)
     return result, RecordedCall(schedule, recorder.scalars, maker, bool(scratch))
+
+
+def _merged_by_block(temporaries: Iterable[Buffer], recorder: Recorder) -> list[Buffer]:
+    """Let temporaries that had one block in turn share a buffer, and return the buffers."""
+    first: dict[int, Buffer] = {}
+    shared = {each: first.setdefault(recorder.block_serials[each], each) for each in temporaries}
+    for step in recorder.steps:
+        for each in step.slices:
+            each.buffer = shared.get(each.buffer, each.buffer)
+    return list(first.values())
 
 
 def _filled_by(array: object, recorder: Recorder) -> Buffer | None:

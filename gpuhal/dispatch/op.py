@@ -15,10 +15,12 @@ from weakref import WeakSet
 import numpy as np
 
 from gpuhal.dispatch.calls import RecordedCall, record_call
+from gpuhal.dispatch.fusion_mode import fuses
+from gpuhal.dispatch.pending import any_pending
 from gpuhal.dispatch.registry import current_mode
 from gpuhal.hal import OutOfMemoryError
 from gpuhal.kernels import background
-from gpuhal.runtime.activity import ACTIVITY, Activity
+from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.dtypes import DTYPES, PYTHON_SCALARS
 from gpuhal.runtime.view import DeviceArray, View
@@ -31,7 +33,7 @@ _Function = Callable[_Parameters, _Result]
 POSITIONAL = range(2**31)
 """As `scalars`, all the positional parameters."""
 
-_NUMBERS = frozenset([*PYTHON_SCALARS, *(dtype.type for dtype in DTYPES)])
+NUMBERS = frozenset([*PYTHON_SCALARS, *(dtype.type for dtype in DTYPES)])
 _SUBSCRIPTS = {"__getitem__": "getitem", "__setitem__": "setitem"}
 _MOST_SCHEDULES = 256  # for each op
 _float_bits = Struct("d").pack
@@ -48,6 +50,9 @@ class Op:
     A number that is given in one of the places or for one of the names in `scalars` is an argument
     of the schedule, which the body gets as a `Scalar`. Of such a number, only what `classify`
     returns is part of the key. Any other number is an option, and is part of the key as it is.
+
+    If only the first `written` arguments are written, how the others overlap each other is no part
+    of the key. No array may then be given twice.
     """
 
     def __init__(
@@ -56,11 +61,13 @@ class Op:
         body: Callable[..., Any],
         scalars: Collection[int | str] = (),
         classify: Callable[[Any], object] = type,
+        written: int | None = None,
     ) -> None:
         self.name = name
         self._body = body
         self._scalars = scalars
         self._classify = classify
+        self._written = written
         self._recorded: dict[tuple[Hashable, ...], RecordedCall | None] = {}
         self._seen_once: set[tuple[Hashable, ...]] | None = None
         _ops.add(self)
@@ -85,10 +92,11 @@ class Op:
                 if view.block in blocks:
                     key.append(_aliasing(value, values[:place]))
                 views.append(view)
-                blocks.append(view.block)
+                if self._written is None or place < self._written:
+                    blocks.append(view.block)
             elif value is None:
                 key.append(None)
-            elif type(value) in _NUMBERS and self._is_scalar(place, arguments, keywords):
+            elif type(value) in NUMBERS and self._is_scalar(place, arguments, keywords):
                 key.append(self._classify(value))
             elif (option := _option(value)) is not None:
                 key.append(option)
@@ -122,7 +130,7 @@ class Op:
         if outer.op or not (outer.recorder or outer.observers):
             return self._body(*arguments, **keywords)
         try:  # first, or Ctrl-C could leave the name set
-            ACTIVITY.set(Activity(self.name, outer.recorder, outer.observers))
+            ACTIVITY.set(outer.within(self.name))
             return self._body(*arguments, **keywords)
         finally:
             ACTIVITY.set(outer)
@@ -147,7 +155,7 @@ class Op:
     ) -> Any:
         """Run and record a call, and keep the outcome for the next one with this key."""
         values, missing = (*arguments, *keywords.values()), background.counts.missing
-        numbers = [place for place, value in enumerate(values) if type(value) in _NUMBERS]
+        numbers = [place for place, value in enumerate(values) if type(value) in NUMBERS]
         scalars = {place for place in numbers if self._is_scalar(place, arguments, keywords)}
         result, recorded = record_call(self.name, self._body, values, [*keywords], scalars)
         if background.counts.missing == missing:  # or else a better kernel is on its way
@@ -227,6 +235,30 @@ def op(body: Any = None, /, *, name: str = "", scalars: Collection[int | str] = 
         return function_of(Op(name or body.__name__, body, declared), body)
 
     return decorate(body) if body else decorate
+
+
+def fusing_op(
+    *, scalars: Collection[int | str] = (), defers: bool = True
+) -> Callable[[_Function[_Parameters, _Result]], _Function[_Parameters, _Result]]:
+    """Like `op`, for a body whose work can be fused with that of pending operands.
+
+    A schedule would launch those first, so the body runs if there are any. It also runs if it
+    `defers` its own result, unless that is to go into `out`.
+    """
+
+    def decorate(body: Any) -> Any:
+        scheduled, direct = op(scalars=scalars)(body), unscheduled_op(body)
+
+        @wraps(body)
+        def function(*arguments: Any, **keywords: Any) -> Any:
+            new = defers and keywords.get("out") is None
+            if fuses() and (new or any_pending((*arguments, *keywords.values()))):
+                return direct(*arguments, **keywords)
+            return scheduled(*arguments, **keywords)
+
+        return function
+
+    return decorate
 
 
 def unscheduled_op(body: _Function[_Parameters, _Result]) -> _Function[_Parameters, _Result]:

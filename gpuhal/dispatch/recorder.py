@@ -33,6 +33,7 @@ class _Unplaced(Block):
     def __init__(self, nbytes: int, recording: str) -> None:
         super().__init__(None, nbytes)
         del self.buffer
+        self.shared = True  # so that no op on it is deferred, and each fails at its call
         self.recording = recording
 
     def __getattr__(self, name: str) -> NoReturn:
@@ -76,6 +77,8 @@ class Recorder:
         """False once an op has done something that no schedule can."""
         self.context = context
         """None until the first op, for a function of no arrays."""
+        self.pending: Any = None
+        """A plan's `gpuhal.dispatch.pending.PendingWork`, once it has any."""
         self.steps: list[Step] = []
         self.scalars: list[Scalar] = []
         """The numbers that each run takes from its call. `Step.variables` refers to these."""
@@ -90,6 +93,7 @@ class Recorder:
         """The arrays that a plan uses, and that were neither given nor made while recording."""
         self.allocations: dict[ref[Allocation], Buffer] = {}
         """An op's buffers, but for those of its arguments. This keeps none of them alive."""
+        self.block_serials: dict[Buffer, int] = {}
         self._arguments: dict[Allocation, tuple[Buffer, int]] = {}
         self._slots, self._first_slot = self._unplaced(0), 0
         self.slots = self.buffers[self._slots]
@@ -102,7 +106,7 @@ class Recorder:
         outer = ACTIVITY.get()
         op = "" if self.is_plan else outer.op or self.name
         try:  # first, or Ctrl-C could leave it recording for ever
-            ACTIVITY.set(Activity(op, self, outer.observers))
+            ACTIVITY.set(Activity(op, self, outer.observers, outer.profiled and not self.is_plan))
             return function(*arguments, **keywords)
         finally:
             self.active = False
@@ -143,6 +147,10 @@ class Recorder:
         """See `Pool.allocate`."""
         return Allocation(self._unplaced(nbytes))
 
+    def could_hold(self, nbytes: int) -> bool:
+        """See `Pool.could_hold`."""
+        return True
+
     def _unplaced(self, nbytes: int) -> Block:
         block = _Unplaced(nbytes, self.name)
         self.buffers[block] = Buffer("scratch", nbytes)
@@ -157,7 +165,9 @@ class Recorder:
         if not self.is_plan:
             self.repeatable &= view.context is self.context
             made = Buffer("scratch", view.block.nbytes)
-            return self.allocations.setdefault(ref(view.allocation), made), view.offset
+            made = self.allocations.setdefault(ref(view.allocation), made)
+            self.block_serials[made] = view.block.serial
+            return made, view.offset
         if (buffer := self.buffers.get(view.block)) is None:
             if isinstance(view.block, _Unplaced):
                 raise view.block.error()
@@ -165,6 +175,8 @@ class Recorder:
         return buffer, view.offset
 
     def _slice(self, view: View, written: bool) -> Slice:
+        if written and self.pending:
+            self.pending.before_write(view.block)
         buffer, offset = self.locate(view)
         buffer.written |= written
         if buffer.role == "captured":
@@ -180,7 +192,7 @@ class Recorder:
     # As a `Queue`
 
     def _add(self, kind: StepKind, slices: Iterable[Slice], default_op: str) -> Step:
-        op = ACTIVITY.get().op or default_op if self.is_plan else self.name
+        op = (not self.is_plan and self.name) or ACTIVITY.get().op or default_op
         self.steps.append(Step(op, kind, tuple(slices), plan=self.name if self.is_plan else ""))
         return self.steps[-1]
 

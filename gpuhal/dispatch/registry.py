@@ -69,6 +69,8 @@ class Implementation:
 _NUMPY_ONLY = "gpuhal.ops.elementwise.numpy_only"
 # What operators, methods and NumPy's protocols call, besides the namespace's own functions.
 _HOMES: dict[str, lazy.Home] = {
+    "ASSIGN": ("gpuhal.arrays.ufunc", "ASSIGN"),
+    "ASTYPE": ("gpuhal.arrays.ufunc", "ASTYPE"),
     "at": ("gpuhal.ops.indexing.advanced", "at"),
     "gather": ("gpuhal.ops.indexing.gather", "gather"),
     "getitem": ("gpuhal.ops.indexing.advanced", "getitem"),

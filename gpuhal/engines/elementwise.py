@@ -8,7 +8,7 @@ sign and payload of a NaN.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -26,6 +26,9 @@ from gpuhal.runtime.view import Shape, View, allocate
 Operand = View | np.generic | Scalar
 """An array on the device, or a scalar that travels with the launch."""
 
+Patience = Literal["none", "general", "tuned"]
+"""The kernel that a launch waits for, if the compiler has yet to make it."""
+
 _CPU_GRAIN = 32768  # elements: fewer are not worth waking another core for
 _LEAST_TUNED = 8192  # on fewer elements, the general kernel takes less time than its launch
 _LEAST_TRANSPOSED = 1 << 18  # a smaller array stays in the cache
@@ -34,16 +37,19 @@ _MOST_ROUNDS = 2**30 - 1  # counting them in 32 bits saves a GPU many instructio
 _traced = lru_cache(4096)(Computation.trace)
 _tiling = lru_cache(1024)(walk.tile)
 _rows = lru_cache(1024)(walk.rows)
-_COPY = Row("copy", "T x", "x", raw=True)
+COPY = Row("copy", "T x", "x", np.asarray, raw=True)
 
 
-def apply(row: Row, target: View, *inputs: Operand, wait: bool = True) -> bool:
-    """Store a row's function of the inputs, which broadcast to `target`, cast to its dtype.
-
-    Without `wait`, do so only if that needs no wait for the compiler. Return whether it was done.
-    """
+def apply(row: Row, target: View, *inputs: Operand) -> None:
+    """Store a row's function of the inputs, which broadcast to `target`, cast to its dtype."""
+    if row is COPY and isinstance(inputs[0], View) and transposing.try_copy(target, inputs[0]):
+        return
     stored, result = row.as_bits([each.dtype for each in inputs], target.dtype)
-    return launch(_traced(row.name, row, tuple(stored), (result,)), (target,), inputs, wait=wait)
+    computation = _traced(row.name, row, tuple(stored), (result,))
+    if row.general is None:
+        launch(computation, (target,), inputs)
+    elif not (_is_worth_tuning(target) and launch(computation, (target,), inputs, "none")):
+        apply(row.general, target, *inputs)
 
 
 def run(
@@ -64,16 +70,20 @@ def run(
 
 
 def launch(
-    computation: Computation, outputs: Sequence[View], inputs: Sequence[Operand], wait: bool = True
+    computation: Computation,
+    outputs: Sequence[View],
+    inputs: Sequence[Operand],
+    patience: Patience = "general",
 ) -> bool:
-    """Like `apply`. If the computation has more inputs, its first are the outputs' old values."""
+    """Like `apply`, and say whether it was done, which it always is if there is any patience.
+
+    If the computation has more inputs than are given, its first are the outputs' old values.
+    """
     first = outputs[0]
     if not first.size:
         return True
-    if not wait and not _is_worth_tuning(first):
-        return False
     passing = [Passing.OUTPUT] * (len(computation.inputs) - len(inputs))
-    if first.size >= _LEAST_TRANSPOSED and not passing and wait:
+    if first.size >= _LEAST_TRANSPOSED and not passing:
         inputs = _transposed_into(first, outputs[1:], inputs)
     views, arrays, scalars = list(outputs), list(outputs), []
     for operand in inputs:
@@ -90,7 +100,7 @@ def launch(
         if not uniform:
             arrays.append(view)
     job = _Job(kernels_of(first.context, computation, tuple(passing)), views, arrays, scalars)
-    return job.launch(wait=wait)
+    return job.launch(patience)
 
 
 def _is_worth_tuning(target: View) -> bool:
@@ -122,22 +132,24 @@ class _Job:
     arrays: list[View]
     scalars: list[Any]
 
-    def launch(self, *, wait: bool) -> bool:
+    def launch(self, patience: Patience) -> bool:
+        wait, waits_for_tuned = patience != "none", patience == "tuned"
         first = self.arrays[0]
         on_cpu, tuned = first.context.capabilities.cpu_shape, _is_worth_tuning(first)
         shape, strides = _merged(first, self.arrays)
         dense = set(strides) == {(1,)}
         if tuned and dense and (on_cpu or first.size <= _CPU_GRAIN or self._is_aligned()):
-            done = self._contiguous(wait=False)
+            done = self._contiguous(wait=waits_for_tuned)
         elif tuned and on_cpu and (found := _rows(shape, strides, CPU_ROW)):
-            done = self._tiled(Loop("rows", rows=found[0]), found[1], strides[0], wait=False)
+            loop = self.kernels.loop("rows", found[1], found[0])
+            done = self._tiled(loop, found[1], strides[0], wait=waits_for_tuned)
         else:
             done = None
         if done or (done is False and not wait):
             return done
         tiling = _tiling(shape, strides, self.kernels.pack(Loop("strided")), on_cpu=on_cpu)
         try:
-            return self._tiled(Loop("strided", tiling.walk.index), tiling, strides[0], wait=wait)
+            return self._tiled(self.kernels.loop("strided", tiling), tiling, strides[0], wait=wait)
         except UnsupportedError:  # the strides of so many arrays do not fit in its arguments
             if not dense:
                 raise
@@ -181,7 +193,13 @@ class _Job:
             return False
         plan, tile = tiling.walk, CPU_ROW if loop.rows else self.kernels.pack(loop)
         grain = _CPU_GRAIN // min(tile, max(tiling.width, 16))
-        tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
+        tables = (
+            plan.steps,
+            tiling.width,
+            plan.rank,
+            tiling.step_table(),
+            plan.first_axes(loop.axes),
+        )
         streamable = loop.rows and self._writes_whole_lines(loop.rows.group, tiling, output_strides)
         for arrays in plan.launches(self.arrays):
             moved = dict(zip(map(id, self.arrays), arrays, strict=True))
@@ -232,8 +250,7 @@ def _coincide(view: View, output: View) -> bool:
 
 def copy(target: View, source: Operand) -> None:
     """Broadcast `source` into `target`. Cast it if the dtypes differ, and else keep every bit."""
-    if not (isinstance(source, View) and transposing.try_copy(target, source)):
-        apply(_COPY, target, source)
+    apply(COPY, target, source)
 
 
 def copied(view: View) -> View:

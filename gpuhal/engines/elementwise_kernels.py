@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from gpuhal.engines import walk
 from gpuhal.expressions.emitter import Passing, emit_kernel
 from gpuhal.expressions.nodes import Computation
+from gpuhal.hal import Capabilities
 from gpuhal.kernels import signature, source
 from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.program import Program, has_many_registers
@@ -21,6 +22,8 @@ CPU_ROW = 4096
 """The places in a tile of the loop for rows."""
 
 _MOST_KERNELS = 2048
+_FEW_AXES = 3
+_LOOP_PARAMETERS = 6
 
 
 class Loop(NamedTuple):
@@ -29,9 +32,21 @@ class Loop(NamedTuple):
     file: Literal["contiguous", "strided", "rows"]
     index_dtype: DType = INT64
     rows: walk.Rows | None = None
+    axes: int = walk.MAX_AXES
+    """How many axes its table has room for."""
 
 
 CONTIGUOUS = Loop("contiguous")
+
+
+def has_room(device: Capabilities, arrays: int, scalars: int, rank: int | None) -> bool:
+    """Say whether a kernel can take so many operands. `rank` is None if all are contiguous."""
+    nbytes = 48 + 16 * arrays + 16 * scalars
+    if rank is not None:
+        axes = _FEW_AXES if rank <= _FEW_AXES else walk.MAX_AXES
+        nbytes += 8 * (arrays + walk.table_length(arrays + 1) // walk.MAX_AXES * axes)
+    parameters = arrays + scalars + _LOOP_PARAMETERS
+    return nbytes <= device.max_argument_bytes and parameters <= signature.MAX_PARAMETERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +61,16 @@ class Kernels:
     def in_place(self) -> bool:
         """Whether the outputs are read as well."""
         return Passing.OUTPUT in self.passing
+
+    def loop(
+        self, file: Literal["strided", "rows"], tiling: walk.Tiling, rows: walk.Rows | None = None
+    ) -> Loop:
+        """Return the loop for a tiling. Many operands leave room for only a short table of axes."""
+        scalars = self.passing.count(Passing.SCALAR)
+        arrays = len(self._itemsizes()) + self.passing.count(Passing.UNIFORM)
+        roomy = has_room(self.context.capabilities, arrays, scalars, walk.MAX_AXES)
+        axes = walk.MAX_AXES if roomy or tiling.walk.rank > _FEW_AXES else _FEW_AXES
+        return Loop(file, tiling.walk.index, rows, axes)
 
     def pack(self, loop: Loop) -> int:
         """Return how many neighbouring elements a thread takes at a time."""
@@ -88,7 +113,8 @@ def _program(kernels: Kernels, loop: Loop) -> Program:
     if loop.file == "contiguous":
         defines["IN_FLIGHT"] = kernels.in_flight()
     else:
-        defines |= {"ARRAYS": arrays, "TABLE": walk.table_length(arrays + 1)}
+        defines |= {"ARRAYS": arrays, "AXES": loop.axes}
+        defines["TABLE"] = walk.table_length(arrays + 1) // walk.MAX_AXES * loop.axes
         defines["Index"] = C_NAMES[loop.index_dtype]
     if loop.rows:
         defines |= {"GROUP": loop.rows.group, "TILE": CPU_ROW, "IN_PLACE": int(kernels.in_place)}

@@ -62,6 +62,10 @@ class Walk:
     table: bytes
     outer: tuple[Axis, ...]
 
+    def first_axes(self, count: int) -> bytes:
+        """Return the table of a kernel that has room for only so many axes, `rank` at least."""
+        return self.table[: len(self.table) // MAX_AXES * count]
+
     def launches(self, views: Sequence[View]) -> Iterator[Sequence[View]]:
         """Yield the first operands' views as each launch sees them."""
         if not self.outer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from gpuhal.runtime.dtypes import DType
 
 HeaderGroup = tuple[Path, ...]
 """Files that are read one after the other. A kernel holds each distinct group once."""
+
+_COSTLY = re.compile(r"/|MATH|cbrt|hal_(div|exp|log|sqrt|tame_div|tanh)")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class Function:
     def dtype(self) -> DType:
         """What `T` stands for."""
         return self.result if self.raw else self.inputs[0]
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether it takes longer than reading its value from memory would."""
+        return bool(_COSTLY.search(self.code))
 
     def __call__(self, *operands: Expression) -> Call:
         pairs = zip(operands, self.inputs, strict=True)

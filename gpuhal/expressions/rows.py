@@ -42,8 +42,11 @@ class Row:
         *,
         headers: Headers = (),
         raw: bool = False,
+        general: "Row | None" = None,
     ) -> None:
         self.name, self.raw = name, raw
+        self.general = general
+        """If this is a quick form for some values, the row that gives the same bits for any."""
         self._code, self._headers = code, headers
         self._functions: dict[tuple[int, ...], Function] = {}
         if isinstance(signature, str):

@@ -61,6 +61,12 @@ class Activity:
     """The outermost op that is running. It is noted only for a recorder or an observer."""
     recorder: Recording | None = None
     observers: tuple[Observer, ...] = ()
+    profiled: bool = False
+    """Whether a profile is open, which must see even the work whose result is dropped."""
+
+    def within(self, op: str) -> "Activity":
+        """Return a copy in which this op is the running one."""
+        return Activity(op, self.recorder, self.observers, self.profiled)
 
 
 _PROCESS = Activity()
@@ -76,6 +82,17 @@ def observing_every_thread(observer: Observer) -> Iterator[None]:
         yield
     finally:
         _PROCESS.observers = tuple(each for each in _PROCESS.observers if each is not observer)
+
+
+@contextmanager
+def named(op: str) -> Iterator[None]:
+    """Have the steps of a `with` block belong to this op, whatever op is running."""
+    outer = ACTIVITY.get()
+    try:  # first, or Ctrl-C could leave the name set
+        ACTIVITY.set(outer.within(op))
+        yield
+    finally:
+        ACTIVITY.set(outer)
 
 
 def recording() -> Recording | None:

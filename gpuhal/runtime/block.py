@@ -2,6 +2,7 @@
 
 from itertools import count
 from typing import Any
+from weakref import ref
 
 from gpuhal.runtime.timeline import Timeline
 
@@ -11,13 +12,17 @@ _serials = count()
 class Block:
     """A driver's buffer, and the work that has touched it."""
 
-    __slots__ = ("buffer", "nbytes", "serial", "uses", "writer", "written")
+    __slots__ = ("buffer", "lease", "nbytes", "serial", "shared", "uses", "writer", "written")
 
     def __init__(self, buffer: Any, nbytes: int) -> None:
         self.buffer = buffer
         self.nbytes = nbytes
         self.serial = next(_serials)
         """Unlike an address, it is never another block's."""
+        self.lease: ref[Any] | None = None
+        """The allocation by which pending expressions hold it, if any do."""
+        self.shared = False
+        """Whether another library can reach it, and so may write to it unseen."""
         self.writer: Timeline | None = None
         self.written = 0
         self.uses: dict[Timeline, int] = {}

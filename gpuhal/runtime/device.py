@@ -10,7 +10,7 @@ from typing import Self
 
 from gpuhal.hal import Capabilities, DeviceInfo, Error
 from gpuhal.runtime import pickles
-from gpuhal.runtime.activity import ACTIVITY, recording
+from gpuhal.runtime.activity import ACTIVITY, recording, refuse_if_recording
 from gpuhal.runtime.memory import Memory
 from gpuhal.runtime.pinned import MOST_CACHED, PinnedPool
 from gpuhal.runtime.pool import Pool
@@ -159,7 +159,9 @@ class Device:
     def synchronize(self) -> None:
         """Wait for the work on all its streams, and raise any error that it found."""
         if self._context:
-            wait_and_raise(*self._context.marks(), op="Device.synchronize")
+            refuse_if_recording("waits for the device", "Device.synchronize")
+            self._context.pool.flush()
+            wait_and_raise(*self._context.marks())
             self._context.pinned.trim(MOST_CACHED)
 
     def __enter__(self) -> Self:

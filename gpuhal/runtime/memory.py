@@ -27,6 +27,7 @@ class Memory:
     @property
     def used(self) -> int:
         """What live arrays hold."""
+        self._pool.flush()
         return self._pool.totals()[0]
 
     @property
@@ -37,6 +38,7 @@ class Memory:
     @property
     def peak(self) -> int:
         """The most that was ever `used`, or since `reset_peak`."""
+        self._pool.flush()
         return self._pool.peak
 
     @property

@@ -5,7 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
+from weakref import ref
 
 from gpuhal.hal import Capabilities, Driver, OutOfMemoryError
 from gpuhal.runtime.block import Block
@@ -39,6 +40,17 @@ class Allocation:
         self._returned.append(self.block)  # a finaliser may run anywhere, so it takes no lock
 
 
+class Deferred(Protocol):
+    """What the runtime needs of `gpuhal.dispatch.pending.PendingWork`, which describes each."""
+
+    arrays: list[Any]
+
+    def flush(self, queue: Any = None) -> None: ...
+    def before_write(self, block: Block) -> None: ...
+    def before_allocating(self, nbytes: int) -> None: ...
+    def release_inputs(self) -> None: ...
+
+
 class Pool:
     """Lends blocks. A freed one is reused at once by its own queue, and by others when idle.
 
@@ -58,6 +70,9 @@ class Pool:
         self.limit: int | None = None
         self._returned_shared: deque[Block] = deque()
         self._quarantined: list[Block] = []  # cached, but outsiders' work may still use them
+        self.pending: Deferred | None = None
+        self._retained: dict[Block, None] = {}  # their arrays are gone, and their leases are not
+        self._retained_bytes = 0
         self.shared = Ranges()
         self.borrowed: deque[tuple[Mark, int]] = deque()
         """When others' memory was borrowed and how much, until the device has got that far."""
@@ -65,6 +80,37 @@ class Pool:
     def share(self, allocation: Allocation) -> None:
         """Note that others may still have work queued on a block when its last view is dropped."""
         allocation._returned = self._returned_shared
+
+    def lease(self, block: Block) -> Allocation | None:
+        """Return what keeps a block from reuse for a pending expression, or None if it is shared."""
+        if block.shared:
+            return None
+        lease: Allocation | None = block.lease() if block.lease else None
+        if lease is None:
+            lease = Allocation(block)
+            block.lease = ref(lease)
+        return lease
+
+    def is_retained(self, block: Block) -> bool:
+        """Say whether only a lease still holds a block."""
+        return block in self._retained
+
+    def retains_more_than(self, nbytes: int) -> bool:
+        """Say whether the blocks that only leases still hold take more than this."""
+        if self._used <= nbytes:
+            return False
+        if self._returned:
+            self._collect()
+        return self._retained_bytes > nbytes
+
+    def could_hold(self, nbytes: int) -> bool:
+        """Say whether a block of this size would fit if there were no other."""
+        return nbytes <= self._capabilities.max_allocation_bytes and nbytes <= self._ceiling()
+
+    def flush(self, queue: Timeline | None = None) -> None:
+        """Launch the elementwise work that is pending on a queue, or on all."""
+        if self.pending:
+            self.pending.flush(queue)
 
     def totals(self) -> tuple[int, int]:
         """Return the bytes in use and the bytes cached."""
@@ -77,10 +123,13 @@ class Pool:
         """Return a block that `queue` can use without waiting for any other queue."""
         size = size_class(nbytes)
         with self._lock:
+            if self.pending and self.pending.arrays:
+                self.pending.before_allocating(size)
             if self._returned:
                 # The usual case, made quick: this queue has just dropped a block of this size.
                 block = self._returned.pop()
-                if block.nbytes == size and block.writer is queue and len(block.uses) == 1:
+                ours = block.writer is queue and len(block.uses) == 1
+                if block.nbytes == size and ours and not (block.lease or block.shared):
                     if self._returned:
                         self._collect()
                     if self._used > self.peak:
@@ -108,6 +157,9 @@ class Pool:
         self.shrink(0)
         with suppress(OutOfMemoryError):
             return self._allocate_new(size)
+        if self.pending and self._retained:
+            with suppress(OutOfMemoryError):
+                self.pending.release_inputs()
         gc.collect()  # it cannot see that an array in a reference cycle holds device memory
         self.shrink(0)
         with suppress(OutOfMemoryError):
@@ -220,6 +272,16 @@ class Pool:
         while self._returned:
             block = self._returned[0]
             size = block.nbytes
+            if lease := block.lease and block.lease():  # the block returns again when that goes
+                lease._returned = self._returned
+                del self._returned[0]
+                self._retained[block] = None
+                self._retained_bytes += size
+                continue
+            block.lease, block.shared = None, False
+            if block in self._retained:
+                del self._retained[block]
+                self._retained_bytes -= size
             free = self._free.get(size)
             if free:
                 del self._free[size]  # to put it last

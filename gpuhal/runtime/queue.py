@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import partial
+from itertools import compress
 from threading import RLock
 from typing import Any, Protocol
 
@@ -131,9 +132,11 @@ class Queue(Timeline):
         `report` has the offset and the description of a slot to close, as by `close_report`.
         """
         with self._lock:
-            if report:  # first, so that a launch that fails does not lose the slot
-                self._next.checks.append(Check(self._tick + steps + 1, *report))
-            buffers = self._claim_each(blocks, written, steps + bool(report) or 1)
+            try:
+                buffers = self._claim_each(blocks, written, steps or 1)
+            finally:  # before the work, so that a launch that fails does not lose the slot
+                if report:
+                    self._next.checks.append(Check(self._tick, *report))
             self._next.held.append(work)
             work(self.native, buffers)
 
@@ -211,6 +214,11 @@ class Queue(Timeline):
         self, blocks: Sequence[Block], written: Sequence[bool], steps: int
     ) -> list[Any]:
         """Give the next work its tick, after the waits that its blocks call for. Return buffers."""
+        if (pending := self.pool.pending) and pending.arrays:
+            # Every write comes this way, so no pending expression can read an input too late.
+            for block in compress(blocks, written):
+                if block.lease and block.lease():
+                    pending.before_write(block)
         tick = self._tick = self._tick + steps
         buffers = []
         place = 0  # quicker than `zip`, and every small op comes this way
@@ -263,9 +271,14 @@ class Queue(Timeline):
                 self.wait(mark)
                 return
 
+    def flush(self) -> None:
+        """Launch the elementwise work that is pending here."""
+        self.pool.flush(self)
+
     def timed_mark(self) -> Mark:
         """Return a new mark that the device timestamps."""
         refuse_if_recording("makes an event", "Stream.record")
+        self.flush()
         mark = self.mark(timed=True)
         self.pace()
         return mark
@@ -294,8 +307,10 @@ class Queue(Timeline):
         The check counts as a write to the op's outputs, so whoever uses those is ordered after it.
         """
         with self._lock:
-            self._claim_each([view.block for view in outputs], [True] * len(outputs), 1)
-            self._next.checks.append(Check(self._tick, offset, describe))
+            try:
+                self._claim_each([view.block for view in outputs], [True] * len(outputs), 1)
+            finally:
+                self._next.checks.append(Check(self._tick, offset, describe))
         if recorder := op_recorder():
             recorder.close_report(offset, describe, outputs)
 

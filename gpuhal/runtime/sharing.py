@@ -81,9 +81,13 @@ def lend(view: View, sharing: Sharing, *, queued: bool) -> Place:
     `queued` means that their work on it may still be pending when they drop it.
     """
     context, block = view.context, view.block
+    context.queue().flush()
     base = sharing.locate(block.buffer)
     if not isinstance(view.allocation, _Borrowed):
         with context.lock:
+            if context.pool.pending:
+                context.pool.pending.before_write(block)
+            block.shared = True
             context.pool.shared.add(base, base.start + block.nbytes, view.allocation)
             if queued:
                 context.pool.share(view.allocation)
@@ -149,7 +153,9 @@ def untracked_view(context: Context, space: int, window: Window, what: str) -> V
 
 def _block_over(sharing: Sharing, space: int, start: int, stop: int) -> Block:
     base = start - start % _ALIGNMENT
-    return Block(sharing.borrow(Place(space, base), stop - base), stop - base)
+    block = Block(sharing.borrow(Place(space, base), stop - base), stop - base)
+    block.shared = True
+    return block
 
 
 def _pace(context: Context) -> None:

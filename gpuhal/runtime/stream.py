@@ -85,6 +85,7 @@ class Stream:
 
     def synchronize(self) -> None:
         """Wait for the work queued so far, and raise any error that it found."""
+        self._queue.flush()
         wait_and_raise(self._queue.mark(), op="Stream.synchronize")
 
     def __enter__(self) -> Self:
@@ -92,7 +93,10 @@ class Stream:
         return self
 
     def __exit__(self, *_: object) -> None:
-        leave_scope()
+        try:
+            self._queue.flush()
+        finally:
+            leave_scope()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Stream cannot be copied or pickled")

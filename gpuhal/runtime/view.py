@@ -12,6 +12,7 @@ from typing import Any, SupportsIndex
 import numpy as np
 
 from gpuhal.hal import Window
+from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT8, DType, HostArray
 from gpuhal.runtime.pool import Allocation
@@ -104,18 +105,23 @@ class View:
     """Never changed once it is in use. The offset and strides are in bytes."""
 
     __slots__ = (
+        "__weakref__",
         "allocation",
         "block",
         "context",
         "contiguous",
         "dtype",
         "form",
+        "node",
         "offset",
         "shape",
         "size",
         "strides",
         "writable",
     )
+
+    node: Any
+    """Only a `gpuhal.dispatch.pending.PendingView` needs this: the expression of its values."""
 
     def __init__(
         self,
@@ -145,6 +151,23 @@ class View:
             self.context, self.shape, self.strides, self.dtype, self.offset % 16, self.writable
         )
         return self.form
+
+    def settle(self) -> Block:
+        """Launch its values if they are pending, as any use of its memory does. Return its block."""
+        return self.block
+
+    def held_by(self, allocation: Allocation) -> View:
+        """Return the same view under another allocation of its block."""
+        view = _blank(View)
+        view.allocation, view.block, view.offset = allocation, self.block, self.offset
+        view.context, view.dtype, view.form = (
+            self.context,
+            self.dtype,
+            self.form or self.find_form(),
+        )
+        view.shape, view.strides, view.writable = self.shape, self.strides, self.writable
+        view.size, view.contiguous = self.size, self.contiguous
+        return view
 
     @property
     def nbytes(self) -> int:
@@ -222,6 +245,11 @@ class _Outline:
             "strides": view.strides,
             "typestr": view.dtype.str,
         }
+
+
+def dense_form(context: Context, shape: Shape, dtype: DType) -> Form:
+    """Return the form of what `allocate` returns."""
+    return _form(context, shape, dense_strides(shape, dtype.itemsize), dtype, 0, True)
 
 
 def allocate(context: Context, shape: Shape, dtype: DType) -> View:

@@ -13,6 +13,7 @@ from threading import Lock
 from time import perf_counter
 from typing import Any, Self
 
+from gpuhal.dispatch.pending import flush_every_device
 from gpuhal.hal import Driver
 from gpuhal.runtime import text
 from gpuhal.runtime.activity import ACTIVITY, Activity, Timer, refuse_if_recording
@@ -101,6 +102,8 @@ class _Collector:
             self._reading.release()
 
     def spans(self) -> list[Span]:
+        if self.open:
+            flush_every_device()
         self._read(wait=True)
         return sorted(self._spans, key=lambda span: span.start)
 
@@ -121,15 +124,21 @@ class Profile:
         refuse_if_recording("opens a profile; profile the plan's replays instead")
         if self._collector:
             raise ValueError("profile: it has been used; call gh.profile() again")
+        flush_every_device()  # earlier work is no part of it
         self._collector = _Collector()
         outer = ACTIVITY.get()
-        self._token = ACTIVITY.set(replace(outer, observers=(*outer.observers, self._collector)))
+        self._token = ACTIVITY.set(
+            replace(outer, observers=(*outer.observers, self._collector), profiled=True)
+        )
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._collector and self._token:
-            self._collector.open = False
-            ACTIVITY.reset(self._token)
+            try:
+                flush_every_device()
+            finally:
+                self._collector.open = False
+                ACTIVITY.reset(self._token)
 
     @property
     def spans(self) -> list[Span]:

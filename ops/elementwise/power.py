@@ -1,10 +1,12 @@
 """`pow`, whose kernel and whose errors depend on the exponent."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from gpuhal.arrays import ufunc
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.ufunc import Guard, Ufunc
 from gpuhal.dispatch import operands
@@ -23,10 +25,6 @@ CODE = "MATH(T, pow)(x1, x2)"
 _CHECK = OpKernel(__file__, "exponents.h", "check_exponents")
 _CHECK_GRAIN = 65536
 _ADVICE = "an integer cannot be raised to a negative power; make either operand a float"
-_SPECIAL = {
-    2: Row("pow", np.power, {"iuf": "hal_mul(T, x1, x1)", "c": CODE}, headers=headers.POWER),
-    0.5: Row("pow", np.power, {"f": "MATH(T, pow_half)(x1)", "c": CODE}, headers=headers.POWER),
-}
 
 
 def on_host(x1: HostArray, x2: HostArray) -> object:
@@ -43,21 +41,36 @@ def on_host(x1: HostArray, x2: HostArray) -> object:
 class Power(Ufunc):
     """Squares and square roots have rows of their own, and integers refuse negative exponents."""
 
+    def __init__(self, row: Row) -> None:
+        super().__init__(row)
+        quick = partial(Row, "pow", np.power, headers=headers.POWER, general=row)
+        self._special = {
+            2: quick({"iuf": "hal_mul(T, x1, x1)", "c": CODE}),
+            0.5: quick({"f": "MATH(T, pow_half)(x1)", "c": CODE}),
+        }
+
     def __call__(self, *given: Readable, **result: Any) -> Array:
+        self._refuse_negative(given)  # for traced operands too
+        return super().__call__(*given, **result)
+
+    def checked(self, given: Sequence[Readable], out: Array | None, casts: bool) -> ufunc.Checked:
+        self._refuse_negative(given)
+        return super().checked(given, out, casts)
+
+    def _refuse_negative(self, given: Sequence[Readable]) -> None:
         base, exponent = map(unwrapped, given)
         if type(exponent) is int and exponent < 0:
             base = operands.described(base, "pow: x1") if type(base) is not int else base
             if self.row.function([operands.kind_of(base), int]).dtype.kind in "iu":
                 raise ValueError(f"pow: x2 is negative, and {_ADVICE}")
-        return super().__call__(*given, **result)
 
     def classify(self, number: Any) -> object:
         weak = type(number) in (int, float)
-        return type(number), weak and number < 0, weak and _SPECIAL.get(number)
+        return type(number), weak and number < 0, weak and self._special.get(number)
 
     def special(self, given: Sequence[Readable]) -> Row | None:
         exponent = unwrapped(given[1])
-        return _SPECIAL.get(exponent) if type(exponent) in (int, float) else None
+        return self._special.get(exponent) if type(exponent) in (int, float) else None
 
     def guard(self, kinds: Sequence[Kind]) -> Guard | None:
         signed = isinstance(kinds[1], np.dtype) and kinds[1].kind == "i"

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import op
+from gpuhal.dispatch.op import fusing_op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
@@ -149,7 +149,7 @@ def _checked_correction(name: str, correction: Any) -> float:
     return float(correction)
 
 
-@op
+@fusing_op(defers=False)
 def sum(
     x: Readable,
     /,
@@ -170,7 +170,7 @@ def sum(
     return _apply("sum", x, axis, keepdims, out, dtype)
 
 
-@op
+@fusing_op(defers=False)
 def prod(
     x: Readable,
     /,
@@ -191,7 +191,7 @@ def prod(
     return _apply("prod", x, axis, keepdims, out, dtype)
 
 
-@op
+@fusing_op(defers=False)
 def mean(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -203,7 +203,7 @@ def mean(
     return _apply("mean", x, axis, keepdims, out)
 
 
-@op
+@fusing_op(defers=False)
 def var(
     x: Readable,
     /,
@@ -223,7 +223,7 @@ def var(
     return _apply("var", x, axis, keepdims, out, None, _checked_correction("var", correction))
 
 
-@op
+@fusing_op(defers=False)
 def std(
     x: Readable,
     /,
@@ -241,7 +241,7 @@ def std(
     return _apply("std", x, axis, keepdims, out, None, _checked_correction("std", correction))
 
 
-@op
+@fusing_op(defers=False)
 def min(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -253,7 +253,7 @@ def min(
     return _apply("min", x, axis, keepdims, out)
 
 
-@op
+@fusing_op(defers=False)
 def max(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -265,7 +265,7 @@ def max(
     return _apply("max", x, axis, keepdims, out)
 
 
-@op
+@fusing_op(defers=False)
 def argmin(
     x: Readable, /, *, axis: int | None = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -277,7 +277,7 @@ def argmin(
     return _apply("argmin", x, axis, keepdims, out)
 
 
-@op
+@fusing_op(defers=False)
 def argmax(
     x: Readable, /, *, axis: int | None = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -289,7 +289,7 @@ def argmax(
     return _apply("argmax", x, axis, keepdims, out)
 
 
-@op
+@fusing_op(defers=False)
 def all(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -301,7 +301,7 @@ def all(
     return _apply("all", x, axis, keepdims, out)
 
 
-@op
+@fusing_op(defers=False)
 def any(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:
@@ -313,7 +313,7 @@ def any(
     return _apply("any", x, axis, keepdims, out)
 
 
-@op
+@fusing_op(defers=False)
 def count_nonzero(
     x: Readable, /, *, axis: Axes = None, keepdims: bool = False, out: Array | None = None
 ) -> Array:

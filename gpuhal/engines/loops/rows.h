@@ -4,6 +4,8 @@
 // A tile has up to TILE places, each of GROUP elements that lie `inner` apart. With `streams`,
 // whole packs of PACK elements are written past the cache. The parameters are those of strided.h.
 #define PLACES (PACK / GROUP)
+#undef HAL_MAX_AXES
+#define HAL_MAX_AXES AXES
 
 HAL_KERNEL void ${op}_rows($parameters, u64 streams, i64 tiles, i64 width, i32 rank,
                            i64 steps[ARRAYS], i64 axes[TABLE]) {

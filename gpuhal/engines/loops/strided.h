@@ -3,6 +3,9 @@
 // It takes a tile of up to PACK elements at a time (gpuhal.engines.walk.Tiling), in which an
 // array's elements lie `steps[slot]` apart. On a GPU, `packed` has a bit for each array whose whole
 // tiles can be moved as packs.
+#undef HAL_MAX_AXES
+#define HAL_MAX_AXES AXES
+
 HAL_KERNEL void ${op}_strided($parameters, u64 packed, Index tiles, Index width, i32 rank,
                               Index steps[ARRAYS], Index axes[TABLE]) {
     $constants

@@ -7,18 +7,14 @@ import numpy as np
 
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch import operands, registry
-from gpuhal.dispatch.op import POSITIONAL, Op, function_of
-from gpuhal.dispatch.scalars import converted
-from gpuhal.engines import elementwise
-from gpuhal.expressions.nodes import Computation, Expression, Input, cast
-from gpuhal.hal import UnsupportedError
+from gpuhal.dispatch.op import Op
+from gpuhal.dispatch.pending import Operation
+from gpuhal.engines import elementwise, fusion
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import Form, View, allocate, dense_strides
 from gpuhal.transforms.fusion.trace import Node
-
-_MOST_OPERANDS = 58  # a kernel has 64 parameters, and the engine needs the rest
 
 
 class Evaluator:
@@ -91,30 +87,25 @@ class _Kernel:
                     involved.add(operand.dtype)
         self._places = list(self._reads.values())
         native = context.capabilities.float64 or not any(map(dtypes.needs_float64, involved))
-        fits = len(results) + len(self._reads) + len(self._numbers) <= _MOST_OPERANDS
-        self._fused = self._computation() if native and fits else None
-        self._launch = function_of(Op(name, self._launch_fused, POSITIONAL), self._launch_fused)
+        self._fused = self._evaluator(name) if native else None
+
+    def _evaluator(self, name: str) -> fusion.Evaluator:
+        inputs: list[Node | int] = [*self._reads, *self._numbers]
+        places = {each: ~k for k, each in enumerate(inputs)}
+        places |= {node: k for k, node in enumerate(self._nodes)}
+        instructions = [
+            (Operation(name, node.row, node.dtype), *map(places.get, node.operands))
+            for node in self._nodes
+        ]
+        return fusion.Evaluator(instructions, [places[x] for x in self._results.values()], name)
 
     def run(self, targets: list[Array], arrays: list[Array], numbers: list[Any]) -> None:
-        if self._fused and registry.current_mode() != "force":
-            try:
-                return self._launch(
-                    *map(targets.__getitem__, self._results),
-                    *map(arrays.__getitem__, self._places),
-                    *map(numbers.__getitem__, self._numbers),
-                )
-            except UnsupportedError:  # its arguments take more bytes than the device allows
-                pass
-        return self._unfused(targets, arrays, numbers)
-
-    def _launch_fused(self, *given: Any) -> None:
-        assert self._fused
-        count = len(given) - len(self._numbers)
-        scalars = zip(given[count:], self._numbers.values(), strict=True)
-        views = [array._view for array in given[:count]]
-        numbers = [converted(value, dtype.type) for value, dtype in scalars]
-        outputs = len(self._results)
-        elementwise.launch(self._fused, views[:outputs], [*views[outputs:], *numbers])
+        if self._fused is None or registry.current_mode() == "force":
+            self._unfused(targets, arrays, numbers)
+            return
+        inputs: list[Any] = [arrays[place]._view for place in self._places]
+        inputs += [dtype.type(numbers[place]) for place, dtype in self._numbers.items()]
+        self._fused([targets[place]._view for place in self._results], inputs, at_once=True)
 
     def _unfused(self, targets: list[Array], arrays: list[Array], numbers: list[Any]) -> None:
         """Run op by op, so that just the ops that would be emulated alone are emulated."""
@@ -130,21 +121,12 @@ class _Kernel:
                 for x in node.operands
             ]
             views[node] = allocate(context, node.shape, node.dtype)
-            node.ufunc.launch(node.function, views[node], sources)
+            node.ufunc.launch(node.ufunc.row, node.function, views[node], sources)
             for operand in node.operands:
                 if isinstance(operand, Node) and last_use[operand] is node and operand not in kept:
                     views.pop(operand, None)
         for place, node in self._results.items():
             elementwise.copy(targets[place]._view, views[node])
-
-    def _computation(self) -> Computation:
-        dtypes_read = {node: node.dtype for node in self._reads} | self._numbers
-        values: dict[Node | int, Expression] = {k: Input(d, ()) for k, d in dtypes_read.items()}
-        inputs: Any = tuple(values.values())
-        for node in self._nodes:
-            assert node.function
-            values[node] = cast(node.function(*map(values.__getitem__, node.operands)), node.dtype)
-        return Computation("fused", inputs, tuple(map(values.__getitem__, self._results.values())))
 
 
 def _needed(results: Sequence[Node]) -> list[Node]:

@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gpuhal.arrays.array import Array
+from gpuhal.arrays.ufunc import ASTYPE
 from gpuhal.dispatch import operands
 from gpuhal.runtime.text import name_of
 from gpuhal.transforms.fusion.evaluator import Evaluator
 from gpuhal.transforms.fusion.trace import Node, Trace, Tree
-from gpuhal.transforms.fusion.tracer import COPY, Tracer, node_of, store, writable
+from gpuhal.transforms.fusion.tracer import Tracer, node_of, store, writable
 from gpuhal.transforms.trees import sequence_like
 
 _Result = TypeVar("_Result")
@@ -111,7 +112,7 @@ def _result(trace: Trace, value: Any) -> Node:
         node = trace.read(trace.upload(value, "fuse: a result"))
     else:
         raise TypeError(f"fuse: fn must return an array or a tuple of arrays, got {value!r}")
-    return node if node.ufunc else trace.apply(COPY, [node])
+    return node if node.ufunc else trace.apply(ASTYPE, [node])
 
 
 def _require_count(outs: list[Any], count: int) -> None:

@@ -38,6 +38,7 @@ class Node:
     shape: Shape = ()
     dtype: DType = dtypes.BOOL
     ufunc: Ufunc | None = None
+    row: Row | None = None
     function: Function | None = None
     """What the op computes, which is then cast to `dtype`."""
     guard: Guard | None = None
@@ -167,7 +168,7 @@ class Trace:
         places = count(len(self.numbers))
         taken = tuple(value if type(value) is Node else next(places) for value in values)
         stored = function.result if dtype is None else dtype
-        return Node(next(_ORDER), shape, stored, ufunc, function, ufunc.guard(kinds), taken)
+        return Node(next(_ORDER), shape, stored, ufunc, row, function, ufunc.guard(kinds), taken)
 
     def _add(self, key: tuple[object, ...], node: Node) -> Node:
         self._tree.size += 1

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.operators import InPlaceOperators
-from gpuhal.arrays.ufunc import Ufunc
+from gpuhal.arrays.ufunc import ASTYPE, Ufunc
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.numpy_calls import normalised
 from gpuhal.dispatch.operands import Traced
@@ -26,8 +26,6 @@ from gpuhal.runtime.view import Shape
 from gpuhal.transforms.fusion.trace import Node, Trace
 
 _ONLY_ELEMENTWISE = "only elementwise functions can be fused. Do that outside the fused function"
-
-COPY = Ufunc(Row("astype", "T x", "x", np.asarray, raw=True), listed=False)
 
 
 @cache
@@ -109,7 +107,7 @@ class Tracer(Traced, InPlaceOperators):
 
     def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Any:
         kind = dtypes.supported(dtype, "astype")
-        return self if kind is self.dtype and not copy else COPY(self, dtype=kind)
+        return self if kind is self.dtype and not copy else ASTYPE(self, dtype=kind)
 
     def _record(
         self, ufunc: Ufunc, given: Any, out: Any, dtype: DType | None, casts: bool

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch import operands
+from gpuhal.dispatch.pending import PendingView
 from gpuhal.dispatch.recorder import Recorder
 from gpuhal.dispatch.schedule import Schedule
 from gpuhal.hal import UnsupportedError
@@ -64,7 +65,11 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
     stand_ins, buffers = [wrap(view) for view, _ in pairs], [buffer for _, buffer in pairs]
     remaining = iter(stand_ins)
     given = [trees.join(node, remaining) for node in nodes.values()]
-    returned = recorder.record(fn, given, {})
+    try:
+        returned = recorder.record(_with_results_launched, (fn, *given), {})
+    finally:
+        if recorder.pending:
+            recorder.pending.abandon()
     _require_unchanged(name, nodes, given, stand_ins)
     results = Results(returned, recorder, stand_ins, buffers)
     for check in recorder.at_end:
@@ -74,6 +79,17 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
     memory = PlanMemory(recorder, context)
     arguments = Arguments(name, nodes, [view for view, _ in pairs], buffers, memory.captured)
     return Plan(context, recorder, memory, arguments, buffers, results)
+
+
+def _with_results_launched(fn: Callable[..., Any], *arguments: Any) -> Any:
+    """Return what a function does. Its own names are gone by then, so their work is not stored."""
+    returned = fn(*arguments)
+    leaves: list[tuple[str, Any]] = []
+    trees.split(returned, "result", leaves)
+    views = [leaf._view for _, leaf in leaves if isinstance(leaf, Array)]
+    for view in sorted(views, key=lambda x: x.node.serial if type(x) is PendingView else -1):
+        view.settle()
+    return returned
 
 
 def _refuse_nesting(what: str) -> None:
@@ -104,9 +120,9 @@ class Plan(Generic[_Result]):
     It takes any arrays of the recorded shapes, dtypes and strides that overlap no more than those
     did. It runs on the current stream, and its results are new arrays each time.
 
-    >>> twice = gh.plan(lambda x: ops.exp(ops.exp(x)), gh.zeros(64, "float32"))
-    >>> [thunk.op for thunk in twice.thunks], twice.scratch_bytes
-    (['exp', 'exp'], 256)
+    >>> ordered = gh.plan(lambda x: gh.sort(ops.exp(x) + 1), gh.zeros(64, "float32"))
+    >>> [thunk.op for thunk in ordered.thunks], ordered.scratch_bytes
+    (['fused exp, add', 'sort'], 256)
     """
 
     def __init__(

@@ -1,0 +1,416 @@
+"""Elementwise work that has been asked for and not yet launched, so that it can be fused.
+
+An elementwise op returns a `PendingView`. It has a layout but no memory, and asking for its memory
+launches its expression. The expression must read its inputs as they were at the call, so it takes a
+lease on each of their blocks. A queue launches the expressions that lease a block before any write
+to it, and the pool does not reuse the block until they are gone.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count
+from operator import attrgetter
+from threading import RLock
+from typing import Any, NamedTuple
+from weakref import WeakSet, ref
+
+from gpuhal.runtime.activity import ACTIVITY, Activity
+from gpuhal.runtime.block import Block
+from gpuhal.runtime.device import SCOPE, Scope
+from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.pool import Allocation
+from gpuhal.runtime.process import refuse_if_forked
+from gpuhal.runtime.queue import Queue
+from gpuhal.runtime.view import DeviceArray, Form, View
+
+MOST_OPS = 1024
+"""In one pending expression. Its operands are launched before it would grow beyond that."""
+MOST_ARRAYS = 1024
+"""That are pending on a device at once."""
+
+# These two shares of the 64 MiB by which the peak may pass the unfused program's leave a third for
+# the rounding of sizes.
+_MOST_RETAINED_BYTES = 32 << 20  # in inputs that only pending expressions still hold
+_MOST_REPLAYED_BYTES = 16 << 20  # in temporaries that are made later than they would have been
+
+_MOST_RECOMPUTATIONS = 2  # of an array that is still in use, before it is stored instead
+_MOST_SEARCHED = 16 * MOST_OPS  # ops, in searches for a block's readers, before all are launched
+
+_serials = count()
+_serial = attrgetter("serial")
+_blank = object.__new__
+
+
+class Operation(NamedTuple):
+    """What one op of an expression does: a row, or in the last place a reduction."""
+
+    name: str
+    function: Any
+    dtype: DType
+
+
+Instruction = tuple[Any, ...]
+"""An operation, and then its operands: `k` for the k-th instruction, and `~k` for the k-th input."""
+
+Evaluate = Callable[[tuple[Instruction, ...], View, list[Any], bool], None]
+"""Stores the value of the last instruction in a view, given the inputs.
+
+Its last argument says that the ops must be fused, even if that means waiting for the compiler.
+"""
+
+
+class Node:
+    """An op on other nodes, on views and on NumPy scalars. Once stored, it stands for a view."""
+
+    __slots__ = (
+        "activity",
+        "allocated",
+        "launches",
+        "nbytes",
+        "oldest",
+        "operands",
+        "operation",
+        "ops",
+        "owner",
+        "queue",
+        "scope",
+        "serial",
+        "stored",
+        "view",
+    )
+
+    operation: Operation
+    operands: Sequence[Any]
+    nbytes: int
+    stored: View | None
+    view: ref[View] | None
+    """The array whose value this is."""
+    serial: int
+    """It rises with each call, so it gives the program's order."""
+    oldest: int
+    """The least serial in its expression."""
+    ops: int
+    """At least as many ops as its expression has."""
+    launches: int
+    """How often it has been computed without being stored."""
+    allocated: int
+    """What `PendingWork.allocated` was at the call."""
+    owner: PendingWork
+    queue: Queue
+    scope: Scope
+    activity: Activity
+
+
+class PendingView(View):
+    """A contiguous view whose values are pending. Once they are stored, it is a plain `View`."""
+
+    __slots__ = ()
+
+    @property
+    def block(self) -> Block:  # type: ignore[override]
+        _launch(self)
+        return self.block
+
+    @property
+    def allocation(self) -> Allocation:  # type: ignore[override]
+        _launch(self)
+        return self.allocation
+
+
+def any_pending(values: Iterable[object]) -> bool:
+    """Say whether some value is an array that is pending."""
+    for value in values:
+        if isinstance(value, DeviceArray) and type(value._view) is PendingView:
+            return True
+    return False
+
+
+def _launch(view: View) -> None:
+    if (node := view.node) is not None:  # or else another thread has just done it
+        node.owner.launch(view)
+
+
+def _attach(view: View, allocation: Allocation) -> None:
+    """Give a pending view its memory. Another thread may be reading it, so its class changes last."""
+    vars(View)["allocation"].__set__(view, allocation)
+    vars(View)["block"].__set__(view, allocation.block)
+    view.__class__ = View
+    view.node = None
+
+
+class PendingWork:
+    """The pending arrays of a device, or of a plan that is being recorded.
+
+    `pool` is the device's pool, or the plan's recorder. All the work happens under `lock`.
+    """
+
+    def __init__(self, pool: Any, lock: RLock, evaluate: Evaluate, *, in_plan: bool) -> None:
+        self._pool = pool
+        self._lock = lock
+        self._evaluate = evaluate
+        self._in_plan = in_plan
+        self.arrays: list[ref[View]] = []
+        """In the program's order. Some of them have since been dropped or stored."""
+        self.allocated = 0
+        """The bytes that were ever allocated for other work, while some was pending."""
+        self._latest_large = -1  # the serial of the latest large array that has been stored
+        self._profiled: dict[Node, View] = {}  # a profile must see them run, even if dropped
+        self._launching = False
+        self._searched = 0
+        _all_work.add(self)
+
+    def defer(
+        self, queue: Queue, operation: Operation, operands: Sequence[Any], form: Form
+    ) -> View | None:
+        """Return the pending result of an op, or None if the op has to run now."""
+        with self._lock:
+            if (node := self._node(queue, operation, operands, form.nbytes)) is None:
+                return None
+            view = _blank(PendingView)
+            view.context, view.dtype, view.form = form.context, form.dtype, form
+            view.shape, view.strides, view.size = form.shape, form.strides, form.size
+            view.offset, view.writable, view.contiguous = 0, True, True
+            self._list(view, node)
+            return view
+
+    def store(
+        self, queue: Queue, operation: Operation, operands: Sequence[Any], target: View
+    ) -> bool:
+        """Launch an op into `target`, fused with its operands. Say whether that was possible."""
+        with self._lock:
+            if (node := self._node(queue, operation, operands, target.nbytes)) is None:
+                return False
+            self.before_write(target.block, target)
+            self._run(node, target)
+            return True
+
+    def overwrite(
+        self, queue: Queue, operation: Operation, operands: Sequence[Any], target: View
+    ) -> bool:
+        """Like `store`, for an elementwise op. A target that is pending stays so."""
+        with self._lock:
+            if type(target) is PendingView and target.node.queue is queue:
+                node = self._node(queue, operation, operands, target.nbytes)
+                if node is not None and type(target) is PendingView:
+                    # No other view of it exists yet, and what has read it keeps the old node.
+                    self._profiled.pop(target.node, None)
+                    target.node.view = None
+                    self._list(target, node)
+                    return True
+            return self.store(queue, operation, operands, target)
+
+    def _list(self, view: View, node: Node) -> None:
+        arrays = self.arrays
+        while arrays and type(arrays[-1]()) is not PendingView:
+            arrays.pop()
+        node.view = ref(view)
+        arrays.append(node.view)
+        view.node = node
+        if node.activity.profiled:
+            self._profiled[node] = view
+
+    def _node(
+        self, queue: Queue, operation: Operation, operands: Sequence[Any], nbytes: int
+    ) -> Node | None:
+        if self._launching:  # this is a signal handler or a finaliser
+            return None
+        if len(self.arrays) >= 2 * MOST_ARRAYS:
+            self._launch_each(self._pending()[: -MOST_ARRAYS // 2])
+        if not self._in_plan and self._pool.retains_more_than(_MOST_RETAINED_BYTES):
+            self.release_inputs()
+        serial = oldest = next(_serials)
+        ops, taken = 1, []
+        for operand in operands:
+            if type(operand) is PendingView:
+                earlier = operand.node
+                if earlier.queue is queue and earlier.ops < MOST_OPS // 2:
+                    ops += earlier.ops
+                    oldest = min(oldest, earlier.oldest)
+                    taken.append(earlier)
+                    continue
+            if isinstance(operand, View) and (operand := self._leased(operand)) is None:
+                return None
+            taken.append(operand)
+        if self._profiled:
+            for operand in taken:
+                if type(operand) is Node:
+                    self._profiled.pop(operand, None)
+        node = _blank(Node)
+        node.activity, node.scope = ACTIVITY.get(), SCOPE.get()
+        node.operation = (
+            operation._replace(name=node.activity.op) if node.activity.op else operation
+        )
+        node.operands, node.nbytes, node.stored, node.view = taken, nbytes, None, None
+        node.serial, node.oldest, node.ops = serial, oldest, min(ops, serial - oldest + 1)
+        node.launches, node.allocated, node.owner, node.queue = 0, self.allocated, self, queue
+        return node
+
+    def _leased(self, view: View) -> View | None:
+        """Return a view as an expression holds it, or None if no expression may."""
+        if self._in_plan:  # nothing runs, so nothing is reused or written unseen
+            view.settle()
+            view.find_form()
+            return view
+        lease: Allocation | None = self._pool.lease(view.block)
+        return view.held_by(lease) if lease else None
+
+    # When work is launched
+
+    def launch(self, view: View) -> None:
+        """Launch one array's expression, if it is still pending."""
+        refuse_if_forked()
+        with self._lock:
+            if type(view) is PendingView:
+                node, target = view.node, self._run(view.node, view.form)
+                node.stored, node.operands = self._leased(target), ()
+                _attach(view, target.allocation)
+                self._profiled.pop(node, None)
+                if node.nbytes > _MOST_REPLAYED_BYTES:
+                    self._latest_large = node.serial
+
+    def flush(self, queue: Queue | None = None) -> None:
+        """Launch what is pending on a queue, or on all."""
+        if self.arrays:
+            refuse_if_forked()
+            with self._lock:
+                self._launch_each(self._pending(queue))
+
+    def before_write(self, block: Block, part: View | None = None) -> None:
+        """Launch the expressions that read a block, or that read this part of it."""
+        if not self._launching:
+            self._launch_readers(lambda x: x.block is block and (not part or x.overlaps(part)))
+
+    def before_allocating(self, nbytes: int) -> None:
+        """Keep the peak of memory near the unfused program's, which has let its inputs go."""
+        if not self._launching:
+            self.allocated += nbytes
+            if self._pool.retains_more_than(_MOST_RETAINED_BYTES):
+                self.release_inputs()
+
+    def release_inputs(self) -> None:
+        """Launch the expressions that are all that still holds one of their inputs."""
+        if not self._launching:
+            self._launch_readers(lambda x: self._pool.is_retained(x.block))
+
+    def abandon(self) -> None:
+        """End a plan's recording. An array that is still pending gets memory with no values."""
+        for each in self._pending():
+            if (view := each()) is not None:
+                _attach(view, self._pool.allocate(view.nbytes, None))
+
+    def _pending(self, queue: Queue | None = None) -> list[ref[View]]:
+        """Return the arrays that are pending on a queue or on any, and forget all others."""
+        self.arrays = [each for each in self.arrays if type(each()) is PendingView]
+        views: Iterable[Any] = ((each, each()) for each in self.arrays)
+        return [each for each, x in views if x and (queue is None or x.node.queue is queue)]
+
+    def _launch_each(self, arrays: Iterable[ref[View]]) -> None:
+        for each in arrays:  # weakly held, so that one that only a profile held goes once stored
+            if (view := each()) is not None:
+                self.launch(view)
+
+    def _launch_readers(self, matters: Callable[[View], bool]) -> None:
+        views: list[Any] = [each() for each in self._pending()]
+        nodes = _expression([view.node for view in views if view is not None])
+        readers: set[Node] = set()
+        for node in nodes:
+            for operand in node.operands:
+                read = (operand.stored or operand) if type(operand) is Node else operand
+                if (
+                    read in readers
+                    if type(read) is Node
+                    else isinstance(read, View) and matters(read)
+                ):
+                    readers.add(node)
+                    break
+        # Work that stays pending for long would slow every write that has to search past it.
+        self._searched = self._searched + len(nodes) if len(nodes) > 16 else 0
+        chosen = nodes if self._searched > _MOST_SEARCHED else [n for n in nodes if n in readers]
+        arrays = [node.view for node in chosen if node.view]
+        del views, nodes, readers, chosen
+        self._launch_each(arrays)
+
+    def _run(self, root: Node, target: Any) -> View:
+        """Evaluate an expression into a view, or into a new array of a form, as at its call."""
+        nodes = _expression([root])
+        for node in reversed(nodes[:-1]):
+            view = node.view() if node.launches >= _MOST_RECOMPUTATIONS and node.view else None
+            if view is not None:
+                self.launch(view)
+                return self._run(root, target)
+        instructions, inputs = _instructions(nodes)
+        # Op by op, the temporaries would now lie beside memory that the program took after them.
+        late = self.allocated - nodes[0].allocated > _MOST_REPLAYED_BYTES
+        late = late or self._latest_large > nodes[0].serial
+        late = late and sum(node.nbytes for node in nodes[:-1]) > _MOST_REPLAYED_BYTES
+        scope, activity, launching, own = (
+            SCOPE.get(),
+            ACTIVITY.get(),
+            self._launching,
+            root.activity,
+        )
+        try:  # first, or Ctrl-C could leave these set
+            self._launching = True
+            if scope is not root.scope:
+                SCOPE.set(root.scope)
+            if activity is not own or own.op:
+                ACTIVITY.set(own.within(""))
+            stored: View = target if isinstance(target, View) else target.allocate(root.queue)
+            self._evaluate(instructions, stored, inputs, late or self._in_plan)
+        finally:
+            self._launching = launching
+            try:
+                if activity is not own or own.op:
+                    ACTIVITY.set(activity)
+            finally:
+                if scope is not root.scope:
+                    SCOPE.set(scope)
+        for node in nodes:
+            node.launches += 1
+        return stored
+
+
+_all_work: WeakSet[PendingWork] = WeakSet()
+
+
+def flush_every_device() -> None:
+    """Launch all that is pending, outside plans."""
+    for work in list(_all_work):
+        if not work._in_plan:
+            work.flush()
+
+
+def _expression(roots: list[Node]) -> list[Node]:
+    """Return the nodes that some roots need computed, with those, in the program's order."""
+    found = dict.fromkeys(roots)
+    while roots:
+        for operand in roots.pop().operands:
+            if type(operand) is Node and operand.stored is None and operand not in found:
+                found[operand] = None
+                roots.append(operand)
+    return sorted(found, key=_serial)
+
+
+def _instructions(nodes: list[Node]) -> tuple[tuple[Instruction, ...], list[Any]]:
+    """Return an expression apart from its inputs, and those. A view counts once, a scalar each time."""
+    places: dict[object, int] = {}
+    inputs: list[Any] = []
+    instructions: list[Instruction] = []
+    for node in nodes:
+        instruction: list[Any] = [node.operation]
+        for operand in node.operands:
+            if type(operand) is Node:
+                if operand.stored is None:
+                    instruction.append(places[operand])
+                    continue
+                operand = operand.stored
+            place = ~len(inputs)
+            if type(operand) is View:
+                place = places.setdefault((operand.block, operand.offset, operand.form), place)
+            if place == ~len(inputs):
+                inputs.append(operand)
+            instruction.append(place)
+        places[node] = len(instructions)
+        instructions.append(tuple(instruction))
+    return tuple(instructions), inputs

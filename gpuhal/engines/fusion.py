@@ -1,0 +1,257 @@
+"""Evaluating an expression of elementwise ops: in few fused kernels, or else op by op.
+
+A fused kernel is a new compile, so an expression has to earn it. Until then its ops run one at a
+time on their own kernels, with the same bits.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from math import prod
+from typing import Any, Protocol
+
+import numpy as np
+
+from gpuhal.dispatch.op import POSITIONAL, Op
+from gpuhal.dispatch.pending import Instruction
+from gpuhal.engines import elementwise, stages
+from gpuhal.engines.elementwise import Operand, Patience
+from gpuhal.engines.elementwise_kernels import has_room
+from gpuhal.expressions.nodes import Computation, Expression, Input, cast
+from gpuhal.expressions.rows import Row
+from gpuhal.runtime.activity import named
+from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
+
+LARGE = 1 << 16
+"""An expression of this many elements has its kernel compiled in the background at its first run."""
+WORTH_WAITING = 1 << 20
+"""One of this many waits for that kernel at its second run."""
+HOT_RUNS = 32
+"""A smaller one has its kernel compiled in the background after so many runs."""
+
+_MOST_EXPRESSIONS = 512
+_MOST_NAMED = 8  # ops, in the name of a fused launch
+_blank = object.__new__
+
+
+class Reduction(Protocol):
+    """What can end an expression in place of a row, and read its one operand as it is computed."""
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of its operand."""
+
+    def run(self, target: View, operand: View) -> None:
+        """Reduce an operand that is stored."""
+
+    def try_fused(
+        self, target: View, element: Computation, inputs: Sequence[Operand], patience: Patience
+    ) -> bool:
+        """Reduce the values of `element` with the bits that `run` gives, or else return False."""
+
+
+class Evaluator:
+    """Stores the values of some instructions, the `results`, which have one shape.
+
+    `name` is what a profile calls its launches. By default, it names the ops in each.
+    """
+
+    def __init__(
+        self, instructions: Sequence[Instruction], results: Sequence[int], name: str = ""
+    ) -> None:
+        self._instructions, self._results, self._name = instructions, results, name
+        self._op = Op(name, self._body, POSITIONAL, written=len(results))
+        last = instructions[-1][0].function
+        self._least_size = 0 if isinstance(last, Row) else prod(last.shape)
+        self._runs = self._large_runs = 0
+
+    def __call__(self, targets: Sequence[View], inputs: Iterable[Any], *, at_once: bool) -> None:
+        """Evaluate it. `at_once` says to fuse now, even if that means waiting for the compiler."""
+        size = self._least_size or targets[0].size
+        self._runs += 1
+        self._large_runs += size >= WORTH_WAITING
+        patience: Patience | None = None
+        if size >= WORTH_WAITING and self._large_runs > 1:
+            patience = "tuned"
+        elif at_once:
+            patience = "general"
+        elif size >= LARGE or self._runs > HOT_RUNS:
+            patience = "none"
+        given = []
+        for value in (*targets, *inputs):
+            if isinstance(value, View):
+                array = _blank(DeviceArray)
+                array._view, value = value, array
+            given.append(value)
+        self._op.call((*given, patience), {})
+
+    def _body(self, *given: Any) -> None:
+        *values, patience = (x._view if isinstance(x, DeviceArray) else x for x in given)
+        count = len(self._results)
+        run = _Run(self._instructions, values[count:], values[:count], self._name)
+        run.store(dict(zip(self._results, values[:count], strict=True)), patience)
+
+
+@lru_cache(_MOST_EXPRESSIONS)
+def _evaluator(instructions: tuple[Instruction, ...]) -> Evaluator:
+    return Evaluator(instructions, (len(instructions) - 1,))
+
+
+def evaluate(
+    instructions: tuple[Instruction, ...], target: View, inputs: list[Any], at_once: bool
+) -> None:
+    """See `gpuhal.dispatch.pending.Evaluate`."""
+    _evaluator(instructions)((target,), inputs, at_once=at_once)
+
+
+class _Run:
+    """One evaluation. It knows values by their places, as instructions refer to them."""
+
+    def __init__(
+        self,
+        instructions: Sequence[Instruction],
+        inputs: Sequence[Any],
+        targets: list[View],
+        name: str,
+    ) -> None:
+        self._operations = [each[0] for each in instructions]
+        self._operands = [each[1:] for each in instructions]
+        self._context, self._name = targets[0].context, name
+        self._dense_targets = all(each.contiguous for each in targets)
+        self._values: dict[int, Any] = {~k: value for k, value in enumerate(inputs)}
+        self._shapes: dict[int, Shape] = {k: value.shape for k, value in self._values.items()}
+        self._dtypes: dict[int, DType] = {k: value.dtype for k, value in self._values.items()}
+        for k, (operation, own) in enumerate(zip(self._operations, self._operands, strict=True)):
+            shapes = {self._shapes[j] for j in own} - {()}
+            self._shapes[k] = shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+            self._dtypes[k] = operation.dtype
+        last = len(instructions) - 1
+        self._reduction: Reduction | None = self._operations[last].function
+        if isinstance(self._reduction, Row):
+            self._reduction, self._shapes[last] = None, targets[0].shape
+        elif self._reduction:
+            self._shapes[last] = self._reduction.shape
+            self._shapes |= {j: self._reduction.shape for j in self._operands[last] if j >= 0}
+
+    def store(self, targets: dict[int, View], patience: Patience | None) -> None:
+        """Store some ops' values. Only the last launches write the targets, which may be inputs."""
+        everything = range(len(self._operations))
+        for k, target in targets.items():
+            self._shapes[k] = self._shapes[k] if self._reduction else target.shape
+        if len(targets) > 1:
+            together = self._fits(max(targets), self._reads(everything), len(targets))
+            if not (together and patience and self._try_fused(everything, targets, patience)):
+                self._in_stages({}, set(targets), patience)
+                for k, target in targets.items():
+                    elementwise.copy(target, self._values[k])
+        else:
+            self._in_stages(targets, set(targets), patience)
+
+    def _in_stages(
+        self, targets: dict[int, View], kept: set[int], patience: Patience | None
+    ) -> None:
+        count = len(self._operations)
+        if patience is None or count == 1:
+            found = {k: [k] for k in range(count)}
+        else:
+            sizes = [prod(self._shapes[k]) for k in range(count)]
+            costly = [self._is_costly(k) for k in range(count)]
+            found = stages.split(self._operands, kept, sizes, costly, self._fits)
+        reads = {k: self._reads(ops) for k, ops in found.items()}
+        last_read = {j: k for k, own in reads.items() for j in own}
+        for k, ops in found.items():
+            done_with = {j for j in reads[k] if last_read[j] == k and j not in kept}
+            if not (len(ops) > 1 and patience and self._try_stage(ops, targets.get(k), patience)):
+                self._one_by_one(ops, targets.get(k), done_with)
+            for j in done_with:
+                self._values.pop(j, None)
+
+    def _try_stage(self, ops: Sequence[int], target: View | None, patience: Patience) -> bool:
+        last = ops[-1]
+        if self._reduction and last == len(self._operations) - 1:
+            assert target
+            inputs, element = self._traced(ops[:-1], self._operands[last])
+            with named(self._name_of(ops)):
+                if self._reduction.try_fused(target, element, inputs, patience):
+                    return True
+            if len(ops) == 2 or not self._try_stage(ops[:-1], None, patience):
+                return False
+            self._one_by_one([last], target, set(self._operands[last]))
+            return True
+        target = target or self._new(last)
+        if fused := self._try_fused(ops, {last: target}, patience):
+            self._values[last] = target
+        return fused
+
+    def _try_fused(self, ops: Sequence[int], targets: dict[int, View], patience: Patience) -> bool:
+        inputs, computation = self._traced(ops, list(targets))
+        with named(self._name_of(ops)):
+            return elementwise.launch(computation, list(targets.values()), inputs, patience)
+
+    def _one_by_one(self, ops: Sequence[int], target: View | None, done_with: set[int]) -> None:
+        """Run a stage op by op, and let each temporary go after its last use, as the program did."""
+        last_use = {j: k for k in ops for j in self._operands[k]}
+        for k in ops:
+            function = self._operations[k].function
+            self._values[k] = target if target and k == ops[-1] else self._new(k)
+            with named(self._name_of([k])):
+                run = elementwise.apply if isinstance(function, Row) else type(function).run
+                run(function, self._values[k], *(self._values[j] for j in self._operands[k]))
+            for j in self._operands[k]:
+                if last_use[j] == k and (j in ops or j in done_with):
+                    self._values.pop(j, None)
+
+    def _new(self, k: int) -> View:
+        return allocate(self._context, self._shapes[k], self._dtypes[k])
+
+    def _reads(self, ops: Sequence[int]) -> list[int]:
+        """Return what some ops read from outside themselves, in the order of first use."""
+        inside = set(ops)
+        return list(dict.fromkeys(j for k in ops for j in self._operands[k] if j not in inside))
+
+    def _traced(self, ops: Sequence[int], results: Sequence[int]) -> tuple[list[Any], Computation]:
+        """Return the inputs of some ops, and the computation of some of their values."""
+        reads = self._reads(ops)
+        places = {j: place for place, j in enumerate((*reads, *ops))}
+        calls = tuple(
+            (self._operations[k].function, self._dtypes[k], *map(places.get, self._operands[k]))
+            for k in ops
+        )
+        dtypes, outputs = tuple(map(self._dtypes.get, reads)), tuple(map(places.get, results))
+        return [self._values[j] for j in reads], _computation(dtypes, calls, outputs)
+
+    def _is_costly(self, k: int) -> bool:
+        row = self._operations[k].function
+        return (
+            isinstance(row, Row)
+            and row.function([self._dtypes[j] for j in self._operands[k]]).is_costly
+        )
+
+    def _fits(self, k: int, reads: Iterable[int], outputs: int = 1) -> bool:
+        arrays, scalars, dense, shape = outputs, 0, self._dense_targets, self._shapes[k]
+        for j in reads:
+            value = self._values.get(j)
+            if j < 0 and not isinstance(value, View):
+                scalars += 1
+            else:
+                arrays += 1
+                own = self._shapes[j]
+                dense = dense and own in (shape, ()) and (value is None or value.contiguous)
+        return has_room(self._context.capabilities, arrays, scalars, None if dense else len(shape))
+
+    def _name_of(self, ops: Sequence[int]) -> str:
+        names = list(dict.fromkeys(self._operations[k].name for k in ops))
+        listed = ", ".join(names[:_MOST_NAMED]) + (", ..." if names[_MOST_NAMED:] else "")
+        return self._name or (listed if len(ops) == 1 else f"fused {listed}")
+
+
+@lru_cache(_MOST_EXPRESSIONS)
+def _computation(
+    dtypes: tuple[DType, ...], calls: tuple[tuple[Any, ...], ...], outputs: tuple[int, ...]
+) -> Computation:
+    """Each call has a row, the dtype of its value, and its operands' places after the inputs."""
+    inputs = tuple(Input(dtype, ()) for dtype in dtypes)
+    values: list[Expression] = list(inputs)
+    for row, dtype, *operands in calls:
+        values.append(cast(row(*(values[k] for k in operands)), dtype))
+    return Computation("fused", inputs, tuple(values[k] for k in outputs))
