@@ -38,7 +38,7 @@ _MOST_DEFERRALS = 256  # for each op
 
 
 class Checked(NamedTuple):
-    """A call's device, its function, what must check its last operand, its operands and its shape."""
+    """A call's device and function, the check of its last operand, its operands and its shape."""
 
     context: Context
     function: Function

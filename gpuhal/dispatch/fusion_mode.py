@@ -23,7 +23,7 @@ fuses = _FUSES.get
 
 
 def fusion(mode: Mode) -> AbstractContextManager[None]:
-    """Turn automatic fusion `"off"` or back to `"auto"`, in a `with` block, for this thread or task.
+    """Turn automatic fusion `"off"` or back to `"auto"`, in a `with` block, for a thread or task.
 
     With `"off"`, each elementwise op is launched at its call. The results have the same bits either
     way. `GPUHAL_FUSION` sets the default, and `gh.fuse` fuses whatever the mode.

@@ -51,7 +51,7 @@ class Operation(NamedTuple):
 
 
 Instruction = tuple[Any, ...]
-"""An operation, and then its operands: `k` for the k-th instruction, and `~k` for the k-th input."""
+"""An operation and its operands: `k` for the k-th instruction, and `~k` for the k-th input."""
 
 Evaluate = Callable[[tuple[Instruction, ...], View, list[Any], bool], None]
 """Stores the value of the last instruction in a view, given the inputs.
@@ -126,13 +126,22 @@ def any_pending(values: Iterable[object]) -> bool:
     return False
 
 
+def store_fused(operation: Operation, operand: View, target: View) -> bool:
+    """If an op's one operand is pending, launch the two together. Say whether that was done."""
+    queue = target.context.queue()
+    pending: Any = queue.pool.pending
+    return type(operand) is PendingView and bool(
+        pending and pending.store(queue, operation, [operand], target)
+    )
+
+
 def _launch(view: View) -> None:
     if (node := view.node) is not None:  # or else another thread has just done it
         node.owner.launch(view)
 
 
 def _attach(view: View, allocation: Allocation) -> None:
-    """Give a pending view its memory. Another thread may be reading it, so its class changes last."""
+    """Give a pending view its memory. Its class changes last, as another thread may be reading."""
     vars(View)["allocation"].__set__(view, allocation)
     vars(View)["block"].__set__(view, allocation.block)
     view.__class__ = View
@@ -393,7 +402,7 @@ def _expression(roots: list[Node]) -> list[Node]:
 
 
 def _instructions(nodes: list[Node]) -> tuple[tuple[Instruction, ...], list[Any]]:
-    """Return an expression apart from its inputs, and those. A view counts once, a scalar each time."""
+    """Return the instructions and the inputs. A view is an input once, and a scalar each time."""
     places: dict[object, int] = {}
     inputs: list[Any] = []
     instructions: list[Instruction] = []

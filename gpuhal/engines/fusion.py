@@ -7,15 +7,16 @@ time on their own kernels, with the same bits.
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import prod
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from gpuhal.dispatch.op import POSITIONAL, Op
 from gpuhal.dispatch.pending import Instruction
 from gpuhal.engines import elementwise, stages
-from gpuhal.engines.elementwise import Operand, Patience
+from gpuhal.engines.elementwise import Patience
 from gpuhal.engines.elementwise_kernels import has_room
+from gpuhal.engines.reduce.fused import Reduction
 from gpuhal.expressions.nodes import Computation, Expression, Input, cast
 from gpuhal.expressions.rows import Row
 from gpuhal.runtime.activity import named
@@ -23,7 +24,7 @@ from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
 
 LARGE = 1 << 16
-"""An expression of this many elements has its kernel compiled in the background at its first run."""
+"""With this many elements, an expression's first run compiles its kernel in the background."""
 WORTH_WAITING = 1 << 20
 """One of this many waits for that kernel at its second run."""
 HOT_RUNS = 32
@@ -32,22 +33,6 @@ HOT_RUNS = 32
 _MOST_EXPRESSIONS = 512
 _MOST_NAMED = 8  # ops, in the name of a fused launch
 _blank = object.__new__
-
-
-class Reduction(Protocol):
-    """What can end an expression in place of a row, and read its one operand as it is computed."""
-
-    @property
-    def shape(self) -> Shape:
-        """The shape of its operand."""
-
-    def run(self, target: View, operand: View) -> None:
-        """Reduce an operand that is stored."""
-
-    def try_fused(
-        self, target: View, element: Computation, inputs: Sequence[Operand], patience: Patience
-    ) -> bool:
-        """Reduce the values of `element` with the bits that `run` gives, or else return False."""
 
 
 class Evaluator:
@@ -86,7 +71,8 @@ class Evaluator:
         self._op.call((*given, patience), {})
 
     def _body(self, *given: Any) -> None:
-        *values, patience = (x._view if isinstance(x, DeviceArray) else x for x in given)
+        values = [x._view if isinstance(x, DeviceArray) else x for x in given[:-1]]
+        patience = given[-1]
         count = len(self._results)
         run = _Run(self._instructions, values[count:], values[:count], self._name)
         run.store(dict(zip(self._results, values[:count], strict=True)), patience)
@@ -189,7 +175,7 @@ class _Run:
             return elementwise.launch(computation, list(targets.values()), inputs, patience)
 
     def _one_by_one(self, ops: Sequence[int], target: View | None, done_with: set[int]) -> None:
-        """Run a stage op by op, and let each temporary go after its last use, as the program did."""
+        """Run a stage op by op. Each temporary goes after its last use, as it did in the program."""
         last_use = {j: k for k in ops for j in self._operands[k]}
         for k in ops:
             function = self._operations[k].function

@@ -1,5 +1,6 @@
 """What the engines share: a kernel's arguments by name, and launches of any size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,7 +71,7 @@ class Launches:
         )
         return cls(variant, block, tuple(each))
 
-    def __call__(self, *views: View) -> None:
-        """Launch, with a view for each of the kernel's pointers."""
+    def __call__(self, *views: View, first: Sequence[Any] = ()) -> None:
+        """Launch with a view for each pointer. `first` replaces as many of the first scalars."""
         for grid, scalars in self.each:
-            self.variant.launch(grid, self.block, views, scalars)
+            self.variant.launch(grid, self.block, views, (*first, *scalars[len(first) :]))

@@ -39,7 +39,7 @@ def _gather(
     costly: Sequence[bool],
     fits: Callable[[int, set[int]], bool],
 ) -> dict[int, list[int]]:
-    """Gather ops into stages, adding to `stored`. If that grows, earlier stages may be out of date."""
+    """Gather ops into stages. If this adds to `stored`, the earlier stages may be out of date."""
     ops: list[set[int]] = []
     reads: list[set[int]] = []
     for k, own in enumerate(operands):

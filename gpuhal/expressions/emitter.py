@@ -6,7 +6,8 @@ A loop shape is a kernel in a `.h` file, in which these marks stand for what var
     $parameters                      a parameter for each output, and then for each input
     $constants                       statements that compute what is the same for all elements
     $compute(<load> -> <store>)      statements that load one element, compute it and store it
-    $each(<role>) <text> $end        the text, once for each of the `inputs`, `outputs` or `arrays`
+    $each(<role>) <text> $end        the text, once for each of the `inputs` or `outputs` that are
+                                     arrays, of all the `arrays`, or of the `scalars`
 
 Within the last two, `$name` is an array's pointer, `$type` its C type and `$slot` its place among
 the arrays. So `$compute($name[i] -> $name[i])` does element `i`. Lines keep their numbers.
@@ -127,6 +128,7 @@ def emit_kernel(
     updated = iter(outputs)
     loaded: dict[Expression, dict[str, object]] = {}
     constants: list[str] = []
+    scalars: list[dict[str, object]] = []
     for k, (value, how) in enumerate(zip(computation.inputs, passing, strict=True)):
         name, stored = f"in{k}", c_name(value.dtype)
         if how is Passing.OUTPUT:
@@ -136,6 +138,8 @@ def emit_kernel(
         parameters.append(
             f"{stored} {name}[1]" if is_scalar else f"HAL_GLOBAL const {stored} *{name}"
         )
+        if is_scalar:
+            scalars.append({"name": name, "type": stored})
         if how is Passing.ARRAY:
             loaded[value] = add_array(name, value)
         else:
@@ -147,7 +151,7 @@ def emit_kernel(
             varying.add(step)
     constants += writer.statements(step for step in writer.steps if step not in varying)
     statements = writer.statements(step for step in writer.steps if step in varying)
-    roles = {"inputs": [*loaded.values()], "outputs": outputs, "arrays": arrays}
+    roles = {"inputs": [*loaded.values()], "outputs": outputs, "arrays": arrays, "scalars": scalars}
 
     def each(mark: re.Match[str]) -> str:
         return _on_one_line(mark, (_filled(mark[2], array) for array in roles[mark[1]]))

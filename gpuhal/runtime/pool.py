@@ -82,7 +82,7 @@ class Pool:
         allocation._returned = self._returned_shared
 
     def lease(self, block: Block) -> Allocation | None:
-        """Return what keeps a block from reuse for a pending expression, or None if it is shared."""
+        """Return a pending expression's hold on a block, or None if the block is shared."""
         if block.shared:
             return None
         lease: Allocation | None = block.lease() if block.lease else None

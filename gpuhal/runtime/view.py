@@ -153,7 +153,7 @@ class View:
         return self.form
 
     def settle(self) -> Block:
-        """Launch its values if they are pending, as any use of its memory does. Return its block."""
+        """Return its block. Like any use of its memory, that launches values that are pending."""
         return self.block
 
     def held_by(self, allocation: Allocation) -> View:

@@ -16,9 +16,11 @@ from gpuhal.arrays.array import Array, result
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import fusing_op
 from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.pending import Operation, store_fused
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
-from gpuhal.engines.reduce.engine import Fold, reduce
+from gpuhal.engines.reduce.engine import Fold
+from gpuhal.engines.reduce.fused import Reduction
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, FLOAT64, INT64, UINT64, DType, HostArray, real_of
 from gpuhal.runtime.view import Shape, View
@@ -65,8 +67,12 @@ class _Reduction:
     averages: bool = False
     root: bool = False
 
-    def on_device(self, y: View, x: View, axes: Shape, cast: DType, divisor: float) -> None:
-        reduce(y, x, self.fold, axes, cast, divisor, self.root)
+    def on_device(
+        self, name: str, y: View, x: View, axes: Shape, cast: DType, divisor: float
+    ) -> None:
+        reduction = Reduction(x.shape, self.fold, axes, cast, divisor, self.root)
+        if not store_fused(Operation(name, reduction, y.dtype), x, y):
+            reduction.run(y, x)
 
     def on_host(self, y: HostArray, x: HostArray, axes: Shape, cast: DType, divisor: float) -> None:
         rows = np.moveaxis(cast_for_host(x, cast), axes, range(-len(axes), 0)).reshape(y.size, -1)
@@ -99,7 +105,8 @@ _TABLE = {
     "count_nonzero": _Reduction(Fold("SUM"), np.sum, 0, _always(BOOL), _always(INT64)),
 }
 _OPS = {
-    name: register(Implementation(name, row.on_device, row.on_host)) for name, row in _TABLE.items()
+    name: register(Implementation(name, partial(row.on_device, name), row.on_host))
+    for name, row in _TABLE.items()
 }
 
 

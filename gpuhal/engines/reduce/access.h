@@ -12,6 +12,7 @@
 // One element of each operand.
 typedef struct {
     $each(inputs) HAL_GLOBAL const $type *$name; $end
+    $each(scalars) $type $name; $end
     i32 mirror;
 } Operands;
 
@@ -26,7 +27,15 @@ HAL_FUNCTION Operands advanced(Operands x, Index count, i32 which) {
     return x;
 }
 
+// Move `count` places along the axis of `steps`, which only the STRIDED operands need.
+HAL_FUNCTION Operands along(Operands x, Index count, const Index *steps) {
+    $each(inputs) x.$name += STRIDED >> $place & 1 ? count * steps[$place] : 0; $end
+    return advanced(x, count, CONTIGUOUS);
+}
+
 HAL_FUNCTION V element(Operands x) {
+    $each(scalars) const $type *$name = &x.$name; $end
+    $constants
     E value;
     $compute(*x.$name -> value)
     return mirrored(hal_cast(E, V, value), x.mirror);
@@ -37,6 +46,8 @@ HAL_FUNCTION void read_ahead(Operands x) { $each(inputs) hal_prefetch(x.$name); 
 #else
 // Compute PACK elements. Each operand whose bit is set in CONTIGUOUS is read by one wide load.
 HAL_FUNCTION void load_elements(V *values, Operands x, const Index *steps) {
+    $each(scalars) const $type *$name = &x.$name; $end
+    $constants
     $each(inputs)
     HAL_PACK($type, PACK) $name;
     if (CONTIGUOUS >> $place & 1) { hal_load_pack($name, x.$name); }

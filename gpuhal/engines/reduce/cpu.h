@@ -1,6 +1,7 @@
 // A CPU's task has a lane for each column and member of the team, and its loops over lanes
 // vectorise. With `along_rows`, it folds a span of each column in turn, and adjacent lanes are a
-// column's team. Without, they are the columns, and a team needs rows with no gap between them.
+// column's team. Without, they are the columns. A team's rows then have no gap between them, or
+// else it folds a span `by_members`, one after another.
 
 // A run of `count` values for each of `lanes` lanes from `first_lane`, of which `x` is the first.
 typedef struct { Operands x; i32 first_lane, lanes, count; Positions at; } Runs;
@@ -43,12 +44,11 @@ HAL_FUNCTION void fold_strided(Lanes *lanes, const V *pivots, Runs runs, Split s
     }
 }
 
-// Fold `left` rows. All lanes have `whole` values, and the first few have one more.
-HAL_FUNCTION void fold_span(Lanes *lanes, const V *pivots, Runs runs, i32 left, Split split) {
-    const i32 whole = left >> split.log_team, side_by_side = runs.lanes >> split.log_team;
-    const i32 longer = (left - (whole << split.log_team)) * side_by_side;
+// All lanes have `whole` values, and the first `longer` of them have one more.
+HAL_FUNCTION void fold_span(Lanes *lanes, const V *pivots, Runs runs, i32 whole, i32 longer,
+                            Split split) {
 #if !HAL_QUICK
-    for (i32 k = 0; split.lookahead && k < left * side_by_side; k += 64 / ITEMSIZE)
+    for (i32 k = 0; split.lookahead && k < whole * runs.lanes + longer; k += 64 / ITEMSIZE)
         read_ahead(advanced(runs.x, k + split.lookahead, CONTIGUOUS));
     if (split.contiguous && whole == RUN) {
         fold_contiguous(lanes, pivots, runs, RUN, split);
@@ -96,10 +96,13 @@ HAL_FUNCTION void fold_part(Lanes *lanes, Operands x, i32 width, Index part, Spl
         HAL_LOCATE(Index, at, STEPS + 1, span, split.reduced_rank, split.reduced)
         const i32 left = (i32)least(split.rows - at[STEPS], RUN * team);
         const Positions positions = {(Position)at[OPERANDS], step * team, step, 1};
-        Runs runs = {moved(x, 1, at), 0, split.along_rows ? team : used, RUN, positions};
-        for (; runs.first_lane < used; runs.first_lane += runs.lanes) {
-            fold_span(lanes, pivots, runs, left, split);
-            runs.x = moved(runs.x, 1, split.column_steps);
+        const i32 whole = left >> split.log_team, extra_rows = left & (team - 1);
+        const i32 at_once = split.along_rows ? team : split.by_members ? width : used;
+        Runs runs = {moved(x, 1, at), 0, at_once, RUN, positions};
+        for (; runs.first_lane < used; runs.first_lane += at_once) {
+            const i32 longer = split.along_rows ? extra_rows : extra_rows * width - runs.first_lane;
+            fold_span(lanes, pivots, runs, whole, (i32)least(longer, at_once), split);
+            runs.x = moved(runs.x, 1, split.along_rows ? split.column_steps : split.row_steps);
         }
     }
 #if FOLD == POSITION

@@ -32,7 +32,8 @@ class _Plan:
 
 
 @cache
-def _cast(stored: DType, cast: DType) -> Computation:
+def casting(stored: DType, cast: DType) -> Computation:
+    """Return the element of a reduction of one array."""
     return Computation.trace("cast", lambda x: x, [stored], [cast])
 
 
@@ -56,7 +57,7 @@ def reduce(
     y: View, x: View, fold: Fold, axes: Shape, cast: DType, divisor: float = 1, root: bool = False
 ) -> None:
     """Fold the elements of `x`, cast to `cast`, as `reduce_expression` does."""
-    reduce_expression(y, _cast(x.dtype, cast), [x], fold, axes, divisor, root)
+    reduce_expression(y, casting(x.dtype, cast), [x], fold, axes, divisor, root)
 
 
 def dot(y: View, a: View, b: View, *, conjugate: bool) -> None:
@@ -87,8 +88,8 @@ def reduce_expression(
         elementwise.copy(y, apart)
         return
     forms = tuple(x.form or x.find_form() for x in operands)
-    starts, ending = tuple(x.offset % 16 for x in operands), Ending(divisor, root, fold.greatest)
-    plan = _plan(element, forms, starts, fold.name, axes, y.dtype, ending)
+    ending = Ending(divisor, root, fold.greatest)
+    plan = _plan(element, forms, starts_of(operands), fold.name, axes, y.dtype, ending)
     if plan is None:
         shape = _common_shape(forms)
         rows = [_as_rows(layout.broadcast(x, shape), axes, y.size) for x in operands]
@@ -100,6 +101,16 @@ def reduce_expression(
     plan.launches[0](y, partial, *operands)
     for merging in plan.launches[1:]:  # which reads no elements, as a profile should show
         merging(y, partial, *(x.arranged((), ()) for x in operands))
+
+
+def starts_of(operands: Sequence[View]) -> Shape:
+    """Return as much of each operand's offset, in elements, as its alignment depends on."""
+    return tuple(x.offset // x.dtype.itemsize % 16 for x in operands)
+
+
+def partial_words(outputs: int, parts: int) -> int:
+    """Return the size of the states that the parts leave, in words of 64 bits."""
+    return outputs * parts * STATE_BYTES // UINT64.itemsize if parts > 1 else 0
 
 
 def _common_shape(operands: Sequence[Form]) -> Shape:
@@ -138,8 +149,9 @@ def _plan(
     variants = Variants(context, element, fold, result)
     if max(len(kept), len(reduced)) > variants.most_axes:
         return None
-    planner, itemsizes = Planner(variants, ending, kept, reduced), [x.dtype.itemsize for x in forms]
-    shifted = tuple(start + shift for start in starts)
-    parts, launches = planner.fold(leading(forms), shifted, tuple(itemsizes))
-    words = planner.outputs * parts * STATE_BYTES // UINT64.itemsize if parts > 1 else 0
-    return _Plan(shift, words, launches)
+    planner = Planner(variants, ending, kept, reduced)
+    shifted = tuple(start + shift // forms[0].dtype.itemsize for start in starts)
+    order = planner.order(leading(forms), shifted)
+    first = planner.fold(order, shifted)
+    launches = [first, *planner.merge(order, first.variant)]
+    return _Plan(shift, partial_words(planner.outputs, order.parts), launches)

@@ -19,7 +19,7 @@ HAL_FUNCTION State with_wide_loads(State s, Operands x, i32 packs, V pivot, Inde
     V run[RUN];
     HAL_EACH(k, RUN / PACK) {
         const i32 row = (k < packs ? (k << split.log_team) + member : 0) * PACK;
-        load_elements(run + k * PACK, advanced(x, row, CONTIGUOUS), split.row_steps);
+        load_elements(run + k * PACK, along(x, row, split.row_steps), split.row_steps);
     }
     return with_packs(s, run, packs * PACK, pivot, position, member, PACK, split);
 }

@@ -16,11 +16,11 @@ typedef V Vector[WIDTH];
 #define STRETCH 8192 // of 16-bit integers, which then fit a V
 #endif
 
-HAL_FUNCTION V with_element(V total, Operands x, i64 at) {
-    return combine(total, element(advanced(x, at, EVERY_OPERAND)));
+HAL_FUNCTION V with_element(V total, Operands x, i64 at, const i64 *steps) {
+    return combine(total, element(along(x, at, steps)));
 }
 
-HAL_FUNCTION void fold_stretch(V *totals, const Operands *x, i64 first, i64 end) {
+HAL_FUNCTION void fold_stretch(V *totals, const Operands *x, i64 first, i64 end, const i64 *steps) {
 #if IS_INEXACT
     Vector lanes[STREAMS], block[STREAMS];
     HAL_EACH(s, STREAMS) HAL_EACH(k, WIDTH) lanes[s][k] = identity();
@@ -31,7 +31,7 @@ HAL_FUNCTION void fold_stretch(V *totals, const Operands *x, i64 first, i64 end)
         _Pragma("nounroll")
         for (; first <= last; first += WIDTH) {
             HAL_EACH(s, STREAMS) HAL_EACH(k, WIDTH)
-                block[s][k] = with_element(block[s][k], x[s], first + k);
+                block[s][k] = with_element(block[s][k], x[s], first + k, steps);
         }
         HAL_EACH(s, STREAMS) HAL_EACH(k, WIDTH) lanes[s][k] = combine(lanes[s][k], block[s][k]);
     }
@@ -44,11 +44,12 @@ HAL_FUNCTION void fold_stretch(V *totals, const Operands *x, i64 first, i64 end)
     HAL_EACH(s, STREAMS) totals[s] = identity();
 #endif
     for (; first < end; ++first)
-        HAL_EACH(s, STREAMS) totals[s] = with_element(totals[s], x[s], first);
+        HAL_EACH(s, STREAMS) totals[s] = with_element(totals[s], x[s], first, steps);
 }
 
 // `kept` walks the lines, as it walks the tiles in kernel.h. A line's last part is the longest.
-HAL_FUNCTION void fold_lines(Results to, Operands x, i64 length, i32 rank, const i64 *kept) {
+HAL_FUNCTION void fold_lines(Results to, Operands x, i64 length, const i64 *steps, i32 rank,
+                             const i64 *kept) {
     const i64 pieces = to.outputs * to.parts, tasks = (pieces + STREAMS - 1) / STREAMS;
     const i64 part_length = length / to.parts, extra = length % to.parts;
     HAL_FOR(task, tasks) {
@@ -59,12 +60,12 @@ HAL_FUNCTION void fold_lines(Results to, Operands x, i64 length, i32 rank, const
             const i64 line = to.parts > 1 ? piece / to.parts : piece;
             HAL_LOCATE(i64, at, STEPS + 1, line, rank, kept)
             outputs[s] = at[OPERANDS], parts[s] = piece - line * to.parts;
-            starts[s] = advanced(moved(x, 1, at), parts[s] * part_length, EVERY_OPERAND);
+            starts[s] = along(moved(x, 1, at), parts[s] * part_length, steps);
         }
         State states[STREAMS];
         for (i64 first = 0; first < part_length; first += STRETCH) {
             V totals[STREAMS];
-            fold_stretch(totals, starts, first, least(first + STRETCH, part_length));
+            fold_stretch(totals, starts, first, least(first + STRETCH, part_length), steps);
             HAL_EACH(s, STREAMS) {
                 const State fresh = state_of(hal_cast(V, W, totals[s]));
                 states[s] = first ? merged(states[s], fresh) : fresh;
@@ -73,7 +74,7 @@ HAL_FUNCTION void fold_lines(Results to, Operands x, i64 length, i32 rank, const
         for (i32 s = 0; s < STREAMS; ++s) {
             HAL_PLAIN_LOOP
             for (i64 i = 0; parts[s] == to.parts - 1 && i < extra; ++i) {
-                const V value = with_element(identity(), starts[s], part_length + i);
+                const V value = with_element(identity(), starts[s], part_length + i, steps);
                 states[s] = merged(states[s], state_of(hal_cast(V, W, value)));
             }
             store_part(to, outputs[s], parts[s], states[s]);

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import gcd, prod
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gpuhal.engines import walk
 from gpuhal.engines.launching import CPU_GRAIN, Launches, ceil_div, log_above
@@ -30,6 +30,17 @@ class Ending(NamedTuple):
     """Whether a fold that compares finds the greatest value, and not the least."""
 
 
+class Order(NamedTuple):
+    """All that decides the order in which values are folded, and so the bits of a result."""
+
+    way: Literal["lines", "short rows", "tiles"]
+    split: Split
+    parts: int = 1
+    per_part: int = 1
+    in_packs: bool = False
+    """Whether a GPU's team takes a span's values in packs, and not one by one."""
+
+
 def merged_axes(operands: Sequence[Form], axes: Sequence[int], *, numbered: bool) -> list[Axis]:
     """Return some axes, with the fastest first for the operand that stores the most elements.
 
@@ -53,6 +64,12 @@ def _mask(flags: Sequence[bool]) -> int:
     return EVERY_OPERAND if all(flags) else sum(flag << k for k, flag in enumerate(flags))
 
 
+def _reading(steps: Shape, contiguous: Sequence[bool]) -> dict[str, int]:
+    """Return the defines by which `along` of access.h moves the operands."""
+    strided = [step != 0 and not each for step, each in zip(steps, contiguous, strict=True)]
+    return {"CONTIGUOUS": _mask(contiguous), "STRIDED": _mask(strided)}
+
+
 class Planner:
     """Plans the launches over kept and reduced axes, as `merged_axes` gives them."""
 
@@ -66,23 +83,27 @@ class Planner:
         self._ordered = any(axis.strides[-1] for axis in reduced)
         every = [*kept, *reduced]
         self._index = INT32 if not self._device.cpu_shape and walk.fits_32_bits(every) else INT64
-        self._variant: Variant | None = None
 
-    def fold(self, lead: int, starts: Shape, itemsizes: Shape) -> tuple[int, list[Launches]]:
-        """Return how many parts there are, and the launches.
+    def order(self, lead: int, starts: Shape) -> Order:
+        """Return the order that suits the layout, where operand `lead` matters most.
 
-        `starts` has each operand's offset in bytes, of which only the alignment matters.
+        `starts` has each operand's offset in elements, of which only the alignment matters.
         """
         variants, device, kept, reduced = self._variants, self._device, self._kept, self._reduced
-        length, steps = reduced[0]
-        in_lines = len(reduced) == 1 and set(steps[:-1]) == {1}
+        length = reduced[0].extent
         long = length >= _SHORTEST_LINE and self._size >= _LEAST_BY_LINES
-        if in_lines and long and variants.by_lines:
-            return self._by_lines()
-        end_to_end = len(kept) == 1 and set(kept[0].strides[:-1]) - {0} == {length}
-        many_short = length <= _LONGEST_SHORT_ROW and self.outputs >= _LEAST_SHORT_ROWS
-        if in_lines and end_to_end and many_short:
-            return 1, [self._by_short_rows(starts, itemsizes)]
+        if self._in_lines() and long and variants.by_lines:
+            wanted = splits.parts_for_cpu(device, 1, self._size)
+            parts = ceil_div(wanted * _STREAMS, self.outputs) if wanted > 1 else 1
+            return Order("lines", Split(True, 0, 0, 1, 0, 1), parts)
+        if (
+            self._end_to_end()
+            and length <= _LONGEST_SHORT_ROW
+            and self.outputs >= _LEAST_SHORT_ROWS
+        ):
+            width = splits.CPU_STRIDED_TILE if device.cpu_shape else 1
+            split = Split(not device.cpu_shape, 0, 0, width, 0, variants.run)
+            return Order("short rows", split, 1, _LONGEST_SHORT_ROW)
 
         led = [
             [Axis(n, (strides[lead], *strides[:-1])) for n, strides in axes]
@@ -96,12 +117,23 @@ class Planner:
         spans = self._steps(reduced, split.rows, split.run << split.log_team)
         groups = ceil_div(tiles, max(group_size(device) >> split.log_team, 1))
         per_part = splits.spans_in_part(device, groups, spans, self._size)
-        parts = ceil_div(spans, per_part)
-        if device.cpu_shape:
-            first = self._on_cpu(split, parts, per_part)
-        else:
-            first = self._on_gpu(split, parts, per_part, starts, itemsizes)
-        return parts, [first, *self._merging(first.variant, Mode.MERGE_STATES, parts)]
+        in_packs = not device.cpu_shape and split.along_rows and all(self._packable(split, starts))
+        return Order("tiles", split, ceil_div(spans, per_part), per_part, in_packs)
+
+    def fold(self, order: Order, starts: Shape) -> Launches:
+        """Return the launches that fold each part."""
+        if order.way == "lines":
+            return self._by_lines(order)
+        if order.way == "short rows" and self._end_to_end():
+            return self._by_short_rows(order, starts)
+        return self._on_cpu(order) if self._device.cpu_shape else self._on_gpu(order, starts)
+
+    def merge(self, order: Order, variant: Variant | None = None) -> list[Launches]:
+        """Return the launches that merge the parts, by a variant for tiles or the general one."""
+        if order.parts == 1:
+            return []
+        variant = variant if variant and order.way == "tiles" else self._variants.general()
+        return self._merging(variant, Mode.MERGE_STATES, order.parts)
 
     def multiply_in_order(self, parts: int, part_depth: int, block: int) -> Launches:
         """Return the launches of matmul/in_order.h."""
@@ -114,37 +146,40 @@ class Planner:
         tuned = None if self._device.cpu_shape else self._tuned_across(EVERY_OPERAND)
         return self._merging(tuned or self._variants.general(), Mode.ADD_SUMS, parts)
 
-    def _by_lines(self) -> tuple[int, list[Launches]]:
-        wanted = splits.parts_for_cpu(self._device, 1, self._size)
-        parts = ceil_div(wanted * _STREAMS, self.outputs) if wanted > 1 else 1
-        variant = self._variants.tuned(STREAMS=_STREAMS) or self._variants.general()
-        tasks = ceil_div(self.outputs * parts, _STREAMS)
-        groups = self._cpu_groups(variant, tasks)
-        first = self._launches(variant, Mode.FOLD_LINES, groups, Split(True, 0, 0, 1, 0, 1), parts)
-        merging = parts > 1 and self._merging(self._variants.general(), Mode.MERGE_STATES, parts)
-        return parts, [first, *(merging or ())]
+    def _in_lines(self) -> bool:
+        return len(self._reduced) == 1 and set(self._reduced[0].strides[:-1]) == {1}
 
-    def _by_short_rows(self, starts: Shape, itemsizes: Shape) -> Launches:
+    def _end_to_end(self) -> bool:
+        steps = set(self._kept[0].strides[:-1]) - {0}
+        return self._in_lines() and len(self._kept) == 1 and steps == {self._reduced[0].extent}
+
+    def _by_lines(self, order: Order) -> Launches:
+        steps = self._reduced[0].strides[:-1]
+        tuned = self._variants.tuned(STREAMS=_STREAMS, **_reading(steps, [s == 1 for s in steps]))
+        variant = tuned or self._variants.general()
+        groups = self._cpu_groups(variant, ceil_div(self.outputs * order.parts, _STREAMS))
+        return self._launches(variant, Mode.FOLD_LINES, groups, order.split, order.parts)
+
+    def _by_short_rows(self, order: Order, starts: Shape) -> Launches:
         variants, on_cpu, length = self._variants, self._device.cpu_shape, self._reduced[0].extent
         at_once = 64 if on_cpu else min(ceil_div(64, length * variants.stored), 4)
-        aligned = (start // size for start, size in zip(starts, itemsizes, strict=True))
         tuned = variants.tuned(
             LENGTH=length,
             ROWS=at_once,
-            PACK=1 if on_cpu else gcd(length, 16 // variants.stored, *aligned),
+            PACK=1 if on_cpu else gcd(length, 16 // variants.stored, *starts),
             CONTIGUOUS=_mask([step != 0 for step in self._kept[0].strides[:-1]]),
             Position=INT32,
         )
-        split = Split(not on_cpu, 0, 0, splits.CPU_STRIDED_TILE if on_cpu else 1, 0, variants.run)
         if tuned is None:
-            return self._in_tiles(variants.general(), split, 1, _LONGEST_SHORT_ROW, False)
+            return self._in_tiles(variants.general(), order, False)
         groups = ceil_div(self.outputs, at_once * group_size(self._device))
         if on_cpu:
             groups = self._cpu_groups(tuned, groups)
-        return self._launches(tuned, Mode.FOLD_TILES, groups, split, 1)
+        return self._launches(tuned, Mode.FOLD_TILES, groups, order.split, 1)
 
-    def _on_cpu(self, split: Split, parts: int, per_part: int) -> Launches:
-        variants, along = self._variants, self._reduced[split.rows]
+    def _on_cpu(self, order: Order) -> Launches:
+        variants, split = self._variants, order.split
+        along = self._reduced[split.rows]
         across = self._kept[split.columns]
         lane_steps = (along if split.along_rows else across).strides[:-1]
         contiguous = 1 in lane_steps and set(lane_steps) <= {0, 1}
@@ -163,31 +198,44 @@ class Planner:
         if split.along_rows and along.extent < lookahead:  # whole columns, if they are short
             lookahead = (lookahead // along.extent + 1) * max(across.strides[:-1], key=abs)
             lookahead = lookahead if abs(lookahead) < 2**31 else 0
-        variant = tuned or variants.general()
-        return self._in_tiles(variant, split, parts, per_part, contiguous, lookahead)
+        lookahead *= not self._by_members(split)
+        return self._in_tiles(tuned or variants.general(), order, contiguous, lookahead)
 
-    def _on_gpu(
-        self, split: Split, parts: int, per_part: int, starts: Shape, itemsizes: Shape
-    ) -> Launches:
-        variants = self._variants
+    def _by_members(self, split: Split) -> bool:
+        """Say whether a CPU's team has rows with gaps between them; see cpu.h."""
+        if not self._device.cpu_shape or split.along_rows or not split.log_team:
+            return False
+        (width, steps), along = self._kept[split.columns], self._reduced[split.rows]
+        return any(width * a != b for a, b in zip(steps[:-1], along.strides, strict=False))
+
+    def _packable(self, split: Split, starts: Shape) -> list[bool]:
+        """Say for each operand whether a GPU can read its packs by wide loads."""
         packing = self._reduced[split.rows] if split.along_rows else self._kept[split.columns]
-        pack = 16 // variants.stored if split.along_rows else split.tile_width
-        packable = [
-            start % (pack * size) == 0
+        pack = 16 // self._variants.stored if split.along_rows else split.tile_width
+        return [
+            start % pack == 0
             and all(
                 axis.strides[k] == 1 if axis is packing else axis.strides[k] % pack == 0
                 for axis in (*self._kept, *self._reduced)
             )
-            for k, (start, size) in enumerate(zip(starts, itemsizes, strict=True))
+            for k, start in enumerate(starts)
         ]
+
+    def _on_gpu(self, order: Order, starts: Shape) -> Launches:
+        variants, split = self._variants, order.split
+        packable = self._packable(split, starts)
         if split.along_rows:
-            tuned = variants.tuned(Index=self._index, Position=self._index, RUN=split.run)
-            contiguous = all(packable)
+            steps = self._reduced[split.rows].strides[:-1]
+            reading = _reading(steps, packable) if order.in_packs else {}
+            tuned = variants.tuned(
+                Index=self._index, Position=self._index, RUN=split.run, **reading
+            )
+            contiguous = order.in_packs
         else:
             tuned = self._tuned_across(_mask(packable) or EVERY_OPERAND)
             contiguous = tuned is not None and any(packable)
-            split = split if tuned else split._replace(tile_width=1)
-        return self._in_tiles(tuned or variants.general(), split, parts, per_part, contiguous)
+            order = order if tuned else order._replace(split=split._replace(tile_width=1))
+        return self._in_tiles(tuned or variants.general(), order, contiguous)
 
     def _tuned_across(self, mask: int) -> Variant | None:
         width = splits.gpu_tile_width(self._variants.widest)
@@ -202,14 +250,9 @@ class Planner:
         )
 
     def _in_tiles(
-        self,
-        variant: Variant,
-        split: Split,
-        parts: int,
-        per_part: int,
-        contiguous: bool,
-        lookahead: int = 0,
+        self, variant: Variant, order: Order, contiguous: bool, lookahead: int = 0
     ) -> Launches:
+        _, split, parts, per_part, _ = order
         tiles = self._steps(self._kept, split.columns, split.tile_width)
         if self._device.cpu_shape:
             groups = self._cpu_groups(variant, tiles * parts)
@@ -270,11 +313,13 @@ class Planner:
             self._device,
             groups,
             **ending,
+            **self._variants.scalars,
             mode=mode.value,
             outputs=self.outputs,
             parts=parts,
             per_part=per_part,
             along_rows=split.along_rows,
+            by_members=mode is Mode.FOLD_TILES and self._by_members(split),
             contiguous=contiguous,
             lookahead=lookahead,
             log_team=split.log_team,

@@ -27,6 +27,7 @@ MATRIX_PRODUCT = "matrix product"
 """The name of the expression whose kernel also has the modes that matmul needs."""
 
 _FIXED_ARGUMENT_BYTES, _OPERAND_ARGUMENT_BYTES = 176, 32  # of all but the two walks' tables
+_MOST_OPERANDS = 30  # so that a mask has a bit for each
 
 
 class Mode(IntEnum):
@@ -60,9 +61,8 @@ def _types(element: Computation, fold: FoldName, result: DType) -> dict[str, DTy
 
 
 @lru_cache(256)
-def _kernel(element: Computation) -> OpKernel:
-    count = len(element.inputs)
-    fill = partial(emit_kernel, element, passing=[Passing.ARRAY] * count, place=range(-1, count))
+def _kernel(element: Computation, passing: tuple[Passing, ...]) -> OpKernel:
+    fill = partial(emit_kernel, element, passing=passing, place=range(-1, len(passing)))
     return OpKernel(__file__, "kernel.h", "reduce", {"partial": 0}, fill)
 
 
@@ -74,28 +74,18 @@ class Variants:
     ) -> None:
         self.context, self.device = context, context.capabilities
         self.types = types = _types(element, fold, result)
-        self.operands = count = len(element.inputs)
         self.stored = max(each.dtype.itemsize for each in element.inputs)
         """The bytes in an element of the widest operand."""
         self.widest = max(self.stored, types["V"].itemsize)
         self.run = splits.longest_run(self.device, self.stored, self.widest)
-        room = self.device.max_argument_bytes - _FIXED_ARGUMENT_BYTES
-        axis_bytes = 2 * INT64.itemsize * walk.table_length(count + 2) // walk.MAX_AXES
-        axes = (room - count * _OPERAND_ARGUMENT_BYTES) // axis_bytes
-        self.most_axes = max(min(axes, walk.MAX_AXES), 1)
-        """How many kept axes, and how many reduced ones, the kernel's arguments have room for."""
         real = types["W"].kind != "c" and all(x.dtype.kind != "c" for x in element.inputs)
         self.by_lines = self.device.cpu_shape and fold in ("SUM", "EXTREME") and real
         """Whether lines.h can serve."""
-        self._kernel = _kernel(element)
         self._general: dict[str, object] = {
             **types,
             **{mode.name: mode.value for mode in Mode},
             "FOLD": fold,
             "STATE_BYTES": STATE_BYTES,
-            "STEPS": count + 1,
-            "AXES": self.most_axes,
-            "TABLE": walk.table_length(count + 2) // walk.MAX_AXES * self.most_axes,
             "ITEMSIZE": self.stored,
             "BY_LINES": self.by_lines,
             "MATRIX_PRODUCT": element.name == MATRIX_PRODUCT,
@@ -103,12 +93,29 @@ class Variants:
             "Index": INT64,
             "Position": INT64,
             "CONTIGUOUS": EVERY_OPERAND,
+            "STRIDED": 0,
             "RUN": self.run,
             "LANES": splits.CPU_TILE_BYTES // self.widest if self.device.cpu_shape else 1,
             "STREAMS": 1,
             "ACROSS": False,
             "PACK": 16 // self.stored,
         }
+        self._read(element, (Passing.ARRAY,) * len(element.inputs))
+
+    def _read(self, element: Computation, passing: tuple[Passing, ...]) -> None:
+        """Set all that depends on the operands."""
+        self._kernel = _kernel(element, passing)
+        self.operands = count = passing.count(Passing.ARRAY)
+        """How many of the inputs are arrays."""
+        self.scalars = {f"in{k}": b"" for k, how in enumerate(passing) if how is Passing.SCALAR}
+        """Stand-ins for the other inputs, whose values come with each launch."""
+        room = self.device.max_argument_bytes - _FIXED_ARGUMENT_BYTES
+        axis_length = walk.table_length(count + 2) // walk.MAX_AXES
+        axes = (room - len(passing) * _OPERAND_ARGUMENT_BYTES) // (2 * INT64.itemsize * axis_length)
+        self.most_axes = min(axes, walk.MAX_AXES) if len(passing) <= _MOST_OPERANDS else 0
+        """How many kept axes, and how many reduced ones, the kernel's arguments have room for."""
+        tables = {"STEPS": count + 1, "AXES": self.most_axes, "TABLE": axis_length * self.most_axes}
+        self._general = self._general | tables
 
     def general(self) -> Variant:
         """Return the general variant."""
@@ -117,3 +124,30 @@ class Variants:
     def tuned(self, **defines: Any) -> Variant | None:
         """Return the variant that differs from the general one in these defines, if it is ready."""
         return self._kernel.if_ready(self.context, **self._general | defines | {"GENERAL": False})
+
+
+class NotCompiledError(Exception):
+    """A fused variant is not ready, and the caller will not wait for it."""
+
+
+class FusedVariants(Variants):
+    """The kernels that compute their elements, and fold them as `stored` would fold an array.
+
+    Each layout has one, which is tuned. Until it is ready, the elements can be stored instead.
+    """
+
+    def __init__(
+        self, stored: Variants, element: Computation, passing: tuple[Passing, ...], *, wait: bool
+    ) -> None:
+        vars(self).update(vars(stored))
+        self._read(element, passing)
+        self._wait = wait
+
+    def general(self) -> Variant:
+        return self.tuned()
+
+    def tuned(self, **defines: Any) -> Variant:
+        load = self._kernel.variant if self._wait else self._kernel.if_ready
+        if variant := load(self.context, **self._general | defines | {"GENERAL": False}):
+            return variant
+        raise NotCompiledError
