@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from gpuhal.cli.bench.cases import FAMILIES
+from gpuhal.cli.bench.cases import FAMILIES, unmarked
 from gpuhal.cli.bench.measure import OURS, Row
 from gpuhal.cli.bench.run import Report
 
@@ -180,6 +180,22 @@ def _arrays_and_programs(report: Report) -> Iterator[Verdict]:
     )
 
 
+def _unmarked(report: Report) -> Iterator[Verdict]:
+    """These targets are set for a CPU alone."""
+    rows, gain = _section(report, "unmarked"), _against(unmarked.OFF)
+    stencil, formula, distances = (
+        [row for row in rows if word in row["name"]] for word in ("stencil", "formula", "distances")
+    )
+    yield _worst("An unmarked stencil, against fusion off", stencil, gain, least=5)
+    yield _worst("Its launches", stencil, "launches", most=1, form="{}")
+    yield _worst("An unmarked formula, against fusion off", formula, gain, least=4)
+    yield _worst("Unmarked squared distances, against fusion off", distances, gain, least=3)
+    target = "Extra memory of the stencil and the distances"
+    yield _worst(target, stencil + distances, "extra_bytes", most=0, form="{} B")
+    target, figure = "Host time, against pyopencl.array's", _against("pyopencl.array")
+    yield _worst(target, _section(report, "host"), figure, least=1)
+
+
 def verdicts(report: Report) -> list[Verdict]:
     """Return a verdict for each target of this kind of device."""
     on_cpu = report["device"]["kind"] == "cpu"
@@ -187,4 +203,5 @@ def verdicts(report: Report) -> list[Verdict]:
         *_speed(report, on_cpu),
         *_costs(report),
         *(_arrays_and_programs(report) if on_cpu else ()),
+        *(_unmarked(report) if on_cpu else ()),
     ]

@@ -8,6 +8,7 @@ import numpy as np
 import gpuhal as gh
 from benchmarks.peers import Table, listed
 from gpuhal.cli.bench.case import Contender, Staged
+from gpuhal.cli.bench.cases import unmarked
 from gpuhal.cli.bench.cases.programs import arithmetic_chain, tanh_chain
 
 
@@ -60,6 +61,9 @@ def shared_table(xp: ModuleType) -> Table:
         "cumulative_sum": lambda x, out, axis: xp.cumsum(x, axis, out=out),
         "unstable_sort": lambda x: xp.sort(x),
         "matmul": lambda x, y, out: xp.matmul(x, y, out=out),
+        "stencil": partial(unmarked.stencil, xp),
+        "formula": partial(unmarked.formula, xp),
+        "distances": partial(unmarked.distances, xp),
         "new_add": lambda x, y: x + y,
         "new_exp": lambda x: xp.exp(x),
         "new_select": lambda cond, x, y: xp.where(cond, x, y),

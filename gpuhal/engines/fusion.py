@@ -175,7 +175,7 @@ class _Run:
             return elementwise.launch(computation, list(targets.values()), inputs, patience)
 
     def _one_by_one(self, ops: Sequence[int], target: View | None, done_with: set[int]) -> None:
-        """Run a stage op by op. Each temporary goes after its last use, as it did in the program."""
+        """Run a stage op by op. Each temporary goes after its last use, as in the program."""
         last_use = {j: k for k in ops for j in self._operands[k]}
         for k in ops:
             function = self._operations[k].function

@@ -1,12 +1,15 @@
 """Random programs on a device's streams, against NumPy run in order.
 
 Few rules wait, so work piles up on several streams before anything is compared. Each rule takes one
-seed and makes its own choices, since a draw from Hypothesis costs more than an op.
+seed and makes its own choices, since a draw from Hypothesis costs more than an op. Elementwise work
+stays pending across rules, and runs op by op until its expression has earned a fused kernel.
 """
 
+import pickle
 import re
 from collections import Counter
-from contextlib import nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from functools import wraps
 from random import Random
 from typing import NamedTuple
@@ -35,6 +38,12 @@ HAL_KERNEL void late_add(HAL_GLOBAL volatile i32 *x, i32 value, i64 size, i64 de
     for (i64 i = 0; i < size; ++i) x[i] = (i32)((u32)x[i] + (u32)value);
 }""")
 
+_FORMULAS = (
+    lambda a, b, number: a * number + b,
+    lambda a, b, number: np.where(a > b, a, b[0] - number),
+    lambda a, b, number: ~a,
+)
+
 
 class Pair(NamedTuple):
     """An array and its twin. Twins share memory just where their arrays do."""
@@ -55,9 +64,10 @@ def _rule(method):
         self.random = Random(f"{seed} {self.steps}")  # Hypothesis likes to repeat a seed
         self.steps += 1
         self.tally[method.__name__] += 1
-        self.stream = self.random.choice(self.streams)
+        # The end of a `with stream:` launches what is pending, so most steps have none.
+        self.stream = self.random.choice([None, self.random.choice(self.streams)])
         before = self.state.errors.copy()
-        with self.stream or nullcontext():
+        with self.stream or nullcontext(), gh.fusion(self.fusion):
             method(self)
         self.origins |= dict.fromkeys(self.state.errors - before, self.stream)
         if self.state.errors.total() > _MOST_ERRORS:
@@ -68,8 +78,9 @@ def _rule(method):
 
 
 class Model(stateful.RuleBasedStateMachine):
-    def __init__(self, tally):
+    def __init__(self, tally, fusion):
         super().__init__()
+        self.fusion = fusion
         self.tally, self.steps, self.random = tally, 0, Random(0)
         self.device = gh.device()
         self.stream, self.streams = None, [None, gh.Stream(), gh.Stream(), gh.Stream()]
@@ -181,6 +192,63 @@ class Model(stateful.RuleBasedStateMachine):
     @_rule
     def op_with_indices(self):
         self.apply(["gather", "scatter", "scatter add"])
+
+    def formula(self, shape=None):
+        """Return an expression of operands that may be pending themselves."""
+        a = self.operand(shape)
+        b, number = self.operand(a.host.shape), self.random.randrange(-9, 9)
+        formula = self.random.choice(_FORMULAS)
+        return Pair(formula(a.device, b.device, number), formula(a.host, b.host, number))
+
+    @_rule
+    def leave_pending(self):
+        for _ in range(3):
+            self.keep(self.formula())
+
+    @_rule
+    def consume_pending(self):
+        value, action = self.formula(), self.random.randrange(4)
+        target = self.operand(value.host.shape)
+        for x, y in zip(target, value, strict=True):
+            if action == 0:
+                x[...] = y
+            elif action == 1:
+                x ^= y
+            elif action == 2:
+                np.subtract(y, 1, out=x)
+            else:
+                x[0] = y.max(axis=0)
+
+    @_rule
+    def write_in_another_thread(self):
+        x, value = self.operand(), self.formula()
+        self.keep(value)
+        with ThreadPoolExecutor(1) as pool:
+            for each in x:
+                pool.submit(each.__setitem__, ..., 5).result()
+
+    @_rule
+    def pickle_or_share(self):
+        x = self.formula()
+        if self.random.random() < 0.7:
+            self.keep(Pair(pickle.loads(self.waiting(lambda: pickle.dumps(x.device))), x.host))
+            return
+        self.keep(x.map(lambda each: each + 1))
+        lent = self.waiting(lambda: np.from_dlpack(x.device, device="cpu"))
+        self.keep(x.map(lambda each: each * 3))
+        self.wait_for_all()
+        lent[...] = 0
+
+    @_rule
+    def run_out_of_memory(self):
+        x, memory = self.formula(), self.device.memory
+        self.keep(x)
+        memory.limit = 0
+        try:
+            with suppress(gh.OutOfMemoryError):
+                x.device[0]
+        finally:
+            memory.limit = None
 
     @_rule
     def slow_kernel(self):
@@ -306,7 +374,7 @@ class Model(stateful.RuleBasedStateMachine):
             self.wait_for_all()
 
 
-def explore(steps, *, seed=0):
+def explore(steps, *, seed=0, fusion="auto"):
     """Run programs until they have taken this many steps, and return the count for each rule."""
     tally = Counter()
     while (left := steps - tally.total()) > 0:
@@ -319,6 +387,6 @@ def explore(steps, *, seed=0):
             suppress_health_check=list(hypothesis.HealthCheck),
             report_multiple_bugs=False,
         )
-        factory = hypothesis.seed(seed + tally.total())(lambda: Model(tally))
+        factory = hypothesis.seed(seed + tally.total())(lambda: Model(tally, fusion))
         stateful.run_state_machine_as_test(factory, settings=settings)
     return tally

@@ -2,12 +2,21 @@ import os
 
 import pytest
 
+from gpuhal.dispatch.pending import PendingWork
 from tests.faults.model import explore
 
 
 @pytest.mark.large
-def test_a_few_random_programs_match_numpy():
-    assert explore(1500).total() >= 1500
+@pytest.mark.parametrize("fusion", ["auto", "off"])
+def test_a_few_random_programs_match_numpy(fusion):
+    assert explore(1500, fusion=fusion).total() >= 1500
+
+
+@pytest.mark.large
+def test_they_catch_a_write_that_does_not_launch_its_readers_first(monkeypatch):
+    monkeypatch.setattr(PendingWork, "before_write", lambda *_: None)
+    with pytest.raises(AssertionError, match="Arrays are not equal"):
+        explore(1500)
 
 
 @pytest.mark.large

@@ -37,6 +37,24 @@ def bound(idiom: Idiom, operands: Operands) -> Work:
     return idiom.prepare(**operands) if isinstance(idiom, Staged) else partial(idiom, **operands)
 
 
+def unfused(idiom: Idiom) -> Idiom:
+    """Return one of our idioms with fusion off."""
+
+    def run(*arguments: Any, **operands: Any) -> Any:
+        with gh.fusion("off"):
+            return idiom(*arguments, **operands)
+
+    return run
+
+
+def launched(work: Work) -> Any:
+    """Do some of our work and launch its result. Left pending and dropped, it would never run."""
+    result = work()
+    if type(result) is gh.Array:
+        result._view.settle()
+    return result
+
+
 @dataclass(frozen=True)
 class Case:
     """An op on one kind of operands."""

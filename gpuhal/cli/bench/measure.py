@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.cli.bench.case import Case, Contender, Idiom, Operands, Work, bound
+from gpuhal.cli.bench.case import Case, Contender, Idiom, Operands, Work, bound, launched
 from gpuhal.cli.bench.inputs import Input
 from gpuhal.cli.bench.timing import Timer, settle
 from gpuhal.cli.smoke import WrongResultError
@@ -131,7 +132,8 @@ class Trial:
         del ours
 
         device.memory.reset_peak()
-        held = self.entries[OURS].works[0]()  # a result that it allocates is not extra
+        with gh.profile() as measured:
+            held = self.entries[OURS].works[0]()  # a result that it allocates is not extra
         extra = device.memory.peak - device.memory.used
         self.stream.synchronize()
         del held
@@ -143,6 +145,7 @@ class Trial:
             for label, each in self.entries.items()
         }
         row: Row = {"times": times, "bytes": traffic, "read_bytes": read, "extra_bytes": extra}
+        row["launches"] = sum(span.kind == "kernel" for span in measured.spans)
         row |= {"in_cache": self._in_cache, "checked_by": checked_by, "problems": self.problems}
         seconds = self.entries[OURS].timer.figures()["median"]
         rivals = {
@@ -160,7 +163,7 @@ class Trial:
         """Run one of our idioms until it has the tuned kernels, which are to be timed."""
         work, missing = bound(idiom, _seen(self._described, _generated(self._described))), -1
         while missing != (missing := background.counts.missing):
-            work()
+            launched(work)
             gh.finish_compiling()
 
     def _enter(
@@ -178,7 +181,8 @@ class Trial:
             operands = (
                 {**self._described, **arrays} if who.donates else _seen(self._described, arrays)
             )
-            works.append(bound(idiom, operands))
+            work = bound(idiom, operands)
+            works.append(partial(launched, work) if originals is None else work)
             who.finish()
             start = time.perf_counter()
             returned = works[-1]()

@@ -9,7 +9,7 @@ from typing import Any
 import gpuhal as gh
 from gpuhal.cli.bench import startup
 from gpuhal.cli.bench.case import Case, Contender
-from gpuhal.cli.bench.cases import FAMILIES, indexing, programs
+from gpuhal.cli.bench.cases import FAMILIES, indexing, programs, unmarked
 from gpuhal.cli.bench.measure import OURS, Row, Trial, describe
 from gpuhal.cli.bench.timing import Timer
 from gpuhal.cli.reports import describe as describe_device
@@ -17,7 +17,7 @@ from gpuhal.cli.reports import describe as describe_device
 Report = dict[str, Any]
 
 SIZES = ("large", "medium", "small")
-EXTRAS = ("host", "startup", "growth", "patterns")
+EXTRAS = ("unmarked", "host", "startup", "growth", "patterns")
 _SMALL = 1 << 12
 _HOST_SIZE = 256
 _BYTES_AN_ELEMENT = 32  # the most that one contender's operands and temporaries take
@@ -41,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--extras",
         nargs="*",
         choices=EXTRAS,
-        help="host time, start-up, growth to ten times the size, scatter's index patterns",
+        help="plain code that fuses, host time, start-up, ten times the size, index patterns",
     )
     add(
         "--log2-size",
@@ -67,6 +67,7 @@ def _steps(section: str, on_gpu: bool) -> Iterator[Step]:
         yield Step(section, "startup", "a new process")
         return
     families = {
+        "unmarked": {"unmarked": unmarked.CASES},
         "host": {"host time": programs.SMALL_OPS},
         "patterns": {"scatter": indexing.INDEX_PATTERNS},
         # A matrix product's work grows faster than its operands.
@@ -145,7 +146,7 @@ class Benchmark:
         if step.section == "growth":
             room = stream.device.capabilities.memory_bytes // (10 * _BYTES_AN_ELEMENT)
             return self._growth(step.case, min(large, 1 << room.bit_length() - 1))
-        size = self._sizes[step.section]
+        size = self._sizes.get(step.section, large)
         return Trial(step.case, size, stream).run(self._peers, self._rounds, lambda: self._copy)
 
     def _growth(self, case: Case, size: int) -> Row:

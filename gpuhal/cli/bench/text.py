@@ -8,6 +8,7 @@ from gpuhal.cli.bench.run import EXTRAS, SIZES, Report
 from gpuhal.runtime.sizes import readable
 
 _TITLES = {
+    "unmarked": "Plain array code, which fuses by itself",
     "host": "The host's time to issue a small, warm op",
     "startup": "Start-up, with a warm disk cache",
     "growth": "At ten times the large size",
@@ -53,6 +54,8 @@ def cells(row: Row) -> dict[str, str]:
         shown["Of copy"] = f"{row['share']:.0%}"
     if row["section"] != "host":
         shown["Extra memory"] = readable(row["extra_bytes"]) if row["extra_bytes"] else "0"
+    if row["section"] == "unmarked":
+        shown["Launches"] = str(row["launches"])
     beside = [
         f"{label} {duration(each['median'])}"
         for label, each in times.items()

@@ -6,7 +6,7 @@ from typing import Any
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.cli.bench.case import Case, Operands, Staged, Work
+from gpuhal.cli.bench.case import Case, Operands, Staged, Work, unfused
 from gpuhal.cli.bench.inputs import indices, mask, normal, whole, zeros
 
 
@@ -31,7 +31,7 @@ def _fused(name: str, chain: Callable[..., Any]) -> Case:
         Staged(prepare),
         ("streaming",),
         tolerance=1e-4,
-        baselines={"unfused": lambda x, y, out: chain(gh, x, y)},
+        baselines={"unfused": unfused(lambda x, y, out: chain(gh, x, y))},
     )
 
 
@@ -42,6 +42,7 @@ def _pair(n: int) -> Operands:
     return {"x": normal(n), "y": normal(n)}
 
 
+@unfused
 def _hundred_ops(x: gh.Array, y: gh.Array) -> gh.Array:
     for _ in range(50):
         x = ops.relu(x + y)
