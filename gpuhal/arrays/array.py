@@ -17,7 +17,7 @@ from gpuhal.arrays.methods import Methods
 from gpuhal.arrays.operators import InPlaceOperators
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import methods_as_ops, op, unscheduled_op
-from gpuhal.dispatch.pending import any_pending
+from gpuhal.dispatch.pending import PendingView
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, layout, selection, transfer
@@ -26,6 +26,8 @@ from gpuhal.runtime.stream import Stream
 from gpuhal.runtime.view import View, allocate, checked_shape
 
 _ufunc: Callable[[str], Any] = FUNCTIONS.__getitem__
+
+_blank = object.__new__
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
@@ -106,13 +108,15 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         if not layout.is_basic(key):
             FUNCTIONS["setitem"](self, key, value)
             return
-        operands.common_context("Array assignment", self, value)
         target = layout.index(operands.writable(self, "Array assignment: the target"), key)
-        if any_pending((value,)):
-            if _ufunc("ASSIGN").deferred((value,), wrap(target), None, True) is not None:
-                return
-        elif isinstance(value, Array) and _same(value._view, target):
-            return  # the end of `x[key] += y`
+        if isinstance(value, Array):
+            given = value._view
+            if type(given) is PendingView:
+                if _ufunc("ASSIGN").deferred((value,), wrap(target), None, True) is not None:
+                    return
+            elif given.form is target.form and _same_place(given, target):
+                return  # the end of `x[key] += y`
+            operands.common_context("Array assignment", self, value)
         _assign(wrap(target), value)
 
     def reshape(self, *shape: Any, copy: bool | None = None) -> Array:
@@ -219,14 +223,13 @@ def _converted(x: Array, dtype: dtypes.DType) -> Array:
     return wrap(made)
 
 
-def _same(a: View, b: View) -> bool:
-    alike = (a.offset, a.shape, a.strides, a.dtype) == (b.offset, b.shape, b.strides, b.dtype)
-    return alike and a.allocation is b.allocation
+def _same_place(a: View, b: View) -> bool:
+    return a.offset == b.offset and a.allocation is b.allocation
 
 
 def wrap(view: View) -> Array:
     """Return the array over a view."""
-    array = Array.__new__(Array)
+    array = _blank(Array)
     array._view = view
     return array
 

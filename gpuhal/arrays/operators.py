@@ -20,7 +20,7 @@ def overrides_ufuncs(value: object) -> bool:
 
 def _understood(other: object) -> bool:
     """Any other type gets its reflected method, and for `==` is simply unequal."""
-    if isinstance(other, int | float | complex | list | tuple | Operators):
+    if isinstance(other, (int, float, complex, list, tuple, Operators)):
         return True
     if isinstance(other, np.matrix):
         raise TypeError("an np.matrix has operators of its own; convert it with np.asarray first")

@@ -31,8 +31,8 @@ Guard = Callable[[Source, Sequence[View]], None]
 """Checks the values of a call's last operand, given that and the outputs."""
 
 
-_Deferral = tuple[Operation, Sequence[Scalar | None], Form]
-"""What a call does, how each operand that is a number is converted, and the result's form."""
+_Deferral = tuple[Operation, Sequence[tuple[int, Scalar]], Form]
+"""What a call does, the place and the conversion of each number, and the result's form."""
 
 _MOST_DEFERRALS = 256  # for each op
 
@@ -53,7 +53,7 @@ def pending_work(context: Context, queue: Queue) -> PendingWork:
         pool: Any = queue.pool
         if pool.pending is None:
             in_plan = pool is not context.pool
-            pool.pending = PendingWork(pool, context.lock, fusion.evaluate, in_plan=in_plan)
+            pool.pending = PendingWork(pool, context.lock, fusion.evaluator_of, in_plan=in_plan)
         work: PendingWork = pool.pending
         return work
 
@@ -128,10 +128,13 @@ class Ufunc:
         if current_mode() == "force" or (ACTIVITY.get().recorder and not recording()):
             return None
         key: list[object] = [dtype, casts]
+        taken: list[Any] = []
         for value in given:
             if type(value) is Array:
-                key.append(value._view.form or value._view.find_form())
+                taken.append(view := value._view)
+                key.append(view.form or view.find_form())
             elif type(value) in NUMBERS:
+                taken.append(value)
                 key.append(self.classify(value))
             else:
                 return None
@@ -140,27 +143,24 @@ class Ufunc:
                 return None
             key.append(out._view.form or out._view.find_form())
         try:
-            if (known := tuple(key)) not in self._deferrals:
+            deferral = self._deferrals.get(known := tuple(key))
+            if deferral is None and known not in self._deferrals:
                 if len(self._deferrals) >= _MOST_DEFERRALS:
                     self._deferrals.clear()
                 deferral = self._deferrals[known] = self._deferral(given, out, dtype, casts)
-            else:
-                deferral = self._deferrals.get(known)
             if deferral is None:
                 return None
             operation, scalars, form = deferral
-            taken = [
-                value._view if scalar is None else scalar.repeat(value)
-                for value, scalar in zip(given, scalars, strict=False)
-            ]
+            for place, scalar in scalars:
+                taken[place] = scalar.repeat(taken[place])
         except (OverflowError, TypeError, ValueError):
             return None
         queue = form.context.queue()
         pending: Any = queue.pool.pending or pending_work(form.context, queue)
         if out is not None:
             return out if pending.overwrite(queue, operation, taken, out._view) else None
-        view = queue.pool.could_hold(form.nbytes) and pending.defer(queue, operation, taken, form)
-        return wrap(view) if view else None
+        made = queue.pool.could_hold(form.nbytes) and pending.defer(queue, operation, taken, form)
+        return wrap(made) if made else None
 
     def _deferral(
         self, given: Sequence[Readable], out: Array | None, dtype: DType | None, casts: bool
@@ -179,8 +179,8 @@ class Ufunc:
         emulated = not context.capabilities.float64 and any(map(dtypes.needs_float64, involved))
         if guard or emulated or 0 in shape:
             return None
-        pairs: Iterable[Any] = zip(sources, function.inputs, strict=True)
-        scalars = [None if isinstance(x, View) else x.astype(own) for x, own in pairs]
+        pairs: Iterable[Any] = enumerate(zip(sources, function.inputs, strict=True))
+        scalars = [(k, x.astype(own)) for k, (x, own) in pairs if not isinstance(x, View)]
         operation = Operation(self.name, self.special(given) or self.row, stored)
         return operation, scalars, dense_form(context, shape, stored)
 

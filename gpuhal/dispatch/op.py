@@ -50,9 +50,6 @@ class Op:
     A number that is given in one of the places or for one of the names in `scalars` is an argument
     of the schedule, which the body gets as a `Scalar`. Of such a number, only what `classify`
     returns is part of the key. Any other number is an option, and is part of the key as it is.
-
-    If only the first `written` arguments are written, how the others overlap each other is no part
-    of the key. No array may then be given twice.
     """
 
     def __init__(
@@ -61,14 +58,12 @@ class Op:
         body: Callable[..., Any],
         scalars: Collection[int | str] = (),
         classify: Callable[[Any], object] = type,
-        written: int | None = None,
     ) -> None:
         self.name = name
         self._body = body
         self._scalars = scalars
         self._classify = classify
-        self._written = written
-        self._recorded: dict[tuple[Hashable, ...], RecordedCall | None] = {}
+        self.recorded: dict[tuple[Hashable, ...], RecordedCall | None] = {}
         self._seen_once: set[tuple[Hashable, ...]] | None = None
         _ops.add(self)
 
@@ -92,8 +87,7 @@ class Op:
                 if view.block in blocks:
                     key.append(_aliasing(value, values[:place]))
                 views.append(view)
-                if self._written is None or place < self._written:
-                    blocks.append(view.block)
+                blocks.append(view.block)
             elif value is None:
                 key.append(None)
             elif type(value) in NUMBERS and self._is_scalar(place, arguments, keywords):
@@ -103,11 +97,29 @@ class Op:
             else:
                 return self.run_body(arguments, keywords)
 
-        recorded = self._recorded.get(known := tuple(key))
-        if recorded is None:
-            if views and known not in self._recorded and self._is_worth_recording(known):
-                return self._record(known, arguments, keywords)
-            return self.run_body(arguments, keywords)
+        recorded = self.recorded.get(known := tuple(key))
+        if recorded is None and views:
+            return self.miss(known, arguments, keywords)
+        if recorded and self.repeat(recorded, views, values):
+            return recorded.result(values, views)
+        views.clear()
+        return self.run_body(arguments, keywords)
+
+    def miss(
+        self, key: tuple[Hashable, ...], arguments: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> Any:
+        """Make a call whose key has no schedule, and record it if that is worth while."""
+        if key not in self.recorded and self._is_worth_recording(key):
+            return self._record(key, arguments, keywords)
+        return self.run_body(arguments, keywords)
+
+    @staticmethod
+    def repeat(recorded: RecordedCall, views: list[View], values: Sequence[Any]) -> bool:
+        """Run a call's schedule, and add the views that it makes. If False, the body must run.
+
+        The body knows what to do about a number that does not fit. It also frees its scratch as it
+        goes, so it may find room where the schedule does not.
+        """
         schedule = recorded.schedule
         try:
             numbers = recorded.numbers(values) if recorded.scalars else ()
@@ -115,14 +127,10 @@ class Op:
         except (OutOfMemoryError, OverflowError, TypeError) as error:
             if isinstance(error, OutOfMemoryError) and not recorded.has_scratch:
                 raise
-        else:
-            schedule.run(queue, views, numbers)
-            queue.pace()
-            return recorded.result(values, views)
-        # The body knows what to do about a number that does not fit. It also frees its scratch as
-        # it goes, so it may find room where the schedule does not.
-        views.clear()
-        return self.run_body(arguments, keywords)
+            return False
+        schedule.run(queue, views, numbers)
+        queue.pace()
+        return True
 
     def run_body(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """Run the body with no schedule, under the op's name."""
@@ -159,12 +167,12 @@ class Op:
         scalars = {place for place in numbers if self._is_scalar(place, arguments, keywords)}
         result, recorded = record_call(self.name, self._body, values, [*keywords], scalars)
         if background.counts.missing == missing:  # or else a better kernel is on its way
-            if len(self._recorded) >= _MOST_SCHEDULES:
+            if len(self.recorded) >= _MOST_SCHEDULES:
                 # Recording costs about as much as the body. Since few of this op's calls repeat,
                 # it will from now on wait for one that does.
-                self._recorded.clear()
+                self.recorded.clear()
                 self._seen_once = self._seen_once or set()
-            self._recorded[key] = recorded
+            self.recorded[key] = recorded
         return result
 
 
@@ -173,7 +181,7 @@ _ops: WeakSet[Op] = WeakSet()
 
 def _forget_schedules() -> None:
     for each in _ops:
-        each._recorded.clear()
+        each.recorded.clear()
 
 
 background.cache_clearers.append(_forget_schedules)
@@ -182,15 +190,12 @@ background.cache_clearers.append(_forget_schedules)
 def _aliasing(array: DeviceArray, earlier: Sequence[object]) -> Hashable:
     """Describe how an array meets the arguments before it. Disjoint ones may lie anywhere."""
     view = array._view
-    own = view.form or view.find_form()
     relations: list[object] = []
     for value in earlier:
         if value is array:
             relations.append("same")
         elif isinstance(value, DeviceArray) and (other := value._view).block is view.block:
-            form, distance = other.form or other.find_form(), view.offset - other.offset
-            apart = distance + own.start >= form.stop or distance + own.stop <= form.start
-            relations.append("disjoint" if apart else distance)
+            relations.append((view.distance(other),))
         else:
             relations.append(None)
     return View, tuple(relations)
@@ -267,7 +272,10 @@ def unscheduled_op(body: _Function[_Parameters, _Result]) -> _Function[_Paramete
 
     @wraps(body)
     def function(*arguments: Any, **keywords: Any) -> Any:
-        return run(arguments, keywords)
+        activity = ACTIVITY.get()
+        if activity.recorder or activity.observers:
+            return run(arguments, keywords)
+        return body(*arguments, **keywords)
 
     return function
 

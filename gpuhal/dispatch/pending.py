@@ -19,7 +19,7 @@ from gpuhal.runtime.activity import ACTIVITY, Activity
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import SCOPE, Scope
 from gpuhal.runtime.dtypes import DType
-from gpuhal.runtime.pool import Allocation
+from gpuhal.runtime.pool import Allocation, Lease
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.queue import Queue
 from gpuhal.runtime.view import DeviceArray, Form, View
@@ -40,6 +40,7 @@ _MOST_SEARCHED = 16 * MOST_OPS  # ops, in searches for a block's readers, before
 _serials = count()
 _serial = attrgetter("serial")
 _blank = object.__new__
+_set_allocation, _set_block = vars(View)["allocation"].__set__, vars(View)["block"].__set__
 
 
 class Operation(NamedTuple):
@@ -53,11 +54,8 @@ class Operation(NamedTuple):
 Instruction = tuple[Any, ...]
 """An operation and its operands: `k` for the k-th instruction, and `~k` for the k-th input."""
 
-Evaluate = Callable[[tuple[Instruction, ...], View, list[Any], bool], None]
-"""Stores the value of the last instruction in a view, given the inputs.
-
-Its last argument says that the ops must be fused, even if that means waiting for the compiler.
-"""
+EvaluatorOf = Callable[[tuple[Instruction, ...]], Callable[[Sequence[View], list[Any], bool], None]]
+"""See `gpuhal.engines.fusion.evaluator_of`."""
 
 
 class Node:
@@ -77,6 +75,7 @@ class Node:
         "scope",
         "serial",
         "stored",
+        "used",
         "view",
     )
 
@@ -84,6 +83,8 @@ class Node:
     operands: Sequence[Any]
     nbytes: int
     stored: View | None
+    used: bool
+    """Whether it is an operand of another node."""
     view: ref[View] | None
     """The array whose value this is."""
     serial: int
@@ -142,8 +143,8 @@ def _launch(view: View) -> None:
 
 def _attach(view: View, allocation: Allocation) -> None:
     """Give a pending view its memory. Its class changes last, as another thread may be reading."""
-    vars(View)["allocation"].__set__(view, allocation)
-    vars(View)["block"].__set__(view, allocation.block)
+    _set_allocation(view, allocation)
+    _set_block(view, allocation.block)
     view.__class__ = View
     view.node = None
 
@@ -154,10 +155,10 @@ class PendingWork:
     `pool` is the device's pool, or the plan's recorder. All the work happens under `lock`.
     """
 
-    def __init__(self, pool: Any, lock: RLock, evaluate: Evaluate, *, in_plan: bool) -> None:
+    def __init__(self, pool: Any, lock: RLock, evaluator_of: EvaluatorOf, *, in_plan: bool) -> None:
         self._pool = pool
         self._lock = lock
-        self._evaluate = evaluate
+        self._evaluator_of = evaluator_of
         self._in_plan = in_plan
         self.arrays: list[ref[View]] = []
         """In the program's order. Some of them have since been dropped or stored."""
@@ -190,7 +191,6 @@ class PendingWork:
         with self._lock:
             if (node := self._node(queue, operation, operands, target.nbytes)) is None:
                 return False
-            self.before_write(target.block, target)
             self._run(node, target)
             return True
 
@@ -234,8 +234,10 @@ class PendingWork:
             if type(operand) is PendingView:
                 earlier = operand.node
                 if earlier.queue is queue and earlier.ops < MOST_OPS // 2:
+                    earlier.used = True
                     ops += earlier.ops
-                    oldest = min(oldest, earlier.oldest)
+                    if earlier.oldest < oldest:
+                        oldest = earlier.oldest
                     taken.append(earlier)
                     continue
             if isinstance(operand, View) and (operand := self._leased(operand)) is None:
@@ -246,12 +248,12 @@ class PendingWork:
                 if type(operand) is Node:
                     self._profiled.pop(operand, None)
         node = _blank(Node)
-        node.activity, node.scope = ACTIVITY.get(), SCOPE.get()
-        node.operation = (
-            operation._replace(name=node.activity.op) if node.activity.op else operation
-        )
+        node.activity = activity = ACTIVITY.get()
+        node.operation = operation._replace(name=activity.op) if activity.op else operation
+        node.scope, node.used = SCOPE.get(), False
         node.operands, node.nbytes, node.stored, node.view = taken, nbytes, None, None
-        node.serial, node.oldest, node.ops = serial, oldest, min(ops, serial - oldest + 1)
+        node.serial, node.oldest = serial, oldest
+        node.ops = ops if ops <= serial - oldest else serial - oldest + 1
         node.launches, node.allocated, node.owner, node.queue = 0, self.allocated, self, queue
         return node
 
@@ -261,8 +263,14 @@ class PendingWork:
             view.settle()
             view.find_form()
             return view
-        lease: Allocation | None = self._pool.lease(view.block)
-        return view.held_by(lease) if lease else None
+        block = view.block
+        if block.shared:
+            return None
+        lease: Any = block.lease and block.lease()
+        if lease is None:
+            lease = Lease()
+            lease.block, block.lease = block, ref(lease)
+        return (view.form or view.find_form()).over(lease, view.offset)
 
     # When work is launched
 
@@ -272,9 +280,11 @@ class PendingWork:
         with self._lock:
             if type(view) is PendingView:
                 node, target = view.node, self._run(view.node, view.form)
-                node.stored, node.operands = self._leased(target), ()
+                if node.used:
+                    node.stored, node.operands = self._leased(target), ()
                 _attach(view, target.allocation)
-                self._profiled.pop(node, None)
+                if self._profiled:
+                    self._profiled.pop(node, None)
                 if node.nbytes > _MOST_REPLAYED_BYTES:
                     self._latest_large = node.serial
 
@@ -340,37 +350,61 @@ class PendingWork:
         del views, nodes, readers, chosen
         self._launch_each(arrays)
 
+    def _may_be_read(self, target: View, nodes: list[Node]) -> bool:
+        """Say quickly whether an array may need launching before the last node is stored.
+
+        Usually the only ones that are pending are that node's own operands.
+        """
+        block = target.block
+        if not (self._in_plan or (block.lease and block.lease())):
+            return False
+        for each in self.arrays:
+            if type(view := each()) is PendingView and view.node not in nodes[-3:]:
+                return True
+        for node in nodes[:-1]:
+            for operand in node.operands:
+                read = operand.stored if type(operand) is Node else operand
+                if type(read) is View and read.block is block and read.distance(target) is not None:
+                    return True
+        return False
+
     def _run(self, root: Node, target: Any) -> View:
         """Evaluate an expression into a view, or into a new array of a form, as at its call."""
-        nodes = _expression([root])
-        for node in reversed(nodes[:-1]):
-            view = node.view() if node.launches >= _MOST_RECOMPUTATIONS and node.view else None
-            if view is not None:
-                self.launch(view)
-                return self._run(root, target)
+        if isinstance(target, View):
+            target.settle()  # first, since it may be an operand
+        nodes = [root] if root.ops == 1 else _expression([root])
+        if isinstance(target, View) and self._may_be_read(target, nodes):
+            self.before_write(target.block, target)
+            nodes = _expression([root])
+        at_once = self._in_plan
+        if root.ops > 1:
+            temporary_bytes = 0
+            for node in nodes[-2::-1]:
+                view = node.view() if node.launches >= _MOST_RECOMPUTATIONS and node.view else None
+                if view is not None:
+                    self.launch(view)
+                    return self._run(root, target)
+                temporary_bytes += node.nbytes
+            # Op by op, the temporaries would lie beside memory that the program took after them.
+            at_once |= temporary_bytes > _MOST_REPLAYED_BYTES and (
+                self.allocated - nodes[0].allocated > _MOST_REPLAYED_BYTES
+                or self._latest_large > nodes[0].serial
+            )
         instructions, inputs = _instructions(nodes)
-        # Op by op, the temporaries would now lie beside memory that the program took after them.
-        late = self.allocated - nodes[0].allocated > _MOST_REPLAYED_BYTES
-        late = late or self._latest_large > nodes[0].serial
-        late = late and sum(node.nbytes for node in nodes[:-1]) > _MOST_REPLAYED_BYTES
-        scope, activity, launching, own = (
-            SCOPE.get(),
-            ACTIVITY.get(),
-            self._launching,
-            root.activity,
-        )
+        scope, activity, launching = SCOPE.get(), ACTIVITY.get(), self._launching
+        elsewhere = activity is not root.activity or activity.op
         try:  # first, or Ctrl-C could leave these set
             self._launching = True
             if scope is not root.scope:
                 SCOPE.set(root.scope)
-            if activity is not own or own.op:
-                ACTIVITY.set(own.within(""))
+            if elsewhere:
+                ACTIVITY.set(root.activity.within(""))
             stored: View = target if isinstance(target, View) else target.allocate(root.queue)
-            self._evaluate(instructions, stored, inputs, late or self._in_plan)
+            self._evaluator_of(instructions)((stored,), inputs, at_once)
         finally:
             self._launching = launching
             try:
-                if activity is not own or own.op:
+                if elsewhere:
                     ACTIVITY.set(activity)
             finally:
                 if scope is not root.scope:

@@ -19,7 +19,7 @@ from gpuhal.engines.elementwise_kernels import has_room
 from gpuhal.engines.reduce.fused import Reduction
 from gpuhal.expressions.nodes import Computation, Expression, Input, cast
 from gpuhal.expressions.rows import Row
-from gpuhal.runtime.activity import named
+from gpuhal.runtime.activity import ACTIVITY, named
 from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
 
@@ -45,30 +45,51 @@ class Evaluator:
         self, instructions: Sequence[Instruction], results: Sequence[int], name: str = ""
     ) -> None:
         self._instructions, self._results, self._name = instructions, results, name
-        self._op = Op(name, self._body, POSITIONAL, written=len(results))
+        self._op = Op(name, self._body, POSITIONAL)
         last = instructions[-1][0].function
         self._least_size = 0 if isinstance(last, Row) else prod(last.shape)
+        self._is_one_op = len(instructions) == 1
         self._runs = self._large_runs = 0
 
-    def __call__(self, targets: Sequence[View], inputs: Iterable[Any], *, at_once: bool) -> None:
+    def __call__(self, targets: Sequence[View], inputs: Sequence[Any], at_once: bool) -> None:
         """Evaluate it. `at_once` says to fuse now, even if that means waiting for the compiler."""
         size = self._least_size or targets[0].size
         self._runs += 1
         self._large_runs += size >= WORTH_WAITING
         patience: Patience | None = None
-        if size >= WORTH_WAITING and self._large_runs > 1:
+        if self._is_one_op:
+            pass  # which has its own kernels
+        elif size >= WORTH_WAITING and self._large_runs > 1:
             patience = "tuned"
         elif at_once:
             patience = "general"
         elif size >= LARGE or self._runs > HOT_RUNS:
             patience = "none"
-        given = []
-        for value in (*targets, *inputs):
-            if isinstance(value, View):
-                array = _blank(DeviceArray)
-                array._view, value = value, array
-            given.append(value)
-        self._op.call((*given, patience), {})
+
+        # The key is as `Op.call` would make it, but for how the inputs overlap each other.
+        key: list[Any] = [patience]
+        views = [*targets]
+        for target in targets:
+            key.append(target.form or target.find_form())
+        for value in inputs:
+            if not isinstance(value, View):
+                key.append(type(value))
+                continue
+            views.append(value)
+            key.append(value.form or value.find_form())
+            for target in targets:
+                key.append(value.block is target.block and (value.distance(target),))
+        values = (*targets, *inputs)
+        recording = ACTIVITY.get().recorder is not None
+        recorded = None if recording else self._op.recorded.get(known := tuple(key))
+        if recorded and self._op.repeat(recorded, views, values):
+            return
+        views.clear()
+        arguments = (*map(_as_argument, values), patience)
+        if recorded or recording:
+            self._op.run_body(arguments, {})
+        else:
+            self._op.miss(known, arguments, {})
 
     def _body(self, *given: Any) -> None:
         values = [x._view if isinstance(x, DeviceArray) else x for x in given[:-1]]
@@ -78,16 +99,18 @@ class Evaluator:
         run.store(dict(zip(self._results, values[:count], strict=True)), patience)
 
 
+def _as_argument(value: Any) -> Any:
+    if not isinstance(value, View):
+        return value
+    array = _blank(DeviceArray)
+    array._view = value
+    return array
+
+
 @lru_cache(_MOST_EXPRESSIONS)
-def _evaluator(instructions: tuple[Instruction, ...]) -> Evaluator:
+def evaluator_of(instructions: tuple[Instruction, ...]) -> Evaluator:
+    """Return the evaluator of a pending expression's last value."""
     return Evaluator(instructions, (len(instructions) - 1,))
-
-
-def evaluate(
-    instructions: tuple[Instruction, ...], target: View, inputs: list[Any], at_once: bool
-) -> None:
-    """See `gpuhal.dispatch.pending.Evaluate`."""
-    _evaluator(instructions)((target,), inputs, at_once=at_once)
 
 
 class _Run:

@@ -20,7 +20,7 @@ class Block:
         self.serial = next(_serials)
         """Unlike an address, it is never another block's."""
         self.lease: ref[Any] | None = None
-        """The allocation by which pending expressions hold it, if any do."""
+        """The `gpuhal.runtime.pool.Lease` by which pending expressions hold it, if any do."""
         self.shared = False
         """Whether another library can reach it, and so may write to it unseen."""
         self.writer: Timeline | None = None

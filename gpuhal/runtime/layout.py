@@ -53,52 +53,53 @@ def is_basic(key: Any) -> bool:
 
 
 def index(view: View, key: Any, what: str = "Array") -> View:
-    """Apply NumPy's basic indexing."""
+    """Apply NumPy's basic indexing. Loops over rows come this way, so it makes one pass."""
     entries = key if isinstance(key, tuple) else (key,)
-    consumed = ellipses = 0
-    for entry in entries:
-        if entry is Ellipsis:
-            ellipses += 1
-        elif entry is not None:
-            consumed += 1
-    if ellipses > 1:
-        raise IndexError(f"{what}: an index can have only one ellipsis")
-    if consumed > len(view.shape):
-        raise IndexError(f"{what}: {consumed} indices are too many for shape {view.shape}")
-    shape: list[int] = []
-    strides: list[int] = []
+    extents, steps = view.shape, view.strides
+    shape: Shape = ()
+    strides: Shape = ()
     axis = shift = 0
-    for entry in entries if ellipses else (*entries, Ellipsis):
-        if entry is None:
-            shape.append(1)
-            strides.append(0)
-            continue
-        if entry is Ellipsis:
-            stop = axis + len(view.shape) - consumed
-            shape += view.shape[axis:stop]
-            strides += view.strides[axis:stop]
-            axis = stop
-            continue
-        extent, stride = view.shape[axis], view.strides[axis]
-        if isinstance(entry, slice):
-            try:
-                chosen = range(extent)[entry]
-            except (TypeError, ValueError) as error:
-                raise type(error)(f"{what}: {entry}: {error}") from None
-            shape.append(len(chosen))
-            strides.append(
-                stride * chosen.step if chosen and abs(chosen.step) <= extent else stride
-            )
-            shift += stride * chosen.start if chosen else 0
-        else:
-            position = _position(entry, what)
-            if not -extent <= position < extent:
-                raise IndexError(
-                    f"{what}: index {position} is out of range for axis {axis} of size {extent}"
-                )
-            shift += stride * (position % extent)
-        axis += 1
-    return view.arranged(tuple(shape), tuple(strides), shift if view.size else 0)
+    try:
+        for entry in entries:
+            if type(entry) is slice:
+                chosen, stride = range(extents[axis])[entry], steps[axis]
+                shape += (len(chosen),)
+                if chosen:
+                    shift += stride * chosen.start
+                    if chosen.step != 1 and abs(chosen.step) <= extents[axis]:
+                        stride *= chosen.step
+                strides += (stride,)
+                axis += 1
+            elif entry is None:
+                shape, strides = (*shape, 1), (*strides, 0)
+            elif entry is Ellipsis:
+                stop = axis + _unindexed_axes(extents, entries, what)
+                shape, strides, axis = shape + extents[axis:stop], strides + steps[axis:stop], stop
+            else:
+                position = entry if type(entry) is int else _position(entry, what)
+                if not -(extent := extents[axis]) <= position < extent:
+                    raise IndexError(
+                        f"{what}: index {position} is out of range for axis {axis} of size {extent}"
+                    )
+                shift += steps[axis] * (position % extent)
+                axis += 1
+    except IndexError:
+        _unindexed_axes(extents, entries, what)
+        raise
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{what}: {entry}: {error}") from None
+    return view.indexed(shape + extents[axis:], strides + steps[axis:], shift if view.size else 0)
+
+
+def _unindexed_axes(shape: Shape, entries: Sequence[Any], what: str) -> int:
+    """Return how many axes an ellipsis stands for."""
+    ellipses = sum(entry is Ellipsis for entry in entries)
+    consumed = sum(entry is not None for entry in entries) - ellipses
+    if ellipses > 1:
+        raise IndexError(f"{what}: an index can have only one ellipsis") from None
+    if consumed > len(shape):
+        raise IndexError(f"{what}: {consumed} indices are too many for shape {shape}") from None
+    return len(shape) - consumed
 
 
 def _position(entry: Any, what: str) -> int:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from threading import RLock
 from typing import Any, Protocol, TypeVar
-from weakref import ref
 
 from gpuhal.hal import Capabilities, Driver, OutOfMemoryError
 from gpuhal.runtime.block import Block
@@ -40,6 +39,18 @@ class Allocation:
         self._returned.append(self.block)  # a finaliser may run anywhere, so it takes no lock
 
 
+class Lease:
+    """Stands for a block's allocation in the pending expressions that read it.
+
+    If the block's arrays go first, the pool gives the lease a `holder`, which returns the block.
+    """
+
+    __slots__ = ("__weakref__", "block", "holder")
+
+    block: Block
+    holder: Allocation
+
+
 class Deferred(Protocol):
     """What the runtime needs of `gpuhal.dispatch.pending.PendingWork`, which describes each."""
 
@@ -70,6 +81,7 @@ class Pool:
         self.limit: int | None = None
         self._returned_shared: deque[Block] = deque()
         self._quarantined: list[Block] = []  # cached, but outsiders' work may still use them
+        self._most_bytes = min(capabilities.max_allocation_bytes, capabilities.memory_bytes)
         self.pending: Deferred | None = None
         self._retained: dict[Block, None] = {}  # their arrays are gone, and their leases are not
         self._retained_bytes = 0
@@ -80,16 +92,6 @@ class Pool:
     def share(self, allocation: Allocation) -> None:
         """Note that others may still have work queued on a block when its last view is dropped."""
         allocation._returned = self._returned_shared
-
-    def lease(self, block: Block) -> Allocation | None:
-        """Return a pending expression's hold on a block, or None if the block is shared."""
-        if block.shared:
-            return None
-        lease: Allocation | None = block.lease() if block.lease else None
-        if lease is None:
-            lease = Allocation(block)
-            block.lease = ref(lease)
-        return lease
 
     def is_retained(self, block: Block) -> bool:
         """Say whether only a lease still holds a block."""
@@ -105,7 +107,7 @@ class Pool:
 
     def could_hold(self, nbytes: int) -> bool:
         """Say whether a block of this size would fit if there were no other."""
-        return nbytes <= self._capabilities.max_allocation_bytes and nbytes <= self._ceiling()
+        return nbytes <= self._most_bytes and (self.limit is None or nbytes <= self.limit)
 
     def flush(self, queue: Timeline | None = None) -> None:
         """Launch the elementwise work that is pending on a queue, or on all."""
@@ -273,7 +275,7 @@ class Pool:
             block = self._returned[0]
             size = block.nbytes
             if lease := block.lease and block.lease():  # the block returns again when that goes
-                lease._returned = self._returned
+                lease.holder = Allocation(block, self._returned)
                 del self._returned[0]
                 self._retained[block] = None
                 self._retained_bytes += size

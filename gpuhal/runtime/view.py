@@ -76,11 +76,19 @@ class Form:
         "start",
         "stop",
         "strides",
+        "writable",
     )
 
     def __init__(
-        self, context: Context, shape: Shape, strides: Shape, dtype: DType, *_: int
+        self,
+        context: Context,
+        shape: Shape,
+        strides: Shape,
+        dtype: DType,
+        misalignment: int = 0,
+        writable: bool = True,
     ) -> None:
+        self.writable = writable
         self.context, self.shape, self.strides, self.dtype = context, shape, strides, dtype
         self.size, self.contiguous = _size_and_contiguity(shape, strides, dtype.itemsize)
         self.nbytes = self.size * dtype.itemsize
@@ -89,11 +97,14 @@ class Form:
 
     def allocate(self, queue: Queue) -> View:
         """Do as `allocate` does, with nothing left to work out, for the form of its result."""
+        return self.over(queue.pool.allocate(self.nbytes, queue), 0)
+
+    def over(self, allocation: Allocation, offset: int) -> View:
+        """Return the view of this form at an offset that has its alignment."""
         view = _blank(View)
-        view.allocation = allocation = queue.pool.allocate(self.nbytes, queue)
-        view.block, view.offset, view.writable = allocation.block, 0, True
+        view.allocation, view.block, view.offset = allocation, allocation.block, offset
         view.context, view.dtype, view.form = self.context, self.dtype, self
-        view.shape, view.strides = self.shape, self.strides
+        view.shape, view.strides, view.writable = self.shape, self.strides, self.writable
         view.size, view.contiguous = self.size, self.contiguous
         return view
 
@@ -156,18 +167,11 @@ class View:
         """Return its block. Like any use of its memory, that launches values that are pending."""
         return self.block
 
-    def held_by(self, allocation: Allocation) -> View:
-        """Return the same view under another allocation of its block."""
-        view = _blank(View)
-        view.allocation, view.block, view.offset = allocation, self.block, self.offset
-        view.context, view.dtype, view.form = (
-            self.context,
-            self.dtype,
-            self.form or self.find_form(),
-        )
-        view.shape, view.strides, view.writable = self.shape, self.strides, self.writable
-        view.size, view.contiguous = self.size, self.contiguous
-        return view
+    def indexed(self, shape: Shape, strides: Shape, shift: int) -> View:
+        """Like `arranged`, and quicker for a window that an op will get, since it has its form."""
+        offset = self.offset + shift
+        form = _form(self.context, shape, strides, self.dtype, offset % 16, self.writable)
+        return form.over(self.allocation, offset)
 
     @property
     def nbytes(self) -> int:
@@ -211,12 +215,17 @@ class View:
         """Return a NumPy array of this layout at a made-up address. Never touch its elements."""
         return np.asarray(_Outline(self))
 
+    def distance(self, other: View) -> int | None:
+        """Return how far it lies ahead of another view of its block, if their spans meet."""
+        own, form = self.form or self.find_form(), other.form or other.find_form()
+        ahead = self.offset - other.offset
+        return None if ahead + own.start >= form.stop or ahead + own.stop <= form.start else ahead
+
     def overlaps(self, other: View) -> bool:
         """Say whether two views share a byte. If that is very hard to tell, the answer is yes."""
         if self.block is not other.block or not (self.size and other.size):
             return False
-        (start, stop), (other_start, other_stop) = self.span(), other.span()
-        if stop <= other_start or other_stop <= start:
+        if self.distance(other) is None:
             return False
         try:
             return np.shares_memory(self.outline(), other.outline(), max_work=10_000)  # type: ignore[arg-type]
