@@ -136,6 +136,9 @@ class Ufunc:
             elif type(value) in NUMBERS:
                 taken.append(value)
                 key.append(self.classify(value))
+            elif type(value) is np.ndarray and not value.shape and value.dtype.type in NUMBERS:
+                taken.append(value[()])
+                key.append(self.classify(taken[-1]))
             else:
                 return None
         if out is not None:
@@ -166,7 +169,8 @@ class Ufunc:
         self, given: Sequence[Readable], out: Array | None, dtype: DType | None, casts: bool
     ) -> _Deferral | None:
         """Check a call as `__call__` does, and return what defers it and later ones like it."""
-        marked = [x if type(x) is Array else Scalar(x, place) for place, x in enumerate(given)]
+        values = [x[()] if type(x) is np.ndarray else x for x in given]
+        marked = [x if type(x) is Array else Scalar(x, place) for place, x in enumerate(values)]
         if all(type(x) is Scalar for x in (*marked, out) if x is not None):
             return None  # its device is whichever is current
         context, function, guard, sources, shape = self.checked(marked, out, casts)

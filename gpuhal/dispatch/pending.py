@@ -203,9 +203,10 @@ class PendingWork:
                 node = self._node(queue, operation, operands, target.nbytes)
                 if node is not None and type(target) is PendingView:
                     # No other view of it exists yet, and what has read it keeps the old node.
-                    self._profiled.pop(target.node, None)
-                    target.node.view = None
+                    old = target.node
                     self._list(target, node)
+                    self._profiled.pop(old, None)
+                    old.view = None
                     return True
             return self.store(queue, operation, operands, target)
 
@@ -213,9 +214,8 @@ class PendingWork:
         arrays = self.arrays
         while arrays and type(arrays[-1]()) is not PendingView:
             arrays.pop()
-        node.view = ref(view)
+        node.view, view.node = ref(view), node  # first, so that Ctrl-C leaves no view without one
         arrays.append(node.view)
-        view.node = node
         if node.activity.profiled:
             self._profiled[node] = view
 

@@ -55,20 +55,21 @@ class Memory:
                 raise TypeError(f"memory.limit: expected an int or None, got {nbytes!r}") from None
             if nbytes < 0:
                 raise ValueError(f"memory.limit: {nbytes} is negative")
+            if self.limit is None or nbytes < self.limit:
+                self._pool.flush()  # pending arrays get the memory that their calls would have
         self._pool.limit = nbytes
         if nbytes is not None:
-            self._pool.shrink(max(nbytes - self.used, 0))
+            self._pool.shrink(max(nbytes - self._pool.totals()[0], 0))
 
     def reset_peak(self) -> None:
         """Start `peak` again from what is used now."""
         self._pool.peak = self.used
 
     def trim(self) -> None:
-        """Give all cached memory back to the driver, after any pending work that uses it."""
+        """Give all cached memory back to the driver, after any queued work that uses it."""
         self._pool.shrink(0)
         self._trim_pinned()
 
     def __repr__(self) -> str:
-        return (
-            f"Memory(used={self.used}, cached={self.cached}, peak={self.peak}, limit={self.limit})"
-        )
+        used, cached = self._pool.totals()  # with no launch, which could run out of memory
+        return f"Memory(used={used}, cached={cached}, peak={self._pool.peak}, limit={self.limit})"

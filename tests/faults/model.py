@@ -241,11 +241,11 @@ class Model(stateful.RuleBasedStateMachine):
 
     @_rule
     def run_out_of_memory(self):
-        x, memory = self.formula(), self.device.memory
-        self.keep(x)
-        memory.limit = 0
+        memory = self.device.memory
+        memory.limit = memory.used
         try:
             with suppress(gh.OutOfMemoryError):
+                self.keep(x := self.formula())
                 x.device[0]
         finally:
             memory.limit = None

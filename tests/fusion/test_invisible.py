@@ -228,6 +228,12 @@ def test_an_array_can_be_read_once_there_is_room(memory, either_way):
     assert x[0] == 1
 
 
+def test_lowering_the_limit_harms_no_pending_array(memory):
+    y = gh.asarray(HOST) * 3
+    memory.limit = 0
+    assert_same_bits(y, HOST * 3)
+
+
 def accumulate(make):
     total = make()
     for _ in range(8):

@@ -225,11 +225,11 @@ def test_a_plan_and_a_repeated_op_change_to_the_optimised_build(quick_child):
         ballast = gh.empty(1, "uint8")
         views = out._view, ballast._view
         replay = gh.plan(lambda: kernel.launch((1, 1, 1), (1, 1, 1), views, (7,)))
-        replay(), gh.exp(x)
+        replay(), gh.exp(x)[0]
         (exp,) = [each for each in variant._quick.values() if "exp" in each.name]
         forbid_waiting()
         print(out.numpy(), exp.awaited is None)
-        until(lambda: [(replay(), gh.exp(x)) for _ in range(50)] and not exp.awaited)
+        until(lambda: [(replay(), gh.exp(x)[0]) for _ in range(50)] and not exp.awaited)
         until(lambda: replay() or out.numpy().tolist() == [14, 0])
     """)
     assert done.stdout == "[14  1] False\n"

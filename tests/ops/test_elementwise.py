@@ -30,7 +30,7 @@ COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, 
 
 
 def launched(call):
-    with launches() as noted:
+    with launches() as noted, gh.fusion("off"):
         call()
     return [step.kernel for step in noted]
 

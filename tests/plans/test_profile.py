@@ -24,7 +24,7 @@ def saved(profile, folder):
 
 
 def test_ops_and_copies_have_their_names_and_bytes():
-    with gh.profile() as profile:
+    with gh.profile() as profile, gh.fusion("off"):
         x = gh.asarray(np.ones(100, "float32"))
         for _ in range(2):  # the second takes the shortcut
             y = ops.relu(x)

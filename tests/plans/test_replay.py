@@ -56,7 +56,8 @@ def test_a_chain_shares_two_temporaries():
             x = ops.relu(x)
         return x
 
-    plan = gh.plan(twenty, gh.empty(1024, "float32"))
+    with gh.fusion("off"):
+        plan = gh.plan(twenty, gh.empty(1024, "float32"))
     assert [thunk.op for thunk in plan.thunks] == ["relu"] * 20
     assert plan.scratch_bytes == 2 * 4096
     lines = [line.split() for line in str(plan).splitlines()]

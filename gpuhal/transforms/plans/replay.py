@@ -70,6 +70,7 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
     finally:
         if recorder.pending:
             recorder.pending.abandon()
+            recorder.pending = None  # each refers to the other
     _require_unchanged(name, nodes, given, stand_ins)
     results = Results(returned, recorder, stand_ins, buffers)
     for check in recorder.at_end:
