@@ -21,7 +21,7 @@ from gpuhal.runtime.steps import Step
 _SUITE = "tests/"
 # These try the driver and the runtime, which no choice of kernels stands for.
 _ALWAYS = ("tests/platforms/test_driver.py", "tests/runtime/", "tests/test_hard_cases.py")
-_ALWAYS += ("tests/interop/", "tests/plans/")
+_ALWAYS += ("tests/interop/", "tests/plans/", "tests/fusion/test_invisible.py")
 _NEVER = ("large", "host_only")
 
 
