@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import count
-from operator import attrgetter
+from operator import attrgetter, sub
 from threading import RLock
 from typing import Any, NamedTuple
 from weakref import WeakSet, ref
@@ -24,9 +24,9 @@ from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.queue import Queue
 from gpuhal.runtime.view import DeviceArray, Form, View
 
-MOST_OPS = 1024
-"""In one pending expression. Its operands are launched before it would grow beyond that."""
-MOST_ARRAYS = 1024
+MOST_OPS = 512
+"""An expression of so many ops is launched when the next op takes it as an operand."""
+MOST_ARRAYS = 2048
 """That are pending on a device at once."""
 
 # These two shares of the 64 MiB by which the peak may pass the unfused program's leave a third for
@@ -34,8 +34,8 @@ MOST_ARRAYS = 1024
 _MOST_RETAINED_BYTES = 32 << 20  # in inputs that only pending expressions still hold
 _MOST_REPLAYED_BYTES = 16 << 20  # in temporaries that are made later than they would have been
 
-_MOST_RECOMPUTATIONS = 2  # of an array that is still in use, before it is stored instead
-_MOST_SEARCHED = 16 * MOST_OPS  # ops, in searches for a block's readers, before all are launched
+_MOST_RECOMPUTATIONS = 2  # of a node, before arrays are stored so that it is not needed again
+_MOST_SEARCHED = 32 * MOST_OPS  # ops, in searches for a block's readers, before all are launched
 
 _serials = count()
 _serial = attrgetter("serial")
@@ -54,7 +54,7 @@ class Operation(NamedTuple):
 Instruction = tuple[Any, ...]
 """An operation and its operands: `k` for the k-th instruction, and `~k` for the k-th input."""
 
-EvaluatorOf = Callable[[tuple[Instruction, ...]], Callable[[Sequence[View], list[Any], bool], None]]
+EvaluatorOf = Callable[[tuple[Instruction, ...]], Callable[..., None]]
 """See `gpuhal.engines.fusion.evaluator_of`."""
 
 
@@ -95,7 +95,7 @@ class Node:
     """At least as many ops as its expression has."""
     launches: int
     """How often it has been computed without being stored."""
-    allocated: int
+    allocated: tuple[int, int]
     """What `PendingWork.allocated` was at the call."""
     owner: PendingWork
     queue: Queue
@@ -162,11 +162,13 @@ class PendingWork:
         self._in_plan = in_plan
         self.arrays: list[ref[View]] = []
         """In the program's order. Some of them have since been dropped or stored."""
-        self.allocated = 0
-        """The bytes that were ever allocated for other work, while some was pending."""
-        self._latest_large = -1  # the serial of the latest large array that has been stored
-        self._profiled: dict[Node, View] = {}  # a profile must see them run, even if dropped
-        self._launching = False
+        self.allocated = 0, 0
+        """The bytes ever allocated for other work while some was pending, and for its results."""
+        self._latest_stored = -1  # the greatest serial of those results
+        self._profiled: dict[Node, ref[View]] = {}  # unused so far, and a profile must see them run
+        self._dropped: list[tuple[Node, Form]] = []  # those of them whose arrays have gone
+        self._target: Block | Form | None = None  # of the launch that is under way
+        self._storing_stale = False
         self._searched = 0
         _all_work.add(self)
 
@@ -217,15 +219,18 @@ class PendingWork:
         node.view, view.node = ref(view), node  # first, so that Ctrl-C leaves no view without one
         arrays.append(node.view)
         if node.activity.profiled:
-            self._profiled[node] = view
+            dropped = node, view.form or view.find_form()
+            self._profiled[node] = ref(view, lambda _: self._dropped.append(dropped))
 
     def _node(
         self, queue: Queue, operation: Operation, operands: Sequence[Any], nbytes: int
     ) -> Node | None:
-        if self._launching:  # this is a signal handler or a finaliser
+        if self._target:  # this is a signal handler or a finaliser
             return None
-        if len(self.arrays) >= 2 * MOST_ARRAYS:
-            self._launch_each(self._pending()[: -MOST_ARRAYS // 2])
+        if self._dropped:
+            self._launch_dropped()
+        if len(self.arrays) >= MOST_ARRAYS:
+            self._launch_each(self._pending()[: -MOST_ARRAYS // 4])
         if not self._in_plan and self._pool.retains_more_than(_MOST_RETAINED_BYTES):
             self.release_inputs()
         serial = oldest = next(_serials)
@@ -233,7 +238,7 @@ class PendingWork:
         for operand in operands:
             if type(operand) is PendingView:
                 earlier = operand.node
-                if earlier.queue is queue and earlier.ops < MOST_OPS // 2:
+                if earlier.queue is queue and earlier.ops < MOST_OPS:
                     earlier.used = True
                     ops += earlier.ops
                     if earlier.oldest < oldest:
@@ -278,38 +283,46 @@ class PendingWork:
         """Launch one array's expression, if it is still pending."""
         refuse_if_forked()
         with self._lock:
+            if self._dropped:
+                self._launch_dropped()
             if type(view) is PendingView:
                 node, target = view.node, self._run(view.node, view.form)
+                if type(view) is not PendingView:
+                    return  # a signal handler or a finaliser has needed it meanwhile
                 if node.used:
                     node.stored, node.operands = self._leased(target), ()
                 _attach(view, target.allocation)
                 if self._profiled:
                     self._profiled.pop(node, None)
-                if node.nbytes > _MOST_REPLAYED_BYTES:
-                    self._latest_large = node.serial
+                self.allocated = self.allocated[0], self.allocated[1] + node.nbytes
+                if node.serial > self._latest_stored:
+                    self._latest_stored = node.serial
 
     def flush(self, queue: Queue | None = None) -> None:
         """Launch what is pending on a queue, or on all."""
-        if self.arrays:
+        if self.arrays or self._dropped:
             refuse_if_forked()
             with self._lock:
+                self._launch_dropped()
                 self._launch_each(self._pending(queue))
 
     def before_write(self, block: Block, part: View | None = None) -> None:
         """Launch the expressions that read a block, or that read this part of it."""
-        if not self._launching:
+        if block is not self._target:  # whose readers were launched before that launch began
+            self._launch_dropped()
             self._launch_readers(lambda x: x.block is block and (not part or x.overlaps(part)))
 
     def before_allocating(self, nbytes: int) -> None:
         """Keep the peak of memory near the unfused program's, which has let its inputs go."""
-        if not self._launching:
-            self.allocated += nbytes
+        if not self._target:
+            self._launch_dropped()
+            self.allocated = self.allocated[0] + nbytes, self.allocated[1]
             if self._pool.retains_more_than(_MOST_RETAINED_BYTES):
                 self.release_inputs()
 
     def release_inputs(self) -> None:
         """Launch the expressions that are all that still holds one of their inputs."""
-        if not self._launching:
+        if not self._target:
             self._launch_readers(lambda x: self._pool.is_retained(x.block))
 
     def abandon(self) -> None:
@@ -325,14 +338,21 @@ class PendingWork:
         return [each for each, x in views if x and (queue is None or x.node.queue is queue)]
 
     def _launch_each(self, arrays: Iterable[ref[View]]) -> None:
-        for each in arrays:  # weakly held, so that one that only a profile held goes once stored
+        for each in arrays:
             if (view := each()) is not None:
                 self.launch(view)
 
-    def _launch_readers(self, matters: Callable[[View], bool]) -> None:
+    def _launch_dropped(self) -> None:
+        while self._dropped and not self._target:
+            node, form = self._dropped.pop(0)
+            if self._profiled.pop(node, None):
+                self._run(node, form)
+
+    def _launch_readers(self, matters: Callable[[View], bool], stale: Iterable[Node] = ()) -> None:
+        """Launch the arrays that read a view that matters, or that need a stale node."""
         views: list[Any] = [each() for each in self._pending()]
         nodes = _expression([view.node for view in views if view is not None])
-        readers: set[Node] = set()
+        readers = set(stale)
         for node in nodes:
             for operand in node.operands:
                 read = (operand.stored or operand) if type(operand) is Node else operand
@@ -368,41 +388,60 @@ class PendingWork:
                     return True
         return False
 
+    def _store_stale(self, root: Node) -> None:
+        """Store arrays so that the nodes which have been computed too often are needed no more.
+
+        A node that still has its array is stored itself. For any other, as for the earlier steps
+        of a recurrence, the arrays that need it are.
+        """
+
+        def stale() -> list[Node]:
+            return [x for x in _expression([root])[:-1] if x.launches >= _MOST_RECOMPUTATIONS]
+
+        view = root.view
+        try:
+            self._storing_stale, root.view = True, None  # its own launch is under way
+            self._launch_each([node.view for node in stale() if node.view])
+            if unnamed := stale():
+                self._launch_readers(lambda _: False, unnamed)
+        finally:
+            self._storing_stale, root.view = False, view
+
+    def _is_late(self, first: Node) -> bool:
+        """Say whether the program has taken much memory that it had not when it made a node."""
+        other, results = map(sub, self.allocated, first.allocated)
+        return bool(other + results * (self._latest_stored > first.serial) > _MOST_REPLAYED_BYTES)
+
     def _run(self, root: Node, target: Any) -> View:
         """Evaluate an expression into a view, or into a new array of a form, as at its call."""
-        if isinstance(target, View):
-            target.settle()  # first, since it may be an operand
+        block = target.block if isinstance(target, View) else None  # first, as it may be an operand
         nodes = [root] if root.ops == 1 else _expression([root])
-        if isinstance(target, View) and self._may_be_read(target, nodes):
-            self.before_write(target.block, target)
+        if block and self._may_be_read(target, nodes):
+            self.before_write(block, target)
             nodes = _expression([root])
-        at_once = self._in_plan
-        if root.ops > 1:
-            temporary_bytes = 0
-            for node in nodes[-2::-1]:
-                view = node.view() if node.launches >= _MOST_RECOMPUTATIONS and node.view else None
-                if view is not None:
-                    self.launch(view)
-                    return self._run(root, target)
-                temporary_bytes += node.nbytes
-            # Op by op, the temporaries would lie beside memory that the program took after them.
-            at_once |= temporary_bytes > _MOST_REPLAYED_BYTES and (
-                self.allocated - nodes[0].allocated > _MOST_REPLAYED_BYTES
-                or self._latest_large > nodes[0].serial
-            )
+        temporary_bytes = most_launches = 0
+        for node in nodes[:-1]:
+            temporary_bytes += node.nbytes
+            if node.launches > most_launches:
+                most_launches = node.launches
+        if most_launches >= _MOST_RECOMPUTATIONS and not self._storing_stale:
+            self._store_stale(root)
+            nodes = _expression([root])
+        # Its temporaries would now lie beside memory that the program took after they had gone.
+        lean = temporary_bytes > _MOST_REPLAYED_BYTES and self._is_late(nodes[0])
         instructions, inputs = _instructions(nodes)
-        scope, activity, launching = SCOPE.get(), ACTIVITY.get(), self._launching
+        scope, activity, outer = SCOPE.get(), ACTIVITY.get(), self._target
         elsewhere = activity is not root.activity or activity.op
         try:  # first, or Ctrl-C could leave these set
-            self._launching = True
+            self._target = block or target
             if scope is not root.scope:
                 SCOPE.set(root.scope)
             if elsewhere:
                 ACTIVITY.set(root.activity.within(""))
-            stored: View = target if isinstance(target, View) else target.allocate(root.queue)
-            self._evaluator_of(instructions)((stored,), inputs, at_once)
+            stored: View = target if block else target.allocate(root.queue)
+            self._evaluator_of(instructions)((stored,), inputs, self._in_plan, lean)
         finally:
-            self._launching = launching
+            self._target = outer
             try:
                 if elsewhere:
                     ACTIVITY.set(activity)
@@ -449,8 +488,8 @@ def _instructions(nodes: list[Node]) -> tuple[tuple[Instruction, ...], list[Any]
                     continue
                 operand = operand.stored
             place = ~len(inputs)
-            if type(operand) is View:
-                place = places.setdefault((operand.block, operand.offset, operand.form), place)
+            if type(operand) is View:  # a plan's arguments may share a block, but no allocation
+                place = places.setdefault((operand.allocation, operand.offset, operand.form), place)
             if place == ~len(inputs):
                 inputs.append(operand)
             instruction.append(place)

@@ -4,7 +4,7 @@ A fused kernel is a new compile, so an expression has to earn it. Until then its
 time on their own kernels, with the same bits.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from math import prod
 from typing import Any
@@ -19,6 +19,7 @@ from gpuhal.engines.elementwise_kernels import has_room
 from gpuhal.engines.reduce.fused import Reduction
 from gpuhal.expressions.nodes import Computation, Expression, Input, cast
 from gpuhal.expressions.rows import Row
+from gpuhal.runtime import layout
 from gpuhal.runtime.activity import ACTIVITY, named
 from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
@@ -30,6 +31,7 @@ WORTH_WAITING = 1 << 20
 HOT_RUNS = 32
 """A smaller one has its kernel compiled in the background after so many runs."""
 
+_LEAN_BYTES = 16 << 20  # in the temporaries of one piece
 _MOST_EXPRESSIONS = 512
 _MOST_NAMED = 8  # ops, in the name of a fused launch
 _blank = object.__new__
@@ -51,8 +53,13 @@ class Evaluator:
         self._is_one_op = len(instructions) == 1
         self._runs = self._large_runs = 0
 
-    def __call__(self, targets: Sequence[View], inputs: Sequence[Any], at_once: bool) -> None:
-        """Evaluate it. `at_once` says to fuse now, even if that means waiting for the compiler."""
+    def __call__(
+        self, targets: Sequence[View], inputs: Sequence[Any], at_once: bool, lean: bool = False
+    ) -> None:
+        """Evaluate it. `at_once` says to fuse now, even if that means waiting for the compiler.
+
+        `lean` says to keep the temporaries of its one result small, by working in pieces.
+        """
         size = self._least_size or targets[0].size
         self._runs += 1
         self._large_runs += size >= WORTH_WAITING
@@ -67,7 +74,7 @@ class Evaluator:
             patience = "none"
 
         # The key is as `Op.call` would make it, but for how the inputs overlap each other.
-        key: list[Any] = [patience]
+        key: list[Any] = [patience, lean]
         views = [*targets]
         for target in targets:
             key.append(target.form or target.find_form())
@@ -85,18 +92,21 @@ class Evaluator:
         if recorded and self._op.repeat(recorded, views, values):
             return
         views.clear()
-        arguments = (*map(_as_argument, values), patience)
+        arguments = (*map(_as_argument, values), patience, lean)
         if recorded or recording:
             self._op.run_body(arguments, {})
         else:
             self._op.miss(known, arguments, {})
 
     def _body(self, *given: Any) -> None:
-        values = [x._view if isinstance(x, DeviceArray) else x for x in given[:-1]]
-        patience = given[-1]
+        values = [x._view if isinstance(x, DeviceArray) else x for x in given[:-2]]
+        patience, lean = given[-2:]
         count = len(self._results)
         run = _Run(self._instructions, values[count:], values[:count], self._name)
-        run.store(dict(zip(self._results, values[:count], strict=True)), patience)
+        if lean:
+            run.store_leanly(values[0], patience)
+        else:
+            run.store(dict(zip(self._results, values[:count], strict=True)), patience)
 
 
 def _as_argument(value: Any) -> Any:
@@ -123,6 +133,7 @@ class _Run:
         targets: list[View],
         name: str,
     ) -> None:
+        self._instructions, self._inputs = instructions, inputs
         self._operations = [each[0] for each in instructions]
         self._operands = [each[1:] for each in instructions]
         self._context, self._name = targets[0].context, name
@@ -156,16 +167,45 @@ class _Run:
         else:
             self._in_stages(targets, set(targets), patience)
 
+    def store_leanly(self, target: View, patience: Patience | None) -> None:
+        """Store the last op's value with no large temporary, but for what the program itself had.
+
+        That is the operand of a reduction, or the value for a target that overlaps an input.
+        """
+        last = len(self._operations) - 1
+        found = self._stages({last}, patience)
+        if patience and last and len(found) == 1 and self._try_stage(found[last], target, patience):
+            return
+        if self._reduction:
+            (operand,) = self._operands[last]
+            if operand >= 0:
+                stored = self._values[operand] = self._new(operand)
+                earlier = _Run(self._instructions[:-1], self._inputs, [stored], self._name)
+                earlier.store_leanly(stored, patience)
+            self._one_by_one([last], target, set())
+            return
+        overlaps = any(isinstance(x, View) and x.overlaps(target) for x in self._inputs)
+        stored = self._new(last) if overlaps else target
+        nbytes = [prod(self._shapes[k]) * self._dtypes[k].itemsize for k in range(last)]
+        count = -(-stages.most_held(self._operands, nbytes) // _LEAN_BYTES)
+        for piece, *inputs in _pieces(count, stored, self._inputs):
+            _Run(self._instructions, inputs, [piece], self._name).store({last: piece}, patience)
+        if overlaps:
+            with named(self._name_of([last])):
+                elementwise.copy(target, stored)
+
+    def _stages(self, kept: set[int], patience: Patience | None) -> dict[int, list[int]]:
+        count = len(self._operations)
+        if patience is None or count == 1:
+            return {k: [k] for k in range(count)}
+        sizes = [prod(self._shapes[k]) for k in range(count)]
+        costly = [self._is_costly(k) for k in range(count)]
+        return stages.split(self._operands, kept, sizes, costly, self._fits)
+
     def _in_stages(
         self, targets: dict[int, View], kept: set[int], patience: Patience | None
     ) -> None:
-        count = len(self._operations)
-        if patience is None or count == 1:
-            found = {k: [k] for k in range(count)}
-        else:
-            sizes = [prod(self._shapes[k]) for k in range(count)]
-            costly = [self._is_costly(k) for k in range(count)]
-            found = stages.split(self._operands, kept, sizes, costly, self._fits)
+        found = self._stages(kept, patience)
         reads = {k: self._reads(ops) for k, ops in found.items()}
         last_read = {j: k for k, own in reads.items() for j in own}
         for k, ops in found.items():
@@ -252,6 +292,21 @@ class _Run:
         names = list(dict.fromkeys(self._operations[k].name for k in ops))
         listed = ", ".join(names[:_MOST_NAMED]) + (", ..." if names[_MOST_NAMED:] else "")
         return self._name or (listed if len(ops) == 1 else f"fused {listed}")
+
+
+def _pieces(count: int, target: View, inputs: Sequence[Any]) -> Iterator[list[Any]]:
+    """Cut a target and the inputs that broadcast to it into about so many pieces."""
+    if count <= 1 or not target.shape:
+        yield [target, *inputs]
+        return
+    extent = max(target.shape)
+    axis, step = target.shape.index(extent) - len(target.shape), max(extent // count, 1)
+    for start in range(0, extent, step):
+        key = ..., slice(start, start + step), *[slice(None)] * ~axis
+        yield [
+            layout.index(x, key) if len(x.shape) >= -axis and x.shape[axis] > 1 else x
+            for x in (target, *inputs)
+        ]
 
 
 @lru_cache(_MOST_EXPRESSIONS)

@@ -56,3 +56,14 @@ def _gather(
         ops.append(gathered)
         reads.append(read)
     return {k: sorted(ops[k]) for k in sorted(stored)}
+
+
+def most_held(operands: Sequence[Sequence[int]], nbytes: Sequence[int]) -> int:
+    """Return the most bytes that values hold at once, op by op. The last op's do not count."""
+    last_use = {j: k for k, own in enumerate(operands) for j in own}
+    held = most = 0
+    for k, size in enumerate(nbytes):
+        held += size
+        most = max(most, held)
+        held -= sum(nbytes[j] for j in set(operands[k]) if j >= 0 and last_use[j] == k)
+    return most

@@ -81,6 +81,7 @@ class Stream:
         """Hold later work until the event. Only for another device's event does the host wait."""
         if not isinstance(event, Event):
             raise TypeError(f"Stream.wait: expected an Event, got {event!r}")
+        self._queue.flush()
         self._queue.order_after(event._mark)
 
     def synchronize(self) -> None:

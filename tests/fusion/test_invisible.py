@@ -10,6 +10,7 @@ import pytest
 import gpuhal as gh
 from gpuhal import ops
 from gpuhal.dispatch import pending
+from gpuhal.engines import fusion
 from tests.support import assert_equal, assert_same_bits, launches, sample
 
 MIB = 1 << 20
@@ -96,6 +97,32 @@ def test_a_plan_keeps_the_order_of_its_reads_and_writes(write):
 
     x = gh.asarray(HOST)
     assert_same_bits(gh.plan(function, x)(x), HOST * 3 + 1)
+
+
+def test_a_plan_tells_apart_arguments_that_were_one_array():
+    a, b = gh.asarray(HOST), gh.asarray(HOST[::-1])
+    assert_same_bits(gh.plan(lambda p, q: p - q, b, b)(a, b), HOST - HOST[::-1])
+    assert_same_bits(gh.plan(lambda p: p - b, b)(a), HOST - HOST[::-1])
+
+
+@pytest.mark.parametrize("consumer", ["new", "sum", "in place"])
+def test_late_work_in_pieces_gives_the_same_values(monkeypatch, consumer):
+    monkeypatch.setattr(pending, "_MOST_REPLAYED_BYTES", 0)
+    monkeypatch.setattr(fusion, "_LEAN_BYTES", 150)
+    host, results = HOST.copy(), []
+    for x in host, gh.asarray(HOST):
+        y = (x[::-1] * 3 + x[0]) ^ (x[:, :1] - 1)
+        gh.empty(9, "int32")
+        if consumer == "in place":
+            x -= y
+        results.append({"new": y, "in place": x}.get(consumer) if consumer != "sum" else y.sum(0))
+    assert_same_bits(results[1], results[0])
+
+
+def test_a_pending_array_may_be_filled_from_scalars_alone(at_once):
+    y = gh.ones(50, "int32") * 2
+    np.add(np.int32(1), np.int32(2), out=y)
+    assert gh.sum(y) == 150
 
 
 def test_an_input_that_has_been_dropped_is_not_reused():
@@ -252,8 +279,37 @@ def compute_late(make):
     return y[:4] + others[0][:4]
 
 
+def compute_after_lesser_results(make):
+    x = make()
+    mask = (x * 2) * (x * 3) * (x * 4) > 1
+    lesser = [(x[: 3 * MIB] + k)[:] for k in range(10)]
+    return mask[:4] + lesser[0][:4]
+
+
+def broadcast_a_costly_value_late(make):
+    x = make()
+    mask = (x / 3) / (x / 5) > gh.asarray([[0.0], [2.0]])
+    others = [make() for _ in range(6)]
+    assert_equal(mask[:, ::MIB], np.tile([[True], [False]], 10))
+    return others[0]
+
+
+def drop_a_result_in_a_profile(make):
+    x = make()
+    with gh.profile():
+        x / 2
+        others = [make() for _ in range(3)]
+    return others[0]
+
+
 @pytest.mark.large
-@pytest.mark.parametrize("program", [accumulate, keep_small_results, compute_late])
+@pytest.mark.parametrize(
+    "program",
+    [
+        *(accumulate, keep_small_results, compute_late, compute_after_lesser_results),
+        *(broadcast_a_costly_value_late, drop_a_result_in_a_profile),
+    ],
+)
 def test_the_peak_is_at_most_64_mib_above_the_unfused_programs(memory, program):
     peaks = {}
     for mode in "off", "auto":
@@ -268,6 +324,6 @@ def test_the_peak_is_at_most_64_mib_above_the_unfused_programs(memory, program):
 def test_many_pending_arrays_are_launched_in_time():
     x = gh.asarray(HOST[0])
     with launches() as noted:
-        kept = [x + k for k in range(2 * pending.MOST_ARRAYS + 1)]
+        kept = [x + k for k in range(pending.MOST_ARRAYS + 1)]
         assert noted
     assert_same_bits(kept[5], HOST[0] + 5)

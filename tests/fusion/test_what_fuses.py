@@ -137,6 +137,35 @@ def test_a_value_that_is_used_over_and_over_is_stored_in_the_end():
     assert sum("exp" in span.op for span in measured.spans) <= 3
 
 
+@pytest.mark.parametrize("consumed", [0, 1])
+def test_a_recurrence_is_not_computed_from_its_start_at_each_step(monkeypatch, consumed):
+    def run(u, v, rows):
+        for row in rows:
+            u, v = u * 3 + v, v + 1
+            row[...] = (u, v)[consumed]
+
+    monkeypatch.setattr(fusion, "HOT_RUNS", 10**9)
+    hosts = sample(5, "int32"), sample(5, "int32", seed=1), np.zeros((30, 5), "int32")
+    arrays = [gh.asarray(each) for each in hosts]
+    with launches() as noted:
+        run(*arrays)
+    run(*hosts)
+    assert_same_bits(arrays[2], hosts[2])
+    assert len(noted) <= 3 * 4 * 30
+
+
+@pytest.mark.large
+def test_a_long_chain_of_kept_arrays_can_be_read_backwards(monkeypatch):
+    monkeypatch.setattr(fusion, "HOT_RUNS", 10**9)
+    kept = [gh.zeros(1, "int32")]
+    for _ in range(500):
+        kept.append(kept[-1] + 1)
+    with launches() as noted:
+        firsts = [each[0] for each in reversed(kept)]
+    assert len(noted) <= 3 * 500
+    assert_equal(gh.stack(firsts), np.arange(501, dtype="int32")[::-1])
+
+
 def test_dropped_work_runs_only_in_a_profile():
     x = gh.ones(4, "float32")
     with launches() as noted:

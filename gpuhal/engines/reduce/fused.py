@@ -43,6 +43,8 @@ class Reduction(NamedTuple):
     ) -> bool:
         """Reduce the values of `element` with the bits that `run` gives, or else return False."""
         views = [x for x in inputs if isinstance(x, View)]
+        if not views:
+            return False
         forms = tuple(x.form or x.find_form() if isinstance(x, View) else None for x in inputs)
         try:
             plan = _plan(self, element, forms, starts_of(views), target.dtype, patience != "none")
