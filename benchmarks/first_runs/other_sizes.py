@@ -10,7 +10,7 @@ from gpuhal.runtime.device import context_of
 def run(rows: int, width: int, scalar: float) -> None:
     table = gh.asarray(np.random.default_rng(0).random((rows, width), "float32"))
     indices = gh.asarray(np.arange(rows) // 2)
-    _ = table * scalar, table - table[0], table**scalar, gh.clip(table, 0, scalar)
+    _pending = table * scalar, table - table[0], table**scalar, gh.clip(table, 0, scalar)
     _ = table.sum(), table.sum(axis=0), table.sum(axis=1), gh.cumulative_sum(table, axis=1)
     _ = table[indices], ops.scatter(ops.snapshot(table), indices, table, op="add")
     _ = gh.sort(table, axis=1), gh.concat([table, table]), table.T @ table

@@ -92,15 +92,15 @@ class Evaluator:
         if recorded and self._op.repeat(recorded, views, values):
             return
         views.clear()
-        arguments = (*map(_as_argument, values), patience, lean)
+        arguments = (*map(_as_argument, values), (patience, lean))
         if recorded or recording:
             self._op.run_body(arguments, {})
         else:
             self._op.miss(known, arguments, {})
 
     def _body(self, *given: Any) -> None:
-        values = [x._view if isinstance(x, DeviceArray) else x for x in given[:-2]]
-        patience, lean = given[-2:]
+        values = [x._view if isinstance(x, DeviceArray) else x for x in given[:-1]]
+        patience, lean = given[-1]
         count = len(self._results)
         run = _Run(self._instructions, values[count:], values[:count], self._name)
         if lean:

@@ -61,6 +61,12 @@ def _streams(x):
     return host
 
 
+def _pending(x):
+    kept = x.source * 3 + x.target
+    x.target[...] = x.source + 1
+    return kept[:]
+
+
 def _emulated(x):
     with gh.emulation("force"):
         return ops.gather(x.source[::-1], x.rows)
@@ -89,6 +95,7 @@ _SMALL = {name: _step(step) for name, step in programs.STEPS.items() if name != 
     "growing list": _growing_list,
     "plan": _plan,
     "streams": _streams,
+    "pending": _pending,
     "emulated": _emulated,
 }
 _LARGE = {

@@ -5,6 +5,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal import ops
+from gpuhal.dispatch.op import Op
 from gpuhal.engines import fusion
 from gpuhal.kernels import background
 from tests.support import assert_equal, assert_same_bits, launches, run_python, sample
@@ -203,6 +204,20 @@ def test_a_large_expression_waits_for_no_kernel_at_first_and_has_one_by_its_seco
             with launches() as noted:
                 ((x | 5) ^ x).numpy()
             assert len(noted) == expected
+
+
+def test_a_loop_over_changing_slices_and_scalars_keeps_hitting_its_schedules(monkeypatch):
+    def sweep(a):
+        for i in range(1, 19):
+            a[i, 1:] = (a[i - 1, 1:] + a[i + 1, :-1]) * i
+            a[i] -= (-a[i - 1])[::-1]
+
+    host = sample((20, 8), "int32")
+    x = gh.asarray(host)
+    sweep(x), sweep(host)
+    monkeypatch.setattr(Op, "miss", None)
+    sweep(x), sweep(host)
+    assert_same_bits(x, host)
 
 
 def test_off_launches_each_op_at_its_call():
