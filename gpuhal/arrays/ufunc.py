@@ -10,12 +10,14 @@ from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.fusion_mode import fuses
+from gpuhal.dispatch.graph import Operation
 from gpuhal.dispatch.op import NUMBERS, POSITIONAL, Op
 from gpuhal.dispatch.operands import Readable, Source, Traced
-from gpuhal.dispatch.pending import Operation, PendingWork, any_pending
+from gpuhal.dispatch.pending import PendingWork, any_pending
 from gpuhal.dispatch.registry import Implementation, current_mode, register
 from gpuhal.dispatch.scalars import Scalar
-from gpuhal.engines import elementwise, fusion
+from gpuhal.engines import elementwise
+from gpuhal.engines.fusion.evaluator import evaluator_of
 from gpuhal.expressions.nodes import Function
 from gpuhal.expressions.rows import Code, Headers, Row
 from gpuhal.runtime import dtypes, layout
@@ -53,7 +55,7 @@ def pending_work(context: Context, queue: Queue) -> PendingWork:
         pool: Any = queue.pool
         if pool.pending is None:
             in_plan = pool is not context.pool
-            pool.pending = PendingWork(pool, context.lock, fusion.evaluator_of, in_plan=in_plan)
+            pool.pending = PendingWork(pool, context.lock, evaluator_of, in_plan=in_plan)
         work: PendingWork = pool.pending
         return work
 

@@ -10,15 +10,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import count
-from operator import attrgetter, sub
+from operator import sub
 from threading import RLock
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakSet, ref
 
-from gpuhal.runtime.activity import ACTIVITY, Activity
+from gpuhal.dispatch.graph import Instruction, Node, Operation, expression_of, instructions_of
+from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.block import Block
-from gpuhal.runtime.device import SCOPE, Scope
-from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.device import SCOPE
 from gpuhal.runtime.pool import Allocation, Lease
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.queue import Queue
@@ -38,69 +38,12 @@ _MOST_RECOMPUTATIONS = 2  # of a node, before arrays are stored so that it is no
 _MOST_SEARCHED = 32 * MOST_OPS  # ops, in searches for a block's readers, before all are launched
 
 _serials = count()
-_serial = attrgetter("serial")
 _blank = object.__new__
 _set_allocation, _set_block = vars(View)["allocation"].__set__, vars(View)["block"].__set__
 
 
-class Operation(NamedTuple):
-    """What one op of an expression does: a row, or in the last place a reduction."""
-
-    name: str
-    function: Any
-    dtype: DType
-
-
-Instruction = tuple[Any, ...]
-"""An operation and its operands: `k` for the k-th instruction, and `~k` for the k-th input."""
-
 EvaluatorOf = Callable[[tuple[Instruction, ...]], Callable[..., None]]
-"""See `gpuhal.engines.fusion.evaluator_of`."""
-
-
-class Node:
-    """An op on other nodes, on views and on NumPy scalars. Once stored, it stands for a view."""
-
-    __slots__ = (
-        "activity",
-        "allocated",
-        "launches",
-        "nbytes",
-        "oldest",
-        "operands",
-        "operation",
-        "ops",
-        "owner",
-        "queue",
-        "scope",
-        "serial",
-        "stored",
-        "used",
-        "view",
-    )
-
-    operation: Operation
-    operands: Sequence[Any]
-    nbytes: int
-    stored: View | None
-    used: bool
-    """Whether it is an operand of another node."""
-    view: ref[View] | None
-    """The array whose value this is."""
-    serial: int
-    """It rises with each call, so it gives the program's order."""
-    oldest: int
-    """The least serial in its expression."""
-    ops: int
-    """At least as many ops as its expression has."""
-    launches: int
-    """How often it has been computed without being stored."""
-    allocated: tuple[int, int]
-    """What `PendingWork.allocated` was at the call."""
-    owner: PendingWork
-    queue: Queue
-    scope: Scope
-    activity: Activity
+"""See `gpuhal.engines.fusion.evaluator.evaluator_of`."""
 
 
 class PendingView(View):
@@ -351,7 +294,7 @@ class PendingWork:
     def _launch_readers(self, matters: Callable[[View], bool], stale: Iterable[Node] = ()) -> None:
         """Launch the arrays that read a view that matters, or that need a stale node."""
         views: list[Any] = [each() for each in self._pending()]
-        nodes = _expression([view.node for view in views if view is not None])
+        nodes = expression_of([view.node for view in views if view is not None])
         readers = set(stale)
         for node in nodes:
             for operand in node.operands:
@@ -396,7 +339,7 @@ class PendingWork:
         """
 
         def stale() -> list[Node]:
-            return [x for x in _expression([root])[:-1] if x.launches >= _MOST_RECOMPUTATIONS]
+            return [x for x in expression_of([root])[:-1] if x.launches >= _MOST_RECOMPUTATIONS]
 
         view = root.view
         try:
@@ -415,10 +358,10 @@ class PendingWork:
     def _run(self, root: Node, target: Any) -> View:
         """Evaluate an expression into a view, or into a new array of a form, as at its call."""
         block = target.block if isinstance(target, View) else None  # first, as it may be an operand
-        nodes = [root] if root.ops == 1 else _expression([root])
+        nodes = [root] if root.ops == 1 else expression_of([root])
         if block and self._may_be_read(target, nodes):
             self.before_write(block, target)
-            nodes = _expression([root])
+            nodes = expression_of([root])
         temporary_bytes = most_launches = 0
         for node in nodes[:-1]:
             temporary_bytes += node.nbytes
@@ -426,10 +369,10 @@ class PendingWork:
                 most_launches = node.launches
         if most_launches >= _MOST_RECOMPUTATIONS and not self._storing_stale:
             self._store_stale(root)
-            nodes = _expression([root])
+            nodes = expression_of([root])
         # Its temporaries would now lie beside memory that the program took after they had gone.
         lean = temporary_bytes > _MOST_REPLAYED_BYTES and self._is_late(nodes[0])
-        instructions, inputs = _instructions(nodes)
+        instructions, inputs = instructions_of(nodes)
         scope, activity, outer = SCOPE.get(), ACTIVITY.get(), self._target
         elsewhere = activity is not root.activity or activity.op
         try:  # first, or Ctrl-C could leave these set
@@ -461,38 +404,3 @@ def flush_every_device() -> None:
     for work in list(_all_work):
         if not work._in_plan:
             work.flush()
-
-
-def _expression(roots: list[Node]) -> list[Node]:
-    """Return the nodes that some roots need computed, with those, in the program's order."""
-    found = dict.fromkeys(roots)
-    while roots:
-        for operand in roots.pop().operands:
-            if type(operand) is Node and operand.stored is None and operand not in found:
-                found[operand] = None
-                roots.append(operand)
-    return sorted(found, key=_serial)
-
-
-def _instructions(nodes: list[Node]) -> tuple[tuple[Instruction, ...], list[Any]]:
-    """Return the instructions and the inputs. A view is an input once, and a scalar each time."""
-    places: dict[object, int] = {}
-    inputs: list[Any] = []
-    instructions: list[Instruction] = []
-    for node in nodes:
-        instruction: list[Any] = [node.operation]
-        for operand in node.operands:
-            if type(operand) is Node:
-                if operand.stored is None:
-                    instruction.append(places[operand])
-                    continue
-                operand = operand.stored
-            place = ~len(inputs)
-            if type(operand) is View:  # a plan's arguments may share a block, but no allocation
-                place = places.setdefault((operand.allocation, operand.offset, operand.form), place)
-            if place == ~len(inputs):
-                inputs.append(operand)
-            instruction.append(place)
-        places[node] = len(instructions)
-        instructions.append(tuple(instruction))
-    return tuple(instructions), inputs

@@ -14,9 +14,10 @@ from numpy.typing import DTypeLike
 from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result
 from gpuhal.dispatch import operands
+from gpuhal.dispatch.graph import Operation
 from gpuhal.dispatch.op import fusing_op
 from gpuhal.dispatch.operands import Readable
-from gpuhal.dispatch.pending import Operation, store_fused
+from gpuhal.dispatch.pending import store_fused
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.engines.reduce.engine import Fold

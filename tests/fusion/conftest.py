@@ -3,7 +3,7 @@ import gc
 import pytest
 
 import gpuhal as gh
-from gpuhal.engines import fusion
+from gpuhal.engines.fusion import evaluator
 from gpuhal.kernels import background
 
 
@@ -16,7 +16,7 @@ def _fusing():
 @pytest.fixture
 def at_once(monkeypatch):
     """Let every expression have its own kernel from its first run."""
-    monkeypatch.setattr(fusion, "HOT_RUNS", 0)
+    monkeypatch.setattr(evaluator, "HOT_RUNS", 0)
     with background.using("wait"):
         yield
 

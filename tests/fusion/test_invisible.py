@@ -10,7 +10,7 @@ import pytest
 import gpuhal as gh
 from gpuhal import ops
 from gpuhal.dispatch import pending
-from gpuhal.engines import fusion
+from gpuhal.engines.fusion import run
 from tests.support import assert_equal, assert_same_bits, launches, sample
 
 MIB = 1 << 20
@@ -108,7 +108,7 @@ def test_a_plan_tells_apart_arguments_that_were_one_array():
 @pytest.mark.parametrize("consumer", ["new", "sum", "in place"])
 def test_late_work_in_pieces_gives_the_same_values(monkeypatch, consumer):
     monkeypatch.setattr(pending, "_MOST_REPLAYED_BYTES", 0)
-    monkeypatch.setattr(fusion, "_LEAN_BYTES", 150)
+    monkeypatch.setattr(run, "_LEAN_BYTES", 150)
     host, results = HOST.copy(), []
     for x in host, gh.asarray(HOST):
         y = (x[::-1] * 3 + x[0]) ^ (x[:, :1] - 1)

@@ -6,7 +6,7 @@ import pytest
 import gpuhal as gh
 from gpuhal import ops
 from gpuhal.dispatch.op import Op
-from gpuhal.engines import fusion
+from gpuhal.engines.fusion import evaluator
 from gpuhal.kernels import background
 from tests.support import assert_equal, assert_same_bits, launches, run_python, sample
 
@@ -145,7 +145,7 @@ def test_a_recurrence_is_not_computed_from_its_start_at_each_step(monkeypatch, c
             u, v = u * 3 + v, v + 1
             row[...] = (u, v)[consumed]
 
-    monkeypatch.setattr(fusion, "HOT_RUNS", 10**9)
+    monkeypatch.setattr(evaluator, "HOT_RUNS", 10**9)
     hosts = sample(5, "int32"), sample(5, "int32", seed=1), np.zeros((30, 5), "int32")
     arrays = [gh.asarray(each) for each in hosts]
     with launches() as noted:
@@ -157,7 +157,7 @@ def test_a_recurrence_is_not_computed_from_its_start_at_each_step(monkeypatch, c
 
 @pytest.mark.large
 def test_a_long_chain_of_kept_arrays_can_be_read_backwards(monkeypatch):
-    monkeypatch.setattr(fusion, "HOT_RUNS", 10**9)
+    monkeypatch.setattr(evaluator, "HOT_RUNS", 10**9)
     kept = [gh.zeros(1, "int32")]
     for _ in range(500):
         kept.append(kept[-1] + 1)
@@ -179,7 +179,7 @@ def test_dropped_work_runs_only_in_a_profile():
 
 
 def test_a_plan_fuses_at_once(monkeypatch):
-    monkeypatch.setattr(fusion, "HOT_RUNS", 10**9)
+    monkeypatch.setattr(evaluator, "HOT_RUNS", 10**9)
     host = sample((5, 6), "int32")
     plan = gh.plan(lambda x: gh.sum(x * 3 - x[0], axis=1, dtype="int32"), gh.asarray(host))
     assert [each.op for each in plan.thunks] == ["fused multiply, subtract, sum"]
@@ -187,7 +187,7 @@ def test_a_plan_fuses_at_once(monkeypatch):
 
 
 def test_an_expression_earns_its_kernel(monkeypatch):
-    monkeypatch.setattr(fusion, "HOT_RUNS", 5)
+    monkeypatch.setattr(evaluator, "HOT_RUNS", 5)
     x, counts = gh.asarray(sample(7, "uint16")), []
     for run in range(7):
         with launches() as noted:
@@ -198,7 +198,7 @@ def test_an_expression_earns_its_kernel(monkeypatch):
 
 @pytest.mark.large
 def test_a_large_expression_waits_for_no_kernel_at_first_and_has_one_by_its_second_run():
-    x = gh.asarray(sample(fusion.WORTH_WAITING, "uint8"))
+    x = gh.asarray(sample(evaluator.WORTH_WAITING, "uint8"))
     with background.using("general"):  # in which nothing is ever ready unless it is waited for
         for expected in 2, 1:
             with launches() as noted:

@@ -40,7 +40,9 @@ HAL_KERNEL void reduce(HAL_GLOBAL Y *y, HAL_GLOBAL u64 *partial,
                        Index reduced[TABLE]) {
     const Results to = {y, partial, outputs, parts, divisor, root, mirror};
     const Operands x = {$each(inputs) $name, $end $each(scalars) $name[0], $end mirror};
-#if LENGTH
+#if LENGTH && HAL_CPU
+    fold_short_rows(to, x, tiles, columns, kept_rank, kept);
+#elif LENGTH
     fold_short_rows(to, x, first_group);
 #elif STREAMS > 1
     fold_lines(to, x, rows, row_steps, kept_rank, kept);

@@ -96,11 +96,8 @@ class Planner:
             wanted = splits.parts_for_cpu(device, 1, self._size)
             parts = ceil_div(wanted * _STREAMS, self.outputs) if wanted > 1 else 1
             return Order("lines", Split(True, 0, 0, 1, 0, 1), parts)
-        if (
-            self._end_to_end()
-            and length <= _LONGEST_SHORT_ROW
-            and self.outputs >= _LEAST_SHORT_ROWS
-        ):
+        many_short = length <= _LONGEST_SHORT_ROW and self.outputs >= _LEAST_SHORT_ROWS
+        if many_short and len(kept) == 1 and self._end_to_end():
             width = splits.CPU_STRIDED_TILE if device.cpu_shape else 1
             split = Split(not device.cpu_shape, 0, 0, width, 0, variants.run)
             return Order("short rows", split, 1, _LONGEST_SHORT_ROW)
@@ -124,7 +121,8 @@ class Planner:
         """Return the launches that fold each part."""
         if order.way == "lines":
             return self._by_lines(order)
-        if order.way == "short rows" and self._end_to_end():
+        walkable = self._device.cpu_shape or len(self._kept) == 1
+        if order.way == "short rows" and self._end_to_end() and walkable:
             return self._by_short_rows(order, starts)
         return self._on_cpu(order) if self._device.cpu_shape else self._on_gpu(order, starts)
 
@@ -151,7 +149,7 @@ class Planner:
 
     def _end_to_end(self) -> bool:
         steps = set(self._kept[0].strides[:-1]) - {0}
-        return self._in_lines() and len(self._kept) == 1 and steps == {self._reduced[0].extent}
+        return self._in_lines() and steps == {self._reduced[0].extent}
 
     def _by_lines(self, order: Order) -> Launches:
         steps = self._reduced[0].strides[:-1]
@@ -172,9 +170,10 @@ class Planner:
         )
         if tuned is None:
             return self._in_tiles(variants.general(), order, False)
-        groups = ceil_div(self.outputs, at_once * group_size(self._device))
         if on_cpu:
-            groups = self._cpu_groups(tuned, groups)
+            split = order.split._replace(tile_width=at_once)
+            return self._in_tiles(tuned, order._replace(split=split), False)
+        groups = ceil_div(self.outputs, at_once * group_size(self._device))
         return self._launches(tuned, Mode.FOLD_TILES, groups, order.split, 1)
 
     def _on_cpu(self, order: Order) -> Launches:

@@ -15,22 +15,28 @@ HAL_FUNCTION State fold_row(const V *row) {
     return s;
 }
 
-// A CPU takes ROWS neighbouring rows at a time. A GPU's thread takes ROWS rows, a group apart.
-HAL_FUNCTION void fold_short_rows(Results to, Operands x, i64 first_group) {
 #if HAL_CPU
-    HAL_FOR(stretch, (to.outputs + ROWS - 1) / ROWS) {
-        const i64 first = stretch * ROWS;
+// A tile is ROWS neighbouring rows. `kept` walks the tiles, and may have further axes of any steps.
+HAL_FUNCTION void fold_short_rows(Results to, Operands whole, i64 tiles, i64 columns, i32 rank,
+                                  const i64 *kept) {
+    HAL_FOR(tile, tiles) {
+        HAL_LOCATE(i64, at, STEPS + 1, tile, rank, kept)
+        const Operands x = moved(whole, 1, at);
+        const i64 first = at[OPERANDS];
         HAL_PLAIN_LOOP
         for (i32 k = 0; k < ROWS * LENGTH; k += 64 / ITEMSIZE)
-            read_ahead(advanced(x, first * LENGTH + k + 2048 / ITEMSIZE, CONTIGUOUS));
-        EACH_LANE(lane, (i32)least(ROWS, to.outputs - first)) {
-            const Operands start = advanced(x, (first + lane) * LENGTH, CONTIGUOUS);
+            read_ahead(advanced(x, k + 2048 / ITEMSIZE, CONTIGUOUS));
+        EACH_LANE(lane, (i32)least(ROWS, columns - at[STEPS])) {
+            const Operands start = advanced(x, lane * LENGTH, CONTIGUOUS);
             V row[LENGTH];
             HAL_EACH(k, LENGTH) row[k] = element(advanced(start, k, EVERY_OPERAND));
             store_result(to, first + lane, fold_row(row));
         }
     }
+}
 #else
+// A thread takes ROWS rows, a group apart.
+HAL_FUNCTION void fold_short_rows(Results to, Operands x, i64 first_group) {
     const i64 first = (first_group + hal_group_id(0)) * (ROWS * HAL_GROUP_SIZE) + hal_local_id(0);
     Index steps[OPERANDS];
     HAL_EACH(k, OPERANDS) steps[k] = 1;
@@ -46,5 +52,5 @@ HAL_FUNCTION void fold_short_rows(Results to, Operands x, i64 first_group) {
         if (row >= to.outputs) break;
         store_result(to, row, fold_row(rows[own]));
     }
-#endif
 }
+#endif

@@ -7,9 +7,10 @@ import numpy as np
 
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch import operands, registry
+from gpuhal.dispatch.graph import Operation
 from gpuhal.dispatch.op import Op
-from gpuhal.dispatch.pending import Operation
-from gpuhal.engines import elementwise, fusion
+from gpuhal.engines import elementwise
+from gpuhal.engines.fusion import evaluator as fusion
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType

@@ -1,8 +1,4 @@
-"""Evaluating an expression of elementwise ops: in few fused kernels, or else op by op.
-
-A fused kernel is a new compile, so an expression has to earn it. Until then its ops run one at a
-time on their own kernels, with the same bits.
-"""
+"""One evaluation of an expression: its stages, each in one kernel or else op by op."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -11,119 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.dispatch.op import POSITIONAL, Op
-from gpuhal.dispatch.pending import Instruction
-from gpuhal.engines import elementwise, stages
+from gpuhal.dispatch.graph import Instruction
+from gpuhal.engines import elementwise
 from gpuhal.engines.elementwise import Patience
 from gpuhal.engines.elementwise_kernels import has_room
+from gpuhal.engines.fusion import stages
 from gpuhal.engines.reduce.fused import Reduction
 from gpuhal.expressions.nodes import Computation, Expression, Input, cast
 from gpuhal.expressions.rows import Row
 from gpuhal.runtime import layout
-from gpuhal.runtime.activity import ACTIVITY, named
+from gpuhal.runtime.activity import named
 from gpuhal.runtime.dtypes import DType
-from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
-
-LARGE = 1 << 16
-"""With this many elements, an expression's first run compiles its kernel in the background."""
-WORTH_WAITING = 1 << 20
-"""One of this many waits for that kernel at its second run."""
-HOT_RUNS = 32
-"""A smaller one has its kernel compiled in the background after so many runs."""
+from gpuhal.runtime.view import Shape, View, allocate
 
 _LEAN_BYTES = 16 << 20  # in the temporaries of one piece
-_MOST_EXPRESSIONS = 512
 _MOST_NAMED = 8  # ops, in the name of a fused launch
-_blank = object.__new__
+_MOST_COMPUTATIONS = 512
 
 
-class Evaluator:
-    """Stores the values of some instructions, the `results`, which have one shape.
-
-    `name` is what a profile calls its launches. By default, it names the ops in each.
-    """
-
-    def __init__(
-        self, instructions: Sequence[Instruction], results: Sequence[int], name: str = ""
-    ) -> None:
-        self._instructions, self._results, self._name = instructions, results, name
-        self._op = Op(name, self._body, POSITIONAL)
-        last = instructions[-1][0].function
-        self._least_size = 0 if isinstance(last, Row) else prod(last.shape)
-        self._is_one_op = len(instructions) == 1
-        self._runs = self._large_runs = 0
-
-    def __call__(
-        self, targets: Sequence[View], inputs: Sequence[Any], at_once: bool, lean: bool = False
-    ) -> None:
-        """Evaluate it. `at_once` says to fuse now, even if that means waiting for the compiler.
-
-        `lean` says to keep the temporaries of its one result small, by working in pieces.
-        """
-        size = self._least_size or targets[0].size
-        self._runs += 1
-        self._large_runs += size >= WORTH_WAITING
-        patience: Patience | None = None
-        if self._is_one_op:
-            pass  # which has its own kernels
-        elif size >= WORTH_WAITING and self._large_runs > 1:
-            patience = "tuned"
-        elif at_once:
-            patience = "general"
-        elif size >= LARGE or self._runs > HOT_RUNS:
-            patience = "none"
-
-        # The key is as `Op.call` would make it, but for how the inputs overlap each other.
-        key: list[Any] = [patience, lean]
-        views = [*targets]
-        for target in targets:
-            key.append(target.form or target.find_form())
-        for value in inputs:
-            if not isinstance(value, View):
-                key.append(type(value))
-                continue
-            views.append(value)
-            key.append(value.form or value.find_form())
-            for target in targets:
-                key.append(value.block is target.block and (value.distance(target),))
-        values = (*targets, *inputs)
-        recording = ACTIVITY.get().recorder is not None
-        recorded = None if recording else self._op.recorded.get(known := tuple(key))
-        if recorded and self._op.repeat(recorded, views, values):
-            return
-        views.clear()
-        arguments = (*map(_as_argument, values), (patience, lean))
-        if recorded or recording:
-            self._op.run_body(arguments, {})
-        else:
-            self._op.miss(known, arguments, {})
-
-    def _body(self, *given: Any) -> None:
-        values = [x._view if isinstance(x, DeviceArray) else x for x in given[:-1]]
-        patience, lean = given[-1]
-        count = len(self._results)
-        run = _Run(self._instructions, values[count:], values[:count], self._name)
-        if lean:
-            run.store_leanly(values[0], patience)
-        else:
-            run.store(dict(zip(self._results, values[:count], strict=True)), patience)
-
-
-def _as_argument(value: Any) -> Any:
-    if not isinstance(value, View):
-        return value
-    array = _blank(DeviceArray)
-    array._view = value
-    return array
-
-
-@lru_cache(_MOST_EXPRESSIONS)
-def evaluator_of(instructions: tuple[Instruction, ...]) -> Evaluator:
-    """Return the evaluator of a pending expression's last value."""
-    return Evaluator(instructions, (len(instructions) - 1,))
-
-
-class _Run:
+class Run:
     """One evaluation. It knows values by their places, as instructions refer to them."""
 
     def __init__(
@@ -180,7 +82,7 @@ class _Run:
             (operand,) = self._operands[last]
             if operand >= 0:
                 stored = self._values[operand] = self._new(operand)
-                earlier = _Run(self._instructions[:-1], self._inputs, [stored], self._name)
+                earlier = Run(self._instructions[:-1], self._inputs, [stored], self._name)
                 earlier.store_leanly(stored, patience)
             self._one_by_one([last], target, set())
             return
@@ -189,7 +91,7 @@ class _Run:
         nbytes = [prod(self._shapes[k]) * self._dtypes[k].itemsize for k in range(last)]
         count = -(-stages.most_held(self._operands, nbytes) // _LEAN_BYTES)
         for piece, *inputs in _pieces(count, stored, self._inputs):
-            _Run(self._instructions, inputs, [piece], self._name).store({last: piece}, patience)
+            Run(self._instructions, inputs, [piece], self._name).store({last: piece}, patience)
         if overlaps:
             with named(self._name_of([last])):
                 elementwise.copy(target, stored)
@@ -309,7 +211,7 @@ def _pieces(count: int, target: View, inputs: Sequence[Any]) -> Iterator[list[An
         ]
 
 
-@lru_cache(_MOST_EXPRESSIONS)
+@lru_cache(_MOST_COMPUTATIONS)
 def _computation(
     dtypes: tuple[DType, ...], calls: tuple[tuple[Any, ...], ...], outputs: tuple[int, ...]
 ) -> Computation:
