@@ -14,7 +14,7 @@ from gpuhal import hal, ops  # noqa: F401
 from gpuhal.lazy import Namespace as _Namespace
 from gpuhal.runtime.dtypes import DTYPES as _DTYPES
 
-__version__ = "0.3.0"
+__version__ = "0.4.0.dev0"
 __array_api_version__ = "2025.12"
 
 newaxis = None

@@ -1,5 +1,6 @@
 """One suite for every platform: each test runs on each device given with --gpuhal-device."""
 
+import gc
 import os
 
 import hypothesis
@@ -73,3 +74,11 @@ def _on_each_device(request):
 @pytest.fixture
 def device(gpuhal_device):
     return gpuhal_device
+
+
+@pytest.fixture
+def memory(device):
+    gc.collect()
+    device.memory.trim()
+    yield device.memory
+    device.memory.limit = None

@@ -1,10 +1,11 @@
 """Whether elementwise ops are deferred, and so fused."""
 
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import Literal, get_args
+
+from gpuhal.runtime.activity import setting
 
 Mode = Literal["auto", "off"]
 
@@ -34,14 +35,4 @@ def fusion(mode: Mode) -> AbstractContextManager[None]:
     >>> [span.op for span in measured.spans if span.kind == "kernel"]
     ['multiply', 'add']
     """
-    return _in_mode(_checked(mode, "fusion: mode"))
-
-
-@contextmanager
-def _in_mode(fusing: bool) -> Iterator[None]:
-    outer = _FUSES.get()
-    try:
-        _FUSES.set(fusing)  # within the block, or Ctrl-C could leave it set
-        yield
-    finally:
-        _FUSES.set(outer)
+    return setting(_FUSES, _checked(mode, "fusion: mode"))

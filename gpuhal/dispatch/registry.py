@@ -2,8 +2,8 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +16,7 @@ from gpuhal import lazy
 from gpuhal.expressions.rows import Row
 from gpuhal.hal import UnsupportedError
 from gpuhal.runtime import dtypes, selection
+from gpuhal.runtime.activity import setting
 from gpuhal.runtime.device import Device
 from gpuhal.runtime.dtypes import DTYPES, DType
 
@@ -205,14 +206,4 @@ def emulation(mode: Mode) -> AbstractContextManager[None]:
     """
     if mode not in get_args(Mode):
         raise ValueError(f"emulation: mode must be one of {get_args(Mode)}, got {mode!r}")
-    return _in_mode(mode)
-
-
-@contextmanager
-def _in_mode(mode: Mode) -> Iterator[None]:
-    outer = _MODE.get()
-    try:
-        _MODE.set(mode)  # within the block, or Ctrl-C could leave it set
-        yield
-    finally:
-        _MODE.set(outer)
+    return setting(_MODE, mode)

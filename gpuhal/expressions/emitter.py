@@ -1,4 +1,4 @@
-"""The emitter, which writes a computation as plain C: a function, or the inside of a loop.
+"""The emitter, which writes a computation as plain C inside a loop.
 
 A loop shape is a kernel in a `.h` file, in which these marks stand for what varies:
 
@@ -39,10 +39,10 @@ class Passing(Enum):
 class _Writer:
     """Gives a computation's functions and values their names in C."""
 
-    def __init__(self, computation: Computation, prefix: str) -> None:
+    def __init__(self, computation: Computation) -> None:
         self.steps = computation.in_order()
         used = dict.fromkeys(step.function for step in self.steps if isinstance(step, Call))
-        self._functions = {each: f"{prefix}_{each.name}{k}" for k, each in enumerate(used)}
+        self._functions = {each: f"compute_{each.name}{k}" for k, each in enumerate(used)}
         self.names: dict[Expression, str] = {
             each: f"value{k}" for k, each in enumerate((*computation.inputs, *self.steps))
         }
@@ -94,19 +94,6 @@ def _definition(function: Function, name: str) -> str:
     return f"HAL_FUNCTION {_seen_as(function, function.result)} {name}({parameters}) {{ {body} }}"
 
 
-def emit_function(computation: Computation, name: str) -> str:
-    """Return C that defines `name(inputs...)`, which returns the computation's one output.
-
-    Its parameters and its result have their dtypes' own C types, not the widened ones.
-    """
-    writer = _Writer(computation, name)
-    (output,) = computation.outputs
-    parameters = ", ".join(f"{c_name(x.dtype)} {writer.names[x]}" for x in computation.inputs)
-    header = f"HAL_FUNCTION {c_name(output.dtype)} {name}({parameters}) {{"
-    lines = [*writer.statements(writer.steps), f"return {writer.names[output]};"]
-    return writer.definitions() + "\n    ".join([header, *lines]) + "\n}\n"
-
-
 def emit_kernel(
     computation: Computation, loop: str, passing: Sequence[Passing], **per_array: Sequence[int]
 ) -> str:
@@ -115,7 +102,7 @@ def emit_kernel(
     `passing` has an entry for each input. The outputs are called `out0`, `out1` and so on. Each
     further keyword is a mark like `$slot`, with a value for each array.
     """
-    writer = _Writer(computation, "compute")
+    writer = _Writer(computation)
     arrays: list[dict[str, object]] = []
 
     def add_array(name: str, value: Expression) -> dict[str, object]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.steps import Step, StepKind
@@ -69,6 +69,7 @@ class Activity:
         return Activity(op, self.recorder, self.observers, self.profiled)
 
 
+_Value = TypeVar("_Value")
 _PROCESS = Activity()
 ACTIVITY = ContextVar("gpuhal.activity", default=_PROCESS)
 _UNTIMED = nullcontext()
@@ -85,14 +86,19 @@ def observing_every_thread(observer: Observer) -> Iterator[None]:
 
 
 @contextmanager
-def named(op: str) -> Iterator[None]:
-    """Have the steps of a `with` block belong to this op, whatever op is running."""
-    outer = ACTIVITY.get()
-    try:  # first, or Ctrl-C could leave the name set
-        ACTIVITY.set(outer.within(op))
+def setting(variable: ContextVar[_Value], value: _Value) -> Iterator[None]:
+    """Give a context variable a value for a `with` block."""
+    outer = variable.get()
+    try:  # first, or Ctrl-C could leave it set
+        variable.set(value)
         yield
     finally:
-        ACTIVITY.set(outer)
+        variable.set(outer)
+
+
+def named(op: str) -> AbstractContextManager[None]:
+    """Have the steps of a `with` block belong to this op, whatever op is running."""
+    return setting(ACTIVITY, ACTIVITY.get().within(op))
 
 
 def recording() -> Recording | None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
-from gpuhal.expressions.emitter import Passing, emit_function, emit_kernel
+from gpuhal.expressions.emitter import Passing, emit_kernel
 from gpuhal.expressions.nodes import Computation
 from gpuhal.expressions.rows import Row
 from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, INT8
@@ -21,14 +21,11 @@ LOOP = """HAL_KERNEL void ${op}($parameters, i64 n) {
 
 def test_a_function_casts_its_operands_and_rounds_each_value_to_its_dtype():
     cubed = Computation.trace("cubed", lambda a, b: CUBE(ADD(a, b)), [INT8, FLOAT16], [FLOAT32])
-    source = """HAL_KERNEL void apply(HAL_GLOBAL f32 *y, HAL_GLOBAL const i8 *a,
-                                      HAL_GLOBAL const f16 *b) {
-        HAL_FOR(i, 50) y[i] = element(a[i], b[i]);
-    }"""
-    a, b, y = sample(50, "int8") // 8, sample(50, "float16"), gh.empty(50, "float32")
-    gh.Kernel(emit_function(cubed, "element") + source)(y, a, b, size=50)
+    source = emit_kernel(cubed, LOOP, [Passing.ARRAY] * 2)
+    a, b, y = sample(50, "int8") // 8, sample(50, "float16"), gh.empty(51, "float32")
+    gh.Kernel(source)(y, a, b, 50, size=50)
     total = (a + b).astype("float32")
-    assert_same_bits(y, (total * total * total).astype("float16").astype("float32"))
+    assert_same_bits(y[1:], (total * total * total).astype("float16").astype("float32"))
 
 
 def test_a_loop_gets_each_kind_of_input_and_several_outputs():

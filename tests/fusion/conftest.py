@@ -1,5 +1,3 @@
-import gc
-
 import pytest
 
 import gpuhal as gh
@@ -26,11 +24,3 @@ def either_way(request):
     """Run a test on expressions that have not earned a kernel, and again on ones that have."""
     if request.param == "fused":
         request.getfixturevalue("at_once")
-
-
-@pytest.fixture
-def memory(device):
-    gc.collect()
-    device.memory.trim()
-    yield device.memory
-    device.memory.limit = None

@@ -1,5 +1,3 @@
-import gc
-
 import numpy as np
 import pytest
 
@@ -8,14 +6,6 @@ from gpuhal.runtime.sizes import size_class
 from tests.slow_work import slow_fill
 
 MIB = 1 << 20
-
-
-@pytest.fixture
-def memory(device):
-    gc.collect()
-    device.memory.trim()
-    yield device.memory
-    device.memory.limit = None
 
 
 def test_statistics_follow_arrays_and_their_views(memory):
