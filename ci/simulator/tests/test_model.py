@@ -13,11 +13,11 @@ def _forget_readers(self, block, take_over=Queue._take_over):
 
 
 def _skip_the_native_wait(self, mark, join=Timeline._join):
-    self._driver.wait = lambda *_: None
+    self.driver.wait = lambda *_: None
     try:
         join(self, mark)
     finally:
-        del self._driver.wait
+        del self.driver.wait
 
 
 FAULTS = {

@@ -35,7 +35,7 @@ def test_a_pending_replay_outlives_its_plan_and_then_frees_its_graph():
 def test_destroying_a_graph_under_a_pending_launch_would_be_caught(monkeypatch):
     x = gh.zeros(1, "int32")
     plan = gh.plan(lambda x: ops.add_(x, 1), x)
-    monkeypatch.setattr(Queue, "submit", lambda queue, work, *_: work(queue.native))
+    monkeypatch.setattr(Queue, "submit", lambda queue, work, *_: work(queue.native, ()))
     plan(x)
     del plan
     with pytest.raises(gh.DeviceError, match="destroyed under a pending launch"):
