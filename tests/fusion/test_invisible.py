@@ -50,7 +50,7 @@ def repeated(x):
 WRITES = [
     assign,
     assign_a_pending_value,
-    in_another_thread,
+    pytest.param(in_another_thread, marks=pytest.mark.threads),
     on_another_stream,
     emulated,
     repeated,
