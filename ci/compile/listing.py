@@ -68,7 +68,12 @@ def _ignores_bytes(program: Program) -> bool:
     """Say whether an op needs only part of each of its widest inputs."""
     if re.match(r"(real|imag|isnan|isinf|isfinite|signbit)_", program.signature.name):
         return True
-    casts = re.findall(r"X\(\w+, \d+, (\w+), (\w+)", program.defines.get("EW_READ(X)", ""))
+    casts = []
+    for each in program.signature.parameters:
+        if each.pointer and (place := re.fullmatch(r"in(\d+)", each.name)):
+            pattern = rf"hal_cast\(\w+, (\w+), value{place[1]}\)"
+            read_as = set(re.findall(pattern, program.signature.body)) or {each.type}
+            casts += [(each.type, to) for to in read_as]
     widest = max((WIDTHS[stored] for stored, _ in casts), default=0)
     return bool(casts) and all(
         (stored[0] == "c" and to[0] not in "cb")  # the imaginary part

@@ -53,7 +53,7 @@ def shared(a, b):
         (lambda a, b: gh.where(a > b, a, b[0] * 2), "greater, multiply, where"),
         (lambda a, b: ops.leaky_relu(a - b[:, :1], alpha=0.5), "subtract, leaky_relu"),
         (lambda a, b: (a * 9).astype("int16") + b[::-1], "multiply, astype, add"),
-        (lambda a, b: ops.clip(a - b, -1, np.array(0.5)), "subtract, clip"),
+        (lambda a, b: ops.clip(a - b, -1, np.array(0.5, "float32")), "subtract, clip"),
         (lambda a, b: np.maximum(a - b, 0), "subtract, maximum"),
     ],
 )

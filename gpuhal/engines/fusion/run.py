@@ -23,6 +23,7 @@ from gpuhal.runtime.view import Shape, View, allocate
 _LEAN_BYTES = 16 << 20  # in the temporaries of one piece
 _MOST_NAMED = 8  # ops, in the name of a fused launch
 _MOST_COMPUTATIONS = 512
+_MOST_GPU_ARRAYS = 24  # in a kernel, which holds a pack of each in registers
 
 
 class Run:
@@ -188,7 +189,10 @@ class Run:
                 arrays += 1
                 own = self._shapes[j]
                 dense = dense and own in (shape, ()) and (value is None or value.contiguous)
-        return has_room(self._context.capabilities, arrays, scalars, None if dense else len(shape))
+        device = self._context.capabilities
+        if arrays > _MOST_GPU_ARRAYS and not device.cpu_shape:
+            return False
+        return has_room(device, arrays, scalars, None if dense else len(shape))
 
     def _name_of(self, ops: Sequence[int]) -> str:
         names = list(dict.fromkeys(self._operations[k].name for k in ops))
