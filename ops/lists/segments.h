@@ -43,9 +43,12 @@ HAL_KERNEL void join_segments(HAL_GLOBAL T *out, HAL_GLOBAL const T *source,
                 for (; at + LINE <= stop; at += LINE) {
                     const i64 later = at + 16 * LINE;
                     hal_prefetch(source + later + (later < stop ? shift : next));
-                    HAL_PACK(T, LINE) line;
-                    HAL_EACH(k, LINE) line.at[k] = source[at + shift + k];
-                    hal_stream_pack(line, out + at);
+                    HAL_EACH(quarter, 4) { // PoCL would keep a pack of a whole line in memory
+                        const i64 first = at + quarter * (LINE / 4);
+                        HAL_PACK(T, LINE / 4) part;
+                        HAL_EACH(k, LINE / 4) part.at[k] = source[first + shift + k];
+                        hal_stream_pack(part, out + first);
+                    }
                     (void)later, (void)next;
                 }
             }
