@@ -54,6 +54,7 @@ def examine(compiler: Compiler, source: str) -> Listing:
         flushing=flushing,
         fusable=lines(r"\s(add|sub|mul)(\.ftz)?\.f(32|64)\b", ptx),  # those with no rounding mode
         fused=lines(r"\b[FD]FMA\b", code),
+        loads=lines(r"\bLDG\b", code),
         wide_loads=lines(r"\bLDG(\.\w+)*\.(128|256)\b", code),
         wide_stores=lines(r"\bSTG(\.\w+)*\.(128|256)\b", code),
     )

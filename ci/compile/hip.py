@@ -58,6 +58,7 @@ def examine(compiler: Compiler, source: str) -> Listing:
         flushing=[f"{name}: mode {mode}" for name, mode in subnormals.items() if mode != 3],
         fusable=[],  # no stage follows
         fused=lines(r"\bv_(pk_|dual_)?(fma|mad_f|mac_f|mad_mix)", text),
+        loads=lines(r"\b(global|flat|buffer)_load_", text),
         wide_loads=lines(r"\bglobal_load_(dwordx4|b128)\b", text),
         wide_stores=lines(r"\bglobal_store_(dwordx4|b128)\b", text),
     )

@@ -33,6 +33,8 @@ class Listing:
     fusable: list[str]
     """Multiplications and additions that the last stage of the compiler is free to fuse."""
     fused: list[str]
+    loads: list[str]
+    """From global memory. There are none if the compiler sees through `x - x`."""
     wide_loads: list[str]
     wide_stores: list[str]
 
@@ -68,12 +70,15 @@ def _ignores_bytes(program: Program) -> bool:
     """Say whether an op needs only part of each of its widest inputs."""
     if re.match(r"(real|imag|isnan|isinf|isfinite|signbit)_", program.signature.name):
         return True
+    pointers = {each.name: each.type for each in program.signature.parameters if each.pointer}
     casts = []
-    for each in program.signature.parameters:
-        if each.pointer and (place := re.fullmatch(r"in(\d+)", each.name)):
+    for name, stored in pointers.items():
+        if place := re.fullmatch(r"in(\d+)", name):
             pattern = rf"hal_cast\(\w+, (\w+), value{place[1]}\)"
-            read_as = set(re.findall(pattern, program.signature.body)) or {each.type}
-            casts += [(each.type, to) for to in read_as]
+            read_as = set(re.findall(pattern, program.signature.body)) or {stored}
+            if program.signature.name.startswith("copy_"):  # which casts its result instead
+                read_as = {pointers["out0"]}
+            casts += [(stored, to) for to in read_as]
     widest = max((WIDTHS[stored] for stored, _ in casts), default=0)
     return bool(casts) and all(
         (stored[0] == "c" and to[0] not in "cb")  # the imaginary part
@@ -85,7 +90,7 @@ def _ignores_bytes(program: Program) -> bool:
 
 def faults(program: Program, target: Target, listing: Listing) -> dict[str, object]:
     """Return each rule that the compiled program breaks, with the evidence."""
-    no_loads = not listing.wide_loads and not _ignores_bytes(program)
+    no_loads = listing.loads and not listing.wide_loads and not _ignores_bytes(program)
     no_stores = not listing.wide_stores
     suspect = (no_loads or no_stores) and "_pack" in program.signature.body
     packs = _wide_packs(program, target) if suspect else ""
