@@ -46,9 +46,8 @@ class Log:
 def _mend_tracking(patch: pytest.MonkeyPatch) -> None:
     """Keep clear of two faults in Oclgrind 21.10 that call initialised memory uninitialised.
 
-    A copy into part of a buffer makes it forget the rest for good, so an upload writes the whole,
-    and any other copy is followed by one. A new buffer inherits what was known of a released one,
-    so none is released.
+    A copy into part of a buffer makes it forget the rest for good, so each is followed by a copy of
+    the whole. A new buffer inherits what was known of a released one, so none is released.
     """
     upload, copy = OpenCLDriver.upload, OpenCLDriver.copy
     unreleased: list[cl.Buffer] = []
@@ -59,20 +58,24 @@ def _mend_tracking(patch: pytest.MonkeyPatch) -> None:
         cl.enqueue_copy(stream, buffer, whole)
 
     def upload_whole(self: Any, stream: Any, buffer: Any, offset: int, host: HostBytes) -> object:
-        if host.size == buffer.size:
-            return upload(self, stream, buffer, offset, host)
-        whole = np.empty(buffer.size, np.uint8)
-        cl.enqueue_copy(stream, whole, buffer)
-        whole[offset : offset + host.size] = host
-        return upload(self, stream, buffer, 0, whole)
+        event = upload(self, stream, buffer, offset, host)
+        if host.size < buffer.size:
+            rewrite(stream, buffer)
+        return event
 
     def copy_whole(self: Any, stream: Any, target: cl.Buffer, *others: Any) -> None:
         copy(self, stream, target, *others)
         rewrite(stream, target)
 
+    class KeptBuffer(cl.Buffer):
+        def __init__(self, *arguments: Any, **keywords: Any) -> None:
+            super().__init__(*arguments, **keywords)
+            unreleased.append(self)
+
     patch.setattr(OpenCLDriver, "upload", upload_whole)
     patch.setattr(OpenCLDriver, "copy", copy_whole)
-    patch.setattr(OpenCLDriver, "free", lambda self, buffer: unreleased.append(buffer))
+    patch.setattr(OpenCLDriver, "free", lambda self, buffer: None)
+    patch.setattr(cl, "Buffer", KeptBuffer)  # which the tests of interop make too
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
