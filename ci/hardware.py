@@ -1,11 +1,12 @@
 """Test and measure gpuhal on a real GPU. It needs no network, no tox and no install.
 
 It needs NumPy, pytest, Hypothesis and the platform's library (CuPy or PyOpenCL), and for the
-benchmark PyTorch. Each stage is stopped before 9 minutes, and all write 7 files at most.
+benchmark PyTorch. Each stage is stopped before 9 minutes, and all write 8 files at most.
 """
 
 import argparse
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -13,7 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -29,6 +30,7 @@ _ISOLATED = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "XLA_PYTHON_CLIENT_PREALLOCA
 _NOT_RUN = "not run: compute-sanitizer serves only CUDA"
 _NEEDS = {"cli": "rich", "interop/test_dask.py": "distributed"}
 _NEEDS |= {"examples": "sklearn", "test_scikit_learn.py": "sklearn"}
+_TINY = "--log2-size", "12", "--rounds", "1", "--peers", "numpy"
 _TOOLS = ("memcheck", "racecheck", "synccheck")
 # Each kernel family, with its guarded outputs, its barriers and its atomics.
 _SANITIZED = (
@@ -38,6 +40,25 @@ _SANITIZED = (
     "test_searches_are or mask"
 )
 _COUNTS_MEMORY = "tests/plans/test_replay.py::test_a_plan_keeps_alive_what_it_uses_and_no_more"
+# What only hardware can show. Each selection gets a process, so that they compile side by side and
+# a kernel that hangs or faults spoils only its own.
+_QUICK_TESTS = (
+    # Groups that wait for each other.
+    "tests/engines/test_waiting_groups.py -k scans",
+    "tests/engines/test_waiting_groups.py -k 'not scans'",
+    "tests/ops/test_cumulative.py -k 'long_lines and (float16 or complex128)'",
+    "tests/ops/test_sorting.py -k 'one_long_row or large_arrays'",
+    # Inline PTX: roots and quotients, and wide stores. The sorts above have its votes.
+    "tests/kernels/test_dialect.py -k 'roots or ieee or stated_error'",
+    "tests/arrays/test_transposing.py",
+    # Graphs.
+    "tests/plans/test_graphs.py tests/plans/test_replay.py",
+    # Streams and threads that really run at once.
+    "tests/runtime/test_ordering.py tests/platforms/test_driver.py",
+    "tests/faults/test_threads.py",
+)
+_QUICK_ROWS = "add_", "sum, whole", "stable sort", "matmul, square"
+_QUICK_TEST_SECONDS, _QUICK_BENCHMARK_SECONDS = 105, 60
 
 
 @dataclass(frozen=True)
@@ -70,18 +91,42 @@ class Run:
             problems.append(f"stopped after {self.seconds} s")
             for child in children:  # interrupted, pytest still reports the failures so far
                 child.send_signal(signal.SIGINT)
+            deadline = time.monotonic() + 5
+            for child in children:
                 with suppress(subprocess.TimeoutExpired):
-                    child.wait(5)
+                    child.wait(max(deadline - time.monotonic(), 0))
         finally:
             with (self.out / log).open("wb") as file:
                 for child, output in zip(children, outputs, strict=True):
                     if child.poll() is None:
                         os.killpg(child.pid, signal.SIGKILL)
+                    if len(children) > 1:
+                        file.write(f"$ {shlex.join(child.args).split(' -m ', 1)[-1]}\n".encode())
                     with output:
                         output.seek(0)
                         shutil.copyfileobj(output, file)
         print("\n".join((self.out / log).read_text(errors="replace").splitlines()[-45:]))
         return ", ".join(problems) or None
+
+
+def _quick(run: Run) -> str | None:
+    def within(seconds: int) -> Run:
+        return run if run.rehearse else replace(run, seconds=min(run.seconds, seconds))
+
+    tests = [*_PYTEST, "-m", "not host_only", "--gpuhal-device", run.device.spec]
+    if not run.rehearse:  # a process that hangs says where, before it is stopped
+        tests += ["-o", f"faulthandler_timeout={_QUICK_TEST_SECONDS // 2}"]
+    commands = [[*tests, *shlex.split(selection)] for selection in _QUICK_TESTS]
+    if run.rehearse:  # the suite has run these tests there, so one selection stands for all
+        commands[0] += ["-m", "not large"]
+        commands[1:] = [[*command, "-q", "--collect-only"] for command in commands[1:]]
+    problem = within(_QUICK_TEST_SECONDS).together("quick.log", commands, GPUHAL_TEST_EXAMPLES="20")
+
+    peer = "pyopencl" if run.device.platform == "opencl" else "cupy"
+    size = _TINY if run.rehearse else ("--precompile", "--rounds", "3", "--peers", peer)
+    rows = [sys.executable, "-m", "benchmarks", *size, "--only", *_QUICK_ROWS]
+    in_rows = within(_QUICK_BENCHMARK_SECONDS).together("quick.md", [rows])
+    return ", ".join(filter(None, [problem, in_rows and f"benchmark: {in_rows}"])) or None
 
 
 def _smoke(run: Run) -> str | None:
@@ -135,11 +180,12 @@ def _sanitizer(run: Run) -> str | None:
 
 def _benchmark(run: Run) -> str | None:
     command = [sys.executable, "-m", "benchmarks", "--json", run.out / "benchmark.json"]
-    small = ["--log2-size", "12", "--rounds", "1", "--peers", "numpy"]
-    return run.together("benchmark.md", [command + (small if run.rehearse else ["--precompile"])])
+    command += _TINY if run.rehearse else ["--precompile"]
+    return run.together("benchmark.md", [command])
 
 
 STAGES: dict[str, Callable[[Run], str | None]] = {
+    "quick": _quick,
     "smoke": _smoke,
     "suite": _suite,
     "sanitizer": _sanitizer,
