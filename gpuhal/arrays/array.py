@@ -99,16 +99,19 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> Array:
-        if layout.is_basic(key):
-            return wrap(layout.index(self._view, key))
-        found: Array = FUNCTIONS["getitem"](self, key)
+        if (view := layout.index_if_basic(self._view, key)) is None:
+            found: Array = FUNCTIONS["getitem"](self, key)
+            return found
+        found = _blank(Array)  # as `wrap` does; a loop over rows would notice the call
+        found._view = view
         return found
 
     def __setitem__(self, key: Any, value: operands.Readable) -> None:
-        if not layout.is_basic(key):
+        if (target := layout.index_if_basic(self._view, key)) is None:
             FUNCTIONS["setitem"](self, key, value)
             return
-        target = layout.index(operands.writable(self, "Array assignment: the target"), key)
+        if not target.writable:
+            operands.writable(self, "Array assignment: the target")
         if isinstance(value, Array):
             given = value._view
             if type(given) is PendingView:

@@ -33,7 +33,7 @@ def _understood(other: object) -> bool:
 
 def _binary(name: str) -> Callable[[_Self, Any], _Self]:
     def forward(self: Any, other: Any, /) -> Any:
-        if type(other) is type(self) or _understood(other):
+        if type(other) is type(self) or type(other) is float or _understood(other):
             return FUNCTIONS[name](self, other)
         return NotImplemented
 

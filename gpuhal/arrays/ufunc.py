@@ -10,7 +10,7 @@ from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.fusion_mode import fuses
-from gpuhal.dispatch.graph import Operation
+from gpuhal.dispatch.graph import Operation, operation_of
 from gpuhal.dispatch.op import NUMBERS, POSITIONAL, Op
 from gpuhal.dispatch.operands import Readable, Source, Traced
 from gpuhal.dispatch.pending import PendingWork, any_pending
@@ -187,7 +187,7 @@ class Ufunc:
             return None
         pairs: Iterable[Any] = enumerate(zip(sources, function.inputs, strict=True))
         scalars = [(k, x.astype(own)) for k, (x, own) in pairs if not isinstance(x, View)]
-        operation = Operation(self.name, self.special(given) or self.row, stored)
+        operation = operation_of(self.name, self.special(given) or self.row, stored)
         return operation, scalars, dense_form(context, shape, stored)
 
     def broadcast(self, shapes: Sequence[Shape]) -> Shape:

@@ -7,13 +7,15 @@ from typing import Any
 from gpuhal.dispatch.recorder import Recorder, StandIn
 from gpuhal.dispatch.scalars import Scalar
 from gpuhal.dispatch.schedule import Schedule
+from gpuhal.hal import OutOfMemoryError
+from gpuhal.runtime.block import Block
 from gpuhal.runtime.dtypes import UINT8
 from gpuhal.runtime.sizes import size_class
 from gpuhal.runtime.steps import Buffer
 from gpuhal.runtime.view import DeviceArray, Form, View
 
 _Maker = Callable[[Sequence[Any], Sequence[View]], Any]
-"""Makes a result, given a call's arguments and the views of its run."""
+"""Makes a result, given a call's arguments and the views that its run has made."""
 
 # A schedule holds all its scratch at once, and larger calls hide the host's time anyway.
 _MOST_SCRATCH_BYTES = 64 << 20
@@ -29,9 +31,30 @@ class RecordedCall:
     result: _Maker
     has_scratch: bool
 
-    def numbers(self, values: Sequence[Any]) -> list[Any]:
-        """Return the numbers among a call's arguments, as the schedule takes them."""
-        return [scalar.repeat(values[scalar.place]) for scalar in self.scalars]
+    def repeat(
+        self, blocks: list[Block], offsets: list[int], values: Sequence[Any]
+    ) -> list[View] | None:
+        """Run the schedule for a call, and return the views that it makes.
+
+        On None, the body must run. It knows what to do about a number that does not fit. It also
+        frees its scratch as it goes, so it may find room where the schedule does not.
+        """
+        schedule, numbers = self.schedule, []
+        made: list[View] = []
+        try:
+            for scalar in self.scalars:
+                numbers.append(scalar.repeat(values[scalar.place]))
+            queue = schedule.prepare(made)
+        except (OutOfMemoryError, OverflowError, TypeError) as error:
+            if isinstance(error, OutOfMemoryError) and not self.has_scratch:
+                raise
+            return None
+        for view in made:
+            blocks.append(view.block)
+            offsets.append(0)
+        schedule.run(queue, blocks, offsets, numbers)
+        queue.pace()
+        return made
 
 
 def record_call(
@@ -74,7 +97,7 @@ def record_call(
         elif isinstance(array, DeviceArray) and isinstance(array._view.allocation, StandIn):
             array._view.allocation = array._view.allocation.original
         elif (filled := _filled_by(array, recorder)) and filled not in new:
-            makers.append(_new_array(type(array), len(arguments) + len(new)))
+            makers.append(_new_array(type(array), len(new)))
             new[filled] = array._view.find_form()
     maker = _tuple(type(result), makers) if isinstance(result, tuple) else next(iter(makers), None)
     result = tuple.__new__(type(result), results) if isinstance(result, tuple) else results[0]

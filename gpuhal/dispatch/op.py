@@ -18,7 +18,6 @@ from gpuhal.dispatch.calls import RecordedCall, record_call
 from gpuhal.dispatch.fusion_mode import fuses
 from gpuhal.dispatch.pending import any_pending
 from gpuhal.dispatch.registry import current_mode
-from gpuhal.hal import OutOfMemoryError
 from gpuhal.kernels import background
 from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.block import Block
@@ -76,8 +75,8 @@ class Op:
         if keywords:
             key += keywords
             values += (*keywords.values(),)
-        views: list[View] = []
         blocks: list[Block] = []
+        offsets: list[int] = []
         place = -1  # quicker than `enumerate`, and every call of every op comes this way
         for value in values:
             place += 1
@@ -86,8 +85,8 @@ class Op:
                 key.append(view.form or view.find_form())
                 if view.block in blocks:
                     key.append(_aliasing(value, values[:place]))
-                views.append(view)
                 blocks.append(view.block)
+                offsets.append(view.offset)
             elif value is None:
                 key.append(None)
             elif type(value) in NUMBERS and self._is_scalar(place, arguments, keywords):
@@ -98,11 +97,10 @@ class Op:
                 return self.run_body(arguments, keywords)
 
         recorded = self.recorded.get(known := tuple(key))
-        if recorded is None and views:
+        if recorded is None and blocks:
             return self.miss(known, arguments, keywords)
-        if recorded and self.repeat(recorded, views, values):
-            return recorded.result(values, views)
-        views.clear()
+        if recorded and (made := recorded.repeat(blocks, offsets, values)) is not None:
+            return recorded.result(values, made)
         return self.run_body(arguments, keywords)
 
     def miss(
@@ -112,25 +110,6 @@ class Op:
         if key not in self.recorded and self._is_worth_recording(key):
             return self._record(key, arguments, keywords)
         return self.run_body(arguments, keywords)
-
-    @staticmethod
-    def repeat(recorded: RecordedCall, views: list[View], values: Sequence[Any]) -> bool:
-        """Run a call's schedule, and add the views that it makes. If False, the body must run.
-
-        The body knows what to do about a number that does not fit. It also frees its scratch as it
-        goes, so it may find room where the schedule does not.
-        """
-        schedule = recorded.schedule
-        try:
-            numbers = recorded.numbers(values) if recorded.scalars else ()
-            queue = schedule.prepare(views)
-        except (OutOfMemoryError, OverflowError, TypeError) as error:
-            if isinstance(error, OutOfMemoryError) and not recorded.has_scratch:
-                raise
-            return False
-        schedule.run(queue, views, numbers)
-        queue.pace()
-        return True
 
     def run_body(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
         """Run the body with no schedule, under the op's name."""
@@ -281,9 +260,9 @@ def unscheduled_op(body: _Function[_Parameters, _Result]) -> _Function[_Paramete
 
 
 def methods_as_ops(cls: _Class) -> _Class:
-    """Make each public method that a class defines an `unscheduled_op`, and its subscripts too."""
+    """Make each public method that a class defines an `unscheduled_op`."""
     for name, member in list(vars(cls).items()):
-        if not name.startswith("_") or name in _SUBSCRIPTS:
+        if not name.startswith("_"):
             if inspect.isfunction(member):
                 setattr(cls, name, unscheduled_op(member))
             elif isinstance(member, classmethod):

@@ -15,7 +15,16 @@ from threading import RLock
 from typing import Any
 from weakref import WeakSet, ref
 
-from gpuhal.dispatch.graph import Instruction, Node, Operation, expression_of, instructions_of
+from gpuhal.dispatch.graph import (
+    Instruction,
+    Node,
+    Operation,
+    Read,
+    expression_of,
+    instructions_of,
+    operation_of,
+    view_of,
+)
 from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import SCOPE
@@ -188,7 +197,8 @@ class PendingWork:
                         oldest = earlier.oldest
                     taken.append(earlier)
                     continue
-            if isinstance(operand, View) and (operand := self._leased(operand)) is None:
+                operand.settle()
+            if type(operand) is View and (operand := self._leased(operand)) is None:
                 return None
             taken.append(operand)
         if self._profiled:
@@ -197,20 +207,19 @@ class PendingWork:
                     self._profiled.pop(operand, None)
         node = _blank(Node)
         node.activity = activity = ACTIVITY.get()
-        node.operation = operation._replace(name=activity.op) if activity.op else operation
-        node.scope, node.used = SCOPE.get(), False
+        if activity.op:
+            operation = operation_of(activity.op, operation.function, operation.dtype)
+        node.operation, node.scope, node.used = operation, SCOPE.get(), False
         node.operands, node.nbytes, node.stored, node.view = taken, nbytes, None, None
         node.serial, node.oldest = serial, oldest
         node.ops = ops if ops <= serial - oldest else serial - oldest + 1
         node.launches, node.allocated, node.owner, node.queue = 0, self.allocated, self, queue
         return node
 
-    def _leased(self, view: View) -> View | None:
+    def _leased(self, view: View) -> Read | None:
         """Return a view as an expression holds it, or None if no expression may."""
         if self._in_plan:  # nothing runs, so nothing is reused or written unseen
-            view.settle()
-            view.find_form()
-            return view
+            return view.allocation, view.offset, view.form or view.find_form()
         block = view.block
         if block.shared:
             return None
@@ -218,7 +227,7 @@ class PendingWork:
         if lease is None:
             lease = Lease()
             lease.block, block.lease = block, ref(lease)
-        return (view.form or view.find_form()).over(lease, view.offset)
+        return lease, view.offset, view.form or view.find_form()
 
     # When work is launched
 
@@ -253,7 +262,9 @@ class PendingWork:
         """Launch the expressions that read a block, or that read this part of it."""
         if block is not self._target:  # whose readers were launched before that launch began
             self._launch_dropped()
-            self._launch_readers(lambda x: x.block is block and (not part or x.overlaps(part)))
+            self._launch_readers(
+                lambda read: read[0].block is block and (not part or view_of(read).overlaps(part))
+            )
 
     def before_allocating(self, nbytes: int) -> None:
         """Keep the peak of memory near the unfused program's, which has let its inputs go."""
@@ -266,7 +277,7 @@ class PendingWork:
     def release_inputs(self) -> None:
         """Launch the expressions that are all that still holds one of their inputs."""
         if not self._target:
-            self._launch_readers(lambda x: self._pool.is_retained(x.block))
+            self._launch_readers(lambda read: self._pool.is_retained(read[0].block))
 
     def abandon(self) -> None:
         """End a plan's recording. An array that is still pending gets memory with no values."""
@@ -291,7 +302,7 @@ class PendingWork:
             if self._profiled.pop(node, None):
                 self._run(node, form)
 
-    def _launch_readers(self, matters: Callable[[View], bool], stale: Iterable[Node] = ()) -> None:
+    def _launch_readers(self, matters: Callable[[Read], bool], stale: Iterable[Node] = ()) -> None:
         """Launch the arrays that read a view that matters, or that need a stale node."""
         views: list[Any] = [each() for each in self._pending()]
         nodes = expression_of([view.node for view in views if view is not None])
@@ -299,11 +310,7 @@ class PendingWork:
         for node in nodes:
             for operand in node.operands:
                 read = (operand.stored or operand) if type(operand) is Node else operand
-                if (
-                    read in readers
-                    if type(read) is Node
-                    else isinstance(read, View) and matters(read)
-                ):
+                if read in readers if type(read) is Node else type(read) is tuple and matters(read):
                     readers.add(node)
                     break
         # Work that stays pending for long would slow every write that has to search past it.
@@ -321,14 +328,19 @@ class PendingWork:
         block = target.block
         if not (self._in_plan or (block.lease and block.lease())):
             return False
+        last = nodes[-3:]
         for each in self.arrays:
-            if type(view := each()) is PendingView and view.node not in nodes[-3:]:
+            if type(view := each()) is PendingView and view.node not in last:
                 return True
+        form = target.form or target.find_form()
+        start, stop = target.offset + form.start, target.offset + form.stop
         for node in nodes[:-1]:
             for operand in node.operands:
                 read = operand.stored if type(operand) is Node else operand
-                if type(read) is View and read.block is block and read.distance(target) is not None:
-                    return True
+                if type(read) is tuple and read[0].block is block:
+                    _, offset, own = read
+                    if offset + own.start < stop and offset + own.stop > start:
+                        return True
         return False
 
     def _store_stale(self, root: Node) -> None:

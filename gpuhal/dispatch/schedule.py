@@ -66,7 +66,7 @@ class Schedule:
         self._batcher = Batcher(self._context.driver, graphs, self.steps, self._fixed, self._moving)
 
     def prepare(self, views: list[View]) -> Queue:
-        """Add the new buffers to the views of a run's arguments. Return the queue to run on."""
+        """Add a run's new buffers to a list of views, and return the queue to run on."""
         queue = self._context.queue()
         if self._unoptimised:
             self._count_launches()
@@ -84,12 +84,13 @@ class Schedule:
             self.bind(self._batcher.graphs)
         self._unoptimised = remaining
 
-    def run(self, queue: Queue, views: Sequence[View], numbers: Sequence[Any] = ()) -> None:
-        """Queue the steps, with no other thread's work between them. The caller must then pace."""
-        blocks, offsets = [], []
-        for view in views:
-            blocks.append(view.block)
-            offsets.append(view.offset)
+    def run(
+        self, queue: Queue, blocks: list[Block], offsets: list[int], numbers: Sequence[Any] = ()
+    ) -> None:
+        """Queue the steps, with no other thread's work between them. The caller must then pace.
+
+        The two lists, which it keeps, say where the arguments lie and then the new buffers.
+        """
         report = None
         if self._describe:
             block, offset = queue.open_report()

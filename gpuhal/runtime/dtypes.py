@@ -174,6 +174,9 @@ def require_same_kind(source: DType, target: DType, what: str) -> None:
 def scalar(value: Any, dtype: DType, what: str) -> np.generic:
     """Return a Python or NumPy scalar as `dtype`, refusing one of a higher kind or out of range."""
     traits = TRAITS[dtype]
+    if type(value) is float and traits.below < value < traits.above and float in traits.numbers:
+        result: np.generic = dtype.type(value)  # the usual case in a loop, made quick
+        return result
     if type(value) not in PYTHON_SCALARS:
         if type(value) is np.ndarray and not value.shape:
             value = value[()]
@@ -187,8 +190,7 @@ def scalar(value: Any, dtype: DType, what: str) -> np.generic:
     for part in (value.real, value.imag) if type(value) is complex else (value,):
         if not traits.below < part < traits.above and abs(part) < np.inf:
             raise RangeError(f"{what}: {value!r} is out of range for {dtype}")
-    result: np.generic = dtype.type(value)
-    return result
+    return dtype.type(value)  # type: ignore[no-any-return]
 
 
 def weak_array(values: object, dtype: DType, what: str) -> HostArray:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuhal.runtime.dtypes import DType, real_of
-from gpuhal.runtime.view import Form, Shape, View
+from gpuhal.runtime.view import Form, Shape, View, form_of
 
 
 def integer(value: Any, what: str) -> int:
@@ -41,9 +41,9 @@ def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
     return (*shape[:axis], extent, *shape[axis + 1 :])
 
 
-def is_basic(key: Any) -> bool:
+def _is_basic(entries: Sequence[Any]) -> bool:
     """Say whether an index has no array, list or bool in it, and so gives a view."""
-    for entry in key if isinstance(key, tuple) else (key,):
+    for entry in entries:
         if type(entry) is int or type(entry) is slice or isinstance(entry, np.integer):
             continue
         # Another library's array of one element may have `__index__`, and still has axes.
@@ -53,7 +53,17 @@ def is_basic(key: Any) -> bool:
 
 
 def index(view: View, key: Any, what: str = "Array") -> View:
-    """Apply NumPy's basic indexing. Loops over rows come this way, so it makes one pass."""
+    """Apply NumPy's basic indexing."""
+    if (found := index_if_basic(view, key, what)) is None:
+        raise IndexError(f"{what}: an index is an integer, a slice, ... or None, got {key!r}")
+    return found
+
+
+def index_if_basic(view: View, key: Any, what: str = "Array") -> View | None:
+    """Like `index`, but return None if the key has an array, a list or a bool in it.
+
+    Loops over rows come this way, so it makes one pass, and tries the usual entries first.
+    """
     entries = key if isinstance(key, tuple) else (key,)
     extents, steps = view.shape, view.strides
     shape: Shape = ()
@@ -63,32 +73,44 @@ def index(view: View, key: Any, what: str = "Array") -> View:
         for entry in entries:
             if type(entry) is slice:
                 chosen, stride = range(extents[axis])[entry], steps[axis]
-                shape += (len(chosen),)
-                if chosen:
+                if count := len(chosen):
                     shift += stride * chosen.start
-                    if chosen.step != 1 and abs(chosen.step) <= extents[axis]:
+                    if entry.step is not None and abs(chosen.step) <= extents[axis]:
                         stride *= chosen.step
+                shape += (count,)
                 strides += (stride,)
                 axis += 1
-            elif entry is None:
-                shape, strides = (*shape, 1), (*strides, 0)
-            elif entry is Ellipsis:
-                stop = axis + _unindexed_axes(extents, entries, what)
-                shape, strides, axis = shape + extents[axis:stop], strides + steps[axis:stop], stop
-            else:
-                position = entry if type(entry) is int else _position(entry, what)
-                if not -(extent := extents[axis]) <= position < extent:
-                    raise IndexError(
-                        f"{what}: index {position} is out of range for axis {axis} of size {extent}"
-                    )
-                shift += steps[axis] * (position % extent)
-                axis += 1
-    except IndexError:
+                continue
+            if type(entry) is not int:
+                if entry is None:
+                    shape, strides = (*shape, 1), (*strides, 0)
+                    continue
+                if not _is_basic(entries):
+                    return None
+                if entry is Ellipsis:
+                    stop = axis + _unindexed_axes(extents, entries, what)
+                    shape, strides = shape + extents[axis:stop], strides + steps[axis:stop]
+                    axis = stop
+                    continue
+                entry = _position(entry, what)
+            if not -(extent := extents[axis]) <= entry < extent:
+                raise IndexError(
+                    f"{what}: index {entry} is out of range for axis {axis} of size {extent}"
+                )
+            shift += steps[axis] * (entry % extent)
+            axis += 1
+    except (IndexError, TypeError, ValueError) as error:
+        if not _is_basic(entries):
+            return None
+        if not isinstance(error, IndexError):
+            raise type(error)(f"{what}: {entry}: {error}") from None
         _unindexed_axes(extents, entries, what)
         raise
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"{what}: {entry}: {error}") from None
-    return view.indexed(shape + extents[axis:], strides + steps[axis:], shift if view.size else 0)
+    if axis < len(extents):
+        shape, strides = shape + extents[axis:], strides + steps[axis:]
+    offset = view.offset + shift if view.size else view.offset
+    form = form_of(view.context, shape, strides, view.dtype, offset % 16, view.writable)
+    return form.over(view.allocation, offset)
 
 
 def _unindexed_axes(shape: Shape, entries: Sequence[Any], what: str) -> int:

@@ -109,7 +109,8 @@ class Form:
         return view
 
 
-_form = lru_cache(4096)(Form)
+form_of = lru_cache(4096)(Form)
+"""Returns the one `Form` of these values."""
 
 
 class View:
@@ -158,7 +159,7 @@ class View:
 
     def find_form(self) -> Form:
         """Return an object that only views alike in all but their memory have in common."""
-        self.form = _form(
+        self.form = form_of(
             self.context, self.shape, self.strides, self.dtype, self.offset % 16, self.writable
         )
         return self.form
@@ -166,12 +167,6 @@ class View:
     def settle(self) -> Block:
         """Return its block. Like any use of its memory, that launches values that are pending."""
         return self.block
-
-    def indexed(self, shape: Shape, strides: Shape, shift: int) -> View:
-        """Like `arranged`, and quicker for a window that an op will get, since it has its form."""
-        offset = self.offset + shift
-        form = _form(self.context, shape, strides, self.dtype, offset % 16, self.writable)
-        return form.over(self.allocation, offset)
 
     @property
     def nbytes(self) -> int:
@@ -217,8 +212,11 @@ class View:
 
     def distance(self, other: View) -> int | None:
         """Return how far it lies ahead of another view of its block, if their spans meet."""
-        own, form = self.form or self.find_form(), other.form or other.find_form()
-        ahead = self.offset - other.offset
+        return self.distance_to(other.offset, other.form or other.find_form())
+
+    def distance_to(self, offset: int, form: Form) -> int | None:
+        """Like `distance`, for the view of a form at an offset."""
+        own, ahead = self.form or self.find_form(), self.offset - offset
         return None if ahead + own.start >= form.stop or ahead + own.stop <= form.start else ahead
 
     def overlaps(self, other: View) -> bool:
@@ -258,7 +256,7 @@ class _Outline:
 
 def dense_form(context: Context, shape: Shape, dtype: DType) -> Form:
     """Return the form of what `allocate` returns."""
-    return _form(context, shape, dense_strides(shape, dtype.itemsize), dtype, 0, True)
+    return form_of(context, shape, dense_strides(shape, dtype.itemsize), dtype, 0, True)
 
 
 def allocate(context: Context, shape: Shape, dtype: DType) -> View:

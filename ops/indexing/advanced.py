@@ -7,6 +7,7 @@ from gpuhal.arrays import casting
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import op as scheduled_op
+from gpuhal.dispatch.op import unscheduled_op
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.ops.indexing import gather, masks, scatter, subscripts
 from gpuhal.ops.indexing.subscripts import Subscript
@@ -14,6 +15,7 @@ from gpuhal.runtime import layout
 from gpuhal.runtime.view import View, allocate, checked_shape
 
 
+@unscheduled_op
 def getitem(x: Array, key: Any) -> Array:
     """Return `x[key]`, a new array."""
     plain = isinstance(key, Array) and key.dtype.kind in "iu"
@@ -39,6 +41,7 @@ def _read(x: Array, key: Any) -> Array:
 _scheduled_read = scheduled_op(name="getitem")(_read)
 
 
+@unscheduled_op
 def setitem(x: Array, key: Any, value: Readable) -> None:
     """Do `x[key] = value`. Of several writes to one element, the last wins."""
     op = "Array assignment"

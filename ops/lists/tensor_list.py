@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import methods_as_ops
+from gpuhal.dispatch.op import methods_as_ops, unscheduled_op
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.ops.lists import segments, shapes, store
@@ -102,10 +102,12 @@ class TensorList:
         frozen = self.copy()
         return map(frozen._store.read, frozen._items(range(len(self)), "TensorList"))
 
+    @unscheduled_op
     def __getitem__(self, index: int | Array) -> Array:
         (item,) = self._items([self._store.position(index, "TensorList")], "TensorList")
         return self._store.read(item)
 
+    @unscheduled_op
     def __setitem__(self, index: int | Array, x: Readable) -> None:
         position = self._store.position(index, "TensorList")
         source = self._store.checked(x, "TensorList")

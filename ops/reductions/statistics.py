@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.graph import Operation
+from gpuhal.dispatch.graph import operation_of
 from gpuhal.dispatch.op import fusing_op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.pending import store_fused
@@ -72,7 +72,7 @@ class _Reduction:
         self, name: str, y: View, x: View, axes: Shape, cast: DType, divisor: float
     ) -> None:
         reduction = Reduction(x.shape, self.fold, axes, cast, divisor, self.root)
-        if not store_fused(Operation(name, reduction, y.dtype), x, y):
+        if not store_fused(operation_of(name, reduction, y.dtype), x, y):
             reduction.run(y, x)
 
     def on_host(self, y: HostArray, x: HostArray, axes: Shape, cast: DType, divisor: float) -> None:

@@ -9,7 +9,7 @@ from functools import lru_cache
 from math import prod
 from typing import Any
 
-from gpuhal.dispatch.graph import Instruction
+from gpuhal.dispatch.graph import Instruction, view_of
 from gpuhal.dispatch.op import POSITIONAL, Op
 from gpuhal.engines.elementwise import Patience
 from gpuhal.engines.fusion.run import Run
@@ -47,8 +47,9 @@ class Evaluator:
     def __call__(
         self, targets: Sequence[View], inputs: Sequence[Any], at_once: bool, lean: bool = False
     ) -> None:
-        """Evaluate it. `at_once` says to fuse now, even if that means waiting for the compiler.
+        """Evaluate it on inputs that are each a `Read` or a NumPy scalar.
 
+        `at_once` says to fuse now, even if that means waiting for the compiler.
         `lean` says to keep the temporaries of its one result small, by working in pieces.
         """
         size = self._least_size or targets[0].size
@@ -66,23 +67,28 @@ class Evaluator:
 
         # The key is as `Op.call` would make it, but for how the inputs overlap each other.
         key: list[Any] = [patience, lean]
-        views = [*targets]
+        blocks, offsets = [], []
         for target in targets:
             key.append(target.form or target.find_form())
+            blocks.append(target.block)
+            offsets.append(target.offset)
+        written = blocks.copy()
         for value in inputs:
-            if not isinstance(value, View):
+            if type(value) is not tuple:
                 key.append(type(value))
                 continue
-            views.append(value)
-            key.append(value.form or value.find_form())
-            for target in targets:
-                key.append(value.block is target.block and (value.distance(target),))
+            holder, offset, form = value
+            key.append(form)
+            blocks.append(block := holder.block)
+            offsets.append(offset)
+            if block in written:
+                for target in targets:
+                    key.append(block is target.block and (target.distance_to(offset, form),))
         values = (*targets, *inputs)
         recording = ACTIVITY.get().recorder is not None
         recorded = None if recording else self._op.recorded.get(known := tuple(key))
-        if recorded and self._op.repeat(recorded, views, values):
+        if recorded and recorded.repeat(blocks, offsets, values) is not None:
             return
-        views.clear()
         arguments = (*map(_as_argument, values), (patience, lean))
         if recorded or recording:
             self._op.run_body(arguments, {})
@@ -101,6 +107,8 @@ class Evaluator:
 
 
 def _as_argument(value: Any) -> Any:
+    if type(value) is tuple:
+        value = view_of(value)
     if not isinstance(value, View):
         return value
     array = _blank(DeviceArray)

@@ -104,7 +104,8 @@ class _Kernel:
         if self._fused is None or registry.current_mode() == "force":
             self._unfused(targets, arrays, numbers)
             return
-        inputs: list[Any] = [arrays[place]._view for place in self._places]
+        views = [arrays[place]._view for place in self._places]
+        inputs: list[Any] = [(x.allocation, x.offset, x.form or x.find_form()) for x in views]
         inputs += [dtype.type(numbers[place]) for place, dtype in self._numbers.items()]
         self._fused([targets[place]._view for place in self._results], inputs, at_once=True)
 

@@ -178,7 +178,7 @@ class Plan(Generic[_Result]):
         with self._context.lock:  # every replay uses the one arena
             for view, source in self._feeds:
                 queue.write(view, np.frombuffer(source(), UINT8))
-            self._schedule.run(queue, views)
+            self._schedule.run(queue, [x.block for x in views], [x.offset for x in views])
             if self._checks:
                 arena, outputs = self._memory.scratch.block, self._schedule.written_blocks(views)
                 queue.check_slots(arena, self._slots.start, self._checks, outputs)
