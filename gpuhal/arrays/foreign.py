@@ -12,7 +12,7 @@ from gpuhal.dispatch import operands
 from gpuhal.engines import elementwise
 from gpuhal.hal import PlatformUnavailableError, Sharing, Window
 from gpuhal.hal.sharing import ADDRESSES, DL_CPU, DL_CUDA, DL_OPENCL, DL_ROCM
-from gpuhal.runtime import dlpack, dtypes, platforms, selection, sharing
+from gpuhal.runtime import dlpack, dtypes, platforms, ranges, selection, sharing
 from gpuhal.runtime.activity import refuse_if_recording
 from gpuhal.runtime.device import Context, Device, context_of
 from gpuhal.runtime.dtypes import UINT8, HostArray
@@ -150,8 +150,7 @@ def _copy_of_bytes(context: Context, space: int, window: Window, what: str) -> V
 
 
 def _copy_of_host(values: HostArray, context: Context) -> View:
-    if sharing.is_on_host(context) and sharing.is_shared(context, dlpack.window_on(values)):
-        sharing.wait_for_all(context)
+    ranges.wait_for_work_on(values)
     return operands.on_device(values, context)
 
 

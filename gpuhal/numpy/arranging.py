@@ -10,7 +10,7 @@ import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
-from gpuhal.runtime import layout
+from gpuhal.runtime import layout, sharing
 
 
 def _at_least(op: str, rank: int, arrays: Any) -> list[Array]:
@@ -126,4 +126,5 @@ def size(a: Array, axis: int | None = None) -> int:
 
 
 def shares_memory(a: Any, b: Any, /) -> bool:
-    return isinstance(a, Array) and isinstance(b, Array) and a._view.overlaps(b._view)
+    first, second = (x._view if isinstance(x, Array) else np.asarray(x) for x in (a, b))
+    return sharing.shares_memory(first, second)

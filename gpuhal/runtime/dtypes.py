@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gpuhal.runtime import ranges
+
 DType = np.dtype[Any]
 HostArray = NDArray[Any]
 
@@ -139,12 +141,29 @@ def host_array(value: object, what: str) -> HostArray:
             raise TypeError(f"{what}: a PyOpenCL array must go through gh.interop.from_native")
         if _has_mask(value, what):
             raise TypeError(f"{what}: masked arrays are not supported; use .filled() first")
-        try:
-            value = np.asarray(value)
-        except ValueError as error:
-            raise ValueError(f"{what}: {error}") from None
+        value = _converted(value, what)
     supported(value.dtype, what)
+    ranges.wait_for_work_on(value)
     return value
+
+
+def _converted(value: object, what: str) -> HostArray:
+    if isinstance(value, list | tuple) and ranges.any_shared():
+        _wait_for_items(value, what)
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{what}: {error}") from None
+
+
+def _wait_for_items(items: list[Any] | tuple[Any, ...], what: str) -> None:
+    """Wait for our work on the host arrays in nested lists, which NumPy is about to copy."""
+    if not set(map(type, items)).issubset(PYTHON_SCALARS):
+        for each in items:
+            if isinstance(each, list | tuple):
+                _wait_for_items(each, what)
+            elif not isinstance(each, (*PYTHON_SCALARS, np.generic)):
+                ranges.wait_for_work_on(_converted(each, what))
 
 
 def _has_mask(value: object, what: str, depth: int = 0) -> bool:
@@ -197,10 +216,7 @@ def weak_array(values: object, dtype: DType, what: str) -> HostArray:
     """Return nested lists of numbers as `dtype`, by the rules for a lone scalar."""
     if _has_mask(values, what):
         host_array(values, what)
-    try:
-        natural = np.asarray(values)
-    except ValueError as error:
-        raise ValueError(f"{what}: {error}") from None
+    natural = _converted(values, what)
     if natural.dtype.kind == "O" or (natural.dtype.kind == "f" and dtype.kind in "iu"):
         # NumPy may have made objects or floats of large integers, so look at each one as it was.
         each = [scalar(value, dtype, what) for value in np.asarray(values, object).flat]

@@ -55,6 +55,7 @@ class Deferred(Protocol):
     """What the runtime needs of `gpuhal.dispatch.pending.PendingWork`, which describes each."""
 
     arrays: list[Any]
+    watchers: list[Any]
 
     def flush(self, queue: Any = None) -> None: ...
     def before_write(self, block: Block) -> None: ...
@@ -85,7 +86,7 @@ class Pool:
         self.pending: Deferred | None = None
         self._retained: dict[Block, None] = {}  # their arrays are gone, and their leases are not
         self._retained_bytes = 0
-        self.shared = Ranges()
+        self.shared = Ranges(lock)
         self.borrowed: deque[tuple[Mark, int]] = deque()
         """When others' memory was borrowed and how much, until the device has got that far."""
 

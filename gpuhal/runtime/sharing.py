@@ -8,12 +8,13 @@ from gpuhal.hal.sharing import ADDRESSES, DL_CPU
 from gpuhal.runtime.activity import refuse_if_recording
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import HostArray
 from gpuhal.runtime.pool import Allocation
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.queue import wait_and_raise
 from gpuhal.runtime.ranges import Holder
 from gpuhal.runtime.timeline import Mark
-from gpuhal.runtime.view import View, checked_shape, span
+from gpuhal.runtime.view import View, checked_shape, may_overlap, span
 
 _ALIGNMENT = 256  # kernels take a block's start to be aligned, and look only at a view's offset
 _MOST_LOANS = 256
@@ -94,11 +95,23 @@ def lend(view: View, sharing: Sharing, *, queued: bool) -> Place:
     return Place(base.space, base.start + view.offset)
 
 
-def is_shared(context: Context, window: Window) -> bool:
-    """Say whether any of our arrays may lie in the memory at these addresses."""
-    start, stop = span(window)
-    with context.lock:
-        return bool(context.pool.shared.overlapping(Place(ADDRESSES, start), stop))
+def shares_memory(a: View | HostArray, b: View | HostArray) -> bool:
+    """Say whether two arrays, each on a device or on the host, have a byte in common."""
+    if isinstance(a, View) and isinstance(b, View) and a.context is b.context:
+        return a.overlaps(b)
+    first, second = _at_its_address(a), _at_its_address(b)
+    return first is not None and second is not None and may_overlap(first, second)
+
+
+def _at_its_address(x: View | HostArray) -> HostArray | None:
+    """Return an outline of an array at its true address, if it has one that others could use."""
+    if not isinstance(x, View):
+        return x
+    sharing = sharing_of(x.context)
+    if sharing is None or not x.block.shared:
+        return None
+    space, start = sharing.locate(x.block.buffer)
+    return x.outline(start) if space == ADDRESSES else None
 
 
 def borrow(

@@ -206,9 +206,9 @@ class View:
         start, stop = self.span()
         return self.dense((stop - start,), start - self.offset, UINT8)
 
-    def outline(self) -> HostArray:
-        """Return a NumPy array of this layout at a made-up address. Never touch its elements."""
-        return np.asarray(_Outline(self))
+    def outline(self, base: int = 4096) -> HostArray:
+        """Return a NumPy array of this layout, as if its block were at `base`. Never read it."""
+        return np.asarray(_Outline(self, base))
 
     def distance(self, other: View) -> int | None:
         """Return how far it lies ahead of another view of its block, if their spans meet."""
@@ -223,12 +223,15 @@ class View:
         """Say whether two views share a byte. If that is very hard to tell, the answer is yes."""
         if self.block is not other.block or not (self.size and other.size):
             return False
-        if self.distance(other) is None:
-            return False
-        try:
-            return np.shares_memory(self.outline(), other.outline(), max_work=10_000)  # type: ignore[arg-type]
-        except np.exceptions.TooHardError:
-            return True
+        return self.distance(other) is not None and may_overlap(self.outline(), other.outline())
+
+
+def may_overlap(a: HostArray, b: HostArray) -> bool:
+    """Do as `View.overlaps` does, for NumPy's arrays."""
+    try:
+        return np.shares_memory(a, b, max_work=10_000)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
 
 
 def span(window: View | Window) -> tuple[int, int]:
@@ -244,10 +247,10 @@ def _extent(shape: Shape, strides: Shape, itemsize: int) -> tuple[int, int]:
 
 
 class _Outline:
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, base: int) -> None:
         self.__array_interface__ = {
             "version": 3,
-            "data": (4096 + view.offset, True),
+            "data": (base + view.offset, True),
             "shape": view.shape,
             "strides": view.strides,
             "typestr": view.dtype.str,

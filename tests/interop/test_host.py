@@ -219,3 +219,40 @@ class TestOnTheCpu:
         """
         done = run_python(code, device=gh.device())
         assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        gh.asarray,
+        lambda host: gh.asarray(host, "float32"),
+        lambda host: gh.asarray([host[:], host[:]], "int32")[1],
+        lambda host: gh.asarray(memoryview(host)),
+        lambda host: gh.zeros(host.shape, "int32") + host,
+        lambda host: gh.from_dlpack(host, copy=True),
+        lambda host: gh.arange(8, dtype="int32")[host],
+    ],
+)
+def test_shared_memory_is_up_to_date_by_its_host_name(use, shares):
+    host = np.zeros(64, "int32")
+    use(host)  # compiling would outlast the slow work
+    slow_fill(gh.from_dlpack(host, device=gh.device()), 5)
+    assert use(host).tolist() == [5 if shares else 0] * 64
+
+
+def test_a_download_into_shared_memory_follows_the_work_on_it():
+    host = np.zeros(64, "int32")
+    sevens, x = gh.full(64, 7, "int32"), gh.from_dlpack(host, device=gh.device())
+    with gh.Stream():
+        slow_fill(x, 5)
+    sevens.numpy(out=host)
+    gh.device().synchronize()
+    assert host.tolist() == [7] * 64
+
+
+def test_numpy_can_tell_which_host_memory_is_shared(shares):
+    host = np.zeros(8, "int32")
+    x = gh.from_dlpack(host, device=gh.device())
+    assert np.shares_memory(x, host) == np.may_share_memory(host, x[2:]) == shares
+    assert not np.shares_memory(x[::2], host[1::2])
+    assert not np.shares_memory(gh.asarray(host), host)
