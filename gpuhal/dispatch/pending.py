@@ -114,6 +114,8 @@ class PendingWork:
         self._in_plan = in_plan
         self.arrays: list[ref[View]] = []
         """In the program's order. Some of them have since been dropped or stored."""
+        self.watchers: list[Callable[[Block], None]] = []
+        """Each is called with every block that is about to be written. `gh.fuse` adds these."""
         self.allocated = 0, 0
         """The bytes ever allocated for other work while some was pending, and for its results."""
         self._latest_stored = -1  # the greatest serial of those results
@@ -260,7 +262,11 @@ class PendingWork:
 
     def before_write(self, block: Block, part: View | None = None) -> None:
         """Launch the expressions that read a block, or that read this part of it."""
-        if block is not self._target:  # whose readers were launched before that launch began
+        if self.watchers:
+            for watcher in self.watchers.copy():
+                watcher(block)
+        # The target's readers were launched before its own launch began.
+        if block is not self._target and (self._in_plan or (block.lease and block.lease())):
             self._launch_dropped()
             self._launch_readers(
                 lambda read: read[0].block is block and (not part or view_of(read).overlaps(part))
@@ -279,11 +285,18 @@ class PendingWork:
         if not self._target:
             self._launch_readers(lambda read: self._pool.is_retained(read[0].block))
 
-    def abandon(self) -> None:
-        """End a plan's recording. An array that is still pending gets memory with no values."""
+    def abandon(self) -> dict[Block, list[Allocation]]:
+        """End a plan's recording. An array that is still pending gets memory with no values.
+
+        Return the block of each, with what its expression would have read.
+        """
+        sources = {}
         for each in self._pending():
-            if (view := each()) is not None:
+            if type(view := each()) is PendingView:  # one that was overwritten is listed twice
+                inputs = instructions_of(expression_of([view.node]))[1]
                 _attach(view, self._pool.allocate(view.nbytes, None))
+                sources[view.block] = [read[0] for read in inputs if type(read) is tuple]
+        return sources
 
     def _pending(self, queue: Queue | None = None) -> list[ref[View]]:
         """Return the arrays that are pending on a queue or on any, and forget all others."""

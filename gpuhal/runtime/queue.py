@@ -214,11 +214,10 @@ class Queue(Timeline):
         self, blocks: Sequence[Block], written: Sequence[bool], steps: int
     ) -> list[Any]:
         """Give the next work its tick, after the waits that its blocks call for. Return buffers."""
-        if (pending := self.pool.pending) and pending.arrays:
+        if (pending := self.pool.pending) and (pending.arrays or pending.watchers):
             # Every write comes this way, so no pending expression can read an input too late.
             for block in compress(blocks, written):
-                if block.lease and block.lease():
-                    pending.before_write(block)
+                pending.before_write(block)
         tick = self._tick = self._tick + steps
         buffers = []
         place = 0  # quicker than `zip`, and every small op comes this way

@@ -321,24 +321,6 @@ def test_what_cannot_be_fused_says_so(fn, words):
         gh.fuse(fn)(array(3))
 
 
-def test_an_outside_array_may_be_written_before_its_use_but_not_after():
-    step = gh.zeros((), "float32")
-
-    @gh.fuse
-    def advanced(x, first):
-        if first:
-            step[...] = 1
-        y = x + step
-        if not first:
-            step[...] = 2
-        return y
-
-    x = array(3)
-    assert_equal(advanced(x, True), x.numpy() + 1)
-    with pytest.raises(TypeError, match="outside array after using it"):
-        advanced(x, False)
-
-
 def test_a_leaked_tracer_is_refused():
     leaked = []
 

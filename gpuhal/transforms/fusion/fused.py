@@ -11,6 +11,7 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.ufunc import ASTYPE
 from gpuhal.dispatch import operands
 from gpuhal.runtime.text import name_of
+from gpuhal.transforms.fusion.arguments import Arguments
 from gpuhal.transforms.fusion.evaluator import Evaluator
 from gpuhal.transforms.fusion.trace import Node, Trace, Tree
 from gpuhal.transforms.fusion.tracer import Tracer, node_of, store, writable
@@ -30,8 +31,7 @@ def fuse(fn: Callable[..., _Result], /) -> Callable[..., _Result]:
     `if x > 0`, is a `TypeError`. The fused function also takes `out=`, an array for each result.
 
     Scalars are the kernel's arguments, so a new value compiles nothing. `fn` runs on every call,
-    so it may compute with them, branch on them, and read variables that have since changed. It
-    may not write to an array after using it with a traced one.
+    so it may compute with them, branch on them, and read variables that have since changed.
 
     >>> @gh.fuse
     ... def lerp(a, b, t):
@@ -53,43 +53,37 @@ def fuse(fn: Callable[..., _Result], /) -> Callable[..., _Result]:
 def _run(fn: Callable[..., Any], tree: Tree, arguments: Any, keywords: Any, out: Any) -> Any:
     outer = _ACTIVE.get()
     if outer and outer.open:
-        return _inline(outer, _call(fn, outer, arguments, keywords), out)
+        given = Arguments(outer)
+        returned = _call(fn, given, arguments, keywords)
+        given.stored()
+        given.write_back(lambda tracer: tracer)
+        return _inline(outer, returned, out)
     if tree.size > _MOST_NODES:
         tree.root, tree.size = Node(0), 0
     outs = None if out is None else _listed(out)
-    trace = Trace(
-        tree, operands.common_context("fuse", *arguments, *keywords.values(), *outs or ())
-    )
+    context = operands.common_context("fuse", *arguments, *keywords.values(), *outs or ())
+    trace = Trace(tree, context, outs or ())
+    given = Arguments(trace)
     try:
         _ACTIVE.set(trace)  # within the block, or Ctrl-C could leave it open
-        returned = _call(fn, trace, arguments, keywords)
-        nodes = tuple([_result(trace, each) for each in _listed(returned)])
+        returned = _call(fn, given, arguments, keywords)
+        values = _listed(returned)
+        count = len(values)
+        values += [x for x in given.stored() if not any(x is each for each in values)]
+        nodes = tuple([_result(trace, each) for each in values])
     finally:
-        trace.open = False
-        trace.parts.clear()  # they refer to the trace, and a cycle would keep its arrays
-        _ACTIVE.set(outer)
-    trace.require_unwritten()
-    return _like(returned, _launch(f"fused {name_of(fn)}", trace, nodes, outs))
+        try:
+            trace.close()
+        finally:
+            _ACTIVE.set(outer)
+    arrays = _launch(f"fused {name_of(fn)}", trace, nodes, count, outs)
+    given.write_back(lambda x: next(a for a, v in zip(arrays, values, strict=True) if v is x))
+    return _like(returned, arrays[:count])
 
 
-def _call(fn: Callable[..., Any], trace: Trace, arguments: Any, keywords: dict[str, Any]) -> Any:
-    traced = [_traced(trace, value) for value in arguments]
-    return fn(*traced, **_traced(trace, keywords)) if keywords else fn(*traced)
-
-
-def _traced(trace: Trace, value: Any) -> Any:
-    """Return an argument with tracers for its arrays. A list of numbers is an array."""
-    if isinstance(value, Array):
-        return Tracer(trace, trace.read(value))
-    if type(value) is dict:
-        return {key: _traced(trace, each) for key, each in value.items()}
-    holds_arrays = isinstance(value, list) and any(isinstance(x, Array | Tracer) for x in value)
-    if holds_arrays or isinstance(value, tuple):
-        return sequence_like(type(value), [_traced(trace, each) for each in value])
-    if isinstance(value, np.ndarray | list):
-        return Tracer(trace, trace.read(trace.upload(value, "fuse: an argument")))
-    trace.given.append(value)
-    return value
+def _call(fn: Callable[..., Any], given: Arguments, arguments: Any, keywords: Any) -> Any:
+    traced = [given.traced(value) for value in arguments]
+    return fn(*traced, **{name: given.traced(value) for name, value in keywords.items()})
 
 
 def _listed(arrays: Any) -> list[Any]:
@@ -121,14 +115,15 @@ def _require_count(outs: list[Any], count: int) -> None:
 
 
 def _launch(
-    name: str, trace: Trace, nodes: tuple[Node, ...], outs: list[Any] | None
+    name: str, trace: Trace, nodes: tuple[Node, ...], count: int, outs: list[Any] | None
 ) -> list[Array]:
+    """Compute the nodes, of which the first `count` are those that the function returned."""
     context = trace.context
-    if context is None or not nodes:
+    if context is None or not count:
         raise TypeError("fuse: fn must return an array or a tuple of arrays, got an empty one")
     if outs is not None:
-        _require_count(outs, len(nodes))
-        for out, node in zip(outs, nodes, strict=True):
+        _require_count(outs, count)
+        for out, node in zip(outs, nodes, strict=False):
             if out is None:
                 raise TypeError("fuse: out is written, so each must be a gh.Array, got None")
             operands.output(out, context, node.shape, node.dtype, "fuse")

@@ -8,18 +8,22 @@ already checked, and at the end the kernel.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
+from threading import get_ident
 from typing import Any
 
 import numpy as np
 
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.arrays.ufunc import Guard, Ufunc
+from gpuhal.arrays.ufunc import Guard, Ufunc, pending_work
 from gpuhal.dispatch import operands
+from gpuhal.engines import elementwise
 from gpuhal.expressions.nodes import Function
 from gpuhal.expressions.rows import Row
 from gpuhal.runtime import dtypes
+from gpuhal.runtime.activity import ACTIVITY, setting
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
@@ -61,12 +65,20 @@ class Tree:
 
 
 class Trace:
-    """One call's path, with the arrays and the numbers that it reads."""
+    """One call's path, with the arrays and the numbers that it reads.
+
+    The kernel runs after the function has returned. So if the function writes to an array that it
+    has read, that is copied first, and the ops so far read the copy.
+    """
 
     __slots__ = (
+        "_activity",
+        "_copies",
         "_known",
+        "_outs",
+        "_thread",
         "_tree",
-        "_watched",
+        "_watchers",
         "arrays",
         "context",
         "given",
@@ -76,10 +88,12 @@ class Trace:
         "parts",
     )
 
-    def __init__(self, tree: Tree, context: Context | None) -> None:
+    def __init__(self, tree: Tree, context: Context | None, outs: Sequence[Any]) -> None:
         self._tree = tree
         self._known: dict[int, Node] = {}
-        self._watched: list[tuple[Block, object, int]] = []
+        self._copies: dict[int, Array] = {}  # by their place in `arrays`
+        self._watchers: list[Any] | None = None
+        self._activity, self._thread, self._outs = ACTIVITY.get(), get_ident(), outs
         self.context = context
         self.last = tree.root
         self.open = True
@@ -93,10 +107,15 @@ class Trace:
     def read(self, array: Array) -> Node:
         """Return the node that reads an array."""
         node = self._known.get(id(array))
-        if node is None:
+        if node is None or node.place in self._copies:
             view = array._view
             if view.context is not self.context:
                 self.context = operands.common_context("fuse", array, known=self.context)
+            view.settle()  # a pending array can change with no write
+            if self._watchers is None:
+                queue = view.context.queue()
+                self._watchers = (queue.pool.pending or pending_work(view.context, queue)).watchers
+                self._watchers.append(self._before_write)
             key = (view.form or view.find_form(),)
             node = self.last.following.get(key)
             self.last = node = node or self._add(
@@ -106,19 +125,30 @@ class Trace:
             self.arrays.append(array)
         return node
 
-    def watch(self, array: Array) -> None:
-        """Note the last write to an outside array, which the function can still write to."""
-        block = array._view.block
-        self._watched.append((block, block.writer, block.written))
+    def _before_write(self, block: Block) -> None:
+        if get_ident() != self._thread and any(
+            isinstance(out, Array) and out._view.block is block for out in self._outs
+        ):
+            return  # threads that update one array with `out=` must not undo each other's work
+        for place, array in enumerate(self.arrays):
+            if array._view.block is block and place not in self._copies:
+                with setting(ACTIVITY, self._activity.within("snapshot")):
+                    self._copies[place] = wrap(elementwise.copied(array._view))
 
-    def require_unwritten(self) -> None:
-        """The kernel reads after the function has returned, so it would see a later write."""
-        for block, writer, written in self._watched:
-            if block.writer is not writer or block.written != written:
-                raise TypeError(
-                    "fuse: cannot write to the memory of an outside array after using it in a "
-                    "traced op; do that outside the fused function"
-                )
+    def _latest(self, value: Any) -> Any:
+        """Return an operand, or a new read of it if it is an array that has since been written."""
+        stale = type(value) is Node and not value.ufunc and value.place in self._copies
+        return self.read(self.arrays[value.place]) if stale else value
+
+    def close(self) -> None:
+        """End the call, and leave in `arrays` what the kernel is to read."""
+        self.open = False
+        if self._watchers is not None:
+            with suppress(ValueError):  # Ctrl-C came before it was added
+                self._watchers.remove(self._before_write)
+        self.parts.clear()  # they refer to the trace, and a cycle would keep its arrays
+        for place, copy in self._copies.copy().items():
+            self.arrays[place] = copy
 
     def upload(self, value: object, what: str) -> Array:
         """Return host data as an array on the device of the others."""
@@ -133,6 +163,8 @@ class Trace:
         into: Node | None = None,
     ) -> Node:
         """Return the node of an op on nodes and scalars, cast to `dtype` or as if stored `into`."""
+        if self._copies:
+            values = [self._latest(value) for value in values]
         special = ufunc.special(values)
         if special and any(values[-1] is each for each in self.given):
             special = None  # an argument is likely to change, and must compile nothing

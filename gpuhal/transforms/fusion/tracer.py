@@ -211,7 +211,6 @@ def operand(trace: Trace, value: Any, what: str) -> Node | np.generic:
     if isinstance(value, Tracer):
         return node_of(trace, value, what)
     if isinstance(value, Array):
-        trace.watch(value)
         return trace.read(value)
     host: Any = operands.source(value, what)
     return trace.read(trace.upload(host, what)) if host.shape else host[()]
