@@ -93,6 +93,8 @@ class Recorder:
         """The arrays that a plan uses, and that were neither given nor made while recording."""
         self.allocations: dict[ref[Allocation], Buffer] = {}
         """An op's buffers, but for those of its arguments. This keeps none of them alive."""
+        self.made: list[ref[Allocation]] = []
+        """The memory of a plan's arguments and of the arrays that its function has made."""
         self.block_serials: dict[Buffer, int] = {}
         self._arguments: dict[Allocation, tuple[Buffer, int]] = {}
         self._slots, self._first_slot = self._unplaced(0), 0
@@ -140,12 +142,21 @@ class Recorder:
         allocation = StandIn(view.allocation)
         buffer = Buffer("argument", view.distinct_bytes(), name)
         self._arguments[allocation] = buffer, view.offset
+        self.made.append(ref(allocation))
         layout = view.offset, view.shape, view.strides, view.dtype, view.writable
         return View(view.context, allocation, *layout), buffer
 
     def allocate(self, nbytes: int, queue: object) -> Allocation:
         """See `Pool.allocate`."""
-        return Allocation(self._unplaced(nbytes))
+        allocation = Allocation(self._unplaced(nbytes))
+        self.made.append(ref(allocation))
+        return allocation
+
+    def inherit(self, allocation: Allocation) -> Buffer:
+        """Let the function use what it made in an earlier recording, and return its buffer."""
+        buffer = Buffer("scratch", allocation.block.nbytes)
+        self._arguments[allocation] = buffer, 0
+        return buffer
 
     def could_hold(self, nbytes: int) -> bool:
         """See `Pool.could_hold`."""

@@ -58,6 +58,7 @@ class Context:
         """Queues whose `Stream` was dropped. Their work still runs, and they get reused."""
         holds_driver_state(self)
         finish_at_exit(self)
+        open_contexts.append(self)
 
     def queue(self) -> Queue:
         """Return the queue for an op on this device: the current one if it is this device's."""
@@ -104,6 +105,9 @@ class Context:
             errors = [error]
         heading = f"an error on {self.device.spec} was never waited for"
         return [f"{heading}: {type(unseen).__name__}: {unseen}" for unseen in errors]
+
+
+open_contexts: list[Context] = []
 
 
 class Device:

@@ -7,9 +7,7 @@ from typing import Any, Generic, NoReturn, TypeVar
 
 import numpy as np
 
-from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.pending import PendingView
 from gpuhal.dispatch.recorder import Recorder
 from gpuhal.dispatch.schedule import Schedule
 from gpuhal.hal import UnsupportedError
@@ -21,10 +19,10 @@ from gpuhal.runtime.queue import Queue
 from gpuhal.runtime.sizes import readable
 from gpuhal.runtime.steps import Buffer, Step
 from gpuhal.runtime.view import Form, View
-from gpuhal.transforms import trees
-from gpuhal.transforms.plans import probe
-from gpuhal.transforms.plans.arguments import Arguments, parameter_names
+from gpuhal.transforms.plans import probe, state
+from gpuhal.transforms.plans.arguments import Arguments
 from gpuhal.transforms.plans.memory import PlanMemory
+from gpuhal.transforms.plans.recording import Call, Recording
 from gpuhal.transforms.plans.results import Results
 
 _Result = TypeVar("_Result")
@@ -39,6 +37,9 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
     arrays are fixed as they were. Whatever needs the host, such as a download, a mask or an
     emulated op, raises `UnsupportedError` with its name.
 
+    If `fn` keeps an array that it makes or is given, it is called up to twice more, and is refused
+    if those calls go on from that array.
+
     >>> total = gh.zeros(2, "float32")
     >>> step = gh.plan(lambda x: ops.relu(ops.add_(total, x)), gh.empty(2, "float32"))
     >>> x = gh.asarray([1, -2], "float32")
@@ -47,50 +48,28 @@ def plan(fn: Callable[..., _Result], /, *arrays: Any) -> Plan[_Result]:
     """
     if not callable(fn):
         raise TypeError(f"plan: fn must be callable, got {type(fn).__name__}")
-    name = f"plan {text.name_of(fn)}"
-    _refuse_nesting(f"recording {name}")
-    leaves: list[tuple[str, Any]] = []
-    named = zip(parameter_names(fn, len(arrays)), arrays, strict=True)
-    nodes = {key: trees.split(value, key, leaves) for key, value in named}
-    for key, leaf in leaves:
-        if not isinstance(leaf, Array):
-            raise TypeError(
-                text.printable(f"{name}: {key} must be a gh.Array, got {type(leaf).__name__}")
-                + "; close over what is fixed, and make what changes an array, 0-d if need be"
-            )
+    _refuse_nesting(f"recording plan {text.name_of(fn)}")
+    call = Call(fn, arrays)
+    planned, made = _planned(call)
+    state.require_stateless(call, made)
+    return planned
 
-    context = operands.common_context("plan", *(leaf for _, leaf in leaves))
-    recorder = Recorder(name, context, is_plan=True)
-    pairs = [recorder.stand_in(leaf._view, key) for key, leaf in leaves]
-    stand_ins, buffers = [wrap(view) for view, _ in pairs], [buffer for _, buffer in pairs]
-    remaining = iter(stand_ins)
-    given = [trees.join(node, remaining) for node in nodes.values()]
-    try:
-        returned = recorder.record(_with_results_launched, (fn, *given), {})
-    finally:
-        if recorder.pending:
-            recorder.pending.abandon()
-            recorder.pending = None  # each refers to the other
-    _require_unchanged(name, nodes, given, stand_ins)
-    results = Results(returned, recorder, stand_ins, buffers)
+
+def _planned(call: Call) -> tuple[Plan[Any], state.Made]:
+    """Return a call's plan and what it made. Whatever outlives this, the function has kept."""
+    others = state.OtherThreads()
+    recorded = Recording(call)
+    recorder, buffers = recorded.recorder, recorded.buffers
+    others.warn_of_writes(recorded)
+    made = state.made_by(recorded)
+    results = Results(recorded.returned, recorder, recorded.stand_ins, buffers)
     for check in recorder.at_end:
         check()
-
     context = recorder.context or operands.context_for("plan")
     memory = PlanMemory(recorder, context)
-    arguments = Arguments(name, nodes, [view for view, _ in pairs], buffers, memory.captured)
-    return Plan(context, recorder, memory, arguments, buffers, results)
-
-
-def _with_results_launched(fn: Callable[..., Any], *arguments: Any) -> Any:
-    """Return what a function does. Its own names are gone by then, so their work is not stored."""
-    returned = fn(*arguments)
-    leaves: list[tuple[str, Any]] = []
-    trees.split(returned, "result", leaves)
-    views = [leaf._view for _, leaf in leaves if isinstance(leaf, Array)]
-    for view in sorted(views, key=lambda x: x.node.serial if type(x) is PendingView else -1):
-        view.settle()
-    return returned
+    views = [each._view for each in recorded.stand_ins]
+    arguments = Arguments(call.name, call.nodes, views, buffers, memory.captured)
+    return Plan(context, recorder, memory, arguments, buffers, results), made
 
 
 def _refuse_nesting(what: str) -> None:
@@ -98,21 +77,6 @@ def _refuse_nesting(what: str) -> None:
         raise UnsupportedError(
             text.printable(f"{what} cannot be part of another plan; call its function there")
         )
-
-
-def _require_unchanged(
-    name: str, nodes: dict[str, trees.Node | None], given: list[Any], stand_ins: list[Array]
-) -> None:
-    """Refuse a function that changed a container, as `weights[0] = new` does: no replay would."""
-    remaining = iter(stand_ins)
-    for (key, node), value in zip(nodes.items(), given, strict=True):
-        leaves: list[tuple[str, Any]] = []
-        same = trees.split(value, key, leaves) == node
-        if not (same and all(leaf is next(remaining) for _, leaf in leaves)):
-            raise UnsupportedError(
-                text.printable(f"cannot record {name}: it changes which arrays {key} holds")
-                + "; write into the arrays, or return new ones"
-            )
 
 
 class Plan(Generic[_Result]):
