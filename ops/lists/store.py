@@ -1,24 +1,15 @@
-"""The storage behind both kinds of list.
-
-Items lie end to end in an *arena* that is only ever appended to, so a stored item never changes:
-copies of a list share the arena, and reading gives a view. When it is full, the list moves its live
-items to one of twice their size. So storing is amortised O(1), and replaced items are reclaimed.
-"""
+"""The slots behind both kinds of list. Their items lie in an arena, which copies share."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import partial
 from math import prod
-from operator import itemgetter
-from threading import Lock
-from typing import NamedTuple
 
 import numpy as np
 
-from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.operands import Readable, Source
@@ -26,42 +17,14 @@ from gpuhal.dispatch.registry import Implementation
 from gpuhal.engines import elementwise
 from gpuhal.hal import OutOfMemoryError
 from gpuhal.ops.lists import shapes
+from gpuhal.ops.lists.arena import Arena, Item, shapes_of, size_of
 from gpuhal.runtime import layout, pickles, selection, transfer
 from gpuhal.runtime.activity import Recording, recording
 from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import INT64, PYTHON_SCALARS, DType, HostArray
-from gpuhal.runtime.view import Shape, View, allocate, checked_shape
+from gpuhal.runtime.view import Shape, View, checked_shape
 
-_ZEROS = -1
 _MOST_ITEMS = 2**31 - 1
-_START, _SHAPE = itemgetter(0), itemgetter(1)
-
-
-class Item(NamedTuple):
-    """Where an item starts in the arena, in elements, and its shape."""
-
-    start: int
-    shape: Shape
-
-
-def zeros(shape: Shape) -> Item:
-    """Return an item that reads as zeros, and takes no room."""
-    return Item(_ZEROS, shape)
-
-
-@dataclass
-class _Arena:
-    view: View
-    used: int = 0
-    lock: Lock = field(default_factory=Lock)  # the lists that share it may be in other threads
-    made_in: Recording | None = field(default_factory=recording)
-
-    def reserve(self, size: int) -> int | None:
-        with self.lock:
-            if self.used + size > self.view.size:
-                return None
-            self.used += size
-            return self.used - size
 
 
 @dataclass
@@ -73,8 +36,7 @@ class Store:
     context: Context | None
     """None until it is given a device or stores something."""
     slots: list[Item | None]
-    arena: _Arena | None = None
-    _longest: int = 0
+    arena: Arena | None = None
     made_in: Recording | None = field(default_factory=recording)
 
     def require_changeable(self) -> None:
@@ -89,7 +51,7 @@ class Store:
     def state(self) -> pickles.State:
         """Return the slots' shapes, and the items end to end on the host, for a pickle."""
         items = [item for item in self.slots if item]
-        values = np.empty(self._live_size(), self.dtype)
+        values = np.empty(size_of(items), self.dtype)
         if values.size:
             wrap(self.joined(items, values.shape, None, "")).numpy(values)
         return {"shapes": [item and item.shape for item in self.slots], "values": values}
@@ -141,12 +103,12 @@ class Store:
     def add(self, source: Source, parts: Sequence[Shape]) -> list[Item]:
         """Copy a value into the arena, and return it cut into items for the caller to `put`."""
         self.require_changeable()
-        room, start = self._reserve(self.device_for(source), source.size)
+        context = self.device_for(source)
         if isinstance(source, View):
-            elementwise.copy(room.dense(source.shape), source)
-        else:
-            transfer.write(room, source)
-        return _end_to_end(start, parts)
+            return self._add(
+                context, parts, lambda room: elementwise.copy(room.dense(source.shape), source)
+            )
+        return self._add(context, parts, partial(transfer.write, host=source))
 
     def add_from(self, other: Store, what: str) -> list[Item | None]:
         """Return another store's slots, having copied into this arena any items not yet in it."""
@@ -154,10 +116,9 @@ class Store:
         self._require_device(other.context, what)
         if other.arena is None or other.arena is self.arena:
             return list(other.slots)
-        source, items = other.arena.view, [item for item in other.slots if item]
-        room, start = self._reserve(source.context, sum(prod(item.shape) for item in items))
-        self._join(room, source, items)
-        moved = iter(_end_to_end(start, [item.shape for item in items]))
+        items = [item for item in other.slots if item]
+        parts, write = [item.shape for item in items], partial(other.arena.join, items=items)
+        moved = iter(self._add(other.device_for(None), parts, write))
         return [item and next(moved) for item in other.slots]
 
     def put(self, positions: Sequence[int], items: Sequence[Item | None]) -> None:
@@ -170,70 +131,40 @@ class Store:
     def truncate(self, count: int) -> None:
         """Drop the slots from `count` on, and most of the arena if little of it is left in use."""
         self.require_changeable()
-        self._longest = max(self._longest, len(self.slots))
+        dropped = len(self.slots) - count
         del self.slots[count:]
         if not self.slots:
             self.arena = None
-        elif self.arena and 4 * count <= self._longest:  # seldom, so that popping stays O(1)
-            self._longest = count
-            if 8 * self._live_size() < self.arena.view.size:
-                with suppress(OutOfMemoryError):
-                    self._reallocate(self.arena.view.context, 0)
+        elif self.arena:
+            self.arena.note_dropped(dropped)
 
-    def _live_size(self) -> int:
-        return sum(prod(item.shape) for item in self.slots if item)
-
-    def _reserve(self, context: Context, size: int) -> tuple[View, int]:
-        # A copy made while a plan is recorded must not append to the arena that it shares.
-        arena = self.arena if self.arena and recording() in (None, self.arena.made_in) else None
-        if arena is None or (start := arena.reserve(size)) is None:
-            arena, start = self._reallocate(context, size)
-        return arena.view.dense((size,), start * self.dtype.itemsize), start
-
-    def _reallocate(self, context: Context, size: int) -> tuple[_Arena, int]:
-        """Move the live items to a new arena, and return it with the start of `size` more."""
-        items, live = [item for item in self.slots if item], self._live_size()
-        needed = live + size
-        # The spare room grows with the number of slots too, since a move costs the host a step for
-        # each. There is little of it if memory is short, and in a first arena, since many lists are
-        # made in one piece.
-        spares = [live + len(self.slots)] * bool(self.arena) + [needed // 16]
-        for spare in spares:
+    def _add(
+        self, context: Context, parts: Sequence[Shape], write: Callable[[View], None]
+    ) -> list[Item]:
+        # A copy made while a plan is recorded must not append to the arena that it shares. Nor can
+        # one that finds no memory for the other copies' items as well as its own.
+        if self.arena and recording() in (None, self.arena.made_in):
             with suppress(OutOfMemoryError):
-                view = allocate(context, (needed + spare,), self.dtype)
-                break
-        else:
-            view = allocate(context, (needed,), self.dtype)
+                return self.arena.add(parts, write)
+        size = sum(map(prod, parts))
         if self.arena:
-            self._join(view.dense((live,)), self.arena.view, items)
-        elif live:  # with no arena, every item is zeros
-            elementwise.copy(view.dense((live,)), self.dtype.type(0))
-        moved = iter(_end_to_end(0, [item.shape for item in items]))
-        self.slots = [item and next(moved) for item in self.slots]
-        self.arena, self.context = _Arena(view, needed), context
-        return self.arena, live
-
-    def _join(
-        self, out: View, source: View, items: Sequence[Item], found: Sequence[Shape] = ()
-    ) -> None:
-        starts = np.fromiter(map(_START, items), INT64, len(items))
-        if len(found := found or _shapes(items)) == 1:
-            sizes = np.full(len(items), prod(found[0]), INT64)
+            arena = self.arena.split_off(filter(None, self.slots), size)
         else:
-            sizes = np.fromiter(map(prod, found), INT64, len(items))
-        execution.run(self.op, self.dtype, (out,), (source,), True, starts=starts, sizes=sizes)
+            arena = Arena.with_room(self.op, context, self.dtype, size)
+        items = arena.add(parts, write)
+        self.arena, self.context = arena, context
+        return items
 
     def read(self, item: Item) -> Array:
         """Return an item as a read-only array."""
-        if self.arena is None or item.start == _ZEROS:
-            return wrap(self.joined([item], item.shape, None, "").read_only())
-        return wrap(self.arena.view.dense(item.shape, item.start * self.dtype.itemsize).read_only())
+        stored = self.arena.view_of(item) if self.arena else None
+        return wrap((stored or self.joined([item], item.shape, None, "")).read_only())
 
     def stack(
         self, items: Sequence[Item], known: shapes.Pattern, out: Array | None, what: str
     ) -> Array:
         """Return items of one shape as the rows of a new array."""
-        found = _shapes(items)
+        found = shapes_of(items)
         shape = checked_shape((len(items), *shapes.complete(known, found, what)), what)
         return result(out, self.joined(items, shape, out, what, found))
 
@@ -253,28 +184,15 @@ class Store:
         what: str,
         found: Sequence[Shape] = (),
     ) -> View:
-        """Return items end to end, in an array of this shape. `found` is `_shapes(items)` or ()."""
+        """Return items end to end, in an array of this shape. `found` is as for `Arena.join`."""
         given = out._view if isinstance(out, Array) else None
         self._require_device(given.context if given else None, what)
         target = operands.output(out, self.device_for(given), shape, self.dtype, what)
         if self.arena:
-            self._join(target, self.arena.view, items, found)
+            self.arena.join(target, items, found)
         else:
             elementwise.copy(target, self.dtype.type(0))
         return target
-
-
-def _shapes(items: Sequence[Item]) -> list[Shape]:
-    """Return each item's shape, or just one if all are alike.
-
-    Counting one shape, mostly by identity, is several times quicker than hashing each.
-    """
-    every = list(map(_SHAPE, items))
-    return every[:1] if not every or every.count(every[0]) == len(every) else every
-
-
-def _end_to_end(start: int, parts: Sequence[Shape]) -> list[Item]:
-    return list(map(Item, accumulate(map(prod, parts), initial=start), parts))
 
 
 def count(value: object, what: str) -> int:

@@ -17,7 +17,8 @@ from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.ops.in_place import add_
 from gpuhal.ops.indexing.scatter import scatter
 from gpuhal.ops.lists import segments, shapes, store
-from gpuhal.ops.lists.store import Item, Store
+from gpuhal.ops.lists.arena import Item, zeros
+from gpuhal.ops.lists.store import Store
 from gpuhal.runtime import dtypes, pickles, selection
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
@@ -192,7 +193,7 @@ class TensorArray:
 
     def _summed(self, positions: Sequence[int], source: Source, slots: dict[int, Shape]) -> Source:
         """Return the items of `slots` plus the gradients in `source`, end to end."""
-        items = [self._store.slots[p] or store.zeros(shape) for p, shape in slots.items()]
+        items = [self._store.slots[p] or zeros(shape) for p, shape in slots.items()]
         context = self._store.device_for(source)
         gradients = wrap(operands.on_device(source, context))
         with context.device:
@@ -215,9 +216,7 @@ class TensorArray:
                 )
             taken.add(position)
             known = self._forward_shapes.get(position, self._pattern)
-            items.append(
-                self._store.slots[position] or store.zeros(shapes.complete(known, (), what))
-            )
+            items.append(self._store.slots[position] or zeros(shapes.complete(known, (), what)))
         return items
 
     def _stack(self, positions: Sequence[int], out: Array | None, what: str) -> Array:

@@ -13,7 +13,8 @@ from gpuhal.dispatch.op import methods_as_ops, unscheduled_op
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.ops.lists import segments, shapes, store
-from gpuhal.ops.lists.store import Item, Store
+from gpuhal.ops.lists.arena import Item, zeros
+from gpuhal.ops.lists.store import Store
 from gpuhal.runtime import dtypes, pickles, selection
 from gpuhal.runtime.device import context_of
 from gpuhal.runtime.dtypes import DType, HostArray
@@ -125,7 +126,7 @@ class TensorList:
             raise IndexError("TensorList.pop: the list is empty")
         last = self._store.slots[-1]
         value = self._store.read(
-            last or store.zeros(shapes.complete(self._pattern, (), "TensorList.pop"))
+            last or zeros(shapes.complete(self._pattern, (), "TensorList.pop"))
         )
         self.resize(len(self) - 1)
         return value
@@ -150,7 +151,7 @@ class TensorList:
         )
         added = self._store.add_from(other._store, what)
         if shapes.is_complete(other._pattern) and not shapes.is_complete(self._pattern):
-            unset = store.zeros(other._unset_shape(what))  # or they would lose their shape here
+            unset = zeros(other._unset_shape(what))  # or they would lose their shape here
             added = [item or unset for item in added]
         self._store.slots += added
         self._inferred = None
@@ -222,7 +223,7 @@ class TensorList:
         chosen = slots.copy() if positions is None else [slots[position] for position in positions]
         if all(chosen):
             return cast(list[Item], chosen)
-        unset = store.zeros(self._unset_shape(what))
+        unset = zeros(self._unset_shape(what))
         return [item or unset for item in chosen]
 
     def __copy__(self) -> TensorList:

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -154,6 +156,64 @@ def test_copies_append_without_moving_what_they_share(device):
         each.append(row)
     assert device.memory.used == before
     assert (len(base), copies[7][-1][0].item()) == (400, 1)
+
+
+def _replace_first(items, row):
+    items[0] = row
+
+
+@pytest.mark.parametrize(
+    "change", [TensorList.append, _replace_first, lambda items, _: items.resize(20)]
+)
+def test_changed_copies_keep_sharing_their_other_items(change, memory):
+    rows, extra = random_bits((200, 256), "float32"), random_bits((200, 256), "float32", 1)
+    base, before = TensorList.from_array(rows), memory.used
+    copies = [base.copy() for _ in extra]
+    for each, row in zip(copies, extra, strict=True):
+        change(each, row)
+    assert memory.used - before <= 3 * rows.nbytes
+    assert_same_bits(base.stack(), rows)
+    for k in 0, 99, 199:
+        want = rows[:20] if len(copies[k]) == 20 else np.vstack([rows, extra[k]])
+        want = np.vstack([extra[k], rows[1:]]) if change is _replace_first else want
+        assert_same_bits(copies[k].stack(), want)
+
+
+def test_the_items_of_dropped_copies_are_reclaimed(memory):
+    rows = random_bits((8, 256), "float32")
+    base, before = TensorList.from_array(rows), memory.used
+    for _ in range(200):
+        base.copy().append(rows[0])
+    assert memory.used - before <= 2 * rows.nbytes
+    assert_same_bits(base.stack(), rows)
+
+
+def test_a_copy_grows_alone_if_there_is_no_room_for_the_other_copies(memory):
+    small = TensorList("float32")
+    small.append([1, 2])
+    large, row = small.copy(), np.ones(1 << 17, "float32")
+    large.append(np.zeros(1 << 20, "float32"))
+    memory.trim()
+    memory.limit = memory.used + 3 * row.nbytes
+    small.append(row)
+    assert_same_bits(small[1], row)
+    assert small[0].tolist() == large[0].tolist() == [1, 2]
+
+
+@pytest.mark.threads
+def test_copies_grow_in_threads_of_their_own(device):
+    base = TensorList.from_array(np.float32([[-1, -1]]))
+
+    def grow(number):
+        with device:
+            own = base.copy()
+            for step in range(100):
+                own.append([number, step])
+            return own.stack().tolist()
+
+    with ThreadPoolExecutor(4) as pool:
+        for number, got in enumerate(pool.map(grow, range(4))):
+            assert got == [[-1, -1], *([number, step] for step in range(100))]
 
 
 def test_a_list_that_shrinks_gives_memory_back(device):
