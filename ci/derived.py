@@ -22,6 +22,7 @@ _SUITE = "tests/"
 # These try the driver and the runtime, which no choice of kernels stands for.
 _ALWAYS = ("tests/platforms/test_driver.py", "tests/runtime/", "tests/test_hard_cases.py")
 _ALWAYS += ("tests/interop/", "tests/plans/", "tests/fusion/test_invisible.py")
+_ALWAYS += ("tests/platforms/libraries/", "tests/dispatch/test_vendor_libraries.py")
 _NEVER = ("large", "host_only")
 
 

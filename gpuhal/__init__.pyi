@@ -27,6 +27,7 @@ from gpuhal.dispatch.registry import Support as Support
 from gpuhal.dispatch.registry import emulation as emulation
 from gpuhal.dispatch.registry import support as support
 from gpuhal.dispatch.user_kernel import Kernel as Kernel
+from gpuhal.dispatch.vendor_libraries import libraries as libraries
 from gpuhal.hal import Capabilities as Capabilities
 from gpuhal.hal import CompileError as CompileError
 from gpuhal.hal import DeviceError as DeviceError

@@ -25,8 +25,12 @@ def _on_host(function: np.ufunc, y: HostArray, a: HostArray, b: HostArray) -> No
     y[...] = function(a, b, dtype=dtypes.wide(y.dtype))
 
 
-_MATMUL = register(Implementation("matmul", multiply, partial(_on_host, np.matmul)))
-_TENSORDOT = register(Implementation("tensordot", multiply, partial(_on_host, np.matmul)))
+_MATMUL = register(
+    Implementation("matmul", multiply, partial(_on_host, np.matmul), problem="product")
+)
+_TENSORDOT = register(
+    Implementation("tensordot", multiply, partial(_on_host, np.matmul), problem="product")
+)
 _VECDOT = register(
     Implementation("vecdot", partial(dot, conjugate=True), partial(_on_host, np.vecdot))
 )
@@ -56,7 +60,7 @@ def matmul(x1: Readable, x2: Readable, /, *, out: Array | None = None) -> Array:
     """Return the matrix products over the last two axes, with the others broadcast: `x1 @ x2`.
 
     A vector counts as a row on the left and a column on the right, and leaves no axis in the
-    result. float16 accumulates in float32. For peak speed, call the vendor's BLAS.
+    result. float16 accumulates in float32. Large products go to the vendor's BLAS.
 
     >>> gh.matmul(gh.asarray([[1, 2], [3, 4]]), [10, 1]).numpy()
     array([12, 34])

@@ -77,6 +77,12 @@ def device(gpuhal_device):
 
 
 @pytest.fixture
+def own_kernels():
+    with gh.libraries("off"):
+        yield
+
+
+@pytest.fixture
 def memory(device):
     gc.collect()
     device.memory.trim()

@@ -14,6 +14,7 @@ from gpuhal.runtime.dtypes import C_NAMES
 from gpuhal.runtime.sizes import readable
 
 _SIGNS = {"native": Text("N", "green"), "emulated": Text("E", "yellow"), "unsupported": Text(".")}
+_BY_LIBRARY = Text("L", "cyan")
 
 
 @contextmanager
@@ -42,6 +43,9 @@ def _info(report: dict[str, Any], console: Console) -> None:
             for key, value in device["capabilities"].items():
                 text = readable(value) if key.endswith("_bytes") else str(value)
                 table.add_row(key.removesuffix("_bytes").replace("_", " "), text)
+            for library in device["libraries"]:
+                state = f"missing. {library['missing']}" if library["missing"] else "in use"
+                table.add_row(library["name"], f"for {', '.join(library['problems'])}: {state}")
             console.print(table)
     cache = report["cache"]
     console.print(cache["problem"] or f"Compiled kernels are kept in {cache['folder']}.")
@@ -52,11 +56,18 @@ def _ops(report: dict[str, Any], console: Console) -> None:
     title = "{spec} ({name})".format(**report["device"])
     table = Table("op", *C_NAMES.values(), title=title, box=box.SIMPLE, padding=0)
     reasons: dict[str, None] = {}
+    by_library: dict[str, list[str]] = {}
     for name, row in report["ops"].items():
-        table.add_row(name, *(_SIGNS[cell["status"]] for cell in row.values()))
+        table.add_row(
+            name, *(_BY_LIBRARY if x["library"] else _SIGNS[x["status"]] for x in row.values())
+        )
+        for library in dict.fromkeys(cell["library"] for cell in row.values() if cell["library"]):
+            by_library.setdefault(library, []).append(name)
         reasons |= {cell["reason"]: None for cell in row.values() if cell["status"] == "emulated"}
     console.print(table)
-    console.print("N: native. E: emulated on the host. A dot: not defined for the dtype.")
+    console.print("N: native. L: by a library. E: emulated on the host. A dot: not defined.")
+    for library, names in by_library.items():
+        console.print(f"{library} runs {', '.join(names)}.")
     for reason in reasons:
         console.print(f"Emulated because {reason}.")
 

@@ -3,20 +3,21 @@
 A graph holds addresses, and CuPy cannot change them, so there is a graph for each placement of the
 arguments and results that recurs. A loop soon settles into a few, as the pool reuses its blocks.
 For a placement that has none, the stretches of steps that touch only fixed memory are
-graphs still, and the steps between them are launched.
+graphs still, and the steps between them are launched. A library's call is never in a graph or a
+batch, so it too ends a stretch.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, NamedTuple
 
-from gpuhal.hal import Batch, BatchDriver, Command, CopyCommand, Driver, GraphDriver
+from gpuhal.hal import BatchDriver, Command, Driver, GraphDriver
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.queue import Work
-from gpuhal.runtime.steps import Buffer, Places, Step
+from gpuhal.runtime.steps import Buffer, LibraryCommand, Places, Step, issue
 
 _Graph = Callable[[Any], None]
 _Key = tuple[tuple[int, int], ...]
@@ -27,26 +28,35 @@ _MISSES_PER_EVICTION = 64  # making a graph costs several replays, so a full cac
 _LEAST_STRETCH = 4
 
 
-def issue(driver: Driver, stream: Any, command: Command) -> None:
-    """Give one command to a driver's stream."""
-    if isinstance(command, CopyCommand):
-        driver.copy(stream, *command)
-    else:
-        driver.launch(stream, *command)
+class _Batch:
+    """Commands that are bound in the driver's own `Batch`, if it has one and takes them."""
 
+    def __init__(self, driver: Driver, commands: Sequence[Any]) -> None:
+        self._driver = driver
+        binds = isinstance(driver, BatchDriver)
+        self._unbound = {
+            place: command
+            for place, command in enumerate(commands)
+            if not binds or isinstance(command, LibraryCommand)
+        }
+        bound = [command for place, command in enumerate(commands) if place not in self._unbound]
+        self._bound: Any = driver.batch(bound) if isinstance(driver, BatchDriver) else None
+        counts = (place not in self._unbound for place in range(len(commands)))
+        self._places = [0, *accumulate(counts)]  # of each command among the bound ones
 
-class _Unbound:
-    """The `Batch` of a driver that has none of its own."""
-
-    def __init__(self, driver: Driver, commands: Sequence[Command]) -> None:
-        self._driver, self._commands = driver, list(commands)
-
-    def rebind(self, place: int, command: Command) -> None:
-        self._commands[place] = command
+    def rebind(self, place: int, command: Any) -> None:
+        if place in self._unbound:
+            self._unbound[place] = command
+        else:
+            self._bound.rebind(self._places[place], command)
 
     def __call__(self, stream: Any, start: int, stop: int) -> None:
-        for command in self._commands[start:stop]:
-            issue(self._driver, stream, command)
+        """Queue some commands, which are all bound or all not."""
+        if start in self._unbound:
+            for place in range(start, stop):
+                issue(self._driver, stream, self._unbound[place])
+        else:
+            self._bound(stream, self._places[start], self._places[stop])
 
 
 class _Stretch(NamedTuple):
@@ -55,7 +65,7 @@ class _Stretch(NamedTuple):
     graph: _Graph | None
 
 
-def _run(batch: Batch, stretches: Sequence[_Stretch], stream: Any, _: object) -> None:
+def _run(batch: _Batch, stretches: Sequence[_Stretch], stream: Any, _: object) -> None:
     for start, stop, graph in stretches:
         if graph:
             graph(stream)
@@ -81,6 +91,7 @@ class Batcher:
         self._driver = driver
         self.graphs = graphs
         self._steps = steps
+        self._calls = {place for place, step in enumerate(steps) if step.routine}
         self._fixed = fixed
         self._moving = moving
         self._users: dict[Buffer, set[int]] = {buffer: set() for buffer in moving}
@@ -91,22 +102,21 @@ class Batcher:
         self._made: dict[_Key, Work] = {}  # the least recently used first
         self._seen: dict[_Key, None] = {}
         self._misses = 0
-        self._batch: Batch | None = None
+        self._batch: _Batch | None = None
         self._bound: _Key = ()
         self._launches: Work | None = None
 
     def work(self, moving: Sequence[tuple[Block, int]]) -> Work:
         """Return what queues all the steps, given where each moving buffer lies."""
         key = tuple([(block.serial, offset) for block, offset in moving])
-        if self.graphs:
+        if self.graphs and not self._calls:
             graph = self._made.pop(key, None) or self._new_graph(self.graphs, key, moving)
             if graph:
                 self._made[key] = graph
                 return graph
         if self._batch is None or self._launches is None:
             commands = self._commands(moving)
-            binds = self._driver.batch if isinstance(self._driver, BatchDriver) else None
-            self._batch = binds(commands) if binds else _Unbound(self._driver, commands)
+            self._batch = _Batch(self._driver, commands)
             self._launches = partial(_run, self._batch, self._stretches(commands))
         elif key != self._bound:
             self._rebind(self._batch, key, moving)
@@ -116,11 +126,11 @@ class Batcher:
     def _places(self, moving: Sequence[tuple[Block, int]]) -> Places:
         return {**self._fixed, **dict(zip(self._moving, moving, strict=True))}
 
-    def _commands(self, moving: Sequence[tuple[Block, int]]) -> list[Command]:
+    def _commands(self, moving: Sequence[tuple[Block, int]]) -> list[Any]:
         places = self._places(moving)
         return [step.command(places) for step in self._steps]
 
-    def _rebind(self, batch: Batch, key: _Key, moving: Sequence[tuple[Block, int]]) -> None:
+    def _rebind(self, batch: _Batch, key: _Key, moving: Sequence[tuple[Block, int]]) -> None:
         bound, self._bound = self._bound, ()  # if this fails midway, nothing counts as bound
         stale: set[int] = set()
         for place, buffer in enumerate(self._moving):
@@ -148,14 +158,16 @@ class Batcher:
         return partial(_run_graph, graph) if graph else None
 
     def _stretches(self, commands: Sequence[Command]) -> list[_Stretch]:
-        if not self.graphs:
-            return [_Stretch(0, len(commands), None)]
-        moves = set().union(*self._users.values())
+        moves = set().union(*self._users.values()) if self.graphs else set()
+
+        def sort(place: int) -> str:
+            return "call" if place in self._calls else "moving" if place in moves else "fixed"
+
         stretches = []
-        for moving, group in groupby(range(len(commands)), moves.__contains__):
+        for kind, group in groupby(range(len(commands)), sort):
             places = list(group)
             start, stop = places[0], places[-1] + 1
-            worthwhile = not moving and len(places) >= _LEAST_STRETCH
-            graph = self.graphs.graph(commands[start:stop]) if worthwhile else None
+            worthwhile = kind == "fixed" and len(places) >= _LEAST_STRETCH
+            graph = self.graphs.graph(commands[start:stop]) if self.graphs and worthwhile else None
             stretches.append(_Stretch(start, stop, graph))
         return stretches

@@ -18,6 +18,7 @@ from gpuhal.dispatch.calls import RecordedCall, record_call
 from gpuhal.dispatch.fusion_mode import fuses
 from gpuhal.dispatch.pending import any_pending
 from gpuhal.dispatch.registry import current_mode
+from gpuhal.dispatch.vendor_libraries import are_on
 from gpuhal.kernels import background
 from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.block import Block
@@ -41,10 +42,10 @@ _float_bits = Struct("d").pack
 class Op:
     """A named function of arrays, whose calls run from schedules where they can.
 
-    What `body` does may depend on its arrays' layouts and overlap, on the emulation mode and on
-    plain Python values, and on no more. A call is scheduled if it only allocates, launches and
-    makes at most one check, and returns None, an argument, a new array or a tuple of those. Any
-    other call, such as one that uploads, waits or is emulated, just runs the body.
+    What `body` does may depend on its arrays' layouts and overlap, on the modes of emulation and
+    of libraries, and on plain Python values. A call is scheduled if it only allocates, launches,
+    calls libraries and makes at most one check, and returns None, an argument, a new array or a
+    tuple of those. Any other, such as one that uploads, waits or is emulated, just runs the body.
 
     A number that is given in one of the places or for one of the names in `scalars` is an argument
     of the schedule, which the body gets as a `Scalar`. Of such a number, only what `classify`
@@ -70,7 +71,7 @@ class Op:
         """Return what `body(*arguments, **keywords)` would."""
         if ACTIVITY.get().recorder is not None:
             return self.run_body(arguments, keywords)
-        key: list[Any] = [current_mode()]
+        key: list[Any] = [current_mode(), are_on()]
         values = arguments
         if keywords:
             key += keywords

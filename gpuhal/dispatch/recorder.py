@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from weakref import ref
 
 from gpuhal.dispatch.scalars import Scalar
-from gpuhal.hal import Dim3, HostBytes, UnsupportedError
+from gpuhal.hal import Dim3, HostBytes, Routine, UnsupportedError
 from gpuhal.runtime.activity import ACTIVITY, Activity
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import Context
@@ -226,6 +226,12 @@ class Recorder:
                 step.variables += ((place, len(self.scalars)),)
                 self.scalars.append(each)
         return step.scalars
+
+    def call(
+        self, library: str, routine: Routine, views: Sequence[View], written: Sequence[bool]
+    ) -> None:
+        step = self._add("library", map(self._slice, views, written), library)
+        step.routine, step.detail = routine, library
 
     def copy(self, target: View, source: View) -> None:
         self._add("copy", (self._slice(target, True), self._slice(source, False)), "copy")

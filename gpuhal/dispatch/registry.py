@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuhal import lazy
+from gpuhal.dispatch import vendor_libraries
 from gpuhal.expressions.rows import Row
 from gpuhal.hal import UnsupportedError
 from gpuhal.runtime import dtypes, selection
 from gpuhal.runtime.activity import setting
-from gpuhal.runtime.device import Device
+from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.dtypes import DTYPES, DType
 
 Mode = Literal["allow", "warn", "error", "force"]
@@ -36,6 +37,8 @@ class Support:
 
     status: Literal["native", "emulated", "unsupported"]
     reason: str
+    library: str | None = None
+    """The vendor's library that runs it. Small matrices may still go to gpuhal's own kernels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +63,10 @@ class Implementation:
     """`native` needs contiguous views, of which no input overlaps an output."""
     row: Row | None = None
     """An elementwise op's row, which knows its dtypes."""
+    problem: str = ""
+    """What `native` may ask of a vendor's library; see `gpuhal.hal.libraries`."""
+    needs_library: bool = False
+    """It has no kernel of its own, so without that library it is emulated."""
 
     @property
     def accepted(self) -> tuple[DType, ...]:
@@ -143,8 +150,12 @@ def resolve(op: Implementation, dtype: DType, device: Device, float64: bool) -> 
     if dtype not in op.accepted:
         return Support("unsupported", f"the op is defined for {', '.join(map(str, op.accepted))}")
     mode = _MODE.get()
+    cause = ""
     if float64 and not device.capabilities.float64:
         cause = f"{device.spec} ({device.name}) has no float64"
+    elif op.needs_library:
+        cause = _why_no_library(op, dtype, device)
+    if cause:
         if op.host is None:
             return Support("unsupported", f"{cause}, and the op has no host implementation")
         if mode == "error":
@@ -153,6 +164,15 @@ def resolve(op: Implementation, dtype: DType, device: Device, float64: bool) -> 
     if mode == "force" and op.host is not None:
         return Support("emulated", 'emulation is set to "force"')
     return _NATIVE
+
+
+def _why_no_library(op: Implementation, dtype: DType, device: Device) -> str:
+    if not vendor_libraries.are_on():
+        return 'it needs a library, and those are set to "off"'
+    found = vendor_libraries.find(context_of(device), op.problem, dtype)
+    if found is None:
+        return f"{device.spec} ({device.name}) has no library for it"
+    return found.missing and f"it needs {found.name}: {found.missing.rstrip('.')}"
 
 
 def must_emulate(op: Implementation, dtype: DType, device: Device, float64: bool) -> bool:
@@ -177,7 +197,7 @@ def _levels_to_user() -> int:
 
 
 def support(op: str, dtype: DTypeLike, device: selection.DeviceLike = None) -> Support:
-    """Say how the op of this name runs for a dtype on a device, under the current `emulation`.
+    """Say how the op of this name runs for a dtype on a device, under the current modes.
 
     A call that only moves data, such as `scatter(op="update")`, is native for float64 even where
     the op's arithmetic is emulated.
@@ -191,7 +211,12 @@ def support(op: str, dtype: DTypeLike, device: selection.DeviceLike = None) -> S
     entry, kind = known[op], dtypes.supported(dtype, "support")
     inner = entry.row.computes_in(kind) if entry.row and kind in entry.accepted else kind
     float64 = entry.uses_float64 or (dtypes.needs_float64(inner) and not entry.moves)
-    return resolve(entry, kind, selection.device(device), float64)
+    place = selection.device(device)
+    verdict = resolve(entry, kind, place, float64)
+    native = entry.problem and verdict is _NATIVE
+    if native and (library := vendor_libraries.usable(context_of(place), entry.problem, kind)):
+        return Support("native", f"{library} runs it on the device", library)
+    return verdict
 
 
 def emulation(mode: Mode) -> AbstractContextManager[None]:

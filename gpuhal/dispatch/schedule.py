@@ -7,14 +7,14 @@ from itertools import compress
 from operator import add, itemgetter
 from typing import Any
 
-from gpuhal.dispatch.batching import Batcher, issue
-from gpuhal.hal import Command, GraphDriver
+from gpuhal.dispatch.batching import Batcher
+from gpuhal.hal import GraphDriver
 from gpuhal.runtime.activity import ACTIVITY, Timer, announce, timed_by
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.queue import Queue, Work
 from gpuhal.runtime.reports import Describe
-from gpuhal.runtime.steps import Buffer, Step
+from gpuhal.runtime.steps import Buffer, Step, issue
 from gpuhal.runtime.view import Form, View
 
 
@@ -127,7 +127,7 @@ class Schedule:
         return timers if any(timers) else None
 
     def _one_by_one(
-        self, commands: list[Command], timers: list[list[Timer]], stream: Any, _: object
+        self, commands: list[Any], timers: list[list[Timer]], stream: Any, _: object
     ) -> None:
         for command, own in zip(commands, timers, strict=True):
             with timed_by(own):

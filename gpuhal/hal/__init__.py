@@ -28,6 +28,7 @@ from gpuhal.hal.errors import (
     PlatformUnavailableError,
     UnsupportedError,
 )
+from gpuhal.hal.libraries import Layout, Libraries, Library, Problem, Routine
 from gpuhal.hal.sharing import Place, Sharing, Window
 from gpuhal.hal.storage import cache_folder
 
@@ -50,10 +51,15 @@ __all__ = [
     "GraphDriver",
     "HostBytes",
     "LaunchCommand",
+    "Layout",
+    "Libraries",
+    "Library",
     "OutOfMemoryError",
     "Place",
     "Platform",
     "PlatformUnavailableError",
+    "Problem",
+    "Routine",
     "Sharing",
     "Target",
     "TieredCompiler",

@@ -45,6 +45,8 @@ class Recording(Protocol):
     def launch(self, kernel: Any, grid: Any, block: Any, views: Any, scalars: Any) -> Sequence[Any]:
         """Note a launch, and return its scalars as plain values."""
 
+    def call(self, library: str, routine: Any, views: Any, written: Any) -> None: ...
+
     def copy(self, target: Any, source: Any) -> None: ...
 
     def opened_report(self, block: Block, offset: int) -> None:

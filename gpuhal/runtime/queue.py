@@ -7,7 +7,7 @@ from itertools import compress
 from threading import RLock
 from typing import Any, Protocol
 
-from gpuhal.hal import Capabilities, Dim3, Driver, HostBytes
+from gpuhal.hal import Capabilities, Dim3, Driver, HostBytes, Routine
 from gpuhal.runtime.activity import (
     ACTIVITY,
     Timer,
@@ -21,7 +21,7 @@ from gpuhal.runtime.pinned import PinnedPool
 from gpuhal.runtime.pool import Pool
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.reports import SLOT_BYTES, Check, Describe, Reports, errors_in
-from gpuhal.runtime.steps import Buffer, LoadedKernel, Slice, Step, StepKind
+from gpuhal.runtime.steps import Buffer, LibraryCommand, LoadedKernel, Slice, Step, StepKind, issue
 from gpuhal.runtime.timeline import Mark, Timeline
 
 Work = Callable[[Any, Sequence[Any]], None]
@@ -85,11 +85,7 @@ class Queue(Timeline):
         arguments = kernel.pack(*[view.offset for view in views], *scalars)
         timer: Timer = _UNTIMED
         if (activity := ACTIVITY.get()).observers:
-            buffers = {view.block: Buffer("captured", view.block.nbytes) for view in views}
-            slices = tuple(
-                Slice(buffers[view.block], view.offset, view.distinct_bytes(), written)
-                for view, written in zip(views, kernel.written, strict=True)
-            )
+            slices = _slices(views, kernel.written)
             launch = kernel, grid, block, tuple(scalars)
             step = Step(activity.op or kernel.name, "kernel", slices, *launch, detail=kernel.name)
             timer = timed_by(announce(step, self))
@@ -97,6 +93,24 @@ class Queue(Timeline):
             pointers = self._claim_each([view.block for view in views], kernel.written, 1)
             with timer:
                 self.driver.launch(self.native, kernel.handle, grid, block, pointers, arguments)
+        self.pace()
+
+    def call(
+        self, library: str, routine: Routine, views: Sequence[Region], written: Sequence[bool]
+    ) -> None:
+        """Queue a library's routine."""
+        if recorder := op_recorder():
+            recorder.call(library, routine, views, written)
+        timer: Timer = _UNTIMED
+        if (activity := ACTIVITY.get()).observers:
+            slices = _slices(views, written)
+            step = Step(activity.op or library, "library", slices, detail=library, routine=routine)
+            timer = timed_by(announce(step, self))
+        with self._lock:
+            buffers = self._claim_each([view.block for view in views], written, 1)
+            command = LibraryCommand(routine, buffers, [view.offset for view in views])
+            with timer:
+                issue(self.driver, self.native, command)
         self.pace()
 
     def copy(self, target: Region, source: Region) -> None:
@@ -334,6 +348,14 @@ class Queue(Timeline):
         with self._lock:
             self._claim((), outputs)
             self._keep(self._tick, error)
+
+
+def _slices(views: Sequence[Region], written: Sequence[bool]) -> tuple[Slice, ...]:
+    buffers = {view.block: Buffer("captured", view.block.nbytes) for view in views}
+    return tuple(
+        Slice(buffers[view.block], view.offset, view.distinct_bytes(), is_written)
+        for view, is_written in zip(views, written, strict=True)
+    )
 
 
 def _note_unrepeatable() -> None:

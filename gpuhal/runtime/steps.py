@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-from gpuhal.hal import Command, CopyCommand, Dim3, LaunchCommand
+from gpuhal.hal import Command, CopyCommand, Dim3, Driver, LaunchCommand, Routine
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.text import printable
+from gpuhal.runtime.waiting import wait_for
 
-StepKind = Literal["kernel", "fill", "copy", "upload", "download", "compile", "emulated"]
+StepKind = Literal["kernel", "library", "fill", "copy", "upload", "download", "compile", "emulated"]
 Role = Literal["argument", "result", "captured", "constant", "scratch"]
 
 
@@ -30,6 +31,26 @@ class LoadedKernel(Protocol):
 
     def count_launch(self, nbytes: int) -> None:
         """Count a launch that moves so many bytes. That may replace `handle`."""
+
+
+class LibraryCommand(NamedTuple):
+    """A call of a library's routine. No driver's batch or graph takes one."""
+
+    routine: Routine
+    buffers: Sequence[Any]
+    offsets: Sequence[int]
+
+
+def issue(driver: Driver, stream: Any, command: Command | LibraryCommand) -> None:
+    """Give one command to a driver's stream."""
+    if isinstance(command, CopyCommand):
+        driver.copy(stream, *command)
+    elif isinstance(command, LibraryCommand):
+        if command.routine.on_host:
+            wait_for(driver, driver.record(stream, False), on_cpu=True)
+        command.routine(stream, command.buffers, command.offsets)
+    else:
+        driver.launch(stream, *command)
 
 
 @dataclass(eq=False, slots=True)
@@ -63,12 +84,12 @@ class Slice:
 
 @dataclass(eq=False, slots=True, repr=False)
 class Step:
-    """A kernel launch, a copy, or work on the host, on behalf of the op named `op`."""
+    """A launch, a copy, a library's call, or work on the host, on behalf of the op named `op`."""
 
     op: str
     kind: StepKind
     slices: tuple[Slice, ...] = ()
-    """A kernel's pointers, or a copy's target and source."""
+    """A kernel's pointers, a library's operands, or a copy's target and source."""
     kernel: LoadedKernel | None = None
     grid: Dim3 = (1, 1, 1)
     block: Dim3 = (1, 1, 1)
@@ -76,9 +97,10 @@ class Step:
     variables: tuple[tuple[int, int], ...] = ()
     """For each of `scalars` that a run replaces, its place there and among the run's numbers."""
     detail: str = ""
-    """The name of the kernel that is launched or compiled."""
+    """The name of the kernel that is launched or compiled, or of the library."""
     plan: str = ""
     """The name of the plan that it belongs to, if any."""
+    routine: Routine | None = None
 
     @property
     def nbytes(self) -> int:
@@ -95,10 +117,12 @@ class Step:
             scalars[place] = numbers[number]
         return scalars
 
-    def command(self, places: Places, numbers: Sequence[Any] = ()) -> Command:
+    def command(self, places: Places, numbers: Sequence[Any] = ()) -> Command | LibraryCommand:
         """Return what the driver must do, with the buffers in these places."""
         buffers = [places[each.buffer][0].buffer for each in self.slices]
         offsets = [places[each.buffer][1] + each.offset for each in self.slices]
+        if self.routine:
+            return LibraryCommand(self.routine, buffers, offsets)
         if self.kernel is None:
             return CopyCommand(
                 buffers[0], offsets[0], buffers[1], offsets[1], self.slices[0].nbytes

@@ -16,25 +16,15 @@ from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from threading import RLock
-from time import perf_counter, sleep
 from typing import Any
 
-from gpuhal.hal import DeviceError, Driver
-from gpuhal.runtime.interrupts import handles_signals, interruptibly
+from gpuhal.hal import Driver
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.reports import Check, Reports
+from gpuhal.runtime.waiting import wait_for
 
 _MOST_ERRORS_KEPT = 4096
-# A wait through a helper thread ends about 0.1 ms late, so a short one polls: it spins, and then
-# naps between polls. These are the seconds after which each ends. A poll holds the GIL, so spinning
-# lasts no longer than Python lets any code hold it.
-_POLLING = 5e-3, 0.1
-# On a CPU, spinning takes a core from the kernel. Linux may then put two of the driver's threads on
-# one other core, and each nap makes it look for work for this one.
-_CPU_POLLING = 50e-6, 2e-3
-_NAP_SECONDS = 10e-6
 
 
 @dataclass(slots=True, eq=False)
@@ -58,7 +48,7 @@ class Timeline:
         self.label = label
         """What a profile calls it."""
         self.driver = driver
-        self._polling = _CPU_POLLING if kind == "cpu" else _POLLING
+        self._on_cpu = kind == "cpu"
         self._lock = lock
         self.native = driver.create_stream()
         """The driver's own stream."""
@@ -121,26 +111,8 @@ class Timeline:
         """Block until one of this queue's marks has ended. Errors stay for `take_errors`."""
         refuse_if_forked()
         if mark.tick > self._ended.tick:
-            self._synchronize(mark.event)
+            wait_for(self.driver, mark.event, on_cpu=self._on_cpu)
         self._settle(mark)
-
-    def _synchronize(self, event: Any) -> None:
-        if handles_signals() and self._ends_soon(event):
-            self.driver.synchronize(event)
-        else:
-            interruptibly(partial(self.driver.synchronize, event))
-
-    def _ends_soon(self, event: Any) -> bool:
-        start, (spinning, napping) = perf_counter(), self._polling
-        try:
-            while not self.driver.is_done(event):
-                if (waited := perf_counter() - start) > napping:
-                    return False
-                if waited > spinning:
-                    sleep(_NAP_SECONDS)
-        except DeviceError:  # the wait that follows reports it
-            pass
-        return True
 
     def has_reached(self, tick: int) -> bool:
         """Say, without waiting, whether the work up to a tick has ended."""

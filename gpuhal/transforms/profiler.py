@@ -32,9 +32,9 @@ class Span:
 
     op: str
     kind: str
-    """`kernel`, `copy`, `upload`, `download` or `thunk`; on the host, `compile` or `emulated`."""
+    """`kernel`, `library`, `copy`, `upload`, `download`, `thunk`, `compile` or `emulated`."""
     detail: str
-    """The kernel's own name, or the plan that a thunk belongs to."""
+    """The kernel's or the library's name, or the plan that a thunk belongs to."""
     lane: str
     start: float = 0
     seconds: float = 0
@@ -193,6 +193,7 @@ def _row(op: str, plan: str, spans: list[Span]) -> tuple[float, list[str]]:
     work = [span for span in spans if span.lane != _HOST]
     seconds, nbytes = sum(span.seconds for span in work), sum(span.nbytes for span in work)
     notes = [f"in {plan}"] if plan else []
+    notes += dict.fromkeys(f"by {span.detail}" for span in work if span.kind == "library")
     for kind, label in ("emulated", "emulated on the host"), ("compile", "compile"):
         if times := [span.seconds for span in spans if span.kind == kind]:
             notes.append(f"{label} {_duration(sum(times))}")

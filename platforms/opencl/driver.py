@@ -20,6 +20,7 @@ from gpuhal.hal import (
 from gpuhal.platforms.opencl.batch import OpenCLBatch
 from gpuhal.platforms.opencl.compiler import OpenCLCompiler
 from gpuhal.platforms.opencl.errors import allocating, translate, translated
+from gpuhal.platforms.opencl.host.libraries import HostLibraries
 from gpuhal.platforms.opencl.sharing import OpenCLSharing
 from gpuhal.platforms.opencl.trial import is_pocl
 
@@ -74,6 +75,7 @@ class OpenCLDriver:
         self._failure: str | None = None
         self.compiler = OpenCLCompiler(self._context, device, capabilities)
         self.sharing = OpenCLSharing(self._context, device, self._shares_pages)
+        self.libraries = HostLibraries() if self._shares_pages else None
 
     def _require_room(self, nbytes: int) -> None:
         if nbytes > (most := self._capabilities.max_allocation_bytes):

@@ -61,7 +61,7 @@ def test_the_sign_of_the_greatest_zero():
         ),
     ],
 )
-def test_matrix_products(dtype, rows, depth, columns):
+def test_matrix_products(dtype, rows, depth, columns, own_kernels):
     a, b = sample((rows, depth), dtype), sample((depth, columns), dtype, seed=1)
     got = by_each_tier(lambda: gh.matmul(a, b))
     if a.dtype.kind in "fc":

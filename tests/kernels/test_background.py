@@ -254,7 +254,9 @@ def test_large_arrays_and_finishing_get_the_optimised_build(quick_child):
 def test_a_matrix_product_counts_its_multiplications_and_not_only_its_bytes(quick_child):
     code = """
         x = gh.asarray([[1.0] * 400] * 400, "float32")
-        print((x @ x).numpy().min(), [k.name for k in variant._quick.values() if k.awaited])
+        with gh.libraries("off"):
+            product = x @ x
+        print(product.numpy().min(), [k.name for k in variant._quick.values() if k.awaited])
     """
     assert quick_child(code).stdout == "400.0 []\n"
 

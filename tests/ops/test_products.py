@@ -16,6 +16,8 @@ from tests.support import (
     shapes,
 )
 
+pytestmark = pytest.mark.usefixtures("own_kernels")
+
 USUAL = ["bool", "int32", "float16", "float32", "complex64"]
 CASES = [pytest.param(dtype, marks=() if dtype in USUAL else pytest.mark.wide) for dtype in DTYPES]
 EXTENTS = st.sampled_from([7, 1, 2, 9, 33, 0])

@@ -47,6 +47,16 @@ def unfused(idiom: Idiom) -> Idiom:
     return run
 
 
+def on_own_kernels(idiom: Idiom) -> Idiom:
+    """Return one of our idioms with the vendors' libraries off."""
+
+    def run(*arguments: Any, **operands: Any) -> Any:
+        with gh.libraries("off"):
+            return idiom(*arguments, **operands)
+
+    return run
+
+
 def launched(work: Work) -> Any:
     """Do some of our work and launch its result. Left pending and dropped, it would never run."""
     result = work()

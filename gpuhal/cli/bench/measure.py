@@ -146,6 +146,7 @@ class Trial:
         }
         row: Row = {"times": times, "bytes": traffic, "read_bytes": read, "extra_bytes": extra}
         row["launches"] = sum(span.kind == "kernel" for span in measured.spans)
+        row["library"] = next((x.detail for x in measured.spans if x.kind == "library"), None)
         row |= {"in_cache": self._in_cache, "checked_by": checked_by, "problems": self.problems}
         seconds = self.entries[OURS].timer.figures()["median"]
         rivals = {

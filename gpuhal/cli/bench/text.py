@@ -39,6 +39,8 @@ def cells(row: Row) -> dict[str, str]:
         }
     times = row["times"]
     shown = {"Work": row["name"], OURS: _timing(times[OURS])}
+    if row.get("library"):
+        shown["Work"] += f" (by {row['library']})"
     if "time_growth" in row:
         return shown | {
             "Time": f"{row['time_growth']:.1f}x",

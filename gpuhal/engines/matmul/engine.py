@@ -8,6 +8,7 @@ from math import prod
 
 from gpuhal.engines import elementwise, walk
 from gpuhal.engines.launching import CPU_GRAIN, Launches, ceil_div, log_above
+from gpuhal.engines.matmul.library import try_library
 from gpuhal.engines.reduce.engine import dot, product
 from gpuhal.engines.reduce.planning import Ending, Planner, merged_axes
 from gpuhal.engines.reduce.variants import Variants
@@ -65,6 +66,8 @@ def multiply(y: View, a: View, b: View) -> None:
             single = b.arranged(b.shape[-2:], b.strides[-2:])
             multiply(y.dense((tall.shape[0], columns)), tall, single)
             return
+    if try_library(y, a, b):
+        return
     plan = None
     if min(rows, columns) > 1 and rows * columns > _FEW_RESULTS:
         plan = _plan(a.form or a.find_form(), b.form or b.find_form())

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from math import isqrt
 
 import gpuhal as gh
-from gpuhal.cli.bench.case import Case, Operands, Tag
+from gpuhal.cli.bench.case import Case, Operands, Tag, on_own_kernels
 from gpuhal.cli.bench.inputs import Shape, normal, whole, zeros
 
 
@@ -80,7 +80,8 @@ def _matmul(what: str, shapes: Callable[[int], tuple[Shape, Shape, Shape]]) -> C
         x, y, out = shapes(n)
         return {"x": whole(*x), "y": whole(*y), "out": zeros(*out)}
 
-    return Case(f"matmul, {what}", "matmul", inputs, lambda x, y, out: gh.matmul(x, y, out=out))
+    ours = on_own_kernels(lambda x, y, out: gh.matmul(x, y, out=out))
+    return Case(f"matmul, {what}", "matmul", inputs, ours)
 
 
 MATMUL = [
