@@ -20,10 +20,17 @@ PAGES = {
 }
 
 
+def earlier_forms(line):
+    """Yield a signature, and what it was before optional parameters were added at its end."""
+    yield line
+    while (shorter := re.sub(r"(, \*)?, \w+=[^,]*\)$", ")", line)) != line:
+        yield (line := shorter)
+
+
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 def test_every_released_name_keeps_its_signature(release):
     released = (release / "public_surface.txt").read_text("utf-8").splitlines()
-    assert set(released) - set(surface()) == set()
+    assert set(released) - {form for line in surface() for form in earlier_forms(line)} == set()
 
 
 @pytest.mark.parametrize("page", PAGES)
