@@ -1,5 +1,7 @@
 """Building programs with an OpenCL device's own compiler."""
 
+import hashlib
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,6 +18,8 @@ from gpuhal.platforms.opencl.trial import all_devices, identify, is_pocl
 
 _STATUS = cl.status_code
 _NOT_THE_SOURCE = (_STATUS.OUT_OF_HOST_MEMORY, _STATUS.OUT_OF_RESOURCES, _STATUS.INVALID_BINARY)
+_MOST_KEPT_PROGRAMS = 16
+_NO_BINARY = b"no binary: "
 
 
 class OpenCLCompiler:
@@ -31,6 +35,7 @@ class OpenCLCompiler:
     ) -> None:
         self._context = context
         self._device = device
+        self._recent: deque[tuple[bytes, Any]] = deque(maxlen=_MOST_KEPT_PROGRAMS)
         self._on_pocl = is_pocl(device) and capabilities.kind == "cpu"
         self._skips_header = self._on_pocl and capabilities.float64
         self._options = ["-cl-std=CL1.2"]
@@ -56,11 +61,25 @@ class OpenCLCompiler:
             pocl.generate_code(program)
         log = program.get_build_info(self._device, cl.program_build_info.LOG)
         images = program.get_info(cl.program_info.BINARIES)
-        # An adopted context's other devices are listed with no image, or not at all.
-        return Binary(bytes(next(image for image in images if len(image))), log.strip())
+        # An adopted context's other devices are listed with no image, or not at all. A driver may
+        # also give none for this one, and then a digest names the program within this process.
+        image = next((bytes(each) for each in images if len(each)), None)
+        image = image or _NO_BINARY + hashlib.sha256(source.encode()).digest()
+        if not self._on_pocl:
+            self._recent.append((image, program))
+        return Binary(image, log.strip())
 
     def load(self, image: bytes) -> Any:
-        """Return the built program in a binary that `compile` made."""
+        """Return the built program in a binary that `compile` made.
+
+        Some drivers refuse their own binaries. The caller then compiles again, and this returns
+        the program that was built from the source.
+        """
+        for made, program in self._recent.copy():  # other threads may be compiling
+            if made == image:
+                return program
+        if image.startswith(_NO_BINARY):
+            raise CompileError("the driver gave no binary of it")
         if self._on_pocl:
             image = pocl.compiled_for_good(image)
         return self._build(self._options, [self._device], [image])

@@ -18,6 +18,7 @@ from gpuhal.hal import (
     OutOfMemoryError,
 )
 from gpuhal.platforms.opencl.batch import OpenCLBatch
+from gpuhal.platforms.opencl.clock import clock_for
 from gpuhal.platforms.opencl.compiler import OpenCLCompiler
 from gpuhal.platforms.opencl.errors import allocating, translate, translated
 from gpuhal.platforms.opencl.host.libraries import HostLibraries
@@ -74,6 +75,7 @@ class OpenCLDriver:
         self._starts_unflushed = is_pocl(device)
         self._failure: str | None = None
         self.compiler = OpenCLCompiler(self._context, device, capabilities)
+        self._clock = clock_for(self._context, device, self.compiler)
         self.sharing = OpenCLSharing(self._context, device, self._shares_pages)
         self.libraries = HostLibraries() if self._shares_pages else None
 
@@ -147,7 +149,7 @@ class OpenCLDriver:
     @translated
     def record(self, stream: cl.CommandQueue, timed: bool) -> cl.Event:
         self._require_working()
-        event = cl.enqueue_marker(stream)
+        event = self._clock.stamp(stream) if timed else cl.enqueue_marker(stream)
         stream.flush()  # or another queue, or a poll, could wait for it for ever
         return event
 
@@ -183,7 +185,7 @@ class OpenCLDriver:
 
     @translated
     def seconds_between(self, start: cl.Event, end: cl.Event) -> float:
-        return (end.profile.end - start.profile.end) / 1e9
+        return self._clock.seconds_between(start, end)
 
     @translated
     def load(self, image: bytes, name: str, buffer_count: int) -> Function:
