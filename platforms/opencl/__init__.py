@@ -58,7 +58,11 @@ def _offer_intel_runtime() -> None:
 
     The loader in PyOpenCL's wheels reads this variable from version 2026.1.5.
     """
-    library = Path(sys.prefix, "lib", "libintelocl.so")
+    on_linux = Path(sys.prefix, "lib", "libintelocl.so")
+    on_windows = Path(sys.prefix, "Library", "bin", "intelocl64.dll")
     offered = [name for name in os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep) if name]
-    if library.exists() and not any(Path(name).name == library.name for name in offered):
-        os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*offered, str(library)])
+    for library in on_linux, on_windows:
+        if library.exists() and not any(Path(name).name == library.name for name in offered):
+            os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join([*offered, str(library)])
+            if library is on_windows:  # it loads TBB's library, from the same folder, by name
+                os.environ["PATH"] = os.pathsep.join([os.getenv("PATH", ""), str(library.parent)])

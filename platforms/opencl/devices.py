@@ -10,11 +10,12 @@ import pyopencl as cl
 
 from gpuhal.hal import Capabilities, DeviceInfo, Discovery, PlatformUnavailableError
 from gpuhal.platforms.opencl.driver import OpenCLDriver
+from gpuhal.platforms.opencl.probe import or_intel
 from gpuhal.platforms.opencl.trial import all_devices, identify, is_pocl
 
 _NO_DRIVER = (
     "No OpenCL driver offers a device. Install your GPU's OpenCL driver or, for the CPU, PoCL "
-    "(Debian: pocl-opencl-icd; conda-forge: pocl) or gpuhal's extra `intel-cpu`."
+    f"(Debian: pocl-opencl-icd; conda-forge: pocl){or_intel()}."
 )
 
 

@@ -6,6 +6,7 @@ not, so a cure takes effect at once.
 """
 
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -23,7 +24,6 @@ from gpuhal.platforms.opencl import folders, machine
 _TIMEOUT_SECONDS = 120
 _LISTING_SECONDS = 20
 _MOST_VERDICTS = 1024  # one a machine, and a cluster's machines share a home
-_INTEL = "or install gpuhal's extra `intel-cpu`"
 
 
 @dataclass(frozen=True)
@@ -131,18 +131,28 @@ def _at_fault(scratch: Path) -> list[Path]:
     return [file for file in files if fails(file)] if files and not fails() else []
 
 
+def or_intel() -> str:
+    """Return the clause that offers Intel's runtime as a second cure, where it can run."""
+    on_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    return ", or install gpuhal's extra `intel-cpu`" if on_x86 else ""
+
+
 def _explain(output: str) -> str:
+    """`ci/cpu-device` installs the packages that follow "Debian:"."""
     if "unknown target CPU" in output:
         return (
             "PoCL's compiler does not know this processor. Install a newer PoCL "
-            f"(Debian: pocl-opencl-icd), {_INTEL}."
+            f"(Debian: pocl-opencl-icd){or_intel()}."
         )
     if shutil.which("ld") is None or "cannot find -l" in output or "linking" in output:
         return (
             "PoCL cannot link kernels. Install a linker and the C library's development files "
-            f"(Debian: binutils, libc6-dev and gcc), {_INTEL}."
+            f"(Debian: binutils gcc libc6-dev){or_intel()}."
         )
-    return f"PoCL fails a trial kernel ({_summary(output)}). Reinstall it, {_INTEL}."
+    return (
+        f"PoCL fails a trial kernel ({_summary(output)}). Reinstall it, or install another "
+        f"(Debian: pocl-opencl-icd){or_intel()}."
+    )
 
 
 def _summary(output: str) -> str:

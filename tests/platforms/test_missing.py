@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -61,16 +62,16 @@ def test_an_opencl_driver_that_crashes(tmp_path):
 def test_pocl_with_no_linker(tmp_path):
     only_the_wheel = {"OCL_ICD_VENDORS": str(tmp_path)}
     answer = ask("opencl:pocl", PATH=str(tmp_path), **only_the_wheel)
-    assert "intel-cpu" in answer
+    assert ("intel-cpu" in answer) == (platform.machine() == "x86_64")
     # Where the wheel cannot run anyway, as on Arm, that is the cause to name instead.
     assert ("binutils" in answer) == (ask("opencl:pocl", **only_the_wheel) == "[0.]\n")
 
 
-def info(platform, **env):
+def info(name, **env):
     """Return the number of devices and the problems that `gpuhal info` gives for a platform."""
     child = run_python("from gpuhal import cli; cli.main()", "info", "--json", env=env)
     assert (child.returncode, child.stderr) == (0, "")
-    report = json.loads(child.stdout)["platforms"][platform]
+    report = json.loads(child.stdout)["platforms"][name]
     return len(report["devices"]), " ".join(report["problems"])
 
 
@@ -106,9 +107,8 @@ def getDeviceCount(): raise CUDARuntimeError("cudaErrorInsufficientDriver")"""
     assert "Install or update the NVIDIA driver" in problems
 
 
-def test_a_processor_that_pocl_does_not_know(tmp_path, vendors):
-    """The log is what PoCL 3.0 gives on a processor newer than its LLVM."""
-    compiler = """
+# The log is what PoCL 3.0 gives on a processor newer than its LLVM.
+UNKNOWN_PROCESSOR = """
 import pyopencl as cl
 class Program:
     def __init__(self, *_): pass
@@ -117,10 +117,95 @@ class Program:
 cl._cl._Program = Program
 cl.Platform.name = "Portable Computing Language"
 """
-    shadow(tmp_path, "sitecustomize", compiler)
+
+
+def test_a_processor_that_pocl_does_not_know(tmp_path, vendors):
+    shadow(tmp_path, "sitecustomize", UNKNOWN_PROCESSOR)
     devices, problems = info("opencl", PYTHONPATH=ahead(tmp_path))
     assert devices == 0
     assert "does not know this processor. Install a newer PoCL" in problems
+
+
+def set_up(folder, fault, **env):
+    """Run `ci/cpu-device` with stand-ins for apt and pip, and return its status and their calls.
+
+    `fault` is code that every Python runs first, until something has been installed.
+    """
+    shadow(folder, "sitecustomize", fault)
+    log = folder / "log"
+    log.touch()
+    install = f'echo "$@" >>"{log}"; rm -f "{folder}/sitecustomize.py"'
+    scripts = {
+        "debian-package": f'[ -z "$NOT_ROOT" ] || exit 1; {install}',
+        "python": f'[ "$2" != pip ] || {{ {install}; exit; }}; exec "{sys.executable}" "$@"',
+    }
+    for name, body in scripts.items():
+        (folder / name).write_text(f"#!/bin/sh\n{body}\n")
+        (folder / name).chmod(0o755)
+    path = os.pathsep.join([str(folder), os.environ["PATH"]])
+    variables = os.environ | {"PATH": path, "PYTHONPATH": ahead(folder)} | env
+    script = shutil.copy(ROOT / "ci/cpu-device", folder)
+    status = subprocess.run([script], env=variables, capture_output=True, check=False).returncode
+    return status, log.read_text().splitlines()
+
+
+def test_ci_installs_only_a_newer_pocl_on_an_unknown_processor(tmp_path, vendors):
+    assert set_up(tmp_path, UNKNOWN_PROCESSOR) == (0, ["pocl-opencl-icd"])
+
+
+NO_LINKER = UNKNOWN_PROCESSOR.replace("unknown target CPU 'generic'", "cannot find -lgcc")
+ON_ARM = """
+import platform, pyopencl
+platform.machine, pyopencl.get_platforms = lambda: "aarch64", list
+"""
+NO_FOLDER = """
+import pyopencl, shutil, types
+pyopencl.get_platforms, shutil.disk_usage = list, lambda _: types.SimpleNamespace(free=0)
+"""
+
+
+@pytest.mark.stress
+@pytest.mark.parametrize(
+    ("fault", "env", "want"),
+    [
+        ("", {}, (0, [])),
+        (NO_LINKER, {}, (0, ["binutils gcc libc6-dev"])),
+        (ON_ARM, {}, (0, ["pocl-opencl-icd"])),
+        (ON_ARM, {"NOT_ROOT": "1"}, (1, [])),
+        (NO_FOLDER, {}, (1, [])),
+    ],
+    ids=["no fault", "no linker", "Arm", "Arm without root", "no folder"],
+)
+def test_ci_applies_the_cure_that_the_probe_names(tmp_path, vendors, fault, env, want):
+    assert set_up(tmp_path, fault, **env) == want
+
+
+@pytest.mark.stress
+def test_ci_without_root_falls_back_on_intels_runtime(tmp_path, vendors):
+    fault = f"{UNKNOWN_PROCESSOR}import platform; platform.machine = lambda: 'x86_64'"
+    status, (call,) = set_up(tmp_path, fault, NOT_ROOT="1")
+    assert status == 0
+    assert "intel-opencl-rt" in call.split()
+
+
+@pytest.mark.parametrize("library", ["lib/libintelocl.so", "Library/bin/intelocl64.dll"])
+def test_intels_runtime_is_offered_from_where_its_wheel_puts_it(tmp_path, library):
+    """The paths are those in the wheels of intel-opencl-rt 2026.2 for Linux and for Windows."""
+    file = tmp_path / library
+    file.parent.mkdir(parents=True)
+    file.touch()
+    code = f"""
+        import os, sys
+        import gpuhal.platforms.opencl as opencl
+        sys.prefix = {str(tmp_path)!r}
+        opencl.discover(), opencl.discover()
+        print(os.environ["OCL_ICD_FILENAMES"], os.environ["PATH"].split(os.pathsep)[-1], sep="\\n")
+    """
+    prepare = shadow(tmp_path, "pyopencl", "import os; os._exit(1)")  # spares the trial's time
+    child = run_python(f"        import sys; {prepare}{code}", env={"OCL_ICD_FILENAMES": "mine"})
+    offered, last_in_path = child.stdout.splitlines()
+    assert offered.split(os.pathsep) == ["mine", str(file)]
+    assert (last_in_path == str(file.parent)) == library.endswith(".dll")
 
 
 @pytest.mark.stress
