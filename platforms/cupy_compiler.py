@@ -1,11 +1,19 @@
 """NVRTC and hiprtc, through the one binding that CuPy has for both."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import cupy  # noqa: F401  (it loads the vendor's libraries for its bindings)
 from cupy_backends.cuda.libs import nvrtc
 
 from gpuhal.hal import Binary, CompileError, Compiler
+
+# NVRTC 12.8 and 12.9 say this of any source below sm_75, and have no option against it.
+_OLD_ARCHITECTURE = re.compile(r"^nvrtc: warning: Architectures prior to .*\n?", re.MULTILINE)
+
+
+def _log(program: int) -> str:
+    return _OLD_ARCHITECTURE.sub("", nvrtc.getProgramLog(program))
 
 
 class CupyCompiler:
@@ -33,8 +41,8 @@ class CupyCompiler:
         try:
             nvrtc.compileProgram(program, self._options)
             # CuPy takes the last byte for a terminator and drops it, even from an ELF file.
-            return Binary(self._fetch(program) + b"\0", nvrtc.getProgramLog(program))
+            return Binary(self._fetch(program) + b"\0", _log(program))
         except nvrtc.NVRTCError as error:
-            raise CompileError(nvrtc.getProgramLog(program) or str(error)) from error
+            raise CompileError(_log(program) or str(error)) from error
         finally:
             nvrtc.destroyProgram(program)

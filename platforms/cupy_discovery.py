@@ -88,7 +88,7 @@ def discover(
     try:
         found = [runtime.getDeviceProperties(i) for i in range(runtime.getDeviceCount())]
         versions = f"driver {runtime.driverGetVersion()}, runtime {runtime.runtimeGetVersion()}"
-    except runtime.CUDARuntimeError as error:
+    except RuntimeError as error:  # CuPy's own, or that of `cuda.bindings` for a missing library
         return Discovery(problems=(f"CuPy finds no device ({error}). {no_device}",))
     if not found:
         return Discovery(problems=(f"CuPy finds no device. {no_device}",))

@@ -79,3 +79,13 @@ def test_a_damaged_hiprtc_names_the_cure(monkeypatch, tmp_path):
     monkeypatch.setenv("ROCM_PATH", str(tmp_path))
     with pytest.raises(gh.PlatformUnavailableError, match=r"does not load.*Install"):
         gh.Kernel(CLEAR).check("hip", "gfx942")
+
+
+def test_a_sound_kernel_gives_an_empty_log_for_the_oldest_gpu_that_cupys_cuda_serves(platform):
+    """CuPy for CUDA 12 must find its own NVRTC beside a newer one. That one deprecates sm_60."""
+    oldest = "gfx900"
+    if platform == "cuda":
+        from cupy_backends.cuda.api import driver
+
+        oldest = "sm_60" if driver.get_build_version() < 13000 else "sm_75"
+    assert gh.Kernel(CLEAR).check(platform, oldest) == ""

@@ -3,8 +3,9 @@
 import re
 from functools import partial
 
-from gpuhal.hal import Compiler, Discovery, PlatformUnavailableError, Target
+from gpuhal.hal import Compiler, Discovery, Target
 from gpuhal.platforms import cupy_discovery
+from gpuhal.platforms.cuda import nvrtc_library
 from gpuhal.platforms.cupy_target import TYPICAL_PROPERTIES
 
 _INSTALL = "Install gpuhal's extra `cuda12` or `cuda13`, to match the version in `nvidia-smi`."
@@ -30,45 +31,31 @@ def target(arch: str) -> Target:
         raise ValueError(f"arch: expected an NVIDIA GPU such as 'sm_90', got {arch!r}")
     cure = "Install gpuhal's extra `cuda12` or `cuda13`. No GPU or driver is needed."
     cupy_discovery.import_runtime(hip=False, cure=cure)
-    version, known = _nvrtc(cure)
-    if int(match[1]) not in known:  # PTX for an older one would leave the last stage unchecked
-        raise PlatformUnavailableError(
-            f"{version} cannot compile for {arch}, only for {', '.join(f'sm_{n}' for n in known)}. "
-            "The extra `cuda12` serves older GPUs, and the latest `cuda13` newer ones."
-        )
+    nvrtc = nvrtc_library.load(cure)
+    # PTX for an older one would leave the last stage unchecked.
+    if int(match[1]) not in nvrtc.architectures:
+        raise nvrtc.cannot_compile_for(int(match[1]))
     capabilities = cupy_discovery.capabilities(TYPICAL_PROPERTIES, arch, _MAX_THREADS)
     return Target(capabilities, _compiler(int(match[1])))
 
 
 def _describe(properties: cupy_discovery.Properties) -> Target:
+    nvrtc_library.load(_INSTALL).require_driver()
     number = properties["major"] * 10 + properties["minor"]
     capabilities = cupy_discovery.capabilities(properties, f"sm_{number}", _MAX_THREADS)
     return Target(capabilities, _compiler(number))
 
 
-def _nvrtc(cure: str) -> tuple[str, list[int]]:
-    """Return NVRTC's name and version, and the architectures that it and the prelude serve."""
-    from cupy_backends.cuda.libs import nvrtc
-
-    try:
-        version = "NVRTC {}.{}".format(*nvrtc.getVersion())
-        return version, [number for number in nvrtc.getSupportedArchs() if number >= 60]
-    except Exception as error:  # CuPy loads NVRTC on first use, and the error's type varies
-        raise PlatformUnavailableError(f"NVRTC does not load ({error}). {cure}") from error
-
-
 def _compiler(number: int) -> Compiler:
     from gpuhal.platforms.cupy_compiler import CupyCompiler
 
-    version, known = _nvrtc(_INSTALL)
-    usable = [arch for arch in known if arch <= number]
+    nvrtc = nvrtc_library.load(_INSTALL)
+    usable = [arch for arch in nvrtc.architectures if arch <= number]
     if not usable:
-        raise PlatformUnavailableError(
-            f"{version} cannot compile for sm_{number}. The extra `cuda12` serves GPUs from sm_60."
-        )
+        raise nvrtc.cannot_compile_for(number)
     # A GPU newer than the compiler gets PTX, which its driver finishes.
     cubin = number in usable
     arch = f"sm_{number}" if cubin else f"compute_{max(usable)}"
     prelude = cupy_discovery.read_prelude(__file__)
     options = [f"-arch={arch}", *_OPTIONS]
-    return CupyCompiler(prelude, version, options, partial(_compiler, number), cubin=cubin)
+    return CupyCompiler(prelude, nvrtc.name, options, partial(_compiler, number), cubin=cubin)

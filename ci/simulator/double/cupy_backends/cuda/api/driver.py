@@ -6,6 +6,7 @@ from ctypes import byref, c_int, c_uint, c_void_p
 from cupy_backends._simulator import describe, library, thread
 
 _INVALID_CONTEXT = 201
+_DEVICE_COUNT = 2
 
 
 class CUDADriverError(RuntimeError):
@@ -19,12 +20,21 @@ def check_status(status: int) -> None:
         raise CUDADriverError(status)
 
 
+def get_build_version() -> int:
+    return 13000
+
+
+def ctxCreate(dev: int) -> int:
+    ctxSetCurrent(_DEVICE_COUNT + dev + 1)  # see `context_count` in device/gpu.h
+    return thread.context
+
+
 def ctxGetCurrent() -> int:
     return thread.context
 
 
 def ctxSetCurrent(ctx: int) -> None:
-    check_status(library.hipSetDevice(ctx - 1 if ctx else thread.selected_device))
+    check_status(library.sim_set_context(ctx - 1 if ctx else thread.selected_device))
     thread.context = ctx
 
 
