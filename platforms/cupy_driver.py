@@ -20,6 +20,7 @@ from cupy_backends.cuda.api import driver, runtime
 
 from gpuhal.hal import Compiler, DeviceError, Dim3, Function, HostBytes, OutOfMemoryError
 from gpuhal.hal.driver import Command, CopyCommand
+from gpuhal.platforms.cupy_graphs import GraphBuilder
 from gpuhal.platforms.cupy_sharing import CupySharing
 
 _Result = TypeVar("_Result")
@@ -96,14 +97,14 @@ def _our_error(error: Any) -> Exception:
 
 
 def _primary_context(ordinal: int) -> int:
-    """Return a CUDA device's context, without changing this thread's device."""
+    """Return a CUDA device's primary context, without changing this thread's."""
 
     def bind() -> int:
         runtime.setDevice(ordinal)
         return int(driver.ctxGetCurrent())
 
     try:
-        if runtime.getDevice() == ordinal:
+        if runtime.getDevice() == ordinal and not driver.ctxGetCurrent():
             return bind()
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(bind).result()
@@ -121,7 +122,6 @@ class CupyDriver:
         self._dropped: deque[tuple[Any, set[int]]] = deque()
         self._draining: list[tuple[Any, list[_Event]]] = []
         self._unloading = Lock()
-        self._capturing: _Stream | None = None
         # A launch reads its parameters through a table of their addresses. Here they lie 8 bytes
         # apart with the struct last, so one table serves every kernel.
         values = ctypes.create_string_buffer(8 * _MAX_BUFFERS + _MAX_ARGUMENT_BYTES)
@@ -139,11 +139,16 @@ class CupyDriver:
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))
 
     def _call(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
-        """Call with our device current, and leave the thread's device as its owner set it."""
+        """Call with our device current, and leave the thread's device as its owner set it.
+
+        On CUDA the device's number is not enough: the runtime works in whichever context is
+        current, and another library, such as PyCUDA, may have made its own on the same device.
+        """
         try:
-            if runtime.getDevice() == self._ordinal:
+            if (previous := self._get()) == self._ours:
                 return function(*arguments)
-            previous = self._get()
+            if not previous and runtime.getDevice() == self._ordinal:
+                previous = self._ours  # CUDA's runtime would give the thread this context anyway
             self._set(self._ours)
             try:
                 return function(*arguments)
@@ -166,12 +171,10 @@ class CupyDriver:
         self._call(runtime.freeHost, host.ctypes.data)
 
     def upload(self, stream: _Stream, buffer: int, offset: int, host: HostBytes) -> None:
-        kind = runtime.memcpyHostToDevice
-        self._copy(stream, buffer + offset, host.ctypes.data, host.size, kind)
+        self._copy(stream, buffer + offset, host.ctypes.data, host.size)
 
     def download(self, stream: _Stream, buffer: int, offset: int, host: HostBytes) -> None:
-        kind = runtime.memcpyDeviceToHost
-        self._copy(stream, host.ctypes.data, buffer + offset, host.size, kind)
+        self._copy(stream, host.ctypes.data, buffer + offset, host.size)
 
     def copy(
         self,
@@ -182,11 +185,11 @@ class CupyDriver:
         source_offset: int,
         nbytes: int,
     ) -> None:
-        kind = runtime.memcpyDeviceToDevice
-        self._copy(stream, target + target_offset, source + source_offset, nbytes, kind)
+        self._copy(stream, target + target_offset, source + source_offset, nbytes)
 
-    def _copy(self, stream: _Stream, target: int, source: int, nbytes: int, kind: int) -> None:
-        self._call(runtime.memcpyAsync, target, source, nbytes, kind, stream.ptr)
+    def _copy(self, stream: _Stream, target: int, source: int, nbytes: int) -> None:
+        # The addresses tell the direction, since a borrowed buffer may be mapped host memory.
+        self._call(runtime.memcpyAsync, target, source, nbytes, runtime.memcpyDefault, stream.ptr)
 
     def create_stream(self) -> _Stream:
         # Non-blocking, so that other libraries' work on the null stream does not serialise ours.
@@ -244,66 +247,51 @@ class CupyDriver:
         buffers: Sequence[int],
         arguments: bytes,
     ) -> None:
+        if not self._set_parameters(function, grid, buffers, arguments):
+            return
         function.streams.add(stream.ptr)
-        self._launch(stream, function, grid, block, buffers, arguments)
+        (x, y, z), (width, height, depth) = grid, block
+        call = function.ptr, x, y, z, width, height, depth, 0, stream.ptr, self._parameters, 0
+        try:
+            if self._get() == self._ours:  # the usual case, made quick
+                driver.launchKernel(*call)
+            else:
+                self._call(driver.launchKernel, *call)
+        except _ERRORS as error:
+            raise _our_error(error) from error
 
-    def _launch(
-        self,
-        stream: _Stream,
-        function: _Kernel,
-        grid: Dim3,
-        block: Dim3,
-        buffers: Sequence[int],
-        arguments: bytes,
-    ) -> None:
+    def _set_parameters(
+        self, function: _Kernel, grid: Dim3, buffers: Sequence[int], arguments: bytes
+    ) -> bool:
+        """Make the table ready for a launch, or return False if its grid is empty."""
         x, y, z = grid
         if not (0 < x <= _MAX_GROUPS and 0 < y <= _MAX_GROUPS and 0 < z <= _MAX_GROUPS):
             if 0 in grid:
-                return
+                return False
             raise DeviceError(f"a grid of {grid} is past the limits: {_MAX_GROUPS} groups by axis")
         start = function.struct_start
         function.pack_buffers(self._values, 0, *buffers)
         self._values[start : start + len(arguments)] = arguments
-        width, height, depth = block
-        call = function.ptr, x, y, z, width, height, depth, 0, stream.ptr, self._parameters, 0
-        try:
-            # Unlike the runtime's calls, this one gives a new thread no context by itself.
-            if (previous := self._get()) == self._ours:
-                driver.launchKernel(*call)
-                return
-            self._set(self._ours)
-            try:
-                driver.launchKernel(*call)
-            finally:
-                self._set(previous)
-        except _ERRORS as error:
-            raise _our_error(error) from error
+        return True
 
     def graph(self, commands: Sequence[Command]) -> _Graph | None:
-        """See `gpuhal.hal.GraphDriver`. CuPy makes graphs only by capture, and cannot edit them.
-
-        The capture is relaxed and on a stream of its own that does not block, so it neither sees
-        nor restricts others' work. Only a wait for the whole device can spoil it.
-        """
+        """See `gpuhal.hal.GraphDriver`."""
         try:
-            stream = self._capturing = self._capturing or self.create_stream()
-            self._call(runtime.streamBeginCapture, stream.ptr, runtime.streamCaptureModeRelaxed)
-            try:
-                for command in commands:
-                    if isinstance(command, CopyCommand):
-                        self.copy(stream, *command)
-                    else:
-                        self._launch(stream, *command)
-            except BaseException:
-                with suppress(DeviceError):
-                    self._call(
-                        runtime.graphDestroy, self._call(runtime.streamEndCapture, stream.ptr)
-                    )
-                raise
-            captured = self._call(runtime.streamEndCapture, stream.ptr)
-            try:
-                return _Graph(self._call(runtime.graphInstantiate, captured), commands, self._call)
-            finally:
-                self._call(runtime.graphDestroy, captured)
+            return self._call(self._build_graph, commands)
         except (DeviceError, OutOfMemoryError):
             return None
+
+    def _build_graph(self, commands: Sequence[Command]) -> _Graph:
+        builder = GraphBuilder()
+        try:
+            for command in commands:
+                if isinstance(command, CopyCommand):
+                    target, target_offset, source, source_offset, nbytes = command
+                    builder.add_copy(target + target_offset, source + source_offset, nbytes)
+                else:
+                    function, grid, block, buffers, arguments = command
+                    if self._set_parameters(function, grid, buffers, arguments):
+                        builder.add_launch(function.ptr, grid, block, self._parameters)
+            return _Graph(runtime.graphInstantiate(builder.graph), commands, self._call)
+        finally:
+            runtime.graphDestroy(builder.graph)

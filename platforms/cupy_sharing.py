@@ -1,5 +1,6 @@
 """Sharing a CUDA or HIP device's memory and streams with other libraries."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 import cupy
 from cupy_backends.cuda.api import runtime
 
+from gpuhal.hal import DeviceError
 from gpuhal.hal.sharing import ADDRESSES, DL_CUDA, DL_ROCM, Place, Window
 
 _LEGACY_STREAM = 1  # CUDA's other name for the null stream
-_DEVICE_MEMORY = 2, 3  # the kinds of pointer that are on a device: plain and managed
+_KNOWN_MEMORY = 1, 2, 3  # the kinds of pointer: pinned or mapped on the host, device, and managed
+_CAPTURE_IN_PROGRESS = 900
+_CAPTURE_SECONDS = 10.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,12 +26,38 @@ class _Stream:
 
 
 def ordinal_of(address: int) -> int | None:
-    """Return the CUDA device that holds an address, if any does."""
+    """Return the CUDA device against which an address was allocated or mapped, if any."""
     try:
         found = runtime.pointerGetAttributes(address)
     except runtime.CUDARuntimeError:
         return None
-    return int(found.device) if found.type in _DEVICE_MEMORY else None
+    return int(found.device) if found.type in _KNOWN_MEMORY else None
+
+
+def address_for_kernels(address: int) -> int:
+    """Return where the current context's kernels find an address, or 0 if they cannot reach it."""
+    try:
+        return int(runtime.pointerGetAttributes(address).devicePointer)
+    except runtime.CUDARuntimeError:
+        return 0
+
+
+def _wait_for_device() -> None:
+    """Both vendors refuse this while another library captures a graph, and none can be asked."""
+    deadline = time.monotonic() + _CAPTURE_SECONDS
+    while True:
+        try:
+            runtime.deviceSynchronize()
+            return
+        except runtime.CUDARuntimeError as error:
+            if error.status != _CAPTURE_IN_PROGRESS:
+                raise
+            if time.monotonic() > deadline:
+                raise DeviceError(
+                    "memory that was lent to another library cannot be reused while a stream is "
+                    f"being captured ({error}); call device.memory.trim() before the capture"
+                ) from error
+        time.sleep(0.005)
 
 
 class CupySharing:
@@ -48,7 +78,7 @@ class CupySharing:
         return place.start
 
     def reclaim(self, buffers: Sequence[int]) -> bool:
-        self._call(runtime.deviceSynchronize)  # nobody tells us which streams outsiders used
+        self._call(_wait_for_device)  # nobody tells us which streams outsiders used
         return True
 
     def stream_handle(self, stream: Any) -> int:

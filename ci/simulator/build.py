@@ -89,7 +89,9 @@ def simulator(vendor: str) -> Path:
         # As one translation unit, it reads the standard headers once and inlines across files.
         unit, library = folder / "runtime.cpp", folder / LIBRARY
         unit.write_text("".join(f'#include "{p}"\n' for p in sorted(_HERE.glob("runtime/*.cpp"))))
-        run(*common, *_RUNTIME_FLAGS, *extra, unit, "-o", library, "-ldl")
+        # Once the double has loaded it, the loader gives it to whoever asks for CUDA's driver.
+        name = ["-Wl,-soname,libcuda.so.1"] if vendor == "cuda" else []
+        run(*common, *_RUNTIME_FLAGS, *name, *extra, unit, "-o", library, "-ldl")
 
         before = [*common, *_KERNEL_FLAGS, "-include", str(_HERE / "device" / "builtins.h")]
         after = [str(library), "-lm", "-lc", "-lgcc"]

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, get_args
 
 from ci.simulator import FOLDER_VARIABLE, LIBRARY, SetupError
 
-Call = Literal["allocation", "pin", "launch", "capture"]
+Call = Literal["allocation", "pin", "launch", "graph"]
 
 
 class Usage(NamedTuple):

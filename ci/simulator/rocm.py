@@ -30,7 +30,7 @@ def find_wheel() -> metadata.Distribution:
         return metadata.distribution(WHEEL)
     except metadata.PackageNotFoundError:
         raise SetupError(
-            f"CuPy for ROCm is not installed. Run `pip install '{WHEEL}>=14,<15'` in an "
+            f"CuPy for ROCm is not installed. Run `pip install '{WHEEL}>=14,<14.3'` in an "
             "environment that has no other CuPy. ROCm itself is not needed."
         ) from None
 

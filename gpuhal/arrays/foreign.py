@@ -22,6 +22,7 @@ from gpuhal.runtime.view import View, allocate, checked_shape, dense_strides
 BORROWS = "takes another library's memory"
 _ON_HOST = DL_CPU, 3, 11  # plain, and pinned by CUDA or by ROCm
 _CUDA_MANAGED = 13
+_NO_STREAM = -1  # asks a producer to order nothing
 _PLATFORMS = {DL_CUDA: "cuda", DL_ROCM: "hip"}
 
 
@@ -65,8 +66,13 @@ def from_dlpack(x: Any, device: Device | None, copy: bool | None, what: str) -> 
         if copy:
             return _copy_of_host(values, context)
         return _from_host(values, x, context, may_copy, what)
-    if kind == _CUDA_MANAGED:  # the number need not be that of the device
-        return _copied_if_asked(from_cuda_interface(x, may_copy, what), copy)
+    if kind == _CUDA_MANAGED and platforms.find("cuda").devices:
+        if hasattr(x, "__cuda_array_interface__"):  # unlike an old capsule, it can allow writing
+            return _copied_if_asked(from_cuda_interface(x, may_copy, what), copy)
+        # The number need not be that of the device, so a first export only tells the address.
+        unordered = dlpack.read(_capsule(x, may_copy, stream=_NO_STREAM), what)
+        ordinal = _cuda().ordinal_of(unordered.offset)
+        kind, number = DL_CUDA, number if ordinal is None else ordinal
     try:
         context, shares = _find_device(kind, number, device, what)
     except BufferError:
@@ -78,6 +84,10 @@ def from_dlpack(x: Any, device: Device | None, copy: bool | None, what: str) -> 
     window = dlpack.read(shares.run(partial(_capsule, x, may_copy, stream=stream)), what)
     view = from_device(context, ADDRESSES, window, _allocation_bounds(x), may_copy, what)
     return _copied_if_asked(view, copy)
+
+
+def _cuda() -> Any:
+    return import_module("gpuhal.platforms.cupy_sharing")
 
 
 def _copied_if_asked(view: View, copy: bool | None) -> View:
@@ -108,14 +118,18 @@ def from_cuda_interface(x: Any, may_copy: bool, what: str) -> View:
     if 0 in shape:
         current = selection.device()
         return allocate(context_of(current if current.platform == "cuda" else first), shape, dtype)
-    cuda: Any = import_module("gpuhal.platforms.cupy_sharing")
-    if (ordinal := cuda.ordinal_of(address)) is None:
+    if (ordinal := _cuda().ordinal_of(address)) is None:
         raise ValueError(f"{what}: the address {address:#x} is not on a CUDA device")
     context, shares = _find_device(DL_CUDA, ordinal, None, what)
+    if not (reached := shares.run(partial(_cuda().address_for_kernels, address))):
+        raise BufferError(
+            f"{what}: kernels on {context.device.spec} cannot reach the address {address:#x}; "
+            "allocate it in the device's primary context, or map it if it is host memory"
+        )
     # Producers from before version 3 name no stream, and mostly use the null stream.
     outside = shares.outside_stream(described.get("stream") or 0, context.queue().native)
     sharing.take_back(context, (), outside)
-    window = Window(address, shape, strides, dtype, not read_only, x)
+    window = Window(reached, shape, strides, dtype, not read_only, x)
     return from_device(context, ADDRESSES, window, _allocation_bounds(x), may_copy, what)
 
 

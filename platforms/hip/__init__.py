@@ -8,7 +8,11 @@ from gpuhal.platforms import cupy_discovery
 from gpuhal.platforms.cupy_target import TYPICAL_PROPERTIES
 from gpuhal.platforms.hidden_options import hidden_options
 
-_INSTALL = "Install ROCm 7 and gpuhal's extra `rocm`."
+_INSTALL = (
+    "Install gpuhal's extra `rocm`, and ROCm 7 with rocFFT and roctracer. The loader must find "
+    "libamdhip64.so.7, libhiprtc.so.7, librocfft.so.0, libroctracer64.so.4 and libroctx64.so.4, "
+    "so put their folder, usually /opt/rocm/lib, in LD_LIBRARY_PATH."
+)
 _OPTIONS = (
     "-std=c++17",
     "-O3",

@@ -28,6 +28,9 @@ constexpr unsigned long long max_threads_by_axis = 0xffffffff;
 #endif
 
 constexpr int device_count = 2;
+// CUDA lets a library make a context of its own, which shares nothing with the primary one. Each
+// device has one such, and within the runtime it counts as the device `device_count` further on.
+constexpr int context_count = is_cuda ? 2 * device_count : device_count;
 constexpr int compute_units = 2;
 constexpr unsigned max_group_size = 1024;
 constexpr unsigned max_parameter_bytes = 4096;

@@ -58,7 +58,7 @@ void check_shared(size_t offset, size_t size, Kind kind) {
             format("%s %zu bytes out of bounds, at offset %td of an allocation of %zu", verbs[kind],
                    size, ptrdiff_t(uintptr_t(address) - found->begin), found->size()));
     }
-    if (found->owner != device && found->owner != memory::pinned) {
+    if (found->owner != device && found->owner != memory::pinned && !found->managed) {
         simt::fault(illegal_address, format("of device %d %s the memory of device %d", device,
                                             verbs[kind], found->owner));
     }

@@ -39,7 +39,7 @@ struct Injector {
     }
 };
 
-inline Injector allocation_injector, pin_injector, launch_injector, capture_injector;
+inline Injector allocation_injector, pin_injector, launch_injector, graph_injector;
 inline long live_events = 0, live_modules = 0;
 
 }  // namespace sim

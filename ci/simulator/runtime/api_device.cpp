@@ -52,6 +52,10 @@ SIM_API const char *hipGetErrorName(int status) {
     case out_of_resources: return SIM_NAME("LaunchOutOfResources", "LaunchOutOfResources");
     case launch_failure: return SIM_NAME("LaunchFailure", "LaunchFailure");
     case not_supported: return SIM_NAME("NotSupported", "NotSupported");
+    case capture_unsupported:
+        return SIM_NAME("StreamCaptureUnsupported", "StreamCaptureUnsupported");
+    case capture_invalidated:
+        return SIM_NAME("StreamCaptureInvalidated", "StreamCaptureInvalidated");
     default:
         return status == misaligned ? "cudaErrorMisalignedAddress" : SIM_NAME("Unknown", "Unknown");
     }
@@ -82,7 +86,7 @@ SIM_API int hipGetDeviceCount(int *count) {
 }
 
 SIM_API int hipGetDevice(int *device) {
-    *device = current_device;
+    *device = current_device % gpu::device_count;
     return success;
 }
 
@@ -90,6 +94,14 @@ SIM_API int hipSetDevice(int device) {
     return call([&] {
         check_ordinal(device);
         current_device = device;
+    });
+}
+
+// For the double's `ctxSetCurrent`.
+SIM_API int sim_set_context(int context) {
+    return call([&] {
+        require(context >= 0 && context < gpu::context_count, invalid_value, "not a context");
+        current_device = context;
     });
 }
 
@@ -117,14 +129,14 @@ SIM_API int hipGetDevicePropertiesR0600(void *result, int device) {
 // See control.py for these two.
 SIM_API int sim_inject(int kind, long spared, long failing) {
     Injector *const injectors[] = {&allocation_injector, &pin_injector, &launch_injector,
-                                   &capture_injector};
+                                   &graph_injector};
     return call([&] { *injectors[kind] = {spared, failing}; });
 }
 
 SIM_API int sim_usage(long counts[4]) {
     return call([&] {
         counts[0] = 0;
-        for (int i = 0; i < gpu::device_count; ++i) counts[0] += memory::bytes_used(i);
+        for (int i = 0; i < gpu::context_count; ++i) counts[0] += memory::bytes_used(i);
         counts[1] = memory::bytes_used(memory::pinned);
         counts[2] = live_events;
         counts[3] = live_modules;

@@ -43,7 +43,7 @@ bool add_copy(Stream &stream, void *target, const void *source, size_t size, int
 // Freeing waits for the device whose memory it is, and for every device if it is pinned.
 void release(void *address, bool is_pinned) {
     if (const memory::Allocation *found = memory::find(address)) {
-        for (int device = 0; device < gpu::device_count; ++device)
+        for (int device = 0; device < gpu::context_count; ++device)
             if (is_pinned || device == found->owner) streams::run_all(device);
     }
     memory::release(address, is_pinned);
@@ -56,6 +56,10 @@ SIM_API int hipMalloc(void **address, size_t size) {
         allocation_injector.pass(out_of_memory);
         *address = memory::allocate(current_device, size);
     });
+}
+
+SIM_API int hipMallocManaged(void **address, size_t size, unsigned) {
+    return call([&] { *address = memory::allocate(current_device, size, true); });
 }
 
 SIM_API int hipHostMalloc(void **address, size_t size, unsigned) {

@@ -22,7 +22,7 @@ auto &used = *new std::map<int, size_t>;
 
 }  // namespace
 
-void *allocate(int owner, size_t size) {
+void *allocate(int owner, size_t size, bool managed) {
     if (size == 0) return nullptr;
     require(size <= gpu::memory_bytes - used[owner], out_of_memory, "out of memory");
     void *pages = mmap(nullptr, size + 2 * gap, PROT_READ | PROT_WRITE,
@@ -30,7 +30,7 @@ void *allocate(int owner, size_t size) {
     require(pages != MAP_FAILED, out_of_memory, "the host is out of memory");
     char *start = static_cast<char *>(pages) + gap;
     std::memset(start, gpu::poison, std::min(size, most_poisoned));
-    allocations[uintptr_t(start)] = {{start, size}, owner};
+    allocations[uintptr_t(start)] = {{start, size}, owner, managed};
     used[owner] += size;
     return start;
 }

@@ -23,9 +23,10 @@ constexpr int pinned = -1;  // an owner, as each device is
 
 struct Allocation : Range {
     int owner;
+    bool managed;  // if so, every device can reach it
 };
 
-void *allocate(int owner, size_t size);
+void *allocate(int owner, size_t size, bool managed = false);
 void release(void *address, bool is_pinned);
 // The allocation that holds an address or is just beside it, or null.
 const Allocation *find(const void *address);

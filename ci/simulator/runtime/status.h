@@ -26,6 +26,8 @@ enum Status {
     misaligned = gpu::is_cuda ? 716 : 700,
     launch_failure = 719,
     not_supported = 801,
+    capture_unsupported = 900,
+    capture_invalidated = 901,
 };
 
 // Thrown within the runtime, and turned into a status at its C interface.

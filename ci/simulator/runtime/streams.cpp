@@ -19,8 +19,8 @@ struct Device {
 };
 
 Device *const devices = [] {
-    auto *made = new Device[gpu::device_count];
-    for (int i = 0; i < gpu::device_count; ++i) made[i].streams.push_back(new Stream{i, true});
+    auto *made = new Device[gpu::context_count];
+    for (int i = 0; i < gpu::context_count; ++i) made[i].streams.push_back(new Stream{i, true});
     return made;
 }();
 uint64_t calls = 0;
@@ -54,7 +54,7 @@ Stream &latest_ready(Stream &needed) {
 
 // The null stream waits for every blocking stream, and each of those for the null stream.
 void add(Stream &stream, Task task) {
-    require(!stream.capture, not_supported, "the simulator cannot capture events or waits");
+    require(stream.capture == Capture::none, not_supported, "the simulator captures no work");
     const auto &all = devices[stream.device].streams;
     if (stream.blocking) {
         for (Stream *other : all) {
@@ -73,7 +73,7 @@ Stream *create(int device, bool blocking) {
 
 Stream &resolve(Stream *handle, int device) {
     if (!handle) return *devices[device].streams[0];
-    bool known = std::any_of(devices, devices + gpu::device_count, [&](const Device &each) {
+    bool known = std::any_of(devices, devices + gpu::context_count, [&](const Device &each) {
         return std::find(each.streams.begin(), each.streams.end(), handle) != each.streams.end();
     });
     require(known, invalid_handle, "not a stream");
@@ -81,7 +81,6 @@ Stream &resolve(Stream *handle, int device) {
 }
 
 void add_work(Stream &stream, std::function<void()> run) {
-    if (stream.capture) return stream.capture->push_back(std::move(run));
     add(stream, {std::move(run), {}, ++calls});
 }
 
@@ -99,6 +98,19 @@ void run_until(Point point) {
 
 void run_all(int device) {
     for (Stream *stream : devices[device].streams) run_until(stream->end());
+}
+
+void refuse_during_capture(int device) {
+    bool found = false;
+    for (int other = 0; other < gpu::context_count; ++other) {
+        if (gpu::is_cuda && other != device) continue;
+        for (Stream *stream : devices[other].streams) {
+            if (stream->capture == Capture::none) continue;
+            stream->capture = Capture::invalidated;
+            found = true;
+        }
+    }
+    require(!found, capture_unsupported, "operation not permitted when stream is capturing");
 }
 
 void raise_fault(int device, bool then_forget) {

@@ -5,8 +5,6 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <optional>
-#include <vector>
 
 namespace sim {
 
@@ -26,14 +24,14 @@ struct Task {
     uint64_t issued;  // its place in the order of the host's calls, or 0 if it moves no data
 };
 
-using Graph = std::vector<std::function<void()>>;
+enum class Capture { none, active, invalidated };
 
 struct Stream {
     int device;
     bool blocking;  // whether it is ordered with the device's null stream
     std::deque<Task> tasks = {};
     uint64_t finished = 0;
-    std::optional<Graph> capture = {};  // while there is one, work goes here and does not run
+    Capture capture = Capture::none;
 
     Point end() { return {this, finished + tasks.size()}; }
 };
@@ -51,6 +49,8 @@ void add_wait(Stream &stream, Point point);
 
 void run_until(Point point);
 void run_all(int device);
+// Throw if a stream is being captured, in this context or on HIP anywhere, and spoil that capture.
+void refuse_during_capture(int device);
 // Throw the first failure of the device's work, if there is one.
 void raise_fault(int device, bool then_forget);
 

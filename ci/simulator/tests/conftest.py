@@ -12,7 +12,7 @@ except SetupError as error:
     raise pytest.UsageError(f"ci/simulator/tests: {error}") from None
 
 # Each environment holds one vendor's CuPy.
-collect_ignore = ["test_double.py" if VENDOR == "hip" else "test_rocm_wheel.py"]
+collect_ignore = ["test_double.py", "test_cuda.py"] if VENDOR == "hip" else ["test_rocm_wheel.py"]
 
 
 @pytest.fixture(autouse=True)

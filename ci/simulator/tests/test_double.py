@@ -82,7 +82,7 @@ def test_a_constant_or_signature_is_the_real_one(name, real_members):
 def test_errors_are_runtime_errors_with_the_real_numbers():
     code = """
         kinds = runtime.CUDARuntimeError, driver.CUDADriverError, nvrtc.NVRTCError
-        numbers = 1, 2, 100, 101, 200, 400, 500, 600, 700, 701, 716, 719, 801
+        numbers = 1, 2, 100, 101, 200, 400, 500, 600, 700, 701, 716, 719, 801, 900, 901
         errors = [runtime.CUDARuntimeError(number) for number in numbers]
         names = [(error.status, str(error).split(":")[0]) for error in errors]
         print(json.dumps([names, [kind.__base__.__name__ for kind in kinds]]))

@@ -43,8 +43,8 @@ def test_destroying_a_graph_under_a_pending_launch_would_be_caught(monkeypatch):
     x.device.synchronize()
 
 
-@pytest.mark.parametrize("call", ["capture", "launch"])
-def test_a_spoilt_capture_falls_back_to_launches_and_is_tried_again(call):
+@pytest.mark.parametrize("call", ["graph", "launch"])
+def test_a_refused_graph_falls_back_to_launches_and_is_tried_again(call):
     x = gh.zeros(1, "int32")
     plan = bumping(x)
     before = control.graphs().launched

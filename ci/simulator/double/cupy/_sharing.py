@@ -14,7 +14,7 @@ import numpy as np
 from cupy_backends.cuda.api import runtime
 
 _HOST, _CUDA = 1, 2
-_LEGACY_STREAM = 1
+_LEGACY_STREAM, _NO_STREAM = 1, -1
 _DEVICE_FIELD = 40  # in a DLManagedTensorVersioned
 _contents = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -86,10 +86,11 @@ class ndarray:  # noqa: N801
         return _CUDA, self.data.mem.device_id
 
     def __dlpack__(self, *, stream: int, max_version: tuple[int, int], copy: Any = None) -> object:
-        event = runtime.eventCreateWithFlags(runtime.eventDisableTiming)
-        runtime.eventRecord(event, get_current_stream().ptr)
-        runtime.streamWaitEvent(stream, event)
-        runtime.eventDestroy(event)
+        if stream != _NO_STREAM:
+            event = runtime.eventCreateWithFlags(runtime.eventDisableTiming)
+            runtime.eventRecord(event, get_current_stream().ptr)
+            runtime.streamWaitEvent(stream, event)
+            runtime.eventDestroy(event)
         capsule = self._outline().__dlpack__(max_version=max_version)
         _device_of(capsule)[:] = self.__dlpack_device__()
         return capsule

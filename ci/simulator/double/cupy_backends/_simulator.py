@@ -10,7 +10,7 @@ library.hipGetErrorName.restype = library.hipGetErrorString.restype = ctypes.c_c
 
 
 class _Thread(threading.local):
-    """CUDA keeps these apart, and HIP does not. A device's context is its ordinal plus 1."""
+    """CUDA keeps these apart, and HIP does not. A context is the runtime's number for it plus 1."""
 
     selected_device = 0  # by `setDevice`; it counts only while there is no context
     context = 0

@@ -13,6 +13,8 @@ is_hip = False
 memcpyHostToDevice = 1
 memcpyDeviceToHost = 2
 memcpyDeviceToDevice = 3
+memcpyDefault = 4
+cudaMemAttachGlobal = 1
 hostAllocPortable = 1
 streamDefault = 0
 streamNonBlocking = 1
@@ -81,9 +83,10 @@ def deviceSynchronize() -> None:
 
 
 def pointerGetAttributes(ptr: int) -> SimpleNamespace:
-    fields = (c_int * 2)()
+    fields = create_string_buffer(16)
     check_status(library.hipPointerGetAttributes(fields, c_void_p(ptr)))
-    return SimpleNamespace(type=fields[0], device=fields[1])
+    kind, device, for_kernels = struct.unpack("iiP", fields)
+    return SimpleNamespace(type=kind, device=device, devicePointer=for_kernels)
 
 
 def getDeviceProperties(device: int) -> dict[str, Any]:
@@ -104,6 +107,10 @@ def _size(size: int) -> c_size_t:
 
 def malloc(size: int) -> int:
     return _get(c_void_p, library.hipMalloc, _size(size))
+
+
+def mallocManaged(size: int, flags: int = cudaMemAttachGlobal) -> int:
+    return _get(c_void_p, library.hipMallocManaged, _size(size), flags)
 
 
 def hostAlloc(size: int, flags: int) -> int:
