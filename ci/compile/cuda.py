@@ -57,4 +57,5 @@ def examine(compiler: Compiler, source: str) -> Listing:
         loads=lines(r"\bLDG\b", code),
         wide_loads=lines(r"\bLDG(\.\w+)*\.(128|256)\b", code),
         wide_stores=lines(r"\bSTG(\.\w+)*\.(128|256)\b", code),
+        sleeps=lines(r"\bNANOSLEEP\b", code),
     )

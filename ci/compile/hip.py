@@ -61,4 +61,5 @@ def examine(compiler: Compiler, source: str) -> Listing:
         loads=lines(r"\b(global|flat|buffer)_load_", text),
         wide_loads=lines(r"\bglobal_load_(dwordx4|b128)\b", text),
         wide_stores=lines(r"\bglobal_store_(dwordx4|b128)\b", text),
+        sleeps=lines(r"\bs_sleep\b", text),
     )

@@ -37,6 +37,7 @@ class Listing:
     """From global memory. There are none if the compiler sees through `x - x`."""
     wide_loads: list[str]
     wide_stores: list[str]
+    sleeps: list[str]
 
 
 def lines(pattern: str, text: str) -> list[str]:

@@ -50,3 +50,20 @@ def test_onesweep_compiles_cleanly(broken, platform, name, bits, items, carries,
     items = items if platform == "cuda" else 12
     defines = {"T": bits, "I": "u32", "ITEMS": items, "CARRIES": carries, "INTEGERS": integers}
     assert not broken(program(order, "onesweep.h", name, defines | {"DIGITS": order.DIGITS}))
+
+
+@pytest.mark.parametrize("engine", ["scan", "sort"])
+def test_a_group_that_waits_sleeps_only_on_gfx908(vendor, platform, engine):
+    for arch in {"cuda": ["sm_90"], "hip": ["gfx908", "gfx942"]}[platform]:
+        target = platforms.load(platform).target(arch)
+        if engine == "scan":
+            defines = scan.general_defines(target.capabilities, FLOAT32, FLOAT32, False)
+            defines |= {"GENERAL": False, "MODE": "LOOK_BACK"}
+            waiting = program(scan, "kernel.h", "scan", defines)
+        else:
+            defines = {"T": "u32", "I": "u32", "ITEMS": 12, "CARRIES": False, "INTEGERS": False}
+            defines |= {"DIGITS": order.DIGITS}
+            waiting = program(order, "onesweep.h", "place_by_look_back", defines)
+        code = waiting.source(target.compiler, target.capabilities)
+        listing = vendor.examine(target.compiler, code)
+        assert (bool(listing.sleeps), listing.warnings) == (arch == "gfx908", "")

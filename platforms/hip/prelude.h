@@ -12,6 +12,12 @@ typedef uint2 hal_bytes8;
 typedef uint4 hal_bytes16;
 #endif
 
+#ifdef __gfx908__
+// AMD's own rocPRIM does not spin on early revisions of this chip, but sleeps longer each time.
+#define HAL_BACK_OFF(attempt) \
+    for (unsigned hal_k = 0; hal_k <= (attempt) && hal_k < 32; ++hal_k) __builtin_amdgcn_s_sleep(1)
+#endif
+
 // hiprtc has no <hip/hip_fp16.h> to include, but the compiler knows the type.
 __device__ __forceinline__ float hal_half_to_f32(unsigned short bits) {
     return (float)__builtin_bit_cast(_Float16, bits);

@@ -29,16 +29,16 @@ HAL_FUNCTION void publish(HAL_GLOBAL volatile u64 *status, W total) {
 
 HAL_FUNCTION W wait_for(HAL_GLOBAL volatile u64 *status) {
     Words parts;
-    u64 ready;
-    do {
-        ready = (u64)1 << 32;
+    for (u32 attempt = 0;; ++attempt) {
+        u64 ready = (u64)1 << 32;
         HAL_EACH(k, WORDS) {
             const u64 word = status[k];
             parts.words[k] = (u32)word;
             ready &= word;
         }
-    } while (!ready);
-    return parts.value;
+        if (ready) return parts.value;
+        HAL_BACK_OFF(attempt);
+    }
 }
 
 // Return what the subgroup's lanes hold, up to and including this one.

@@ -58,7 +58,7 @@ HAL_KERNEL void count_all_digits(HAL_GLOBAL u64 *maxima, HAL_GLOBAL u32 *totals,
 
 // Return where the keys of the `earlier` tiles end. `status` is this tile's, for one digit.
 HAL_FUNCTION u32 look_back(HAL_GLOBAL volatile u32 *status, i32 earlier) {
-    for (u32 sum = 0;;) {
+    for (u32 sum = 0, attempt = 0;;) {
         u32 seen[WINDOW];
         HAL_EACH(k, WINDOW) seen[k] = k < earlier ? status[-(k + 1) * DIGITS] : 0;
         HAL_EACH(k, WINDOW) {
@@ -67,6 +67,8 @@ HAL_FUNCTION u32 look_back(HAL_GLOBAL volatile u32 *status, i32 earlier) {
             if (seen[k] & PREFIX) return sum;
             status -= DIGITS, --earlier;
         }
+        attempt = seen[0] ? 0 : attempt + 1;
+        if (attempt) HAL_BACK_OFF(attempt);
     }
 }
 

@@ -6,6 +6,11 @@
 #define hal_atomic_cas(T, p, expected, x) HAL_JOIN(hal_atomic_cas_, T)(p, expected, x)
 #define hal_local_atomic_add(T, p, x) HAL_JOIN(hal_local_atomic_add_, T)(p, x)
 
+// Goes in a loop that polls for another group's write, after each attempt that fails.
+#ifndef HAL_BACK_OFF
+#define HAL_BACK_OFF(attempt) ((void)0)
+#endif
+
 #define HAL_DEFINE_SIGNED_ATOMICS(T, U)                                      \
     HAL_FUNCTION T hal_atomic_add_##T(HAL_GLOBAL T *p, T x) {                \
         return (T)hal_atomic_add_##U((HAL_GLOBAL U *)p, (U)x);               \
