@@ -77,7 +77,7 @@ class OpenCLDriver:
         self.compiler = OpenCLCompiler(self._context, device, capabilities)
         self._clock = clock_for(self._context, device, self.compiler)
         self.sharing = OpenCLSharing(self._context, device, self._shares_pages)
-        self.libraries = HostLibraries() if self._shares_pages else None
+        self.libraries = HostLibraries(capabilities.compute_units) if self._shares_pages else None
 
     def _require_room(self, nbytes: int) -> None:
         if nbytes > (most := self._capabilities.max_allocation_bytes):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -11,7 +12,8 @@ from gpuhal.hal import Library, OutOfMemoryError, Problem
 
 # Each has `find(name, dtype)`, and a function for each of its problems. That takes the operands as
 # NumPy arrays, and then the options.
-_MODULES = {"product": "blas"}
+_MODULES = {"product": "blas", "fft": "fourier"}
+_TOLD_THE_CORES = {"fft"}  # these also take `cores`, as their library would use only one
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +46,14 @@ def _module_for(name: str) -> Any:
 class HostLibraries:
     """See `gpuhal.hal.Libraries`."""
 
+    def __init__(self, cores: int) -> None:
+        self._cores = cores
+
     def find(self, name: str, dtype: np.dtype[Any]) -> Library | None:
         return _module_for(name).find(name, dtype) if name in _MODULES else None
 
     def prepare(self, problem: Problem) -> _Routine:
-        return _Routine(getattr(_module_for(problem.name), problem.name), problem)
+        function = getattr(_module_for(problem.name), problem.name)
+        if problem.name in _TOLD_THE_CORES:
+            function = partial(function, cores=self._cores)
+        return _Routine(function, problem)
