@@ -4,8 +4,8 @@ A driver offers it as the attribute `libraries`. Without that, gpuhal's own kern
 conformance suite is in `tests/platforms/libraries`.
 
 Operands are float32, float64, complex64 or complex128, and none is empty. None that is written
-overlaps another. A routine computes in the operands' own precision, so never in TF32, and repeats
-its bits on one device. It changes only the operands that are marked with a star here.
+overlaps another. A routine computes in no less than the operands' precision, so never in TF32, and
+repeats its bits on one device. It changes only the operands that are marked with a star here.
 
 `product(*y, a, b)` stores `a @ b`. The shapes are `(batch, m, n)`, `(batch, m, k)` and
 `(batch, k, n)`, and `y` is C-contiguous. In `a` and `b` the elements along one axis of a matrix
@@ -20,7 +20,8 @@ from a real `x` and the inverse to a real `y`. It may decline anything else.
 In the factorisations, a matrix operand is a dense stack of shape `(batch, rows, columns)` in which
 each matrix is column-major, as LAPACK has it. Any other is C-contiguous. `info` is int32 of shape
 `(batch,)`. It gets 0 for each matrix that succeeds, and otherwise anything else; the results for
-that matrix are then unspecified. `k` is the lesser of `m` and `n`.
+that matrix are then unspecified. `k` is the lesser of `m` and `n`. The matrices of `eigh`, `eig`
+and `svd` are finite, since LAPACK can loop for ever on others.
 
 `cholesky(*a, *info)` replaces the lower triangle of `a` by the factor. It does not use the values
 in the upper one, and may change them.

@@ -12,7 +12,8 @@ from gpuhal.hal import Library, OutOfMemoryError, Problem
 
 # Each has `find(name, dtype)`, and a function for each of its problems. That takes the operands as
 # NumPy arrays, and then the options.
-_MODULES = {"product": "blas", "fft": "fourier"}
+_FACTORISATIONS = "cholesky", "lu", "solve", "qr", "eigh", "eig", "svd"
+_MODULES = {"product": "blas", "fft": "fourier"} | dict.fromkeys(_FACTORISATIONS, "lapack")
 _TOLD_THE_CORES = {"fft"}  # these also take `cores`, as their library would use only one
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from gpuhal.dispatch import vendor_libraries
 from gpuhal.runtime.device import context_of
 
-ON_THE_HOST = {"product", "fft"}
+ON_THE_HOST = set(vendor_libraries.PROBLEMS)
 
 
 def test_a_device_has_the_libraries_of_its_kind(device):
