@@ -30,14 +30,16 @@ def compile_error(program: Program, where: str, error: CompileError) -> CompileE
 
 
 class Build:
-    """The optimised build of a program for one device, which may not have been compiled yet."""
+    """The optimised build of a program for one device, which may not have been compiled yet.
 
-    def __init__(self, program: Program, context: Context) -> None:
-        context.queue()  # refuses a forked child before the compiler can hang it
+    `guards` are directives that go before its source.
+    """
+
+    def __init__(self, program: Program, context: Context, guards: str) -> None:
         program.require_room(context.capabilities, context.device.spec)
         self.program, self.context = program, context
         self._compiler = context.driver.compiler
-        self._source = program.source(self._compiler, context.capabilities)
+        self._source = guards + program.source(self._compiler, context.capabilities)
         self._image = cache.find(self._compiler, self._source)
         self.quick_was_cached = False
         self._quick = self._recipe = None

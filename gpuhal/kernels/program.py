@@ -49,7 +49,8 @@ def groups_may_wait(device: Capabilities) -> bool:
 
 
 @cache
-def _dialect() -> str:
+def dialect() -> str:
+    """Return the source that follows the prelude on every platform."""
     headers = (source.read(Path(__file__).with_name("dialect") / name) for name in _DIALECT)
     return "\n".join([*map(_traits_macro, TRAITS), *headers])
 
@@ -164,7 +165,7 @@ class Program:
                 "#define HAL_SERIAL_GROUPS 1\n" if self.is_serial(capabilities) else "",
                 source.line_directive(1, "prelude.h"),
                 compiler.prelude,
-                _dialect(),
+                dialect(),
                 source.line_directive(1, "defines"),
                 self.arguments()[1],
                 _defines(self.defines),

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from gpuhal.hal import Dim3, UnsupportedError
-from gpuhal.kernels import background, signature, source
+from gpuhal.kernels import assembly, background, signature, source, trials
 from gpuhal.kernels.build import Build, finish_all
 from gpuhal.kernels.program import Program, group_size
 from gpuhal.runtime.activity import recording
@@ -47,6 +47,21 @@ def _key(program: Program, context: Context) -> _Key:
     return context, program.signature.body, program.by_user, tuple(program.defines.items())
 
 
+def _build(program: Program, context: Context) -> Build:
+    context.queue()  # refuses a forked child before the compiler can hang it
+    guards = f"#define HAL_MOST_POLLS {trials.MOST_POLLS}\n" if trials.is_running() else ""
+    if assembly.GUARD in context.driver.compiler.prelude and not _ASSEMBLY.passes(context):
+        guards += f"#define {assembly.GUARD} 1\n"
+    return Build(program, context, guards)
+
+
+_ASSEMBLY = trials.Trial(
+    "Inline assembly",
+    assembly.text,
+    lambda context: assembly.run(Variant(assembly.program(), context), context),
+)
+
+
 class Variant:
     """Launches a loaded program. Its caller answers for the arguments.
 
@@ -58,7 +73,7 @@ class Variant:
         capabilities, key = context.capabilities, _key(program, context)
         pointers = [each for each in program.signature.parameters if each.pointer]
         serial = program.is_serial(capabilities)
-        build = _awaited.get(key) or Build(program, context)
+        build = _awaited.get(key) or _build(program, context)
         hurried = background.mode() != "wait" and serial and not build.is_ready()
         quick = build.load_quick() if hurried else None
         function = quick or build.load()
@@ -158,14 +173,14 @@ def if_ready(program: Program, context: Context, passes: Mapping[str, int] = {})
     On None, the caller uses a general kernel that gives the same bits. Keep what depends on the
     answer in a `background.plan_cache`. While a plan is being recorded, this does wait.
     """
-    mode, key = background.mode(), _key(program, context)
+    mode, key = "wait" if trials.is_running() else background.mode(), _key(program, context)
     if mode == "general":
         return None
     if variant := _loaded.get(key):
         return variant
     if mode == "auto" and not recording():
         refuse_if_forked()
-        build = _awaited.get(key) or _awaited.setdefault(key, Build(program, context))
+        build = _awaited.get(key) or _awaited.setdefault(key, _build(program, context))
         if not build.is_ready() and build.start():
             background.counts.missing += 1
             return None
@@ -228,6 +243,10 @@ class OpKernel:
     @cached_property
     def _signature(self) -> signature.Signature:
         return signature.parse(self._fill(source.read(self._path)), self._name)
+
+    def text(self) -> str:
+        """Return its source, with what that includes."""
+        return self._signature.body
 
     def _program(self, defines: Mapping[str, object]) -> Program:
         texts = {name: define_text(value) for name, value in defines.items()}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from threading import Lock, RLock
@@ -58,7 +60,6 @@ class Context:
         """Queues whose `Stream` was dropped. Their work still runs, and they get reused."""
         holds_driver_state(self)
         finish_at_exit(self)
-        open_contexts.append(self)
 
     def queue(self) -> Queue:
         """Return the queue for an op on this device: the current one if it is this device's."""
@@ -189,6 +190,17 @@ class Device:
         return f"<Device {self._spec} ({self.name})>"
 
 
+@contextmanager
+def private_context(device: Device) -> Iterator[Context]:
+    """Open a device once more, for work that must not touch the user's streams and pool."""
+    context = Context(device, device._info)
+    try:
+        yield context
+    finally:
+        context.pool.shrink(0)
+        context.pinned.trim()
+
+
 def context_of(device: Device) -> Context:
     """Return the state behind a device, opening it on first use."""
     if device._context is None:
@@ -196,4 +208,5 @@ def context_of(device: Device) -> Context:
         with device._opening:
             if device._context is None:
                 device._context = Context(device, device._info)
+                open_contexts.append(device._context)
     return device._context

@@ -15,9 +15,10 @@ extern "C" __device__ unsigned short __nv_float2half_rn(float);
 #define hal_half_to_f32(bits) __nv_half2float(bits)
 #define hal_f32_to_half(x) __nv_float2half_rn(x)
 
+// A device tries this assembly against the C that it replaces, and does without it if they differ.
+#if defined(__CUDACC_RTC__) && !defined(HAL_NO_ASSEMBLY)
 // The steps of the compiler's own exact division and root, less its branch for extreme operands.
 // A branch for each element keeps a thread's loads and arithmetic from overlapping.
-#ifdef __CUDACC_RTC__
 #define HAL_HAS_TAME 1
 __device__ __forceinline__ float hal_tame_div_f32(float a, float b) {
     float inverse;
@@ -56,6 +57,21 @@ __device__ __forceinline__ void hal_store_whole(uint4 *p, uint4 x) {
 }
 #define hal_store_uncached(p, x) hal_store_whole(p, x)
 #define hal_finish_uncached() ((void)0)
+
+// From the C below, NVRTC makes seven instructions where three will do.
+__device__ __forceinline__ unsigned hal_agreeing_lanes(unsigned truth) {
+    unsigned lanes;
+    asm volatile("{ .reg .pred set; setp.ne.u32 set, %1, 0;"
+                 "vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
+                 : "=r"(lanes) : "r"(truth));
+    return lanes;
+}
+#else
+// The lanes of a whole warp in which `truth` is as it is in this one: zero, or not zero.
+__device__ __forceinline__ unsigned hal_agreeing_lanes(unsigned truth) {
+    const unsigned set = __ballot_sync(0xffffffffu, truth);
+    return truth ? set : ~set;
+}
 #endif
 
 // The mask names the lanes that exist, as a group's last warp may be partial.

@@ -35,3 +35,9 @@ __device__ __forceinline__ unsigned short hal_f32_to_half(float x) {
 __device__ __forceinline__ unsigned hal_shuffle_up_u32(unsigned x, unsigned distance) {
     return __shfl_up(x, distance);
 }
+
+// The lanes of a whole wave in which `truth` is as it is in this one: zero, or not zero.
+__device__ __forceinline__ unsigned long long hal_agreeing_lanes(unsigned truth) {
+    const unsigned long long set = __ballot(truth);
+    return truth ? set : ~set;
+}

@@ -15,13 +15,17 @@ from itertools import pairwise
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from gpuhal.engines import elementwise, walk
 from gpuhal.engines.launching import CPU_GRAIN, MOST_STEPS, Launches, ceil_div, log_above
 from gpuhal.hal import Capabilities
 from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.program import group_size, groups_may_wait, has_many_registers
+from gpuhal.kernels.trials import Trial
 from gpuhal.kernels.variant import OpKernel, Variant
-from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime import dtypes, layout, transfer
+from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import INT32, INT64, UINT8, DType
 from gpuhal.runtime.view import Form, Shape, View, allocate
 
@@ -40,6 +44,7 @@ _GPU_FEW_SPANS = 4  # take less time than a second launch would
 _LOOK_BACK_THREAD_BYTES = 128  # many, since a group has no loads in flight while it waits
 _LOOK_BACK_PACKS = 8
 _LOOK_BACK_TILES = 4  # in a line, so that a last one that is nearly empty wastes little
+_TRIAL_TILES_PER_UNIT = 10  # more groups than can run at once
 
 
 class Mode(IntEnum):
@@ -86,6 +91,19 @@ def scan(y: View, x: View, axis: int, *, product: bool) -> None:
     scratch = allocate(y.context, (plan.scratch_bytes,), UINT8) if plan.scratch_bytes else y
     for launches in plan.launches:
         launches(y, scratch, x)
+
+
+def _scan_a_long_line(context: Context) -> list[View]:
+    """Add up integers, so that every order of additions has the same bits."""
+    device = context.capabilities
+    tile = _LOOK_BACK_THREAD_BYTES // INT64.itemsize * group_size(device)
+    length = device.compute_units * _TRIAL_TILES_PER_UNIT * tile - 1
+    x = transfer.from_host(context, np.random.default_rng(0).integers(2**40, size=length), INT64)
+    scan(x, x, 0, product=False)
+    return [x]
+
+
+_LOOK_BACK_TRIAL = Trial("The scan by decoupled look-back", _SCAN.text, _scan_a_long_line)
 
 
 def scan_after_initial(y: View, x: View, axis: int, *, product: bool) -> None:
@@ -195,7 +213,10 @@ def _plan(
         return ready or _SCAN.variant(context, **defines)
 
     tile = defines["PACKS"] * pack * group_size(device)
-    if tile and columns == 1 and (rows % tile == 0 or rows >= _LOOK_BACK_TILES * tile):
+    fills_tiles = tile and columns == 1 and (rows % tile == 0 or rows >= _LOOK_BACK_TILES * tile)
+    if fills_tiles and (
+        rows == tile or _LOOK_BACK_TRIAL.passes(context)
+    ):  # a lone tile never waits
         variant, tiles = variant_for(Mode.LOOK_BACK, INT64), ceil_div(rows, tile)
         packed = y_start % (pack * dtype.itemsize) == x_start % (pack * x.dtype.itemsize) == 0
         packed &= all(

@@ -37,6 +37,7 @@ HAL_FUNCTION W wait_for(HAL_GLOBAL volatile u64 *status) {
             ready &= word;
         }
         if (ready) return parts.value;
+        if (hal_has_waited_too_long(attempt)) return neutral(); // a wrong total fails the trial
         HAL_BACK_OFF(attempt);
     }
 }

@@ -9,12 +9,17 @@ compiled, a general one sorts any shape: a radix sort on a CPU, and a merge sort
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
+
 from gpuhal.engines.launching import by_name, ceil_div, log_above
-from gpuhal.engines.sort.order import DIGITS
+from gpuhal.engines.sort.order import DIGITS, table
 from gpuhal.hal import Capabilities
 from gpuhal.kernels.program import group_size, groups_may_wait, has_many_registers
+from gpuhal.kernels.trials import Trial
 from gpuhal.kernels.variant import OpKernel
-from gpuhal.runtime.dtypes import UINT32, UINT64, DType, bits_name
+from gpuhal.runtime import transfer
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import INT32, UINT8, UINT32, UINT64, DType, bits_name
 from gpuhal.runtime.view import View, allocate
 
 _COMPARING = OpKernel(__file__, "rows.h", "sort_by_comparing")
@@ -34,6 +39,7 @@ _COMPARED_PER_BYTE = 32  # in longer rows, a radix sort does less work
 # Keys for a thread. Rows of a power of two fill tiles of 16; with 12, more groups fit a unit.
 _TILE_ITEMS, _MOST_ITEMS, _ONESWEEP_ITEMS, _MERGED_ITEMS = 16, 12, 16, 8
 _GROUPS_PER_UNIT, _COUNTING_GROUPS_PER_UNIT = 3, 6
+_TRIAL_TILES_PER_UNIT = 10  # more groups than can run at once
 _CPU_GRAIN = 16384
 _LONGEST_SPAN = 2**30  # a group counts in 32 bits
 _LONGEST_NARROW = 2**31
@@ -94,12 +100,30 @@ def sort_rows(
         items = _items(device, width + 2, _TILE_ITEMS)
         if not payload and length <= (tile := items * group_size(device)):
             done = _in_groups(job, _TILES, min(tile, DIGITS * length), ITEMS=items)
-        elif groups_may_wait(device) and length == keys.size <= _LONGEST_ONESWEEP:
+        elif (
+            groups_may_wait(device)
+            and length == keys.size <= _LONGEST_ONESWEEP
+            and _ONESWEEP_TRIAL.passes(keys.context)
+        ):
             done = _by_onesweep(job)
         else:
             done = _by_passes(job)
     if not done:
         (_serially if device.cpu_shape and length < 2**32 else _by_merging)(job)
+
+
+def _sort_a_long_row(context: Context) -> list[View]:
+    """Sort bytes. That takes one pass, so a wrong place cannot lead to an overrun in the next."""
+    device = context.capabilities
+    length = device.compute_units * _TRIAL_TILES_PER_UNIT * _ONESWEEP_ITEMS * group_size(device) - 1
+    host = np.random.default_rng(0).integers(DIGITS, size=length, dtype=UINT8)
+    keys, values = (transfer.from_host(context, host, UINT8) for _ in range(2))
+    origins = transfer.from_host(context, host, INT32)
+    sort_rows(keys, table(UINT8), values, origins)
+    return [values, origins]
+
+
+_ONESWEEP_TRIAL = Trial("The sort by decoupled look-back", _LOOK_BACK.text, _sort_a_long_row)
 
 
 @cache

@@ -68,6 +68,7 @@ HAL_FUNCTION u32 look_back(HAL_GLOBAL volatile u32 *status, i32 earlier) {
             status -= DIGITS, --earlier;
         }
         attempt = seen[0] ? 0 : attempt + 1;
+        if (hal_has_waited_too_long(attempt)) return sum;
         if (attempt) HAL_BACK_OFF(attempt);
     }
 }

@@ -39,10 +39,8 @@ HAL_FUNCTION void scan_digits(const u32 *counts, u32 *firsts, HAL_LOCAL_POINTER 
 #define WORK (HAL_GROUP_SIZE / LANES * DIGITS)
 
 #if HAL_CUDA
-#define vote(truth) __ballot_sync(0xffffffffu, truth)
 #define from_lane(x, lane) __shfl_sync(0xffffffffu, x, lane)
 #else
-#define vote(truth) __ballot(truth)
 #define from_lane(x, lane) __shfl(x, lane)
 #endif
 #if LANES == 32
@@ -55,20 +53,6 @@ HAL_FUNCTION void scan_digits(const u32 *counts, u32 *firsts, HAL_LOCAL_POINTER 
 #define last_lane(lanes) (63 - (u32)__clzll((i64)(lanes)))
 #endif
 
-// The lanes whose digits agree with this one's in a bit.
-HAL_FUNCTION Lanes agreeing(u32 digit, u32 bit) {
-#ifdef __CUDACC_RTC__ // from the C below, NVRTC makes seven instructions where three will do
-    u32 lanes;
-    asm volatile("{ .reg .pred set; setp.ne.u32 set, %1, 0;"
-                 "vote.sync.ballot.b32 %0, set, 0xffffffff; @!set not.b32 %0, %0; }"
-                 : "=r"(lanes) : "r"(digit & bit));
-    return lanes;
-#else
-    const Lanes set = (Lanes)vote(digit & bit);
-    return digit & bit ? set : ~set;
-#endif
-}
-
 HAL_FUNCTION void rank_tile(u32 *slots, u32 *counts, u32 *firsts, HAL_LOCAL_POINTER u32 *work,
                             HAL_LOCAL_POINTER u32 *scratch, HAL_LOCAL_POINTER u64 *wide_scratch) {
     const u32 id = hal_local_id(0), lane = id % LANES;
@@ -78,7 +62,7 @@ HAL_FUNCTION void rank_tile(u32 *slots, u32 *counts, u32 *firsts, HAL_LOCAL_POIN
     HAL_EACH(k, ITEMS) {
         const u32 digit = slots[k];
         Lanes alike = ~(Lanes)0;
-        HAL_EACH(bit, 8) alike &= agreeing(digit, 1u << bit);
+        HAL_EACH(bit, 8) alike &= (Lanes)hal_agreeing_lanes(digit & 1u << bit);
         const u32 below = count_lanes(alike & (((Lanes)1 << lane) - 1)), last = last_lane(alike);
         u32 before = 0;
         if (lane == last) before = hal_local_atomic_add(u32, histogram + digit, below + 1);

@@ -10,6 +10,12 @@
 #ifndef HAL_BACK_OFF
 #define HAL_BACK_OFF(attempt) ((void)0)
 #endif
+// Such a loop ends when this is true. Only a device's trial of the kernel sets a limit.
+#ifdef HAL_MOST_POLLS
+#define hal_has_waited_too_long(attempt) ((attempt) >= HAL_MOST_POLLS)
+#else
+#define hal_has_waited_too_long(attempt) 0
+#endif
 
 #define HAL_DEFINE_SIGNED_ATOMICS(T, U)                                      \
     HAL_FUNCTION T hal_atomic_add_##T(HAL_GLOBAL T *p, T x) {                \
