@@ -130,7 +130,8 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         >>> gh.zeros(6).reshape(2, -1).shape
         (2, 3)
         """
-        given = shape[0] if len(shape) == 1 and np.iterable(shape[0]) else shape
+        lone = len(shape) == 1 and np.iterable(shape[0])
+        given = layout.listed(shape[0], "reshape: the shape") if lone else shape
         extents = [layout.integer(extent, "reshape: an extent") for extent in given]
         new = checked_shape(layout.inferred_shape(extents, self.size, "reshape"), "reshape")
         view = None if copy else layout.reshape(self._view, new)

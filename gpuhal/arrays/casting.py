@@ -46,7 +46,7 @@ def converted(checked: Source, dtype: DType) -> Source:
     """Return a source in a dtype, cast where it is. A view that is cast is contiguous."""
     if isinstance(checked, View):
         return on_device(checked, checked.context, dtype)
-    return checked.astype(dtype, copy=False)
+    return dtypes.as_dtype(checked, dtype)
 
 
 def on_device(checked: Source, context: Context, dtype: DType) -> View:

@@ -90,7 +90,10 @@ def on_common_device(op: str, x: Any, *others: object) -> Array:
 
 def all_on_common_device(op: str, *values: Any) -> list[Array]:
     """Do as `on_common_device` does, for each of an op's operands."""
-    return [on_common_device(op, x, *values) for x in values]
+    context = operands.context_for(op, *values)
+    return [
+        x if isinstance(x, Array) else wrap(operands.view(x, context, f"{op}: x")) for x in values
+    ]
 
 
 def _host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
@@ -110,10 +113,11 @@ def _host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
         values = dtypes.host_array(obj, what)
     if dtypes.supported(values.dtype, what) is dtype:
         return values
-    cast = np.empty(values.shape, dtype)
+    distinct = dtypes.distinct(values)
+    cast = np.empty(distinct.shape, dtype)
     with np.errstate(all="ignore"):
-        casting.cast_on_host(cast, values)
-    return cast
+        casting.cast_on_host(cast, distinct)
+    return cast if distinct is values else np.broadcast_to(cast, values.shape)
 
 
 def _truncated(numbers: Any, dtype: DType, what: str) -> HostArray:

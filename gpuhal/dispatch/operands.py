@@ -77,7 +77,7 @@ def source(value: Readable, what: str) -> Source:
     if isinstance(value, DeviceArray):
         return value._view
     host = dtypes.host_array(value, what)
-    return host.astype(dtypes.supported(host.dtype, what), copy=False)
+    return dtypes.as_dtype(host, dtypes.supported(host.dtype, what))
 
 
 def view(value: Readable, context: Context, what: str) -> View:
@@ -235,11 +235,13 @@ def overlapping(views: Sequence[View]) -> Iterator[tuple[int, int]]:
 def integers(values: Readable, what: str) -> list[int]:
     """Return a flat list of integers that the host needs. For a device array, this waits."""
     if isinstance(values, DeviceArray):
+        layout.require_listable(values._view.size, what)
         values = np.asarray(values)
     if isinstance(values, np.ndarray):
+        layout.require_listable(values.size, what)
         values = dtypes.host_array(values, what).tolist()
-    listed = values if np.iterable(values) else [values]
-    return [layout.integer(value, f"{what}: each entry") for value in listed]
+    entries = layout.listed(values, what) if np.iterable(values) else [values]
+    return [layout.integer(value, f"{what}: each entry") for value in entries]
 
 
 def choice(value: object, options: tuple[str, ...], what: str) -> None:

@@ -166,6 +166,20 @@ def _wait_for_items(items: list[Any] | tuple[Any, ...], what: str) -> None:
                 ranges.wait_for_work_on(_converted(each, what))
 
 
+def distinct(host: HostArray) -> HostArray:
+    """Return a host array with an extent of 1 along each axis on which a broadcast repeats it."""
+    if all(host.strides):
+        return host
+    return host[tuple(slice(None if stride else 1) for stride in host.strides)]
+
+
+def as_dtype(host: HostArray, dtype: DType) -> HostArray:
+    """Return a host array in a dtype. A broadcast stays one, since it may be too large to store."""
+    if host.dtype is dtype or (stored := distinct(host)) is host:
+        return host.astype(dtype, copy=False)
+    return np.broadcast_to(stored.astype(dtype, copy=False), host.shape)
+
+
 def _has_mask(value: object, what: str, depth: int = 0) -> bool:
     """Find a masked array, in nested lists too, where NumPy would drop its mask silently."""
     if isinstance(value, list | tuple):

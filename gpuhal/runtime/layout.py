@@ -20,6 +20,18 @@ def integer(value: Any, what: str) -> int:
     raise TypeError(f"{what} must be an integer, got {value!r}")
 
 
+def require_listable(count: int, what: str) -> None:
+    """Refuse more entries than the host could go through one by one, as a broadcast may have."""
+    if count >= 2**31:
+        raise ValueError(f"{what} has {count} entries, above the limit of 2^31 - 1")
+
+
+def listed(values: Any, what: str) -> list[Any]:
+    """Return an argument's entries."""
+    require_listable(operator.length_hint(values), what)
+    return list(values)
+
+
 def checked_axis(axis: Any, rank: int, what: str) -> int:
     """Return an axis, counted from the front."""
     number = integer(axis, what)
@@ -30,7 +42,8 @@ def checked_axis(axis: Any, rank: int, what: str) -> int:
 
 def checked_axes(axes: Any, rank: int, what: str) -> list[int]:
     """Return an axis or a sequence of distinct ones, counted from the front."""
-    found = [checked_axis(axis, rank, what) for axis in (axes if np.iterable(axes) else [axes])]
+    given = listed(axes, what) if np.iterable(axes) else [axes]
+    found = [checked_axis(axis, rank, what) for axis in given]
     if len(set(found)) < len(found):
         raise ValueError(f"{what} {tuple(axes)} repeats an axis")
     return found

@@ -178,6 +178,11 @@ class View:
         axes = zip(self.shape, self.strides, strict=True)
         return self.size and prod(n for n, stride in axes if stride) * self.dtype.itemsize
 
+    def distinct(self) -> View:
+        """Return the view with an extent of 1 along each axis on which a broadcast repeats it."""
+        axes = zip(self.shape, self.strides, strict=True)
+        return self.arranged(tuple(n if stride else min(n, 1) for n, stride in axes), self.strides)
+
     def arranged(
         self, shape: Shape, strides: Shape, shift: int = 0, dtype: DType | None = None
     ) -> View:

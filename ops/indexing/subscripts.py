@@ -14,9 +14,9 @@ from gpuhal.engines import elementwise
 from gpuhal.expressions.rows import Row
 from gpuhal.ops.indexing import keys, masks
 from gpuhal.ops.indexing.keys import Bounds
-from gpuhal.runtime import layout
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, INT64, UINT64
-from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
+from gpuhal.runtime.view import DeviceArray, Shape, View, allocate, checked_shape
 
 _ARRAYS = (DeviceArray, np.ndarray, list, tuple, range, bool, np.bool_)
 # Wrapped, a huge index would count from the end.
@@ -50,11 +50,13 @@ class Subscript:
 
 def _array(entry: Any, op: str) -> Source:
     """Return an entry of a subscript as an array of integers or bools."""
+    if isinstance(entry, range):
+        entry = layout.listed(entry, f"{op}: an index")
     try:
         checked = operands.source(entry, f"{op}: an index")
         if checked.dtype.kind == "b":
             return checked
-        return keys.checked_indices(list(entry) if isinstance(entry, range) else entry, op)
+        return keys.checked_indices(entry, op)
     except TypeError as error:
         raise IndexError(f"{error}; an index array holds integers or bools") from None
 
@@ -138,7 +140,7 @@ def resolve(subscript: Subscript) -> tuple[View, View, Shape, Bounds]:
     for entry in subscript.entries:
         if entry.dtype != BOOL:
             arrays.append(entry)
-        elif isinstance(entry, View):
+        elif isinstance(entry, View) or dtypes.distinct(entry).size < entry.size:
             chosen = masks.count(entry, context)
             arrays += [masks.positions(chosen, axis) for axis in range(len(entry.shape))]
         else:
@@ -150,15 +152,18 @@ def resolve(subscript: Subscript) -> tuple[View, View, Shape, Bounds]:
         raise IndexError(f"{op}: indices of shapes {shapes} do not broadcast") from None
 
     extents = view.shape[first : first + len(labels)]
-    for array, extent, label in zip(arrays, extents, labels, strict=True):
-        if not isinstance(array, View) and (0 not in listed or not array.shape):
-            for value in int(array.min()), int(array.max()):
-                if not -extent <= value < extent:
-                    raise Bounds(op, label, (extent,), INT64, True).error(1, value)
+    # Memory comes first, so that broadcast indices that could never fit are not read through.
     if len(arrays) == 1:
         indices = operands.on_device(arrays[0], context)
     else:
-        indices = allocate(context, (*listed, len(arrays)), INT64)
+        indices = allocate(context, checked_shape((*listed, len(arrays)), op), INT64)
+    for array, extent, label in zip(arrays, extents, labels, strict=True):
+        if not isinstance(array, View) and (0 not in listed or not array.shape):
+            stored = dtypes.distinct(array)
+            for value in int(stored.min()), int(stored.max()):
+                if not -extent <= value < extent:
+                    raise Bounds(op, label, (extent,), INT64, True).error(1, value)
+    if len(arrays) > 1:
         for place, array in enumerate(arrays):
             column = layout.index(indices, (..., place))
             huge = isinstance(array, View) and array.dtype is UINT64

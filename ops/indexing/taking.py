@@ -14,7 +14,7 @@ from gpuhal.engines import elementwise
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.indexing import gather, keys
 from gpuhal.ops.indexing.keys import Bounds
-from gpuhal.runtime import layout
+from gpuhal.runtime import layout, transfer
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import INT64, HostArray
@@ -150,14 +150,18 @@ def _ends(counts: Source, context: Context) -> tuple[View, int]:
     if isinstance(counts, View):
         ends = FUNCTIONS["cumulative_sum"](wrap(counts), dtype=INT64)
         least, lowest = FUNCTIONS["min"](wrap(counts)), FUNCTIONS["min"](ends)
-        most = FUNCTIONS["max"](wrap(counts))
+        most, stored = FUNCTIONS["max"](wrap(counts)), ends._view
     else:
+        stored = allocate(
+            context, counts.shape, INT64
+        )  # first, as a broadcast may be far too large
         ends = np.cumsum(counts, dtype=INT64)
+        transfer.write(stored, ends)
         least, lowest, most = counts.min(), ends.min(), counts.max()
     _checked_count(least.item())
     if lowest.item() < 0 or most.item() >= 2**63:
         raise ValueError(f"repeat: repeats holds {most.item()}, and its sum is above 2^63")
-    return operands.view(ends, context, "repeat"), ends[-1].item()
+    return stored, ends[-1].item()
 
 
 def _repeat(out: View, x: View, each: View | int, *, axis: int) -> None:

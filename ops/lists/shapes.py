@@ -51,6 +51,7 @@ def rows(shape: Shape, count: int | None, what: str) -> list[Shape]:
     if not shape or count not in (None, shape[0]):
         need = "at least one axis" if count is None else f"a row for each of {count} indices"
         raise ValueError(f"{what} must have {need}, got shape {shape}")
+    layout.require_listable(shape[0], what)
     return [shape[1:]] * shape[0]
 
 
