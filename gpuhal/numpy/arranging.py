@@ -14,7 +14,8 @@ from gpuhal.runtime import layout, sharing
 
 
 def _at_least(op: str, rank: int, arrays: Any) -> list[Array]:
-    return [x[(None,) * (rank - x.ndim)] for x in all_on_common_device(op, *arrays)]
+    found = all_on_common_device(op, *arrays)
+    return [x if x.ndim >= rank else x[(None,) * (rank - x.ndim)] for x in found]
 
 
 def atleast_1d(*arys: Any) -> Any:

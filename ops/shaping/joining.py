@@ -1,7 +1,9 @@
 """Copying arrays into larger or reordered ones."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,15 +13,20 @@ from gpuhal.arrays.array import Array, result
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import op, unscheduled_op
-from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.engines import elementwise
+from gpuhal.ops.shaping import pieces
 from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime.device import Context
+from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.layout import with_extent
-from gpuhal.runtime.view import View, allocate, checked_shape
+from gpuhal.runtime.view import Shape, View, allocate, checked_shape
 
 _AXES_PER_PASS = 3  # rolling k axes at once takes 2^k copies
-# Looking up a schedule takes time in the square of the number of arrays, so larger joins have none.
-_MOST_SCHEDULED = 64
+# Up to so many arrays take a launch each, from a schedule. More share launches, and have none.
+_FEW_ARRAYS = 24
+_MOST_BATCHED_BYTES = 1 << 16  # of a host array; a larger one hides the cost of its own upload
+_SHAPE, _DTYPE = attrgetter("shape"), attrgetter("dtype")
 
 
 def _call_unpacked(
@@ -28,46 +35,107 @@ def _call_unpacked(
     """Call the op `join` with each array as an argument, since an op does not look into lists."""
     if not np.iterable(arrays):
         raise TypeError(f"{op}: arrays must be a sequence, got {type(arrays).__name__}")
-    listed = list(arrays)
+    listed = layout.listed(arrays, f"{op}: arrays")
     if not listed:
         raise ValueError(f"{op}: arrays is empty")
-    call: Callable[..., Array] = join if len(listed) <= _MOST_SCHEDULED else join.__wrapped__
+    call: Callable[..., Array] = join if len(listed) <= _FEW_ARRAYS else join.__wrapped__
     return call(axis, out, *listed)
 
 
 def _views(op: str, arrays: Sequence[Readable], out: Array | None) -> list[View]:
+    if len(arrays) > _FEW_ARRAYS and set(map(type, arrays)) == {Array}:
+        views = list(map(attrgetter("_view"), arrays))
+        if len(set(map(attrgetter("context"), views))) == 1:
+            operands.context_for(op, arrays[0], out)
+            return views
     context = operands.context_for(op, *arrays, out)
-    return [operands.view(x, context, f"{op}: arrays[{k}]") for k, x in enumerate(arrays)]
+    sources = [operands.source(x, f"{op}: arrays[{k}]") for k, x in enumerate(arrays)]
+    if len(arrays) > _FEW_ARRAYS:
+        sources = _uploaded_together(sources, context)
+    return [operands.on_device(source, context) for source in sources]
+
+
+def _uploaded_together(sources: Sequence[Source], context: Context) -> list[Source]:
+    """Put the small host arrays on the device, with one upload for each dtype."""
+    by_dtype: defaultdict[DType, dict[int, HostArray]] = defaultdict(dict)
+    for k, source in enumerate(sources):
+        if not isinstance(source, View) and source.nbytes <= _MOST_BATCHED_BYTES:
+            by_dtype[source.dtype][k] = source
+    uploaded: dict[int, View] = {}
+    for hosts in by_dtype.values():
+        whole = operands.on_device(np.concatenate([*hosts.values()], axis=None), context)
+        uploaded.update(zip(hosts, _cut(whole, map(_SHAPE, hosts.values())), strict=True))
+    return [uploaded.get(k, source) for k, source in enumerate(sources)]
+
+
+def _cut(whole: View, shapes: Iterable[Shape]) -> Iterator[View]:
+    """Yield views of these shapes, which lie end to end in a contiguous one."""
+    start = 0
+    for shape in shapes:
+        yield (piece := whole.dense(shape, start))
+        start += piece.nbytes
 
 
 def _join(op: str, views: list[View], axis: int, out: Array | None) -> Array:
-    first = views[0].shape
-    for k, view in enumerate(views):
-        if len(view.shape) != len(first) or with_extent(view.shape, axis, first[axis]) != first:
+    shapes, numbers = pieces.numbered(list(map(_SHAPE, views)))
+    first = shapes[0]
+    for number, shape in enumerate(shapes):
+        if len(shape) != len(first) or with_extent(shape, axis, first[axis]) != first:
             raise ValueError(
-                f"{op}: arrays[{k}] has shape {view.shape}, which differs from the first one's, "
-                f"{first}, outside axis {axis}"
+                f"{op}: arrays[{np.argmax(numbers == number)}] has shape {shape}, which differs "
+                f"from the first one's, {first}, outside axis {axis}"
             )
-    shape = checked_shape(with_extent(first, axis, sum(view.shape[axis] for view in views)), op)
-    dtype = dtypes.promote(*{view.dtype for view in views})
-    target = operands.output(out, views[0].context, shape, dtype, op)
-    start = 0
-    for view in [elementwise.apart_from(view, target) for view in views]:
-        place = target.arranged(view.shape, target.strides, start * target.strides[axis])
-        casting.assign(place, view)
-        start += view.shape[axis]
+    extents = np.array([shape[axis] for shape in shapes])[numbers]
+    shape = checked_shape(with_extent(first, axis, sum(extents.tolist())), op)
+    target = operands.output(out, views[0].context, shape, _promoted(views), op)
+    _place(target, target.strides, (extents.cumsum() - extents) * target.strides[axis], views)
     return result(out, target)
 
 
+def _promoted(views: Sequence[View]) -> DType:
+    return dtypes.promote(*pieces.numbered(list(map(_DTYPE, views)))[0])
+
+
+def _place(target: View, steps: Shape, starts: HostArray, views: list[View]) -> None:
+    """Copy each view to `starts` bytes into `target`, with the strides `steps`."""
+    if len(views) > _FEW_ARRAYS:
+        views = _cast_together(views, target.dtype)
+        if pieces.try_copy(target, steps, starts, views):
+            return
+    apart = [elementwise.apart_from(view, target) for view in views]
+    for view, start in zip(apart, starts.tolist(), strict=True):
+        casting.assign(target.arranged(view.shape, steps, start), view)
+
+
+def _cast_together(views: list[View], dtype: DType) -> list[View]:
+    """Return the views in a dtype. Those of each other dtype are joined, and then cast as one."""
+    found, numbers = pieces.numbered(list(map(_DTYPE, views)))
+    cast = list(views)
+    for number, own in enumerate(found):
+        if own is not dtype:
+            places = np.flatnonzero(numbers == number).tolist()
+            group = [views[k] for k in places]
+            whole = casting.on_device(_flattened("", group, None)._view, group[0].context, dtype)
+            for k, view in zip(places, _cut(whole, map(_SHAPE, group)), strict=True):
+                cast[k] = view
+    return cast
+
+
+def _flattened(op: str, views: list[View], out: Array | None) -> Array:
+    return _join(op, list(map(_flat, views)), 0, out)
+
+
 def _flat(view: View) -> View:
-    return elementwise.reshaped(view, (view.size,))
+    return view if len(view.shape) == 1 else elementwise.reshaped(view, (view.size,))
 
 
 @unscheduled_op
 def concat(
     arrays: Sequence[Readable], /, *, axis: int | None = 0, out: Array | None = None
 ) -> Array:
-    """Join arrays along an axis, or flattened if that is None. Each array costs a launch.
+    """Join arrays along an axis, or flattened if that is None.
+
+    A few arrays take a launch each. Many small ones take a launch for dozens of allocations.
 
     >>> gh.concat([gh.asarray([1, 2]), gh.asarray([3])]).numpy()
     array([1, 2, 3])
@@ -79,14 +147,14 @@ def concat(
 def _concatenated(axis: int | None, out: Array | None, *arrays: Readable) -> Array:
     views = _views("concat", arrays, out)
     if axis is None:
-        return _join("concat", list(map(_flat, views)), 0, out)
+        return _flattened("concat", views, out)
     along = layout.checked_axis(axis, len(views[0].shape), "concat: axis")
     return _join("concat", views, along, out)
 
 
 @unscheduled_op
 def stack(arrays: Sequence[Readable], /, *, axis: int = 0, out: Array | None = None) -> Array:
-    """Join arrays of one shape along a new axis. Each array costs a launch.
+    """Join arrays of one shape along a new axis, in as many launches as `concat` takes.
 
     >>> gh.stack([gh.asarray([1, 2]), gh.asarray([3, 4])], axis=1).numpy().tolist()
     [[1, 3], [2, 4]]
@@ -97,13 +165,16 @@ def stack(arrays: Sequence[Readable], /, *, axis: int = 0, out: Array | None = N
 @op
 def _stacked(axis: int, out: Array | None, *arrays: Readable) -> Array:
     views = _views("stack", arrays, out)
-    first = views[0].shape
-    for k, view in enumerate(views):
-        if view.shape != first:
-            raise ValueError(f"stack: arrays[{k}] has shape {view.shape}, and the first {first}")
+    (first, *others), numbers = pieces.numbered(list(map(_SHAPE, views)))
+    if others:
+        k = np.argmax(numbers == 1)
+        raise ValueError(f"stack: arrays[{k}] has shape {others[0]}, and the first {first}")
     along = layout.checked_axis(axis, len(first) + 1, "stack: axis")
-    key = (*[slice(None)] * along, None)
-    return _join("stack", [layout.index(view, key) for view in views], along, out)
+    shape = checked_shape((*first[:along], len(views), *first[along:]), "stack")
+    target = operands.output(out, views[0].context, shape, _promoted(views), "stack")
+    steps = target.strides[:along] + target.strides[along + 1 :]
+    _place(target, steps, np.arange(len(views)) * target.strides[along], views)
+    return result(out, target)
 
 
 @op
