@@ -8,6 +8,7 @@ import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.numpy.results import stored
+from gpuhal.ops.reductions import statistics
 from gpuhal.runtime import dtypes, layout
 
 
@@ -109,21 +110,12 @@ def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = Fal
     return (total / count.astype(total.dtype)).astype(kind, copy=False)
 
 
-def _nan_extreme(name: str, worst: float, a: Any, **keywords: Any) -> Array:
-    x = on_common_device(f"nan{name}", a)
-    neutral = complex(worst, worst) if x.dtype.kind == "c" else worst
-    found: Array = getattr(gh, name)(_without_nans(x, neutral), **keywords)
-    if x.dtype.kind in "fc":
-        found = gh.where(gh.isnan(x).all(**keywords), np.nan, found)
-    return found
-
-
 def nanmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return _nan_extreme("min", np.inf, a, axis=axis, keepdims=keepdims)
+    return statistics.nanmin(on_common_device("nanmin", a), axis=axis, keepdims=keepdims)
 
 
 def nanmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return _nan_extreme("max", -np.inf, a, axis=axis, keepdims=keepdims)
+    return statistics.nanmax(on_common_device("nanmax", a), axis=axis, keepdims=keepdims)
 
 
 def nan_to_num(x: Array, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Array:

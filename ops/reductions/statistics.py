@@ -105,10 +105,19 @@ _TABLE = {
     "any": _Reduction(Fold("EXTREME", True), np.any, False, _always(BOOL)),
     "count_nonzero": _Reduction(Fold("SUM"), np.sum, 0, _always(BOOL), _always(INT64)),
 }
+# Only NumPy's functions reach these, and only for floats and complex numbers.
+_UNLISTED = {
+    "nanmin": _Reduction(Fold("EXTREME_NUMBER"), np.fmin.reduce, None),
+    "nanmax": _Reduction(Fold("EXTREME_NUMBER", True), np.fmax.reduce, None),
+}
+_TABLE |= _UNLISTED
 _OPS = {
-    name: register(Implementation(name, partial(row.on_device, name), row.on_host))
+    name: Implementation(name, partial(row.on_device, name), row.on_host)
     for name, row in _TABLE.items()
 }
+for _name in _OPS:
+    if _name not in _UNLISTED:
+        register(_OPS[_name])
 
 
 def _checked_axes(name: str, axis: Any, rank: int) -> Shape:
@@ -331,3 +340,15 @@ def count_nonzero(
     array([2, 1])
     """
     return _apply("count_nonzero", x, axis, keepdims, out)
+
+
+@fusing_op(defers=False)
+def nanmin(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Like `min`, but pass over NaNs unless there is nothing else."""
+    return _apply("nanmin" if x.dtype.kind in "fc" else "min", x, axis, keepdims, None)
+
+
+@fusing_op(defers=False)
+def nanmax(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Like `max`, but pass over NaNs unless there is nothing else."""
+    return _apply("nanmax" if x.dtype.kind in "fc" else "max", x, axis, keepdims, None)

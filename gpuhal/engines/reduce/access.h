@@ -72,7 +72,7 @@ typedef struct {
 typedef u8 a_state_fits_its_room[sizeof(State) <= STATE_BYTES ? 1 : -1];
 
 HAL_FUNCTION void store_result(Results to, Index output, State s) {
-#if FOLD == EXTREME
+#if KEEPS_EXTREME
     s.value = mirrored(s.value, to.mirror);
 #endif
     to.y[output] = result(s, to.divisor, to.root);

@@ -11,7 +11,9 @@
 #define EXTREME 3
 #define POSITION 4
 #define VARIANCE 5
-#define COMPARES (FOLD == EXTREME || FOLD == POSITION)
+#define EXTREME_NUMBER 6 // the extreme of the floats that are no NaN, or NaN if all are
+#define KEEPS_EXTREME (FOLD == EXTREME || FOLD == EXTREME_NUMBER)
+#define COMPARES (KEEPS_EXTREME || FOLD == POSITION)
 
 #if FOLD == VARIANCE
 #define Value F
@@ -72,7 +74,9 @@ HAL_FUNCTION i32 beats(V a, V b) {
 
 // Return the value that `combine` ignores.
 HAL_FUNCTION V identity(void) {
-#if COMPARES && IS_COMPLEX
+#if FOLD == EXTREME_NUMBER
+    return hal_cast(f32, V, HAL_NAN);
+#elif COMPARES && IS_COMPLEX
     return HAL_JOIN(hal_make_, V)(HAL_INFINITY, HAL_INFINITY);
 #else
     return hal_cast(f32, V, COMPARES ? HAL_INFINITY : FOLD == PRODUCT ? 1.0f : 0.0f);
@@ -80,7 +84,12 @@ HAL_FUNCTION V identity(void) {
 }
 
 HAL_FUNCTION V combine(V a, V b) {
-#if COMPARES && IS_COMPLEX
+#if FOLD == EXTREME_NUMBER && IS_COMPLEX
+    const i32 is_number = (b.re == b.re) & (b.im == b.im);
+    return either(is_number & ((a.re != a.re) | (a.im != a.im) | beats(b, a)), b, a);
+#elif FOLD == EXTREME_NUMBER
+    return ((b < a) | (a != a)) ? b : a;
+#elif COMPARES && IS_COMPLEX
     return either(beats(b, a), b, a);
 #elif COMPARES
     return hal_min(V, a, b);

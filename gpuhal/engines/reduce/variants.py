@@ -15,9 +15,9 @@ from gpuhal.expressions.nodes import Cast, Computation, Input
 from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import BOOL, INT32, INT64, DType
+from gpuhal.runtime.dtypes import BOOL, FLOAT16, INT32, INT64, DType
 
-FoldName = Literal["SUM", "PRODUCT", "EXTREME", "POSITION", "VARIANCE"]
+FoldName = Literal["SUM", "PRODUCT", "EXTREME", "EXTREME_NUMBER", "POSITION", "VARIANCE"]
 
 STATE_BYTES = 48
 """The room for one State of folds.h."""
@@ -79,7 +79,9 @@ class Variants:
         self.widest = max(self.stored, types["V"].itemsize)
         self.run = splits.longest_run(self.device, self.stored, self.widest)
         real = types["W"].kind != "c" and all(x.dtype.kind != "c" for x in element.inputs)
-        self.by_lines = self.device.cpu_shape and fold in ("SUM", "EXTREME") and real
+        self.by_lines = (
+            self.device.cpu_shape and fold in ("SUM", "EXTREME", "EXTREME_NUMBER") and real
+        )
         """Whether lines.h can serve."""
         self._general: dict[str, object] = {
             **types,
