@@ -46,6 +46,11 @@ def test_each_dtype_agrees_with_numpy(dtype, either_way):
     check("vecdot", gh.vecdot(a[0], a), a[0], a)
 
 
+def test_float16_rows_longer_than_a_stretch_meet_a_vector():
+    a, b = sample((37, 777), "float16"), sample(777, "float16", seed=1)
+    check("matmul", gh.matmul(a, b), a, b)
+
+
 @given(data=st.data())
 def test_matmul_of_any_shapes_and_layouts(data):
     batch = data.draw(shapes(max_rank=2))

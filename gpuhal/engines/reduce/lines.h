@@ -22,6 +22,20 @@ HAL_FUNCTION V with_element(V total, Operands x, i64 at, const i64 *steps) {
 
 HAL_FUNCTION void fold_stretch(V *totals, const Operands *x, i64 first, i64 end, const i64 *steps) {
 #if IS_INEXACT
+#if STAGED
+    // Left to itself, Clang gathers float16 values from all the streams into a vector, by way of
+    // memory, which is thirty times slower. So the elements are computed first, a stream at a time.
+    V staged[STREAMS][STRETCH];
+    const i64 origin = first;
+    HAL_PLAIN_LOOP
+    for (i32 s = 0; s < STREAMS; ++s) {
+        const Operands start = along(x[s], origin, steps);
+        EACH_LANE(k, (i32)(end - origin)) staged[s][k] = element(along(start, k, steps));
+    }
+#define ELEMENT(s, at) staged[s][(at) - origin]
+#else
+#define ELEMENT(s, at) element(along(x[s], at, steps))
+#endif
     Vector lanes[STREAMS], block[STREAMS];
     HAL_EACH(s, STREAMS) HAL_EACH(k, WIDTH) lanes[s][k] = identity();
     _Pragma("nounroll")
@@ -31,7 +45,7 @@ HAL_FUNCTION void fold_stretch(V *totals, const Operands *x, i64 first, i64 end,
         _Pragma("nounroll")
         for (; first <= last; first += WIDTH) {
             HAL_EACH(s, STREAMS) HAL_EACH(k, WIDTH)
-                block[s][k] = with_element(block[s][k], x[s], first + k, steps);
+                block[s][k] = combine(block[s][k], ELEMENT(s, first + k));
         }
         HAL_EACH(s, STREAMS) HAL_EACH(k, WIDTH) lanes[s][k] = combine(lanes[s][k], block[s][k]);
     }

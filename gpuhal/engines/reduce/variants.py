@@ -117,7 +117,8 @@ class Variants:
         self.most_axes = min(axes, walk.MAX_AXES) if len(passing) <= _MOST_OPERANDS else 0
         """How many kept axes, and how many reduced ones, the kernel's arguments have room for."""
         tables = {"STEPS": count + 1, "AXES": self.most_axes, "TABLE": axis_length * self.most_axes}
-        self._general = self._general | tables
+        halves = any(x.dtype is FLOAT16 for x in element.inputs)
+        self._general = self._general | tables | {"STAGED": halves and count > 1}
 
     def general(self) -> Variant:
         """Return the general variant."""
