@@ -14,10 +14,9 @@ from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise, walk
 from gpuhal.engines.elementwise import Operand
 from gpuhal.engines.walk import Walk
-from gpuhal.expressions.rows import Row
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel
-from gpuhal.ops.elementwise import headers
+from gpuhal.ops.indexing import filling
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import BOOL, INT64, HostArray, bits_name
 from gpuhal.runtime.view import Shape, View, allocate, dense_strides
@@ -118,14 +117,9 @@ def positions(chosen: Selection, axis: int | None = None, out: View | None = Non
     return out
 
 
-_FILL = Row(
-    "fill_where", "b8 mask, T x, T old", "CHOOSE(T)(mask, x, old)", headers=headers.SELECT, raw=True
-)
-
-
 def _assign(x: View, mask: View, values: Operand, *, chosen: Selection | None) -> None:
     if chosen is None:
-        elementwise.apply(_FILL, x, mask, values, x)
+        filling.where(x, mask, values)
         return
     assert isinstance(values, View)
     target = _walkable(x)
