@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from gpuhal.engines import elementwise
 from gpuhal.engines.launching import Launches
+from gpuhal.engines.reduce import first_hit
 from gpuhal.engines.reduce.planning import Ending, Planner, leading, merged_axes
 from gpuhal.engines.reduce.variants import MATRIX_PRODUCT, STATE_BYTES, FoldName, Variants
 from gpuhal.expressions.nodes import Computation, Function
 from gpuhal.kernels.background import plan_cache
 from gpuhal.runtime import dtypes, layout
-from gpuhal.runtime.dtypes import INT32, UINT64, DType
+from gpuhal.runtime.dtypes import BOOL, INT32, UINT64, DType
 from gpuhal.runtime.view import Form, Shape, View, allocate
 
 
@@ -57,6 +58,9 @@ def reduce(
     y: View, x: View, fold: Fold, axes: Shape, cast: DType, divisor: float = 1, root: bool = False
 ) -> None:
     """Fold the elements of `x`, cast to `cast`, as `reduce_expression` does."""
+    decided_by_one = x.dtype is BOOL and cast is BOOL and fold.name in ("EXTREME", "POSITION")
+    if decided_by_one and first_hit.try_search(y, x, axes, fold.greatest):
+        return
     reduce_expression(y, casting(x.dtype, cast), [x], fold, axes, divisor, root)
 
 
