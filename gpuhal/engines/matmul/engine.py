@@ -1,4 +1,4 @@
-"""Matrix products on the device: by tiles, or by the reduce engine where tiles would lie idle.
+"""Matrix products on the device: by tiles, or where those would lie idle by other kernels.
 
 The reduce kernel for dot products is the general kernel here too, so one compile serves all sizes.
 """
@@ -8,6 +8,7 @@ from math import prod
 
 from gpuhal.engines import elementwise, walk
 from gpuhal.engines.launching import CPU_GRAIN, Launches, ceil_div, log_above
+from gpuhal.engines.matmul import small
 from gpuhal.engines.matmul.library import try_library
 from gpuhal.engines.reduce.engine import dot, product
 from gpuhal.engines.reduce.planning import Ending, Planner, merged_axes
@@ -69,10 +70,13 @@ def multiply(y: View, a: View, b: View) -> None:
     if try_library(y, a, b):
         return
     plan = None
-    if min(rows, columns) > 1 and rows * columns > _FEW_RESULTS:
+    if _fills_tiles(rows, columns) or small.suits(y.context.capabilities, rows, columns, depth):
         plan = _plan(a.form or a.find_form(), b.form or b.find_form())
     if plan is None:
         dot(y, *_as_vectors(a, b), conjugate=False)
+        return
+    if isinstance(plan, small.Plan):
+        plan.run(y, a, b)
         return
     sums = y
     if plan.parts > 1:
@@ -84,6 +88,10 @@ def multiply(y: View, a: View, b: View) -> None:
             plan.first(*views)
     for adding in plan.adding:  # which reads no elements, as a profile should show
         adding(y, sums, a.arranged((), ()), b.arranged((), ()))
+
+
+def _fills_tiles(rows: int, columns: int) -> bool:
+    return min(rows, columns) > 1 and rows * columns > _FEW_RESULTS
 
 
 def _vector_layouts(a: View | Form, b: View | Form) -> tuple[Shape, Shape, Shape]:
@@ -137,7 +145,7 @@ def _tile_for_gpu(
 
 
 @plan_cache(1024)
-def _plan(a: Form, b: Form) -> _Plan | None:
+def _plan(a: Form, b: Form) -> _Plan | small.Plan | None:
     """Work out the launches. Return None if plain dot products will do, as they do for integers."""
     context, device, dtype = a.context, a.context.capabilities, a.dtype
     *batch, rows, depth = a.shape
@@ -164,7 +172,12 @@ def _plan(a: Form, b: Form) -> _Plan | None:
     defines = {**types, **sizes, "TABLE": walk.table_length(3)}
     most = _MOST_UNTILED_ON_CPU if device.kind == "cpu" else _MOST_UNTILED_ON_GPU
     variant, reuse = None, min(rows, columns, depth) // 2
-    if outputs * depth > most or len(kept) > variants.most_axes:
+    must_wait = outputs * depth > most or len(kept) > variants.most_axes
+    if small.suits(device, rows, columns, depth):
+        worth_it = must_wait or outputs * depth >= small.LEAST_WORK
+        if worth_it and (tuned := small.plan(a, b, types, wait=must_wait)):
+            return tuned
+    elif must_wait:
         variant = _MULTIPLY.variant(context, **defines)
         variant.optimise()
     elif outputs * depth >= _LEAST_TILED or not device.cpu_shape:
