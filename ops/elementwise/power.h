@@ -67,7 +67,18 @@ HAL_FUNCTION R REAL(any_power)(R x, R y) {
 HAL_FUNCTION R REAL(any_power)(R x, R y) { return pow(x, y); }
 #endif
 
-// A scalar 2 or 0.5 gets a kernel of its own, and an array of them must give the same bits.
+// The scale keeps the square in range wherever the result is, and changes no rounding.
+HAL_FUNCTION R REAL(inverse_square)(R x) {
+    const R scale = hal_abs(R, x) > 1 ? (R)0x1p-32f : (R)0x1p32f, scaled = x * scale;
+    return scale * scale / (scaled * scaled);
+}
+
+// The common exponents have kernels of their own as scalars (power.py), and an array of them must
+// give the same bits.
 HAL_FUNCTION R REAL(pow)(R x, R y) {
-    return y == 2 ? x * x : y == (R)0.5f ? REAL(pow_half)(x) : REAL(any_power)(x, y);
+    const R size = hal_abs(R, y), root = size == (R)0.5f ? REAL(pow_half)(x) : x;
+    const R positive = y == 2 ? x * x : y == 3 ? x * x * x : root;
+    const R negative = y == -2 ? REAL(inverse_square)(x) : 1 / root;
+    const i32 common = (size == (R)0.5f) | (size == 1) | (size == 2) | (y == 3);
+    return common ? (y < 0 ? negative : positive) : REAL(any_power)(x, y);
 }

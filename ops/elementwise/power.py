@@ -16,14 +16,29 @@ from gpuhal.engines import elementwise
 from gpuhal.expressions.rows import Row
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.elementwise import headers
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import HostArray, Kind
 from gpuhal.runtime.view import View
 
 CODE = "MATH(T, pow)(x1, x2)"
+# These give the bits of `pow` in power.h and in integer.h.
+_FOR_INTEGERS: dict[float, str] = {
+    0: "1",
+    1: "x1",
+    2: "hal_mul(T, x1, x1)",
+    3: "hal_mul(T, hal_mul(T, x1, x1), x1)",
+}
+_FOR_FLOATS = _FOR_INTEGERS | {
+    0.5: "MATH(T, pow_half)(x1)",
+    -0.5: "1 / MATH(T, pow_half)(x1)",
+    -1: "1 / x1",
+    -2: "MATH(T, inverse_square)(x1)",
+}
 
 _CHECK = OpKernel(__file__, "exponents.h", "check_exponents")
 _CHECK_GRAIN = 65536
+_REAL_NUMBERS = frozenset([int, float, *(dtype.type for dtype in dtypes.of_kinds("iuf"))])
 _ADVICE = "an integer cannot be raised to a negative power; make either operand a float"
 
 
@@ -33,20 +48,24 @@ def on_host(x1: HostArray, x2: HostArray) -> object:
         return np.power(x1, np.maximum(x2, 0)) * (x2 >= 0)
     if x1.dtype.kind != "f":
         return np.power(x1, x2)
-    # NumPy squares, or takes the root, only for a lone exponent, and its root of -inf is NaN.
-    root = np.sqrt(np.where((x1 == 0) | np.isinf(x1), np.abs(x1), x1))
-    return np.where(x2 == 2, x1 * x1, np.where(x2 == 0.5, root, np.power(x1, x2)))
+    # NumPy has shortcuts only for a lone exponent, and its root of -inf is NaN.
+    x = x1.astype(dtypes.wide(x1.dtype))
+    root = np.sqrt(np.where((x == 0) | np.isinf(x), np.abs(x), x))
+    scale = np.where(np.abs(x) > 1, 2.0**-32, 2.0**32).astype(x.dtype)
+    quick = {1: x, 2: x * x, 3: x * x * x, 0.5: root, -0.5: 1 / root, -1: 1 / x}
+    quick[-2] = scale * scale / np.square(x * scale)
+    return np.select([x2 == each for each in quick], [*quick.values()], np.power(x1, x2))
 
 
 class Power(Ufunc):
-    """Squares and square roots have rows of their own, and integers refuse negative exponents."""
+    """Common exponents have rows of their own, and integers refuse negative exponents."""
 
     def __init__(self, row: Row) -> None:
         super().__init__(row)
         quick = partial(Row, "pow", np.power, headers=headers.POWER, general=row)
-        self._special = {
-            2: quick({"iuf": "hal_mul(T, x1, x1)", "c": CODE}),
-            0.5: quick({"f": "MATH(T, pow_half)(x1)", "c": CODE}),
+        self._special: dict[float, Row] = {
+            exponent: quick({"f": for_floats, "iu": _FOR_INTEGERS.get(exponent, CODE), "c": CODE})
+            for exponent, for_floats in _FOR_FLOATS.items()
         }
 
     def __call__(self, *given: Readable, **result: Any) -> Array:
@@ -65,12 +84,14 @@ class Power(Ufunc):
                 raise ValueError(f"pow: x2 is negative, and {_ADVICE}")
 
     def classify(self, number: Any) -> object:
-        weak = type(number) in (int, float)
-        return type(number), weak and number < 0, weak and self._special.get(number)
+        negative = type(number) is int and number < 0
+        return type(number), negative, self._row_for(number)
 
     def special(self, given: Sequence[Readable]) -> Row | None:
-        exponent = unwrapped(given[1])
-        return self._special.get(exponent) if type(exponent) in (int, float) else None
+        return self._row_for(unwrapped(given[1]))
+
+    def _row_for(self, exponent: Any) -> Row | None:
+        return self._special.get(exponent) if type(exponent) in _REAL_NUMBERS else None
 
     def guard(self, kinds: Sequence[Kind]) -> Guard | None:
         signed = isinstance(kinds[1], np.dtype) and kinds[1].kind == "i"
@@ -83,12 +104,10 @@ def _negative_exponent(_: int, value: int) -> ValueError:
 
 def _check_exponents(exponents: Source, outputs: Sequence[View]) -> None:
     if not isinstance(exponents, View):
-        if (least := int(np.asarray(exponents).min())) < 0:
+        if (least := int(dtypes.distinct(np.asarray(exponents)).min())) < 0:
             raise _negative_exponent(0, least)
         return
-    axes = zip(exponents.shape, exponents.strides, strict=True)
-    distinct = tuple(extent if stride else 1 for extent, stride in axes)
-    dense = elementwise.contiguous(exponents.arranged(distinct, exponents.strides))
+    dense = elementwise.contiguous(exponents.distinct())
     variant = _CHECK.variant(dense.context, T=dense.dtype)
     with Checked(dense.context, _negative_exponent, outputs) as slot:
         variant.over(dense.size, _CHECK_GRAIN, (slot, dense), dense.size)

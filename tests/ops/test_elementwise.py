@@ -112,12 +112,21 @@ def test_a_new_scalar_is_used_and_checked_on_each_call():
         x * 1e39
 
 
-@pytest.mark.parametrize("exponent", [2, 0.5])
+@pytest.mark.parametrize("exponent", [2, 0.5, 0, 1, 3, -1, -2, np.float32(-0.5)])
 def test_a_scalar_exponent_gives_the_bits_of_an_array_of_it(exponent, either_way):
     host = np.float32([*sample(500, "float32"), 0, -0.0, np.inf, -np.inf])
     got = gh.pow(host, exponent).numpy()
     assert_equal(got, gh.pow(host, np.full_like(host, exponent)).numpy())
-    assert_same_bits(got[-4:], np.float32([0, 0, np.inf, np.inf]))
+    with np.errstate(all="ignore"):  # NumPy has no shortcuts for an array of exponents
+        want = np.power(host.astype("float64"), np.full(host.shape, float(exponent))).astype("f4")
+    assert_same_bits(got[-4:], want[-4:])
+    np.testing.assert_array_max_ulp(got[~np.isnan(want)], want[~np.isnan(want)], 2)
+
+
+def test_an_inverse_square_is_rounded_once_and_has_the_whole_range(either_way):
+    host = np.float32([10, 3, -7, 2.0**70, 2.0**100, 3 * 2.0**-65, 2.0**-64])
+    with np.errstate(over="ignore"):
+        assert_same_bits(gh.pow(host, -2), (1 / host.astype("float64") ** 2).astype("float32"))
 
 
 def test_an_integer_to_a_negative_power_is_an_error(device, either_way):
