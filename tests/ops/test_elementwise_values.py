@@ -222,6 +222,28 @@ def test_float32_rounds_quotients_down_as_python_does():
     check(["floor_divide", "remainder"], "float32")
 
 
+@pytest.mark.parametrize(
+    "dtype",
+    [
+        *("int16", "int32", "int64"),
+        *(pytest.param(d, marks=pytest.mark.wide) for d in ("int8", "uint16", "uint32", "uint64")),
+    ],
+)
+def test_integer_quotients_are_exact_beside_each_multiple(dtype):
+    """A CPU divides by way of floats, which would err first where the quotient changes."""
+    limits, random = np.iinfo(dtype), np.random.default_rng(0)
+    under = sample(3000, dtype) >> random.integers(0, limits.bits, 3000).astype(dtype)
+    over = sample(3000, dtype, 1)
+    over[:500], over[500:1000] = limits.max, limits.min
+    with np.errstate(all="ignore"):
+        multiples = over // under * under
+        over, under = (
+            np.stack([over, multiples - 1, multiples, multiples + 1]),
+            np.tile(under, (4, 1)),
+        )
+        assert_equal(gh.floor_divide(over, under), over // under)
+
+
 def test_logarithms_and_powers_are_exact_where_they_can_be():
     whole = np.arange(-126, 128, dtype="float32")
     powers = np.ldexp(np.float32(1), whole.astype("int32"))  # NumPy's exp2 is not exact everywhere
