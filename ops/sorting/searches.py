@@ -1,5 +1,6 @@
 """`searchsorted` and `isin`."""
 
+from contextlib import nullcontext
 from typing import Literal
 
 import numpy as np
@@ -8,20 +9,26 @@ from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import unscheduled_op
-from gpuhal.dispatch.operands import Readable
+from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
+from gpuhal.engines.launching import ceil_div
 from gpuhal.engines.sort import order
-from gpuhal.kernels.variant import OpKernel
+from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.ops.indexing import keys, taking
 from gpuhal.ops.sorting import sorts
 from gpuhal.runtime import dtypes
+from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import BOOL, INT64, UINT64, DType, HostArray, bits_name
+from gpuhal.runtime.reports import Describe
 from gpuhal.runtime.view import View, allocate
 
-_SEARCH = OpKernel(order.__file__, "search.h", "search_sorted", {"sorted": 0})
+_SEARCH = OpKernel(
+    order.__file__, "search.h", "search_sorted", {"elements": 0, "sorter": 0, "report": 0}
+)
 _CPU_GRAIN = 512
+_ELEMENTS_A_KEY = 64  # with more keys than this allows, a dense copy to search in pays for itself
 
 
 def key_types(dtype: DType) -> dict[str, str]:
@@ -30,14 +37,18 @@ def key_types(dtype: DType) -> dict[str, str]:
     return {"T": bits_name(min(size, 8)), "K": bits_name(size)}
 
 
-def _alike(op: str, context: Context, x1: Readable, x2: Readable, exact: bool) -> list[View]:
-    """Return both in one dtype. If `exact`, integers that no dtype holds become 64-bit ones."""
+def _promoted(op: str, x1: Readable, x2: Readable) -> tuple[DType, list[Source]]:
     try:
-        dtype, sources = operands.promoted(op, x1=x1, x2=x2)
+        return operands.promoted(op, x1=x1, x2=x2)
     except dtypes.RangeError:  # a scalar beyond the array's range still has its place
         x1, x2 = (x if hasattr(x, "dtype") else np.asarray(x) for x in (x1, x2))
-        dtype, sources = operands.promoted(op, x1=x1, x2=x2)
-    if exact and dtype.kind == "f" and all(s.dtype.kind in "iu" for s in sources):
+        return operands.promoted(op, x1=x1, x2=x2)
+
+
+def _comparable(op: str, context: Context, x1: Readable, x2: Readable) -> list[View]:
+    """Return both in one dtype, except that integers which no dtype holds become 64-bit ones."""
+    dtype, sources = _promoted(op, x1, x2)
+    if dtype.kind == "f" and all(s.dtype.kind in "iu" for s in sources):
         return [
             casting.on_device(s, context, INT64 if s.dtype.kind == "i" else UINT64) for s in sources
         ]
@@ -57,7 +68,9 @@ def searchsorted(
     """Return where each element of `x2` would go in `x1`, which has one axis and is sorted.
 
     That is before any equal elements or, with `side="right"`, after them. The order is that of
-    `sort`. `sorter` has indices that sort `x1`, if it is not sorted itself.
+    `sort`. `sorter` has indices that sort `x1`, if it is not sorted itself. A search for a few
+    values reads only the elements and indices that it probes, whatever the layouts and dtypes, and
+    so may not meet an index that is out of range.
 
     >>> gh.searchsorted(gh.asarray([1, 3, 3, 5]), [3, 9], side="right").numpy()
     array([3, 4])
@@ -65,7 +78,12 @@ def searchsorted(
     op = "searchsorted"
     operands.choice(side, ("left", "right"), f"{op}: side")
     context = operands.context_for(op, x1, x2, sorter, out)
-    ordered, wanted = _alike(op, context, x1, x2, exact=False)
+    dtype, (ordered, given) = _promoted(op, x1, x2)
+    if not isinstance(ordered, View) or (
+        dtypes.needs_float64(dtype) and not context.capabilities.float64
+    ):
+        ordered = casting.on_device(ordered, context, dtype)
+    wanted, indices = casting.on_device(given, context, dtype), None
     if len(ordered.shape) != 1:
         raise ValueError(f"{op}: x1 must have one axis, and has shape {ordered.shape}")
     target = operands.output(out, context, wanted.shape, INT64, op)
@@ -73,8 +91,7 @@ def searchsorted(
         indices = operands.on_device(keys.checked_indices(sorter, op, "sorter"), context)
         if indices.shape != ordered.shape:
             raise ValueError(f"{op}: sorter must have shape {ordered.shape}, got {indices.shape}")
-        ordered = taking.take(wrap(ordered), wrap(indices))._view
-    execution.run(_SEARCHSORTED, wanted.dtype, (target,), (ordered, wanted), True, side=side)
+    execution.run(_SEARCHSORTED, dtype, (target,), (ordered, wanted, indices), True, side=side)
     return result(out, target)
 
 
@@ -88,41 +105,99 @@ def isin(x1: Readable, x2: Readable, /, *, invert: bool = False, out: Array | No
     [True, False, True]
     """
     context = operands.context_for("isin", x1, x2, out)
-    wanted, members = _alike("isin", context, x1, x2, exact=True)
+    wanted, members = _comparable("isin", context, x1, x2)
     target = operands.output(out, context, wanted.shape, BOOL, "isin")
     execution.run(_ISIN, wanted.dtype, (target,), (wanted, members), True, invert=bool(invert))
     return result(out, target)
 
 
+def _searches_at_once(context: Context) -> int:
+    return 8 if context.capabilities.cpu_shape else 2
+
+
+def _defines(out: View, dtype: DType) -> dict[str, object]:
+    """Return the defines for searching contiguous ordinals."""
+    types = key_types(dtype)
+    mode = {"MEMBERSHIP": out.dtype is BOOL, "SEARCHES": _searches_at_once(out.context)}
+    return {"R": out.dtype, "S": types["K"], "I": INT64, **types, **mode}
+
+
+def _in_place_kernel(out: View, ordered: View, dtype: DType, sorter: View | None) -> Variant | None:
+    """Return the kernel that searches `ordered` as it is stored, if it is ready and of use."""
+    converts = ordered.dtype is not dtype or dtype.kind == "c"
+    needs_no_copy = ordered.contiguous and not (converts or sorter)
+    if needs_no_copy or out.size * _ELEMENTS_A_KEY > ordered.size:
+        return None
+    if converts and dtypes.needs_float64(dtype) and not out.context.capabilities.float64:
+        return None
+    defines = _defines(out, dtype) | {"IN_PLACE": True}
+    if converts:
+        part = bits_name(dtypes.real_of(dtype).itemsize)
+        defines |= {"CONVERTS": True, "COMPLEX": dtype.kind == "c"}
+        defines |= {"S": ordered.dtype, "C": dtype, "PART": part}
+    if sorter:
+        defines |= {"INDIRECT": True, "I": sorter.dtype}
+    return _SEARCH.if_ready(out.context, **defines)
+
+
+def _sorter_error(length: int, dtype: DType) -> Describe:
+    return keys.Bounds("searchsorted: sorter", 0, (length,), dtype, True).error
+
+
 def _search(
-    out: View, ordered: View, wanted: View, last: int, *, right: bool = False, invert: bool = False
+    out: View,
+    ordered: View,
+    wanted: View,
+    dtype: DType,
+    sorter: View | None = None,
+    *,
+    last: int = 0,
+    right: bool = False,
+    invert: bool = False,
 ) -> None:
+    """Run search.h's search, which compares in `dtype`."""
     if not out.size:
         return
-    context, dtype = out.context, ordered.dtype
-    ordered, wanted = order.ordinals(ordered), order.ordinals(wanted)
-    direct = out.contiguous and not (out.overlaps(ordered) or out.overlaps(wanted))
+    context, wanted = out.context, order.ordinals(wanted)
+    if (kernel := _in_place_kernel(out, ordered, dtype, sorter)) is None:
+        if sorter:
+            ordered, sorter = taking.take(wrap(ordered), wrap(sorter))._view, None
+        ordered = order.ordinals(casting.on_device(ordered, context, dtype))
+        kernel = _SEARCH.variant(context, **_defines(out, dtype))
+    read = ordered if ordered.size else wanted, wanted, sorter or wanted
+    direct = out.contiguous and not any(map(out.overlaps, read))
     made = out if direct else allocate(context, out.shape, out.dtype)
-    searches = 8 if context.capabilities.cpu_shape else 2
-    kernel = _SEARCH.variant(
-        context, R=out.dtype, MEMBERSHIP=out.dtype is BOOL, SEARCHES=searches, **key_types(dtype)
-    )
-    scalars = out.size, ordered.size, right, invert, last, order.table(dtype)
+    steps = [x.strides[0] // x.dtype.itemsize for x in (ordered, sorter or ordered)]
+    scalars = out.size, ordered.size, *steps, right, invert, last, order.table(dtype)
     kernel.count_launch(wanted.nbytes * ordered.size.bit_length())  # the keys that it probes
-    views = made, ordered if ordered.size else wanted, wanted
-    kernel.over(-(-out.size // searches), _CPU_GRAIN, views, *scalars)
-    if not direct:
-        elementwise.copy(out, made)
+    batches = ceil_div(out.size, _searches_at_once(context))
+    describe = sorter and _sorter_error(ordered.size, sorter.dtype)
+    with Checked(context, describe, [out]) if describe else nullcontext(made) as report:
+        kernel.over(batches, _CPU_GRAIN, (made, *read, report), *scalars)
+        if not direct:
+            elementwise.copy(out, made)
 
 
-def _searchsorted(out: View, ordered: View, wanted: View, *, side: str) -> None:
-    _search(out, ordered, wanted, 0, right=side == "right")
+def _searchsorted(
+    out: View, ordered: View, wanted: View, sorter: View | None, *, side: str
+) -> None:
+    _search(out, ordered, wanted, wanted.dtype, sorter, right=side == "right")
 
 
 def _searchsorted_on_host(
-    out: HostArray, ordered: HostArray, wanted: HostArray, *, side: Literal["left", "right"]
+    out: HostArray,
+    ordered: HostArray,
+    wanted: HostArray,
+    sorter: HostArray | None,
+    *,
+    side: Literal["left", "right"],
 ) -> None:
-    out[...] = np.searchsorted(ordered, wanted, side)
+    if sorter is not None:
+        bad = sorter[(sorter < -sorter.size) | (sorter >= sorter.size)]
+        if bad.size:
+            raise execution.DeferredError(_sorter_error(sorter.size, sorter.dtype)(1, int(bad[0])))
+        ordered = ordered[sorter]
+    out[...] = np.searchsorted(ordered.astype(wanted.dtype, copy=False), wanted, side)
 
 
 def _isin(out: View, wanted: View, members: View, *, invert: bool) -> None:
@@ -133,7 +208,7 @@ def _isin(out: View, wanted: View, members: View, *, invert: bool) -> None:
     flat = elementwise.contiguous(members).dense((members.size,), dtype=dtype)
     ordered = allocate(out.context, flat.shape, dtype)
     sorts.sort_into(flat, ordered, None)
-    _search(out, ordered, wanted, last, invert=invert)
+    _search(out, ordered, wanted, dtype, last=last, invert=invert)
 
 
 def _isin_on_host(out: HostArray, wanted: HostArray, members: HostArray, *, invert: bool) -> None:

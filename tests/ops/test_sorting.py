@@ -12,6 +12,7 @@ from tests.support import (
     Guarded,
     assert_equal,
     assert_same_bits,
+    launches,
     layouts,
     random_bits,
     sample,
@@ -145,6 +146,40 @@ def test_searches_promote_without_wrapping():
     signed, unsigned = np.int64([-1, 2**62, 2**62 + 1]), np.uint64([2**64 - 1, 2**62 + 1])
     assert_equal(gh.isin(signed, unsigned), [False, False, True])
     assert_equal(gh.isin(unsigned, signed), [False, True])
+
+
+@pytest.mark.parametrize(
+    ("stored", "sought", "index"),
+    [
+        ("float32", "float32", None),
+        ("float32", "float32", "int64"),
+        ("int32", "int64", None),
+        ("complex64", "complex64", "uint16"),
+        *(
+            pytest.param(*each, marks=pytest.mark.wide)
+            for each in [("int8", "float16", "int32"), ("float16", "float32", None)]
+        ),
+    ],
+)
+def test_a_search_for_a_few_values_reads_the_array_where_it_is(stored, sought, index):
+    members, sorter = awkward((2000,), stored), None
+    order = stable_order(members)
+    wanted = np.concat([members[:9], awkward((9,), sought, 1)])
+    x = gh.asarray((members if index else members[order])[::-1].repeat(3))[::-3]
+    if index:
+        sorter = gh.asarray((order - 2000 * (index == "int64")).astype(index).repeat(2))[::2]
+    for side in "left", "right":
+        with launches() as noted:
+            found = gh.searchsorted(x, wanted, side=side, sorter=sorter)
+        assert sum(step.nbytes for step in noted) < 1000
+        assert_equal(found, np.searchsorted(members[order], wanted, side))
+
+
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("length", [3, 300])
+def test_a_sorter_out_of_range_is_an_error(length):
+    with pytest.raises(IndexError, match="index 300 is out of range"):
+        gh.searchsorted(np.zeros(length, "float32"), 1, sorter=np.full(length, 300)).item()
 
 
 def test_bad_searches_are_refused():
