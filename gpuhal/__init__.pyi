@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuhal import fft as fft
 from gpuhal import hal as hal
 from gpuhal import interop as interop
 from gpuhal import ops as ops

@@ -61,8 +61,8 @@ def test_support_gives_each_verdict_with_a_reason():
     assert all(each.reason for each in verdicts)
     with gh.emulation("error"):
         assert gh.support("exp", "float64").status == "unsupported"
-    with pytest.raises(ValueError, match="no op called 'fft'"):
-        gh.support("fft", "float32")
+    with pytest.raises(ValueError, match="no op called 'wavelet'"):
+        gh.support("wavelet", "float32")
 
 
 def test_every_op_that_runs_anything_has_a_host_implementation():

@@ -91,6 +91,8 @@ class Recorder:
         """A plan's buffers, but for those of its arguments."""
         self.captured: defaultdict[Block, list[View]] = defaultdict(list)
         """The arrays that a plan uses, and that were neither given nor made while recording."""
+        self.tables: set[Block] = set()
+        """Those of them that an op caches for itself, and may have had to fill meanwhile."""
         self.allocations: dict[ref[Allocation], Buffer] = {}
         """An op's buffers, but for those of its arguments. This keeps none of them alive."""
         self.made: list[ref[Allocation]] = []

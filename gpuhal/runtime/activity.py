@@ -30,6 +30,7 @@ class Recording(Protocol):
     is_plan: bool
     active: bool
     """False once it has ended, for a task that began meanwhile still sees it."""
+    tables: set[Block]
 
     def queue_for(self, context: Any) -> Any:
         """Return what stands in for the queues of a device's context, while a plan is recorded."""

@@ -121,6 +121,11 @@ def real_of(dtype: DType) -> DType:
     return TRAITS[dtype].real
 
 
+def complex_of(dtype: DType) -> DType:
+    """Return the complex dtype that arithmetic on a float or a complex number would run in."""
+    return COMPLEX128 if needs_float64(dtype) else COMPLEX64
+
+
 def of_kinds(kinds: str) -> tuple[DType, ...]:
     """Return the dtypes whose NumPy kind is among `kinds`."""
     return tuple(dtype for dtype in DTYPES if dtype.kind in kinds)

@@ -67,6 +67,8 @@ class Memory:
 
     def trim(self) -> None:
         """Give all cached memory back to the driver, after any queued work that uses it."""
+        for clear in [*self._pool.caches.values()]:
+            clear()
         self._pool.shrink(0)
         self._trim_pinned()
 

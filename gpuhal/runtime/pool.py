@@ -80,6 +80,8 @@ class Pool:
         self._used = self._cached = 0
         self.peak = 0
         self.limit: int | None = None
+        self.caches: dict[str, Callable[[], None]] = {}
+        """For each cache of arrays that can be made again, the function that empties it."""
         self._returned_shared: deque[Block] = deque()
         self._quarantined: list[Block] = []  # cached, but outsiders' work may still use them
         self._most_bytes = min(capabilities.max_allocation_bytes, capabilities.memory_bytes)

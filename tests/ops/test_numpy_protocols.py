@@ -137,7 +137,6 @@ def test_what_we_lack_is_named_with_the_way_round():
     [
         np.median,
         np.linalg.inv,
-        np.fft.fft,
         np.frexp,
         np.subtract.reduce,
         lambda x: np.add.reduceat(x, [0]),

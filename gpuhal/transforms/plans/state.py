@@ -94,7 +94,8 @@ class OtherThreads:
     def warn_of_writes(self, recording: Recording) -> None:
         """Warn if such work wrote to an array that the function takes, uses or returns."""
         views = [*(each._view for each in recording.stand_ins), *recording.results()]
-        blocks = [*recording.recorder.captured, *(view.block for view in views)]
+        captured = recording.recorder.captured.keys() - recording.recorder.tables
+        blocks = [*captured, *(view.block for view in views)]
         if any(b.writer and b.written > self._ticks.get(b.writer, 0) for b in blocks):
             warnings.warn(
                 f"another thread wrote to an array of {printable(recording.recorder.name)} while "

@@ -1,0 +1,102 @@
+// The steps around a complex transform that make it a real one, or one of another length.
+#include "roots.h"
+
+// The elements of a line lie `step` apart in an array of real numbers. `imag` leads from each to
+// its imaginary part, and is 0 if the line is real.
+typedef struct { i64 start, step, imag; } Line;
+
+HAL_FUNCTION C complex_of(F re, F im) { return HAL_JOIN(hal_make_, C)(re, im); }
+HAL_FUNCTION C conjugate_if(i32 wanted, C z) { return complex_of(z.re, wanted ? -z.im : z.im); }
+
+HAL_FUNCTION C get(HAL_GLOBAL const F *x, Line line, i64 k) {
+    const i64 at = line.start + k * line.step;
+    return complex_of(x[at], line.imag ? x[at + line.imag] : 0);
+}
+
+HAL_FUNCTION void put(HAL_GLOBAL F *y, Line line, i64 k, C z) {
+    const i64 at = line.start + k * line.step;
+    y[at] = z.re;
+    if (line.imag) y[at + line.imag] = z.im;
+}
+
+// Return element k of a line of n, of which `stored` are in memory. If that is fewer than n, the
+// line is Hermitian and n is odd.
+HAL_FUNCTION C get_mirrored(HAL_GLOBAL const F *x, Line line, i64 k, i64 n, i64 stored) {
+    C z = conjugate_if(k >= stored, get(x, line, k < stored ? k : n - k));
+    if (k == 0 && stored < n) z.im = 0;
+    return z;
+}
+
+// Return exp(-pi i k^2 / n), from the roots of order 2n, which `magic` and `shift` divide by.
+HAL_FUNCTION C chirp(HAL_GLOBAL const C *roots, i32 bits, i64 k, i64 n, i64 magic, i32 shift) {
+    const i64 near = k < n - k ? k : n - k, square = near * near + (near < k ? n % 2 * n : 0);
+    return root_of_unity(roots, bits, square - hal_quotient_i64(square, magic, shift) * 2 * n);
+}
+
+// A real line of 2n elements is transformed as a complex one of n, whose real parts are its even
+// elements. `unpack` turns elements k and n - k of that packed spectrum into those of the real
+// line's, and `pack` turns them back. `w` is the kth root of order 2n. With `conjugated`, the real
+// line's spectrum is that of the inverse transform.
+HAL_FUNCTION void unpack(HAL_GLOBAL F *y, Line to, HAL_GLOBAL const F *x, Line from, i64 k, i64 n,
+                         C w, i32 conjugated) {
+    const F one_half = 0.5f;
+    C a = get(x, from, k);
+    if (k == 0) {
+        put(y, to, 0, complex_of(a.re + a.im, 0));
+        put(y, to, n, complex_of(a.re - a.im, 0));
+        return;
+    }
+    C b = get(x, from, n - k);
+    a = complex_of(one_half * a.re, one_half * a.im);
+    b = complex_of(one_half * b.re, -one_half * b.im);
+    const C even = hal_add(C, a, b), odd = hal_mul(C, hal_sub(C, a, b), complex_of(w.im, -w.re));
+    put(y, to, k, conjugate_if(conjugated, hal_add(C, even, odd)));
+    put(y, to, n - k, conjugate_if(!conjugated, hal_sub(C, even, odd)));
+}
+
+HAL_FUNCTION void pack(HAL_GLOBAL F *y, Line to, HAL_GLOBAL const F *x, Line from, i64 k, i64 n,
+                       C w, i32 conjugated) {
+    const C a = conjugate_if(conjugated, get(x, from, k));
+    const C b = conjugate_if(!conjugated, get(x, from, n - k));
+    if (k == 0) {
+        put(y, to, 0, complex_of(a.re + b.re, a.re - b.re));
+        return;
+    }
+    const C even = hal_add(C, a, b), odd = hal_mul(C, hal_sub(C, a, b), complex_of(w.im, w.re));
+    put(y, to, k, hal_add(C, even, odd));
+    put(y, to, n - k, conjugate_if(1, hal_sub(C, even, odd)));
+}
+
+// Store `count` elements of each line, or pairs of them. `axes` walks runs of up to `run` of those,
+// giving the line's start in y and in x, and the run's first element. gpuhal.engines.fft.pointwise
+// describes the modes.
+HAL_KERNEL void fft_pointwise(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, HAL_GLOBAL const C *table,
+                              i64 runs, i64 count, i64 n, i64 stored, i64 magic, i64 x_step,
+                              i64 x_imag, i64 y_step, i64 y_imag, i32 run, i32 shift, i32 bits,
+                              i32 mode, i32 inverse, i32 rank, i64 axes[TABLE]) {
+    HAL_MOSTLY_ONCE HAL_FOR(task, runs) {
+        HAL_LOCATE(i64, at, 3, task, rank, axes)
+        const Line to = {at[0], y_step, y_imag}, from = {at[1], x_step, x_imag};
+        const i64 stop = at[2] + run < count ? at[2] + run : count;
+        if (mode == UNPACK) {
+            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k)
+                unpack(y, to, x, from, k, n, root_of_unity(table, bits, k), inverse);
+        } else if (mode == PACK) {
+            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k)
+                pack(y, to, x, from, k, n, root_of_unity(table, bits, k), !inverse);
+        } else if (mode == FILTER) {
+            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k)
+                put(y, to, k, hal_mul(C, get(x, from, k), conjugate_if(inverse, table[k])));
+        } else {
+            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k) {
+                C z = complex_of(0, 0);
+                if (k < n) z = get_mirrored(x, from, k, n, stored);
+                if (k < n && mode == CHIRP) {
+                    const C w = chirp(table, bits, k, n, magic, shift);
+                    z = hal_mul(C, z, conjugate_if(inverse, w));
+                }
+                put(y, to, k, z);
+            }
+        }
+    }
+}

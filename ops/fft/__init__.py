@@ -1,0 +1,1 @@
+"""The Fourier transforms of `gpuhal.fft`."""
