@@ -1,6 +1,7 @@
 """Users' own ops: a kernel, and a host function for devices that cannot run it."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from numpy.typing import DTypeLike
@@ -10,7 +11,8 @@ from gpuhal.dispatch import binding, operands, registry
 from gpuhal.dispatch.op import unscheduled_op
 from gpuhal.dispatch.user_kernel import Kernel
 from gpuhal.kernels.program import DTYPES_BY_NAME
-from gpuhal.runtime.dtypes import DTYPES, needs_float64, supported
+from gpuhal.kernels.user.definition import Call
+from gpuhal.runtime.dtypes import DTYPES, needs_float64, scalar, supported
 
 # Users may take the name of any other op of ours, so that adding an op never breaks a program.
 _RESERVED = frozenset(
@@ -53,7 +55,8 @@ def register_op(
         raise TypeError(f"register_op: kernel must be a gh.Kernel, got {type(kernel).__name__}")
     if host is not None and not callable(host):
         raise TypeError(f"register_op: host must be a function or None, got {host!r}")
-    parameters = kernel._signature.parameters
+    definition = kernel._definition
+    parameters = definition.parameters
     written = {place: True for place, parameter in enumerate(parameters) if parameter.written}
     if not written:
         raise ValueError(f"register_op: the kernel {kernel.name} writes no array")
@@ -68,14 +71,30 @@ def register_op(
         raise ValueError(f"register_op: there is already an op called {name!r}")
     registry.register(op)
 
+    def on_host(decided: Call, *values: Any) -> None:
+        """Call `host`, with a NumPy scalar for each scalar that was on the device."""
+        assert host
+        given, on_device = list(values), dict(decided.on_device)
+        for place, each in enumerate(parameters):
+            if each.name in on_device:
+                dtype = definition.dtype_of(each, decided)
+                if dtype.kind in "iu":
+                    given[place] = scalar(values[place], dtype, f"{name}: {each.name}")
+                else:
+                    given[place] = values[place].astype(dtype)[()]
+        host(*given)
+
     def call(*arguments: object, **launch: Any) -> None:
         context = operands.context_for(name, *arguments)
-        program = kernel._program(kernel._types(arguments))
-        used = [program.dtype_of(parameter) for parameter in parameters]
+        decided = binding.classify(definition, arguments)
+        used = [dtype for _, dtype in definition.dtypes(decided)]
         registry.require_dtype(op, used[0], parameters[0].name)
         if registry.must_emulate(op, used[0], context.device, any(map(needs_float64, used))):
-            assert host
-            execution.emulate(host, binding.checked(program, arguments), written, {})
+            values = binding.checked(definition, decided, arguments)
+            outputs = {place: True for place in written if values[place] is not None}
+            if not outputs:
+                raise TypeError(f"{name}: every array that it writes is None")
+            execution.emulate(partial(on_host, decided), values, outputs, {})
         else:
             kernel(*arguments, **launch)
 

@@ -7,6 +7,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal.runtime import platforms
+from tests.kernels import test_loops, test_plain_c, test_special_arguments
 
 CLEAR = "HAL_KERNEL void clear(HAL_GLOBAL T *x) { *x = 0; }"
 
@@ -25,6 +26,30 @@ def test_an_error_has_the_authors_line(platform, arch):
     kernel = gh.Kernel("// one\nHAL_KERNEL void f(HAL_GLOBAL T *x,\n i64 n) {\n *x = absent; }")
     with pytest.raises(gh.CompileError, match=rf"(?s){arch}, T = f32.*kernel[(:]4\b.*absent"):
         kernel.check(platform, arch)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        gh.Kernel(test_plain_c.HABITS),
+        gh.Kernel(test_plain_c.OWN_NAMES),
+        gh.Kernel(test_plain_c.with_every_name()),
+        test_loops.NESTED,
+        test_special_arguments.UNPACK,
+    ],
+    ids=["habits", "own names", "every name", "nested loops", "structs"],
+)
+def test_plain_c_compiles_with_no_warning(platform, arch, kernel):
+    assert kernel.check(platform, arch) == ""
+
+
+def test_a_typo_on_the_signatures_line_has_its_own_column(platform, arch):
+    source = "HAL_KERNEL void f(HAL_GLOBAL f32 *x, f32 a) { *x = oops; }"
+    with pytest.raises(gh.CompileError) as raised:
+        gh.Kernel(source).check(platform, arch)
+    shown, caret = re.search(r"(.*= oops.*)\n(.*)\^", str(raised.value)).groups()
+    assert shown.index("oops") == len(caret)
+    assert "hal_args" not in shown
 
 
 def test_type_variables_follow_the_keywords(platform, arch):

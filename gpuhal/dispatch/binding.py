@@ -4,38 +4,106 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.scalars import converted, needed_now
+from gpuhal.dispatch.scalars import converted, needed_now, unwrapped
 from gpuhal.kernels.program import Program
 from gpuhal.kernels.signature import Parameter
+from gpuhal.kernels.user.definition import Call, Definition
 from gpuhal.runtime import dtypes, transfer
 from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
+from gpuhal.runtime.dtypes import FLOAT32, PYTHON_SCALARS, TRAITS, DType
 from gpuhal.runtime.view import DeviceArray, View, allocate
 
+# How much an argument says about a type variable.
+_PYTHON_NUMBER, _TYPED_SCALAR, _HOST_ARRAY, _DEVICE_ARRAY = range(4)
 
-def checked(program: Program, arguments: Sequence[Any]) -> list[Any]:
-    """Return each argument as a view, a host array or a NumPy scalar, of the right dtype."""
+
+def classify(kernel: Definition, arguments: Sequence[object]) -> Call:
+    """Return what the arguments decide. A type variable follows its most telling argument."""
+    parameters = kernel.parameters
+    if len(arguments) != len(parameters):
+        names = ", ".join(parameter.name for parameter in parameters)
+        raise TypeError(
+            f"{kernel.name}: expected {len(parameters)} arguments ({names}), got {len(arguments)}"
+        )
+    found: dict[str, tuple[int, DType]] = {}
+    absent, on_device = [], []
+    for parameter, value in zip(parameters, map(unwrapped, arguments), strict=True):
+        is_open = parameter.generic and parameter.type not in kernel.defines
+        known = found.get(parameter.type)
+        what = f"{kernel.name}: {parameter.name}"
+        if value is None and parameter.pointer:
+            absent.append(parameter.name)
+            weight, dtype = -1, FLOAT32
+        elif isinstance(value, DeviceArray):
+            weight, dtype = _DEVICE_ARRAY if parameter.pointer else _TYPED_SCALAR, value._view.dtype
+            if not (parameter.pointer or parameter.length or parameter.is_struct):
+                on_device.append((parameter.name, dtype))
+        elif is_open and not (known and known[0] == _DEVICE_ARRAY):
+            is_array = isinstance(value, np.ndarray)
+            weight = _HOST_ARRAY if is_array else int(isinstance(value, np.generic))
+            dtype = dtypes.supported(dtypes.host_array(value, what).dtype, what)
+        else:
+            continue
+        if is_open and (known is None or weight > known[0]):
+            found[parameter.type] = weight, dtype
+        elif known and weight == known[0] == _PYTHON_NUMBER:
+            found[parameter.type] = weight, dtypes.supported(np.result_type(known[1], dtype), what)
+    types = tuple((name, dtype) for name, (_, dtype) in found.items())
+    return Call(types, tuple(absent), tuple(on_device))
+
+
+def checked(kernel: Definition, call: Call, arguments: Sequence[Any]) -> list[Any]:
+    """Return each argument as a view, a host array, a NumPy scalar or None.
+
+    Each has its parameter's dtype, but for a scalar on the device, which the kernel converts.
+    """
     values: list[Any] = []
-    for parameter, value in zip(program.signature.parameters, arguments, strict=True):
-        what, dtype = f"{program.signature.name}: {parameter.name}", program.dtype_of(parameter)
-        if parameter.pointer:
+    for parameter, value in zip(kernel.parameters, arguments, strict=True):
+        what = f"{kernel.name}: {parameter.name}"
+        if parameter.is_struct:
+            values.append(kernel.struct_of(parameter, call).checked(unwrapped(value), what))
+            continue
+        dtype = kernel.dtype_of(parameter, call)
+        if parameter.pointer and value is None:
+            if kernel.needs(parameter.name):
+                raise TypeError(
+                    f"{what} is None, and the kernel uses it with no test; if it is optional, "
+                    f"put its uses under `if ({parameter.name})`"
+                )
+            values.append(None)
+        elif parameter.pointer:
             values.append(_array(parameter, needed_now(value), dtype, what))
         elif parameter.length:
             table = _host_values(needed_now(value), dtype, what)
-            if table.shape != (length := program.length_of(parameter),):
+            if table.shape != (length := kernel.program(call).length_of(parameter),):
                 raise ValueError(f"{what}: expected {length} values, got shape {table.shape}")
             values.append(table)
+        elif isinstance(value, DeviceArray):
+            values.append(_scalar_on_device(value._view, dtype, what))
         else:
             values.append(converted(value, partial(dtypes.scalar, dtype=dtype, what=what)))
     return values
 
 
+def flattened(kernel: Definition, call: Call, values: Sequence[Any]) -> list[Any]:
+    """Return the `checked` values in the order of the parameters of the call's program."""
+    flat: list[Any] = []
+    for parameter, value in zip(kernel.parameters, values, strict=True):
+        if parameter.is_struct:
+            flat += kernel.struct_of(parameter, call).scalars(value)
+        elif value is not None:
+            flat.append(value)
+    return flat
+
+
 def bind(
-    context: Context, program: Program, arguments: Sequence[object]
+    context: Context, program: Program, values: Sequence[Any]
 ) -> tuple[list[View], list[object]]:
-    """Return the views and the scalars of a launch. Host data is uploaded."""
-    pairs = list(zip(program.signature.parameters, checked(program, arguments), strict=True))
+    """Return the views and the scalars for `flattened` values. Host data is uploaded."""
+    pairs = list(zip(program.signature.parameters, values, strict=False))  # gpuhal's own are last
     written = [value for parameter, value in pairs if parameter.written]
     for a, b in operands.overlapping(written):
         if (written[a].offset, written[a].strides) != (written[b].offset, written[b].strides):
@@ -56,6 +124,25 @@ def bind(
         else:
             views.append(value)
     return views, scalars
+
+
+def out_of_range(kernel: Definition, call: Call, code: int, value: int) -> Exception:
+    """Describe the report of a scalar on the device that does not fit its parameter."""
+    parameter = kernel.parameters[code - 1]
+    if dict(call.on_device)[parameter.name].kind == "u":
+        value %= 2**64
+    dtype = kernel.dtype_of(parameter, call)
+    return dtypes.RangeError(
+        f"{kernel.name}: {parameter.name}: {value} is out of range for {dtype}"
+    )
+
+
+def _scalar_on_device(view: View, dtype: DType, what: str) -> View:
+    if view.shape:
+        raise TypeError(f"{what}: expected a scalar, got an array of shape {view.shape}")
+    if TRAITS[view.dtype].numbers[-1] not in TRAITS[dtype].numbers:  # it is of a higher kind
+        raise TypeError(f"{what}: cannot use an array of {view.dtype} as {dtype}")
+    return view
 
 
 def _array(parameter: Parameter, value: object, dtype: DType, what: str) -> Any:

@@ -184,12 +184,13 @@ def must_emulate(op: Implementation, dtype: DType, device: Device, float64: bool
         raise UnsupportedError(f"{op.name} cannot run for {dtype}: {verdict.reason}")
     if _MODE.get() == "warn" and (op, dtype, device) not in _warned:
         message = f"{op.name} is emulated on the host for {dtype}: {verdict.reason}"
-        warnings.warn(message, EmulationWarning, stacklevel=_levels_to_user())
+        warnings.warn(message, EmulationWarning, stacklevel=levels_to_user())
         _warned.add((op, dtype, device))  # only now: a filter may have made the warning an error
     return True
 
 
-def _levels_to_user() -> int:
+def levels_to_user() -> int:
+    """Return the `stacklevel` with which the caller's warning names the user's line."""
     frame, level = sys._getframe(1), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("gpuhal."):
         frame, level = frame.f_back, level + 1

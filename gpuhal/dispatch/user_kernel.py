@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+import warnings
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from math import prod
+from operator import index
 from os import PathLike
 from typing import Any, Self, SupportsIndex
 
@@ -12,26 +15,26 @@ import numpy as np
 
 from gpuhal.dispatch import binding, operands
 from gpuhal.dispatch.op import POSITIONAL, Op
-from gpuhal.dispatch.scalars import unwrapped
+from gpuhal.dispatch.registry import levels_to_user
 from gpuhal.hal import UnsupportedError
-from gpuhal.kernels import check, geometry, signature
-from gpuhal.kernels.program import DTYPES_BY_NAME, Program
+from gpuhal.kernels import check, geometry
+from gpuhal.kernels.program import DTYPES_BY_NAME, group_size
 from gpuhal.kernels.source import clean, read
+from gpuhal.kernels.user.definition import SLOT, THREADS, Call, Definition
+from gpuhal.kernels.user.hazards import KernelWarning
 from gpuhal.kernels.variant import MOST_VARIANTS, Variant, define_text
 from gpuhal.runtime import dtypes, pickles, selection
+from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context, context_of
-from gpuhal.runtime.dtypes import C_NAMES, DType
-from gpuhal.runtime.view import DeviceArray
-
-Types = tuple[tuple[str, DType], ...]
-"""A dtype for each type variable that `defines` leaves open."""
+from gpuhal.runtime.dtypes import C_NAMES
 
 
 class Kernel:
     """A kernel in the dialect (docs/kernels.md), compiled for each device and dtype on first use.
 
     `name` picks one kernel from a source that has several. `defines` are macros; one whose value
-    is a dtype fixes a type variable, which otherwise follows the arguments.
+    is a dtype fixes a type variable, which otherwise follows the arguments. Code whose result
+    would depend on the device, such as a `return` inside `HAL_FOR`, gives a `KernelWarning`.
 
     >>> axpy = gh.Kernel('''
     ... HAL_KERNEL void axpy(HAL_GLOBAL T *y, HAL_GLOBAL const T *x, T a, i64 n) {
@@ -49,6 +52,7 @@ class Kernel:
         if not isinstance(source, str):
             raise TypeError(f"Kernel: the source must be a str, got {type(source).__name__}")
         self._set_up(clean(source, "kernel"), name, defines or {})
+        self._warn_once(self._definition.hazards)
 
     @classmethod
     def from_file(
@@ -61,13 +65,14 @@ class Kernel:
         """Read a kernel from a file, which may `#include "others.h"` relative to itself."""
         kernel = cls.__new__(cls)
         kernel._set_up(read(path), name, defines or {})
+        kernel._warn_once(kernel._definition.hazards)
         return kernel
 
     def _set_up(self, text: str, name: str | None, defines: Mapping[str, object]) -> None:
         self._text = text
-        self._signature = signature.parse(text, name)
         self._defines = {key: _define(key, value) for key, value in defines.items()}
-        for parameter in self._signature.parameters:
+        self._definition = Definition(text, name, self._defines)
+        for parameter in self._definition.parameters:
             if parameter.type == "raw128":
                 raise ValueError(
                     f"Kernel {self.name}: {parameter.name} is raw128, which no dtype is"
@@ -75,26 +80,26 @@ class Kernel:
             if parameter.generic and parameter.type in defines:
                 what = f"Kernel {self.name}: defines[{parameter.type!r}]"
                 self._defines[parameter.type] = _type_name(defines[parameter.type], what)
-        code = " ".join([self._signature.body, *self._defines.values()])
-        has_loop = bool(re.search(r"\bHAL_FOR(_AS)?\b", code))
-        # Code that asks for its own place may count on a thread for each element, whatever else
-        # the source holds. HAL_FOR is right under any launch, so such code gets them.
-        ids = r"\b(hal_(global|group)_id|get_(global|group)_id|blockIdx)\b"
-        self._loops = has_loop and not re.search(ids, code)
-        self._one_dimensional = has_loop or "HAL_GROUP_SCRATCH" in code
+        self._warned: set[Callable[[], list[str]]] = set()
         self._variant = lru_cache(MOST_VARIANTS)(self._build)
         self._op = Op(self.name, self._launch, POSITIONAL, _classify)
+
+    def _warn_once(self, describe: Callable[[], list[str]]) -> None:
+        if describe not in self._warned:
+            for message in describe():
+                warnings.warn(message, KernelWarning, stacklevel=levels_to_user())
+            self._warned.add(describe)  # only now: a filter may have made the warning an error
 
     @property
     def name(self) -> str:
         """The kernel's name in its source."""
-        return self._signature.name
+        return self._definition.name
 
     def __reduce__(self) -> pickles.Reduced:
         return pickles.reduced("Kernel", source=self._text, name=self.name, defines=self._defines)
 
     def __repr__(self) -> str:
-        return f"<Kernel {self.name}({', '.join(p.name for p in self._signature.parameters)})>"
+        return f"<Kernel {self.name}({', '.join(p.name for p in self._definition.parameters)})>"
 
     def __call__(
         self,
@@ -105,29 +110,52 @@ class Kernel:
     ) -> None:
         """Queue the kernel on its arrays' device, and return without waiting.
 
-        `size` is the length of the kernel's `HAL_FOR`; a kernel that uses its ids gets at least
-        that many threads. Or give `grid` groups of `block` threads, each of up to three axes.
+        `size` is the length of the kernel's `HAL_FOR`; a kernel that uses its ids gets that many
+        threads, in whole groups if it works with those. Or give `grid` groups of `block` threads,
+        each of up to three axes.
 
         Arrays must be contiguous and of the parameter's dtype. One that is only read may be host
-        data, and is copied first if it overlaps one that is written.
+        data, and is copied first if it overlaps one that is written. A pointer that the kernel
+        tests may be None. A scalar may be a 0-d array, and a struct is a NumPy structured scalar.
         """
         self._op.call(arguments, {"size": size, "grid": grid, "block": block})
 
     def _launch(self, *arguments: Any, size: Any, grid: Any, block: Any) -> None:
         context = operands.common_context(self.name, *arguments) or context_of(selection.device())
-        variant = self._variant(context, self._types(arguments))
-        views, scalars = binding.bind(context, variant.program, arguments)
+        kernel, capabilities = self._definition, context.capabilities
+        call = binding.classify(kernel, arguments)
+        values = binding.flattened(kernel, call, binding.checked(kernel, call, arguments))
+        variant = self._variant(context, call)
+        views, scalars = binding.bind(context, variant.program, values)
         groups, threads = geometry.resolve(
             variant,
-            context.capabilities,
+            capabilities,
             size,
             grid,
             block,
-            loops=self._loops,
-            one_dimensional=self._one_dimensional,
+            loops=kernel.loops,
+            one_dimensional=kernel.one_dimensional,
         )
-        if all(groups):
+        if size is not None and kernel.loops and index(size) > kernel.longest_loop:
+            raise ValueError(
+                f"{self.name}: size={index(size)} is above {kernel.longest_loop}, the most that "
+                "its HAL_FOR_AS can count to; use HAL_FOR"
+            )
+        if size is not None or prod(groups) > 1:
+            self._warn_once(kernel.hazards_in_several_groups)
+        if prod(threads) > group_size(capabilities):
+            self._warn_once(kernel.hazards_in_larger_groups)
+        if not all(groups):
+            return
+        last = variant.program.signature.parameters[-2:]
+        if THREADS in last:
+            scalars.append(2**63 - 1 if size is None else index(size))
+        if SLOT not in last:
             variant.launch(groups, threads, views, scalars)
+            return
+        outputs = [view for view, written in zip(views, variant.written, strict=False) if written]
+        with Checked(context, partial(binding.out_of_range, kernel, call), outputs) as slot:
+            variant.launch(groups, threads, [*views, slot], scalars)
 
     def check(self, platform: str, arch: str, /, **types: object) -> str:
         """Compile for a GPU that need not be present, and return the compiler's warnings, if any.
@@ -146,58 +174,25 @@ class Kernel:
         ...     except gh.PlatformUnavailableError:
         ...         pass  # this machine lacks that compiler
         """
-        variables = [p.type for p in self._signature.parameters if p.generic]
-        chosen = {name: "f32" for name in variables if name not in self._defines}
+        variables = [p.type for p in self._definition.parameters if p.generic]
+        chosen = {name: dtypes.FLOAT32 for name in variables if name not in self._defines}
         for name, value in types.items():
             if name not in chosen:
                 others = ", ".join(chosen) or "none"
                 raise TypeError(
                     f"{self.name}: {name} is not an open type variable; it has {others}"
                 )
-            chosen[name] = _type_name(value, f"{self.name}: {name}")
-        return check.check(Program(self._signature, self._defines | chosen), platform, arch)
+            chosen[name] = DTYPES_BY_NAME[_type_name(value, f"{self.name}: {name}")]
+        return check.check(self._definition.program(Call((*chosen.items(),))), platform, arch)
 
-    def _types(self, arguments: Sequence[object]) -> Types:
-        """Give each open type variable the dtype of its most telling argument."""
-        parameters = self._signature.parameters
-        if len(arguments) != len(parameters):
-            names = ", ".join(parameter.name for parameter in parameters)
-            raise TypeError(
-                f"{self.name}: expected {len(parameters)} arguments ({names}), got {len(arguments)}"
-            )
-        found: dict[str, tuple[int, DType]] = {}
-        for parameter, value in zip(parameters, map(unwrapped, arguments), strict=True):
-            if not parameter.generic or parameter.type in self._defines:
-                continue
-            known = found.get(parameter.type)
-            if known and known[0] == 3:
-                continue
-            if isinstance(value, DeviceArray):
-                found[parameter.type] = 3, value._view.dtype
-                continue
-            what = f"{self.name}: {parameter.name}"
-            weight = 2 if isinstance(value, np.ndarray) else int(isinstance(value, np.generic))
-            dtype = dtypes.supported(dtypes.host_array(value, what).dtype, what)
-            if known is None or weight > known[0]:
-                found[parameter.type] = weight, dtype
-            elif weight == known[0] == 0:
-                found[parameter.type] = 0, dtypes.supported(np.result_type(known[1], dtype), what)
-        return tuple((name, dtype) for name, (_, dtype) in found.items())
-
-    def _program(self, types: Types) -> Program:
-        defines = self._defines | {name: C_NAMES[d] for name, d in types}
-        return Program(self._signature, defines, by_user=True)
-
-    def _build(self, context: Context, types: Types) -> Variant:
-        program = self._program(types)
-        for parameter in self._signature.parameters:
-            dtype = program.dtype_of(parameter)
+    def _build(self, context: Context, call: Call) -> Variant:
+        for name, dtype in self._definition.dtypes(call):
             if dtypes.needs_float64(dtype) and not context.capabilities.float64:
                 raise UnsupportedError(
-                    f"{self.name}: {parameter.name} is {dtype}, and {context.device.spec} has no "
+                    f"{self.name}: {name} is {dtype}, and {context.device.spec} has no "
                     "float64; gh.register_op can give the kernel a host fallback"
                 )
-        return Variant(program, context)
+        return Variant(self._definition.program(call), context)
 
 
 def _classify(number: object) -> object:

@@ -6,6 +6,7 @@ author's parameters become local variables, on the line of the opening brace.
 """
 
 import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpuhal.kernels.source import blank, without_literals
@@ -13,12 +14,17 @@ from gpuhal.runtime.dtypes import C_NAMES
 
 MAX_PARAMETERS = 64
 MAX_NAME_CHARACTERS = 200  # PoCL names files after a kernel, and aborts if it cannot
+HEADER_MACRO = "HAL_HEADER"
+"""As long as `HAL_KERNEL`, whose place it takes."""
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _HEADER = re.compile(r"HAL_KERNEL\s+void\s+([A-Za-z_]\w*)\s*\(([^()]*)\)\s*\{", re.ASCII)
 _PARAMETER = re.compile(r"((?:\w+ )+)(\* (?:\w+ )*)?([A-Za-z_]\w*)(?: \[ (\w+) \])?", re.ASCII)
 _TOKEN = re.compile(r"\w+|\S")
 _QUALIFIERS = {"HAL_GLOBAL", "HAL_STRIDED", "HAL_RESTRICT", "const", "volatile"}
-_C_SPELLINGS = {
+INTEGER_ALIASES = {"uchar": "u8", "ushort": "u16", "uint": "u32", "ulong": "u64"} | {
+    f"{sign}int{bits}_t": f"{sign or 'i'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+C_SPELLINGS = INTEGER_ALIASES | {
     "bool": "b8",
     "signed char": "i8",
     "short": "i16",
@@ -27,9 +33,12 @@ _C_SPELLINGS = {
     "unsigned short": "u16",
     "unsigned": "u32",
     "unsigned int": "u32",
+    "long long": "i64",
+    "unsigned long long": "u64",
     "float": "f32",
     "double": "f64",
-} | {name: name for name in (*C_NAMES.values(), "raw128")}
+    **{name: name for name in (*C_NAMES.values(), "raw128")},
+}
 
 
 @dataclass(frozen=True)
@@ -38,16 +47,22 @@ class Parameter:
 
     name: str
     type: str
-    """A dialect type such as `f32`, or a type variable such as `T`."""
+    """A dialect type such as `f32`, or a type variable such as `T`, or a struct's type."""
     pointer: bool
     qualifiers: frozenset[str]
     length: str | None
     """A table's length: a number, or the name of a define."""
+    is_struct: bool = False
 
     @property
     def generic(self) -> bool:
         """Whether its type is a variable."""
-        return self.type[0].isupper()
+        return self.type[0].isupper() and not self.is_struct
+
+    @property
+    def qualified_type(self) -> str:
+        """Its type, or that of its elements, with `const` and `volatile`."""
+        return " ".join([*sorted(self.qualifiers & {"const", "volatile"}), self.type])
 
     @property
     def written(self) -> bool:
@@ -64,14 +79,15 @@ class Signature:
     body: str
 
 
-def parse(source: str, name: str | None) -> Signature:
-    """Read the kernel called `name`, or the only one, from cleaned source."""
-    code = _DIRECTIVE.sub(lambda match: blank(match[0]), without_literals(source))
-    code = code.replace("\\\n", " \n")
-    headers = [_header(code, found.start()) for found in re.finditer(r"\bHAL_KERNEL\b", code)]
-    name = _choose(list(dict.fromkeys(header[1] for header in headers)), name)
+def parse(source: str, name: str | None, structs: Mapping[str, str] = {}) -> Signature:
+    """Read the kernel called `name`, or the only one, from cleaned source.
+
+    `structs` has the source's struct types, each with the spelling that C accepts.
+    """
+    headers = _headers(source)
+    name = _choose(list(dict.fromkeys(each[1] for each in headers)), name)
     # Compile guards may hold several definitions of one kernel.
-    variants = {_parameters(name, header[2]) for header in headers if header[1] == name}
+    variants = {_parameters(name, each[2], structs) for each in headers if each[1] == name}
     if len(variants) > 1:
         raise ValueError(f"Kernel {name}: its definitions have different parameters")
     (parameters,) = variants
@@ -82,19 +98,53 @@ def parse(source: str, name: str | None) -> Signature:
                 f"Kernel {name}: the source defines {parameter.type}, the type of "
                 f"{parameter.name}, so arguments cannot be checked; give it in defines= instead"
             )
+    new = header(name, parameters)
+    body = _with_header(source, headers, name, lambda old: new + "\n" * old.count("\n"))
+    return Signature(name, parameters, body)
 
+
+def with_header_as_macro(source: str, name: str) -> str:
+    """Put `HEADER_MACRO` in place of a kernel's header, so that all else keeps its column."""
+
+    def macro(old: str) -> str:
+        return HEADER_MACRO + blank(old[len(HEADER_MACRO) :])
+
+    return _with_header(source, _headers(source), name, macro)
+
+
+def words_in_header(source: str, name: str) -> set[str]:
+    """Return the words between a kernel's parentheses, as its source spells them."""
+    return {
+        word for each in _headers(source) if each[1] == name for word in _TOKEN.findall(each[2])
+    }
+
+
+def _headers(source: str) -> list[re.Match[str]]:
+    code = _DIRECTIVE.sub(lambda match: blank(match[0]), without_literals(source))
+    code = code.replace("\\\n", " \n")
+    return [_header(code, found.start()) for found in re.finditer(r"\bHAL_KERNEL\b", code)]
+
+
+def _with_header(
+    source: str, headers: list[re.Match[str]], name: str, replace: Callable[[str], str]
+) -> str:
+    """Replace a kernel's header, up to its opening brace, and drop the other kernels."""
     pieces, done = [], 0
-    limits = [header.start() for header in headers[1:]] + [len(code)]
-    for header, limit in zip(headers, limits, strict=True):
-        start, end = header.span()
-        if header[1] == name:
-            replacement = _rewrite(name, parameters, source[start:end])
+    limits = [each.start() for each in headers[1:]] + [len(source)]
+    for found, limit in zip(headers, limits, strict=True):
+        start, end = found.span()
+        if found[1] == name:
+            if "#" in source[start:end]:
+                raise ValueError(
+                    f"Kernel {name}: its signature holds a directive; guard whole kernels"
+                )
+            replacement = replace(source[start:end])
         else:  # its type variables would be undefined
-            end = _closing_brace(code, end, limit, header[1])
+            end = _closing_brace(found.string, end, limit, found[1])
             replacement = _keep_directives(source[start:end])
         pieces += [source[done:start], replacement]
         done = end
-    return Signature(name, parameters, "".join([*pieces, source[done:]]))
+    return "".join([*pieces, source[done:]])
 
 
 def _excerpt(text: str) -> str:
@@ -103,11 +153,11 @@ def _excerpt(text: str) -> str:
 
 
 def _header(code: str, start: int) -> re.Match[str]:
-    if not (header := _HEADER.match(code, start)):
+    if not (match := _HEADER.match(code, start)):
         found = _excerpt(code[start:])
         raise ValueError(f"Kernel: expected `HAL_KERNEL void name(parameters) {{`, found `{found}`")
-    _check_name(header[1])
-    return header
+    _check_name(match[1])
+    return match
 
 
 def _check_name(name: str) -> None:
@@ -156,17 +206,17 @@ def _keep_directives(text: str) -> str:
     return "".join(part if index % 2 else blank(part) for index, part in enumerate(parts))
 
 
-def _parameters(kernel: str, text: str) -> tuple[Parameter, ...]:
+def _parameters(kernel: str, text: str, structs: Mapping[str, str]) -> tuple[Parameter, ...]:
     pieces = [] if text.strip() in ("", "void") else text.split(",")
     if len(pieces) > MAX_PARAMETERS:
         raise ValueError(f"Kernel {kernel}: it has more than {MAX_PARAMETERS} parameters")
-    parameters = tuple(_parameter(kernel, piece) for piece in pieces)
+    parameters = tuple(_parameter(kernel, piece, structs) for piece in pieces)
     if len({parameter.name for parameter in parameters}) < len(parameters):
         raise ValueError(f"Kernel {kernel}: two parameters have the same name")
     return parameters
 
 
-def _parameter(kernel: str, text: str) -> Parameter:
+def _parameter(kernel: str, text: str, structs: Mapping[str, str]) -> Parameter:
     tokens = _TOKEN.findall(text)
     for token in tokens:
         _check_name(token)
@@ -180,11 +230,15 @@ def _parameter(kernel: str, text: str) -> Parameter:
     if {"__local", "local", "HAL_LOCAL", "HAL_LOCAL_POINTER"} & {*before}:
         raise ValueError(f"{what}: declare group memory in the body, as `HAL_LOCAL T name[N];`")
     spelling = " ".join(word for word in before if word not in _QUALIFIERS)
+    is_struct = spelling in structs and spelling not in C_SPELLINGS
+    if is_struct and (match[2] or match[4]):
+        raise ValueError(f"{what}: a struct is passed by value; give an array for each member")
     variable = re.fullmatch(r"(?!HAL_)[A-Z]\w*", spelling)
-    if not (variable or spelling in _C_SPELLINGS):
+    if not (is_struct or variable or spelling in C_SPELLINGS):
         raise ValueError(
             f"{what} has a type that is not the same on every platform; use one of "
-            f"{', '.join(C_NAMES.values())}, or a type variable that starts with a capital"
+            f"{', '.join(C_NAMES.values())}, a struct that the source defines, or a type variable "
+            "that starts with a capital"
         )
     if bool(match[2]) != ("HAL_GLOBAL" in before):
         raise ValueError(f"{what}: pointers, and only pointers, must be HAL_GLOBAL")
@@ -192,17 +246,17 @@ def _parameter(kernel: str, text: str) -> Parameter:
         raise ValueError(f"{what}: only HAL_RESTRICT and const may follow the `*`")
     # A `const` after the star says nothing about the elements.
     qualifiers = (_QUALIFIERS & set(before)) | (set(after) - {"const"})
-    type_name = _C_SPELLINGS.get(spelling, spelling)
-    return Parameter(match[3], type_name, bool(match[2]), frozenset(qualifiers), match[4])
+    type_name = structs[spelling] if is_struct else C_SPELLINGS.get(spelling, spelling)
+    return Parameter(
+        match[3], type_name, bool(match[2]), frozenset(qualifiers), match[4], is_struct
+    )
 
 
-def _rewrite(name: str, parameters: tuple[Parameter, ...], original: str) -> str:
-    if "#" in original:
-        raise ValueError(f"Kernel {name}: its signature holds a directive; guard whole kernels")
+def header(name: str, parameters: Sequence[Parameter]) -> str:
+    """Return a kernel's start in the drivers' convention, with a variable for each parameter."""
     buffers, variables = [], []
     for each in parameters:
-        field = f"hal_args.hal_{each.name}_"
-        qualified = " ".join([*sorted(each.qualifiers & {"const", "volatile"}), each.type])
+        field, qualified = f"hal_args.hal_{each.name}_", each.qualified_type
         if each.pointer:
             restrict = "HAL_RESTRICT" if "HAL_RESTRICT" in each.qualifiers else ""
             pointer = f"HAL_GLOBAL {qualified} *"
@@ -214,8 +268,8 @@ def _rewrite(name: str, parameters: tuple[Parameter, ...], original: str) -> str
         else:
             variables.append(f"{qualified} {each.name} = {field};")
         variables.append(f"(void){each.name};")
-    header = f"HAL_KERNEL void {symbol(name)}({''.join(buffers)}const hal_arguments hal_args) {{"
-    return " ".join([header, *variables]) + "\n" * original.count("\n")
+    start = f"HAL_KERNEL void {symbol(name)}({''.join(buffers)}const hal_arguments hal_args) {{"
+    return " ".join([start, *variables])
 
 
 def symbol(name: str) -> str:

@@ -2,11 +2,12 @@
 
 import random
 
+import numpy as np
 import pytest
 
 import gpuhal as gh
 from gpuhal.kernels import signature, source
-from gpuhal.kernels.program import Program
+from gpuhal.kernels.user.definition import Call
 
 pytestmark = [
     pytest.mark.host_only,
@@ -67,13 +68,58 @@ def test_damaged_source_is_read_or_refused_clearly(rounds):
     for _ in range(rounds):
         try:
             kernel = gh.Kernel(damaged(draw, some_kernel(draw)[0], FRAGMENTS), name="f")
-            types = {p.type: "f32" for p in kernel._signature.parameters if p.generic}
-            Program(kernel._signature, types).arguments()
-            kernel._signature.body.encode()
+            types = {p.type: np.dtype("f4") for p in kernel._definition.parameters if p.generic}
+            program = kernel._definition.program(Call((*types.items(),)))
+            program.arguments()
+            program.signature.body.encode()
         except ValueError as error:
             messages.append(str(error))
     assert [text for text in messages if not text.startswith("Kernel") or len(text) > 500] == []
     assert 0 < len(messages) < rounds
+
+
+RICH = """
+#define EACH(i, n) HAL_FOR(i, n)
+#define NAME(a) a##_part
+#ifndef TAPS
+#define TAPS 2
+#endif
+typedef unsigned int uint;
+typedef struct Gain { f32 by[TAPS], bias; } Params;
+static const float WEIGHTS[] = {1, M_PI};
+enum { FIRST, SECOND = 2 };
+static inline f32 clamp(f32 x) { return x < 0 ? 0 : sqrtf(x); }
+HAL_FUNCTION inline void NAME(last)(void);
+HAL_FUNCTION void row(HAL_GLOBAL f32 *y, long long n) { HAL_FOR_AS(i32, c, n) y[c] = 1ULL; }
+HAL_KERNEL void f(HAL_GLOBAL f32 *y, HAL_GLOBAL const f32 *x, Params p, uint n) {
+    HAL_LOCAL f32 tile[HAL_GROUP_SIZE];
+    f32 sum = 0;
+#if HAL_CPU
+    EACH(i, n) {
+#else
+    HAL_UNROLL EACH(i, n - 1) {
+#endif
+        switch (i) { case 1: break; default: ++sum; }
+        if (x) sum += clamp(x[i]); else if (i) continue; else do { row(y + i, n); } while (0);
+        end: *y++ = (f32)sum * p.by[0];
+    }
+    hal_barrier();
+}"""
+
+
+@pytest.mark.filterwarnings("ignore::gpuhal.KernelWarning")
+def test_a_damaged_body_is_read_or_refused_clearly(rounds):
+    draw, messages = random.Random(4), []
+    fragments = [*FRAGMENTS, *RICH.split(), "\n#else\n", "\n#endif\n", "\n#\n", "=", "++", "."]
+    for _ in range(rounds):
+        try:
+            read = gh.Kernel(damaged(draw, RICH, fragments), name="f")._definition
+            read.needs("x"), read.hazards_in_several_groups(), read.hazards_in_larger_groups()
+            read.program(Call(tuple((p.type, np.dtype("f4")) for p in read.parameters)))
+        except ValueError as error:
+            messages.append(str(error))
+    assert [text for text in messages if not text.startswith("Kernel") or len(text) > 500] == []
+    assert 0 < len(messages) < rounds / 2
 
 
 def test_a_damaged_spec_names_a_device_that_fits_it_or_is_refused_clearly(rounds):

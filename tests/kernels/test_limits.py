@@ -73,6 +73,7 @@ def test_long_sources_are_read_in_one_pass():
     """
     units = [" ", "\n", "a ", "/*\n*/", "/* ", '"\\', "\\ ", "\\\n", "#   ", "typedef "]
     units += ["#ifndef ", "HAL_KERNEL void g(){", "HAL_KERNEL void g(){}", "HAL_KERNEL void "]
+    units += ["#define a(x) a(x) a(\n", "a(){}", "a=", "if(a)", "{", "struct a{};", "long "]
     child = run_python(code, EMPTY, MAX_SOURCE_CHARACTERS // 2, *units, timeout=120)
     assert (child.returncode, child.stderr) == (0, "")
 
@@ -89,7 +90,7 @@ def test_the_longest_name_runs():
 )
 def test_tables(length, words):
     kernel = gh.Kernel(f"HAL_KERNEL void f(i64 table[{length}]) {{}}")
-    refused(words, lambda: kernel([1], size=1))
+    refused(words, lambda: kernel([1] * 65536, size=1))
 
 
 @pytest.mark.parametrize(
