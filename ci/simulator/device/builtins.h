@@ -90,6 +90,7 @@ template <typename T> bool isnan(T x) { return __builtin_isnan(x); }
 template <typename T> bool isinf(T x) { return __builtin_isinf(x); }
 template <typename T> bool isfinite(T x) { return __builtin_isfinite(x); }
 template <typename T> bool signbit(T x) { return __builtin_signbit(x); }
+template <typename T> auto abs(T x) { return __builtin_signbit(double(x)) ? -x : +x; }
 template <typename A, typename B> auto min(A a, B b) { return b < a || a != a ? b : a; }
 template <typename A, typename B> auto max(A a, B b) { return b > a || a != a ? b : a; }
 
