@@ -19,7 +19,17 @@ from gpuhal.cli.bench import run, text
 from gpuhal.cli.bench.measure import describe
 
 # A run that is cut short has what matters most.
-_EVERYTHING = "large", "unmarked", "host", "startup", "medium", "small", "patterns", "growth"
+_EVERYTHING = (
+    "large",
+    "unmarked",
+    "cliffs",
+    "host",
+    "startup",
+    "medium",
+    "small",
+    "patterns",
+    "growth",
+)
 _HEAP_BYTES_AN_ELEMENT = 256
 _COMPILERS = 12
 _COMPILE_SECONDS = 40

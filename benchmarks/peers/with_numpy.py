@@ -8,7 +8,7 @@ import numpy as np
 import gpuhal as gh
 from benchmarks.peers import Table, listed
 from gpuhal.cli.bench.case import Contender, Staged
-from gpuhal.cli.bench.cases import unmarked
+from gpuhal.cli.bench.cases import cliffs, unmarked
 from gpuhal.cli.bench.cases.programs import arithmetic_chain, tanh_chain
 
 
@@ -64,6 +64,13 @@ def shared_table(xp: ModuleType) -> Table:
         "stencil": partial(unmarked.stencil, xp),
         "formula": partial(unmarked.formula, xp),
         "distances": partial(unmarked.distances, xp),
+        "fill_rows": cliffs.fill_rows,
+        "searchsorted": lambda x, wanted, sorter: xp.searchsorted(x, wanted, sorter=sorter),
+        "any": lambda x: x.any(),
+        "nanmax": lambda x: xp.nanmax(x),
+        "inverse_power": lambda x, out: xp.power(x, -1, out=out),
+        "floor_divide": lambda x, out: xp.floor_divide(x, 7, out=out),
+        "stack_views": Staged(lambda x: partial(xp.stack, list(x))),
         "new_add": lambda x, y: x + y,
         "new_exp": lambda x: xp.exp(x),
         "new_select": lambda cond, x, y: xp.where(cond, x, y),

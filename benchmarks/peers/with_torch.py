@@ -7,6 +7,7 @@ import torch
 import gpuhal as gh
 from benchmarks.peers import listed, shared
 from gpuhal.cli.bench.case import Contender, Staged
+from gpuhal.cli.bench.cases import cliffs
 from gpuhal.cli.bench.cases.programs import arithmetic_chain, tanh_chain
 
 _ATEN = torch.ops.aten
@@ -111,6 +112,11 @@ def _table(*, on_gpu):
         "matmul": lambda x, y, out: torch.matmul(x, y, out=out),
         "arithmetic_chain": lambda x, y, out: arithmetic_chain(torch, x, y),
         "tanh_chain": lambda x, y, out: tanh_chain(torch, x, y),
+        "fill_rows": cliffs.fill_rows,
+        "any": lambda x: x.any(),
+        "inverse_power": lambda x, out: torch.pow(x, -1, out=out),
+        "floor_divide": lambda x, out: torch.floor_divide(x, 7, out=out),
+        "stack_views": Staged(lambda x: partial(torch.stack, list(x))),
         "new_add": lambda x, y: x + y,
         "new_exp": lambda x: torch.exp(x),
         "new_select": lambda cond, x, y: torch.where(cond, x, y),

@@ -110,7 +110,7 @@ class Trial:
             for name, each in _arrays(self._described).items()
             if name not in self.case.seldom_touched
         }
-        footprint = sum(self._nbytes.values())
+        footprint = max(sum(self._nbytes.values()), 1)
         needed = math.ceil(2 * self.stream.device.capabilities.cache_bytes / footprint)
         self._in_cache = needed > (_MOST_COPIES if self.rotate else 1)
         self._copies = 1 if self._in_cache else max(needed, 1)

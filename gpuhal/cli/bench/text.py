@@ -9,6 +9,7 @@ from gpuhal.runtime.sizes import readable
 
 _TITLES = {
     "unmarked": "Plain array code, which fuses by itself",
+    "cliffs": "Inputs that need a way of their own",
     "host": "The host's time to issue a small, warm op",
     "startup": "Start-up, with a warm disk cache",
     "growth": "At ten times the large size",
@@ -56,7 +57,7 @@ def cells(row: Row) -> dict[str, str]:
         shown["Of copy"] = f"{row['share']:.0%}"
     if row["section"] != "host":
         shown["Extra memory"] = readable(row["extra_bytes"]) if row["extra_bytes"] else "0"
-    if row["section"] == "unmarked":
+    if row["section"] in ("unmarked", "cliffs"):
         shown["Launches"] = str(row["launches"])
     beside = [
         f"{label} {duration(each['median'])}"
