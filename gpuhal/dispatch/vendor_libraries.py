@@ -1,15 +1,17 @@
 """Handing work to the vendor's math libraries, where a device has them and they are not off."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any, Literal, get_args
 
 import numpy as np
 
+from gpuhal.dispatch import library_trials
 from gpuhal.hal import Layout, Libraries, Library, Problem, Routine
 from gpuhal.runtime.activity import setting
 from gpuhal.runtime.device import Context
@@ -25,6 +27,7 @@ PROBLEMS = "product", "fft", "cholesky", "lu", "solve", "qr", "eigh", "eig", "sv
 """`gpuhal.hal.libraries` defines each."""
 
 _MOST_ROUTINES = 256
+_found: dict[tuple[Context, str, DType], Library | None] = {}
 
 
 def _checked(mode: str, what: str) -> bool:
@@ -53,12 +56,21 @@ def libraries(mode: Mode) -> AbstractContextManager[None]:
     return setting(_ON, _checked(mode, "libraries: mode"))
 
 
-@cache
 def find(context: Context, problem: str, dtype: DType) -> Library | None:
     """Return the library that a device has or lacks for a kind of problem, whatever the mode."""
+    key = context, problem, dtype
+    if key in _found:
+        return _found[key]
     refuse_if_forked()
     offered: Libraries | None = getattr(context.driver, "libraries", None)
-    return offered.find(problem, dtype) if offered and dtype in DTYPES else None
+    found = offered.find(problem, dtype) if offered and dtype in DTYPES else None
+    if found and not found.missing and (cause := library_trials.failure(*key)):
+        failed = f"failed a trial of {problem} in {dtype} ({cause})"
+        cure = "Update it and the GPU's driver, and report this to gpuhal if that does not help."
+        # It is noted first, so that a warning that is raised as an error is not raised for ever.
+        _found[key] = Library(found.name, f"It {failed}. {cure}")
+        warnings.warn(f"gpuhal will not use {found.name} where it {failed}", RuntimeWarning, 2)
+    return _found.setdefault(key, found)
 
 
 def usable(context: Context, problem: str, dtype: DType) -> str | None:

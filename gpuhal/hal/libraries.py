@@ -13,9 +13,10 @@ are adjacent, and the stride of the other passes over them all. The batch's stri
 
 `fft(*y, x; axes, inverse, scale)` stores the unnormalised transform along `axes`, which rise, times
 `scale`. If `x` is real, `y` has `n // 2 + 1` elements along the last of them. If `y` is real, `x`
-has. A library must take C-contiguous operands with one axis before up to three `axes`, and a
-`scale` of 1, unless they are beyond its limits. Of real transforms, that covers the forward one
-from a real `x` and the inverse to a real `y`. It may decline anything else.
+has, and as in NumPy the imaginary parts that a real result cannot have do not count. A library must
+take C-contiguous operands with one axis before up to three `axes`, and a `scale` of 1, unless they
+are beyond its limits or the last length is 1. Of real transforms, that covers the forward one from
+a real `x` and the inverse to a real `y`. It may decline anything else.
 
 In the factorisations, a matrix operand is a dense stack of shape `(batch, rows, columns)` in which
 each matrix is column-major, as LAPACK has it. Any other is C-contiguous. `info` is int32 of shape
