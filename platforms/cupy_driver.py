@@ -21,6 +21,7 @@ from cupy_backends.cuda.api import driver, runtime
 from gpuhal.hal import Compiler, DeviceError, Dim3, Function, HostBytes, OutOfMemoryError
 from gpuhal.hal.driver import Command, CopyCommand
 from gpuhal.platforms.cupy_graphs import GraphBuilder
+from gpuhal.platforms.cupy_libraries import CupyLibraries
 from gpuhal.platforms.cupy_sharing import CupySharing
 
 _Result = TypeVar("_Result")
@@ -118,6 +119,7 @@ class CupyDriver:
     def __init__(self, ordinal: int, compiler: Compiler) -> None:
         self.compiler = compiler
         self.sharing = CupySharing(ordinal, self._call)
+        self.libraries = CupyLibraries(self, self._call)
         self._ordinal = ordinal
         self._dropped: deque[tuple[Any, set[int]]] = deque()
         self._draining: list[tuple[Any, list[_Event]]] = []

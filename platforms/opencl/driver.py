@@ -21,6 +21,7 @@ from gpuhal.platforms.opencl.batch import OpenCLBatch
 from gpuhal.platforms.opencl.clock import clock_for
 from gpuhal.platforms.opencl.compiler import OpenCLCompiler
 from gpuhal.platforms.opencl.errors import allocating, translate, translated
+from gpuhal.platforms.opencl.gpu.libraries import GpuLibraries
 from gpuhal.platforms.opencl.host.libraries import HostLibraries
 from gpuhal.platforms.opencl.sharing import OpenCLSharing
 from gpuhal.platforms.opencl.trial import is_pocl
@@ -77,7 +78,11 @@ class OpenCLDriver:
         self.compiler = OpenCLCompiler(self._context, device, capabilities)
         self._clock = clock_for(self._context, device, self.compiler)
         self.sharing = OpenCLSharing(self._context, device, self._shares_pages)
-        self.libraries = HostLibraries(capabilities.compute_units) if self._shares_pages else None
+        self.libraries = (
+            HostLibraries(capabilities.compute_units)
+            if self._shares_pages
+            else GpuLibraries(self, self._service, capabilities)
+        )
 
     def _require_room(self, nbytes: int) -> None:
         if nbytes > (most := self._capabilities.max_allocation_bytes):

@@ -7,7 +7,7 @@ from gpuhal import hal
 from gpuhal.runtime.device import context_of
 from tests.support import assert_same_bits, random_bits
 
-_MARGIN = 80  # bytes on each side of an operand; it is no multiple of a buffer's alignment
+_MARGIN = 80  # the least bytes on each side of an operand
 
 
 class _Placed:
@@ -15,8 +15,8 @@ class _Placed:
 
     def __init__(self, driver, stream, host):
         start, stop = np.lib.array_utils.byte_bounds(host)
-        self.offset = _MARGIN + host.ctypes.data - start
-        self.before = random_bits(stop - start + 2 * _MARGIN, "uint8")
+        self.offset = _MARGIN + host.itemsize + host.ctypes.data - start  # aligned to no more
+        self.before = random_bits(stop - start + 2 * _MARGIN + host.itemsize, "uint8")
         self._layout = host.shape, host.dtype, host.strides
         self.within(self.before)[...] = host
         self.buffer = driver.allocate(self.before.size)

@@ -42,7 +42,7 @@ def check(solve, x, want, dtype, axes, inverse, scale=1.0, arranged=np.asarray, 
 @pytest.mark.parametrize("inverse", [False, True])
 def test_the_plain_form_of_complex_numbers(solve, dtype, shape, inverse):
     x, axes = sample(shape, dtype), tuple(range(1, len(shape)))
-    check(solve, x, exact(x, axes, inverse), dtype, axes, inverse)
+    check(solve, x, exact(x, axes, inverse), dtype, axes, inverse, may_decline=shape[-1] == 1)
 
 
 @pytest.mark.parametrize(("real", "complex_"), PRECISIONS)
@@ -50,8 +50,26 @@ def test_the_plain_form_of_complex_numbers(solve, dtype, shape, inverse):
 def test_the_plain_form_from_real_numbers_and_back(solve, real, complex_, shape):
     x, axes = sample(shape, real), tuple(range(1, len(shape)))
     spectrum = half(exact(x, axes, False), -1)
-    check(solve, x, spectrum, complex_, axes, False)
-    check(solve, spectrum.astype(complex_), x.astype(np.longdouble) * x[0].size, real, axes, True)
+    check(solve, x, spectrum, complex_, axes, False, may_decline=shape[-1] == 1)
+    want = x.astype(np.longdouble) * x[0].size
+    check(solve, spectrum.astype(complex_), want, real, axes, True, may_decline=shape[-1] == 1)
+
+
+@pytest.mark.parametrize("shape", [(2, 8), (2, 9), (2, 5, 6)], ids=str)
+def test_a_spectrum_that_is_not_hermitian_gives_what_numpy_does(solve, shape):
+    x, axes = half(sample(shape, "complex64"), -1), tuple(range(1, len(shape)))
+    want = np.fft.irfftn(x.astype(np.clongdouble), shape[1:], axes, "forward")
+    check(solve, x, want, "float32", axes, True)
+
+
+@pytest.mark.parametrize("length", [8, 9])
+def test_nan_in_one_row_of_real_numbers_stays_there(solve, length):
+    x = sample((2, length), "float32")
+    x[0, 1] = np.nan
+    spectrum = half(exact(x, (1,), False), 1).astype("complex64")
+    (forward,) = solve("fft", [np.zeros_like(spectrum)], [x], (1,), False, 1.0)
+    (back,) = solve("fft", [np.zeros_like(x)], [spectrum], (1,), True, 1.0)
+    assert np.isnan(forward).any(1).tolist() == np.isnan(back).any(1).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("shape", [(2, 8), (2, 9), (2, 5, 6)], ids=str)

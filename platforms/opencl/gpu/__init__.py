@@ -1,0 +1,1 @@
+"""CLBlast and VkFFT, which serve an OpenCL GPU where they are installed."""
