@@ -56,6 +56,9 @@ _QUICK_TESTS = (
     # Streams and threads that really run at once.
     "tests/runtime/test_ordering.py tests/platforms/test_driver.py",
     "tests/faults/test_threads.py",
+    # The vendors' libraries.
+    "tests/platforms/libraries",
+    "tests/dispatch/test_vendor_libraries.py",
 )
 _QUICK_ROWS = "add_", "sum, whole", "stable sort", "matmul, square"
 _QUICK_TEST_SECONDS, _QUICK_BENCHMARK_SECONDS = 105, 60

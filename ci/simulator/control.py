@@ -64,6 +64,11 @@ def usage() -> Usage:
     return Usage(*counts)
 
 
+def library_handles() -> int:
+    """Return how many handles and plans of the math libraries the process holds."""
+    return int(_library().sim_library_handles())
+
+
 def graphs() -> Graphs:
     """Return the driver's count of graphs."""
     counts = (ctypes.c_long * len(Graphs._fields))()

@@ -91,3 +91,22 @@ SIM_API int hipMemcpyAsync(void *target, const void *source, size_t size, int ki
         if (size && add_copy(stream, target, source, size, kind)) streams::run_until(stream.end());
     });
 }
+
+SIM_API int hipMemcpy2DAsync(char *target, size_t target_pitch, const char *source,
+                             size_t source_pitch, size_t width, size_t height, int kind,
+                             Stream *handle) {
+    return call([&] {
+        Stream &stream = streams::resolve(handle, current_device);
+        require(width <= target_pitch && width <= source_pitch, invalid_value, "a pitch is short");
+        for (size_t row = 0; row < height; ++row)
+            add_copy(stream, target + row * target_pitch, source + row * source_pitch, width, kind);
+    });
+}
+
+SIM_API int hipMemsetAsync(void *target, int value, size_t size, Stream *handle) {
+    return call([&] {
+        require(place_of(target, size) == Place::device, invalid_value, "not device memory");
+        streams::add_work(streams::resolve(handle, current_device),
+                          [=] { std::memset(target, value, size); });
+    });
+}

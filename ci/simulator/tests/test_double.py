@@ -10,7 +10,7 @@ from pathlib import Path
 import cupy.cuda
 import pytest
 from cupy_backends.cuda.api import driver, runtime
-from cupy_backends.cuda.libs import nvrtc
+from cupy_backends.cuda.libs import cublas, cusolver, nvrtc
 
 from tests.support import ROOT, run_python
 
@@ -77,6 +77,50 @@ def test_a_constant_or_signature_is_the_real_one(name, real_members):
         parameters = inspect.signature(ours).parameters.values()
         ours = [str(each.replace(annotation=each.empty)) for each in parameters]
     assert ours == theirs
+
+
+@pytest.mark.parametrize("module", [cublas, cusolver], ids=["cublas", "cusolver"])
+def test_the_signatures_of_a_librarys_binding_are_the_real_ones(module):
+    """The real module cannot be imported without the library, so this reads its docstrings.
+
+    hip-sim imports the same source's build for ROCm, which checks the constants' names.
+    """
+    code = """
+        from importlib.util import find_spec
+        print(json.dumps(find_spec(sys.argv[1]).origin))
+    """
+    binary = Path(evaluate(code, module.__name__)).read_bytes()
+    ours = {
+        name: list(inspect.signature(value).parameters)
+        for name, value in vars(module).items()
+        if inspect.isfunction(value) and name[0] != "_"
+    }
+    found = re.findall(rb"\0(\w+)\(([\w ,=]*)\)", binary)
+    theirs = {
+        name.decode(): [each.split()[-1] for each in declared.decode().split(",") if each]
+        for name, declared in found
+    }
+    assert {"create", "destroy"} < ours.keys()
+    assert ours == {name: theirs.get(name) for name in ours}
+
+
+def test_with_the_wheel_a_library_that_is_not_found_is_named_with_its_cure():
+    code = """
+        import numpy as np
+        from cuda import pathfinder
+        from gpuhal.platforms.cupy_libraries import CupyLibraries
+
+        def refuse(name):
+            raise pathfinder.DynamicLibNotFoundError(f"no {name}")
+
+        pathfinder.load_nvidia_dynamic_lib = refuse
+        libraries, single = CupyLibraries(None, None), np.dtype("float32")
+        print(json.dumps([libraries.find(name, single) for name in ("product", "lu", "fft")]))
+    """
+    found = evaluate(code)
+    assert [name for name, _ in found] == ["cuBLAS", "cuSOLVER", "cuFFT"]
+    for _, missing in found:
+        assert re.fullmatch(r"It does not load \(no cu\w+\)\. Install .* `cuda1[23]`.*", missing)
 
 
 def test_errors_are_runtime_errors_with_the_real_numbers():

@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import ctypes
+import threading
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -32,19 +33,30 @@ class Stream:
     def __cuda_stream__(self) -> tuple[int, int]:
         return 0, self.ptr
 
-    def __enter__(self) -> Stream:
-        _current.append(self)
+    def use(self) -> Stream:
+        _thread.current = self
         return self
 
+    def __enter__(self) -> Stream:
+        _thread.entered.append(self)
+        return self.use()
+
     def __exit__(self, *_: object) -> None:
-        _current.pop()
+        _thread.entered.pop()
+        _thread.entered[-1].use()
 
 
-_current = [Stream(0)]
+class _Thread(threading.local):
+    def __init__(self) -> None:
+        self.current = Stream(0)
+        self.entered = [self.current]
+
+
+_thread = _Thread()
 
 
 def get_current_stream(device_id: int = -1) -> Stream:
-    return _current[-1]
+    return _thread.current
 
 
 @dataclass

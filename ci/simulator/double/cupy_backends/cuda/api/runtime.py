@@ -131,6 +131,18 @@ def memcpyAsync(dst: int, src: int, size: int, kind: int, stream: int) -> None:
     )
 
 
+def memcpy2DAsync(
+    dst: int, dpitch: int, src: int, spitch: int, width: int, height: int, kind: int, stream: int
+) -> None:
+    ends = c_void_p(dst), _size(dpitch), c_void_p(src), _size(spitch)
+    extent = _size(width), _size(height)
+    check_status(library.hipMemcpy2DAsync(*ends, *extent, kind, c_void_p(stream)))
+
+
+def memsetAsync(ptr: int, value: int, size: int, stream: int) -> None:
+    check_status(library.hipMemsetAsync(c_void_p(ptr), value, _size(size), c_void_p(stream)))
+
+
 def streamCreateWithFlags(flags: int) -> int:
     return _get(c_void_p, library.hipStreamCreateWithFlags, flags)
 
