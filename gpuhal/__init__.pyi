@@ -11,6 +11,7 @@ import numpy as np
 from gpuhal import fft as fft
 from gpuhal import hal as hal
 from gpuhal import interop as interop
+from gpuhal import linalg as linalg
 from gpuhal import ops as ops
 from gpuhal import random as random
 from gpuhal.arrays.array import Array as Array

@@ -40,7 +40,7 @@ def test_docstring_examples(name):
 
 
 @pytest.mark.parametrize(
-    "module", [gh, ops, gh.fft, gh.random, gh.interop], ids=lambda module: module.__name__
+    "module", [gh, ops, gh.fft, gh.linalg, gh.random, gh.interop], ids=lambda module: module.__name__
 )
 def test_every_public_function_has_an_example(module):
     public = {name: getattr(module, name) for name in set(module.__all__) - {"newaxis"}}

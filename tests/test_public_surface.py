@@ -14,7 +14,7 @@ from gpuhal import cli
 pytestmark = pytest.mark.host_only
 
 PINNED = Path(__file__).with_name("public_surface.txt")
-MODULES = ["", ".ops", ".random", ".interop", ".fft", ".dask", ".testing", ".hal"]
+MODULES = ["", ".ops", ".random", ".interop", ".fft", ".linalg", ".dask", ".testing", ".hal"]
 # Methods that Python writes, which vary with its version, and constructors that are only ours.
 GENERATED = "annotate_func del delattr eq getnewargs hash new replace repr setattr subclasshook"
 NOISE = {f"__{name}__" for name in GENERATED.split()}

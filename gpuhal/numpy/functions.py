@@ -17,7 +17,7 @@ from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.numpy_calls import lacking, normalised, parameters_of, require_known
 from gpuhal.dispatch.registry import FUNCTIONS
-from gpuhal.numpy import arranging, composed, fft, searching
+from gpuhal.numpy import arranging, composed, fft, linalg, searching
 from gpuhal.numpy.results import accumulator, dtype_of, stored
 from gpuhal.runtime import dtypes
 
@@ -72,7 +72,9 @@ def _table() -> dict[Function, Function]:
         "shape": lambda a: a.shape,
     }
     found = {getattr(np, name): ours for name, ours in table.items() if hasattr(np, name)}
-    return found | {getattr(np.fft, name): getattr(fft, name) for name in fft.__all__}
+    for theirs, module in (np.fft, fft), (np.linalg, linalg):
+        found |= {getattr(theirs, name): getattr(module, name) for name in module.__all__}
+    return found
 
 
 def apply(

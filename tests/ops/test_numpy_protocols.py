@@ -124,8 +124,8 @@ def test_a_wider_out_widens_the_arithmetic(add_up):
 
 def test_what_we_lack_is_named_with_the_way_round():
     x = gh.zeros(2, "float32")
-    with pytest.raises(TypeError, match=r"no np\.linalg\.norm; .* x\.numpy\(\)"):
-        np.linalg.norm(x)
+    with pytest.raises(TypeError, match=r"no np\.linalg\.qr with mode=.* x\.numpy\(\)"):
+        np.linalg.qr(x, "raw")
     with pytest.raises(TypeError, match=r"no np\.take with mode=; .* x\.numpy\(\)"):
         np.take(x, [0], mode="clip")
     with pytest.raises(ValueError, match="round: decimals is 39"):
@@ -136,7 +136,6 @@ def test_what_we_lack_is_named_with_the_way_round():
     "use",
     [
         np.median,
-        np.linalg.inv,
         np.frexp,
         np.subtract.reduce,
         lambda x: np.add.reduceat(x, [0]),

@@ -76,7 +76,7 @@ def _call(name: str, a: Stack, *others: Stack, **options: Any) -> list[Any]:
     *results, status = routine(a, *others, overwrite_a=True, **options)
     if status:
         raise np.linalg.LinAlgError(name)
-    return results
+    return list(results)
 
 
 def cholesky(a: Stack, info: Stack) -> None:
@@ -123,7 +123,7 @@ def qr(a: Stack, *q: Stack) -> None:
         if q:
             store(a, q, *np.linalg.qr(a, "complete" if full else "reduced"))
         else:
-            store(a, q, np.linalg.qr(a, "r"))
+            store(a, q, np.asarray(np.linalg.qr(a, "r")))
 
     _for_each(by_scipy, by_numpy, np.empty(len(a), np.int32), a, *q)
 
