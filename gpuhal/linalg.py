@@ -1,7 +1,7 @@
 """Linear algebra on the matrices in an array's last two axes: the Array API's extension.
 
-A matrix that cannot be factorised gives NaN, and the next wait raises a `LinAlgError` that names its
-place in the batch. That is NumPy's own class. No function changes its input.
+A matrix that cannot be factorised gives NaN, and the next wait raises a `LinAlgError` that names
+its place in the batch. That is NumPy's own class. No function changes its input.
 """
 
 from numpy.linalg import LinAlgError

@@ -40,7 +40,9 @@ def test_docstring_examples(name):
 
 
 @pytest.mark.parametrize(
-    "module", [gh, ops, gh.fft, gh.linalg, gh.random, gh.interop], ids=lambda module: module.__name__
+    "module",
+    [gh, ops, gh.fft, gh.linalg, gh.random, gh.interop],
+    ids=lambda module: module.__name__,
 )
 def test_every_public_function_has_an_example(module):
     public = {name: getattr(module, name) for name in set(module.__all__) - {"newaxis"}}
@@ -56,7 +58,8 @@ def test_pages_run_and_their_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_table_of_ops_is_current():
+def test_the_table_of_ops_is_current(monkeypatch):
+    monkeypatch.setattr(registry, "_why_no_library", lambda *_: "")  # which varies by device
     info = gh.device()._info
     narrow = Device("", "", replace(info, capabilities=replace(info.capabilities, float64=False)))
     groups = defaultdict(list)

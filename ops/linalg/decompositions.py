@@ -257,10 +257,11 @@ def eigvals(x: Readable, /) -> Array:
 
 @op
 def svd(x: Readable, /, *, full_matrices: bool = True) -> SVDResult:
-    """Return the left singular vectors, the falling singular values, and the right vectors' adjoint.
+    """Return the left singular vectors, the falling values, and the right vectors' adjoint.
 
     `U` and `Vh` are square, unless `full_matrices` is false; then each has a vector for each
-    value. A matrix that is not finite gives NaN, and if it has NaN, a `LinAlgError` at the next wait.
+    value. A matrix that is not finite gives NaN, and one with NaN also a `LinAlgError` at the
+    next wait.
 
     >>> u, s, vh = gh.linalg.svd(gh.asarray([[0, 2, 0], [3, 0, 0]], "float32"))
     >>> u.shape, s.numpy().round(4).tolist(), vh.shape

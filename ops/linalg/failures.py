@@ -111,7 +111,7 @@ def on_host(
     """
     x = inputs[0]
     spoilt = ~np.isfinite(x).all((1, 2)) if screens else np.zeros(len(x), bool)
-    failed = np.isnan(x).any((1, 2)) if failure.tolerates_infinity else spoilt.copy()
+    failed: Any = np.isnan(x).any((1, 2)) if failure.tolerates_infinity else spoilt.copy()
     parts = [np.flatnonzero(~spoilt)]
     while parts:
         part = parts.pop()

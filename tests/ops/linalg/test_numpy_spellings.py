@@ -1,4 +1,4 @@
-"""`np.linalg` on our arrays, against NumPy in double precision. It covers what `gh.linalg` composes."""
+"""`np.linalg` on our arrays, and so what `gh.linalg` composes, against NumPy's doubles."""
 
 import inspect
 
