@@ -13,6 +13,7 @@ from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.registry import FUNCTIONS, Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.engines.scan.engine import scan, scan_after_initial
+from gpuhal.ops.reductions.products_host import running_product
 from gpuhal.ops.reductions.statistics import cast_for_host, summed_as
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, HostArray
@@ -25,7 +26,7 @@ def _on_device(product: bool, y: View, x: View, axis: int) -> None:
 
 def _on_host(product: bool, y: HostArray, x: HostArray, axis: int) -> None:
     values = cast_for_host(x, y.dtype)
-    running = (np.multiply if product else np.add).accumulate(values, axis, values.dtype)
+    running = running_product(values, axis) if product else values.cumsum(axis, values.dtype)
     y[...] = running if y.shape == x.shape else np.insert(running, 0, product, axis)
 
 
@@ -93,8 +94,8 @@ def cumulative_prod(
 ) -> Array:
     """Return the running products along `axis`, after a one if `include_initial`.
 
-    Integers and bool multiply in 64 bits by default. A product of real floats that is out of range
-    does not spoil the later ones.
+    Integers and bool multiply in 64 bits by default. A product of floats, real or complex, that is
+    out of range does not spoil the later ones.
 
     >>> gh.cumulative_prod(gh.asarray([[1, 2], [3, 4]]), axis=0).numpy()
     array([[1, 2],

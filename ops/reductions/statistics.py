@@ -22,6 +22,7 @@ from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.engines.reduce.engine import Fold
 from gpuhal.engines.reduce.fused import Reduction
+from gpuhal.ops.reductions import products_host
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, FLOAT64, INT64, UINT64, DType, HostArray, real_of
 from gpuhal.runtime.view import Shape, View
@@ -93,7 +94,7 @@ _VARIANCE = partial(
 )
 _TABLE = {
     "sum": _Reduction(Fold("SUM"), np.sum, 0, summed_as),
-    "prod": _Reduction(Fold("PRODUCT"), np.prod, 1, summed_as),
+    "prod": _Reduction(Fold("PRODUCT"), products_host.product, 1, summed_as),
     "mean": _Reduction(Fold("SUM"), np.sum, np.nan, _inexact, averages=True),
     "var": _VARIANCE(),
     "std": _VARIANCE(root=True),
@@ -199,8 +200,8 @@ def prod(
 ) -> Array:
     """Return the product over `axis`, or over all axes, of the elements cast to `dtype`.
 
-    Integers and bool multiply in 64 bits by default. A product of real floats overflows only if
-    its final value does.
+    Integers and bool multiply in 64 bits by default. A product of floats, real or complex,
+    overflows or underflows only if its final value does.
 
     >>> gh.prod(gh.asarray([[1, 2], [3, 4]]), axis=0).numpy()
     array([3, 8])

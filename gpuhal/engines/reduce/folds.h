@@ -27,8 +27,8 @@
 #define Extra Position // where the value was found
 #elif FOLD == SUM && IS_INEXACT
 #define Extra W // the value's rounding error
-#elif FOLD == PRODUCT && HAL_KIND(W) == HAL_FLOAT
-#define Extra F // the power of two by which the value is scaled
+#elif FOLD == PRODUCT && IS_INEXACT
+#define Extra i64 // the power of two by which the value is scaled
 #endif
 
 typedef struct {
@@ -126,25 +126,30 @@ HAL_FUNCTION void add_exactly(F *value, F *error, F other, F other_error) {
 }
 #endif
 
-#if FOLD == PRODUCT && HAL_KIND(W) == HAL_FLOAT
-HAL_FUNCTION State scaled(F value, F exponent) {
-    const State s = {fraction_of(value), exponent + (F)exponent_of(value)};
+#if FOLD == PRODUCT && IS_INEXACT
+#include "scaling.h"
+HAL_FUNCTION State scaled(W value, i64 exponent) {
+    const State s = {fraction_of(value), exponent + exponent_of(value)};
     return s;
 }
-HAL_FUNCTION State nothing(void) { return scaled(1, 0); }
+HAL_FUNCTION State nothing(void) { return scaled(number(1), 0); }
+// Each value is scaled twice, or a run of subnormal ones would underflow.
 HAL_FUNCTION State of_run(const V *run, i32 count, V pivot) {
-    F fractions[RUN];
+    W fractions[RUN];
     i32 exponent = 0;
     HAL_EACH(k, RUN) {
-        fractions[k] = fraction_of(run[k]);
-        exponent += k < count ? exponent_of(run[k]) : 0;
+        const W rough = fraction_of(run[k]);
+        fractions[k] = fraction_of(rough);
+        exponent += k < count ? exponent_of(run[k]) + exponent_of(rough) : 0;
     }
-    const State s = {pairwise(fractions, count), (F)exponent};
+    const State s = {pairwise(fractions, count), exponent};
     return s;
 }
-HAL_FUNCTION State merged(State s, State t) { return scaled(s.value * t.value, s.extra + t.extra); }
+HAL_FUNCTION State merged(State s, State t) {
+    return scaled(hal_mul(W, s.value, t.value), s.extra + t.extra);
+}
 HAL_FUNCTION Y result(State s, F divisor, i32 root) {
-    return hal_cast(F, Y, unscaled(s.value, s.extra));
+    return hal_cast(W, Y, unscaled(s.value, s.extra));
 }
 
 #elif FOLD == POSITION
@@ -178,10 +183,8 @@ HAL_FUNCTION Y result(State s, F divisor, i32 root) { return s.extra; }
 // The value is the sum of squared distances from the mean, merged by the rule of Chan, Golub and
 // LeVeque. All is measured from the pivot, one of the values, so that a large mean loses no digits.
 #if IS_COMPLEX
-HAL_FUNCTION W stretched(W a, F by) { return HAL_JOIN(hal_make_, W)(a.re * by, a.im * by); }
 HAL_FUNCTION F inner(W a, W b) { return a.re * b.re + a.im * b.im; }
 #else
-HAL_FUNCTION W stretched(W a, F by) { return a * by; }
 HAL_FUNCTION F inner(W a, W b) { return a * b; }
 #endif
 
@@ -214,7 +217,7 @@ HAL_FUNCTION Y result(State s, F divisor, i32 root) {
     return hal_cast(F, Y, root ? hal_sqrt(F, variance) : variance);
 }
 
-#else // sums, extremes, and the products that need no scaling
+#else // sums, extremes, and products of integers
 HAL_FUNCTION State state_of(W value) {
     State s;
     s.value = value;

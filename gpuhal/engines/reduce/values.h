@@ -25,8 +25,6 @@ HAL_FUNCTION V either(i32 first, V a, V b) {
 }
 
 #if HAL_KIND(F) == HAL_FLOAT
-// A product of real floats is kept as a fraction and a power of two. Out of order, a plain one
-// could overflow in one part and meet a zero in another, and so make a NaN of 0 * 1 * 2 * ... * 99.
 #if HAL_BITS(F) == 32
 #define Bits u32
 #define FRACTION_BITS 23
@@ -39,17 +37,9 @@ HAL_FUNCTION V either(i32 first, V a, V b) {
 #define bits_of(x) HAL_JOIN(HAL_JOIN(hal_, F), _bits)(x)
 #define from_bits(x) HAL_JOIN(HAL_JOIN(hal_, F), _from_bits)(x)
 
-HAL_FUNCTION F power_of_two(i32 n) { return from_bits((Bits)(n + BIAS) << FRACTION_BITS); }
-
-// Scaling by a normal power of two is exact, and leaves 0, inf and NaN as they are.
-HAL_FUNCTION i32 exponent_of(F x) {
-    const i32 own = (i32)(bits_of(x) << 1 >> (FRACTION_BITS + 1)) - BIAS;
-    return own < BIAS ? own : BIAS - 1;
-}
-HAL_FUNCTION F fraction_of(F x) { return x * power_of_two(-exponent_of(x)); }
-HAL_FUNCTION F unscaled(F fraction, F exponent) {
-    const F most = 2 * (BIAS - 1), above = exponent > -most ? exponent : -most;
-    const i32 bounded = (i32)(above < most ? above : most), first = bounded >> 1;
-    return fraction * power_of_two(first) * power_of_two(bounded - first);
-}
+#if IS_COMPLEX
+HAL_FUNCTION W stretched(W a, F by) { return HAL_JOIN(hal_make_, W)(a.re * by, a.im * by); }
+#else
+HAL_FUNCTION W stretched(W a, F by) { return a * by; }
+#endif
 #endif

@@ -3,25 +3,27 @@
 // A run of factors that are near enough to 1 stays in range with no scaling. Scan such a run on
 // from `carry`, and return whether it was one.
 HAL_FUNCTION i32 scan_tame_run(HAL_GLOBAL Y *y, Index y_step, HAL_GLOBAL const T *x, Index x_step,
-                               W *carry, i32 totals_only) {
-    F plain[RUN];
+                               State *carry, i32 totals_only) {
+    W plain[RUN];
     Bits far = 0;
     HAL_EACH(k, RUN) {
-        plain[k] = factor_of(x[k * x_step]);
-        far |= (bits_of(plain[k]) << 1) - ((Bits)(BIAS - 12) << (FRACTION_BITS + 1));
+        plain[k] = widened(x[k * x_step]);
+        far |= magnitude_bits(plain[k]) - ((Bits)(BIAS - 12) << (FRACTION_BITS + 1));
     }
     if (far >> (FRACTION_BITS + 5)) return 0;
-    HAL_EACH(k, RUN - 1) plain[k + 1] *= plain[k];
-    const F fraction = carry->re, exponent = carry->im;
-    *carry = scaled(plain[RUN - 1] * fraction, exponent);
+    HAL_EACH(k, RUN - 1) plain[k + 1] = hal_mul(W, plain[k], plain[k + 1]);
+    const W fraction = fraction_in(*carry);
+    const i64 exponent = carry->exponent;
+    HAL_EACH(k, RUN) plain[k] = hal_mul(W, fraction, plain[k]);
+    *carry = scaled(plain[RUN - 1], exponent);
     if (totals_only) return 1;
     // Mostly the carry is a plain number too, or so small that only its sign is left.
-    const i32 vanished = exponent < -2 * BIAS && hal_abs(F, fraction) < HAL_INFINITY;
-    if (vanished || hal_abs(F, exponent) < BIAS - 32) {
-        const F factor = fraction * (vanished ? 0 : power_of_two((i32)exponent));
-        HAL_EACH(k, RUN) y[k * y_step] = hal_cast(F, Y, plain[k] * factor);
+    const i32 vanished = exponent < -2 * BIAS && exponent_of(fraction) < BIAS - 1;
+    if (vanished || (-BIAS < exponent && exponent < BIAS)) {
+        const F scale = vanished ? 0 : power_of_two((i32)exponent);
+        HAL_EACH(k, RUN) y[k * y_step] = hal_cast(W, Y, stretched(plain[k], scale));
     } else {
-        HAL_EACH(k, RUN) y[k * y_step] = hal_cast(F, Y, unscaled(plain[k] * fraction, exponent));
+        HAL_EACH(k, RUN) y[k * y_step] = hal_cast(W, Y, unscaled(plain[k], exponent));
     }
     return 1;
 }
@@ -29,8 +31,8 @@ HAL_FUNCTION i32 scan_tame_run(HAL_GLOBAL Y *y, Index y_step, HAL_GLOBAL const T
 
 // Scan `count` rows of one column on from `carry`, and return the next carry. Runs are scanned on
 // their own, so that only one step in RUN waits for the one before.
-HAL_FUNCTION W scan_column(HAL_GLOBAL Y *y, Index y_step, HAL_GLOBAL const T *x, Index x_step,
-                           Index count, W carry, i32 totals_only) {
+HAL_FUNCTION State scan_column(HAL_GLOBAL Y *y, Index y_step, HAL_GLOBAL const T *x, Index x_step,
+                               Index count, State carry, i32 totals_only) {
     Index row = 0;
     for (; row + RUN <= count; row += RUN) {
         hal_prefetch(x + (row + 256) * x_step);
@@ -39,7 +41,7 @@ HAL_FUNCTION W scan_column(HAL_GLOBAL Y *y, Index y_step, HAL_GLOBAL const T *x,
         if (scan_tame_run(y + row * y_step, y_step, x + row * x_step, x_step, &carry, totals_only))
             continue;
 #endif
-        W run[RUN];
+        State run[RUN];
         HAL_EACH(k, RUN) run[k] = enter(x[(row + k) * x_step]);
         HAL_EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
         if (!totals_only) {
@@ -57,8 +59,8 @@ HAL_FUNCTION W scan_column(HAL_GLOBAL Y *y, Index y_step, HAL_GLOBAL const T *x,
 
 // Return the total of `count` neighbours, a multiple of 512. Eight streams keep more loads in
 // flight.
-HAL_FUNCTION W total_of(HAL_GLOBAL const T *x, Index count) {
-    W lanes[64];
+HAL_FUNCTION State total_of(HAL_GLOBAL const T *x, Index count) {
+    State lanes[64];
     EACH_LANE(lane, 64) lanes[lane] = neutral();
     for (Index row = 0; row < count / 8; row += 64) {
         EACH_LANE(lane, 64) {
@@ -72,7 +74,7 @@ HAL_FUNCTION W total_of(HAL_GLOBAL const T *x, Index count) {
 }
 
 // Scan `count` rows of `width` columns on from their `carries`.
-HAL_FUNCTION void scan_tile(Arrays at, W *carries, Index count, i32 width, i32 totals_only) {
+HAL_FUNCTION void scan_tile(Arrays at, State *carries, Index count, i32 width, i32 totals_only) {
     const Index x_step = at.x_steps[1], y_step = at.y_steps[1];
     if (width >= 8 && at.x_steps[2] == 1) {
         for (Index row = 0; row < count; ++row) {
@@ -107,7 +109,7 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only) {
     const Index tiles = ((split.columns - 1) >> split.log_width) + 1;
     const Index needed = split.parts - totals_only; // no part starts from the last one's total
     const i32 whole_sheets = tiles * needed == 1;
-    W carries[LANES];
+    State carries[LANES];
     if (split.parts == 1 && split.columns == 1) { // sheets may be tiny, so do the least for each
         HAL_FOR(sheet, split.sheets)
             scan_column(all.y + sheet * all.y_steps[0], all.y_steps[1],
@@ -120,7 +122,7 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only) {
         const Index column = whole_sheets ? 0 : task % tiles << split.log_width;
         const Index first = part * split.part_rows;
         const i32 width = (i32)least((Index)1 << split.log_width, split.columns - column);
-        HAL_GLOBAL W *totals = all.totals + sheet * split.parts * split.columns + column;
+        HAL_GLOBAL State *totals = all.totals + sheet * split.parts * split.columns + column;
         Arrays at = all;
         at.x += sheet * all.x_steps[0] + first * all.x_steps[1] + column * all.x_steps[2];
         at.y += sheet * all.y_steps[0] + first * all.y_steps[1] + column;

@@ -163,16 +163,18 @@ def general_defines(
     """Return the defines of the general variant. `PACKS` is 0 if look-back cannot serve."""
     wide = dtypes.wide(result)
     element = wide if result is stored else result
-    if product and wide.kind == "f":  # a pair of a fraction and an exponent
-        wide = dtypes.COMPLEX64 if wide is dtypes.FLOAT32 else dtypes.COMPLEX128
+    state = wide.itemsize
+    if product and wide.kind in "fc":  # a fraction, padded to whole words, and an exponent
+        state = max(state, INT64.itemsize) + INT64.itemsize
     pack = 16 // max(stored.itemsize, result.itemsize)
-    packs = min(_LOOK_BACK_THREAD_BYTES // (pack * wide.itemsize), _LOOK_BACK_PACKS)
-    shuffled = groups_may_wait(device) and wide.itemsize >= 4  # shuffles move whole words
-    run = min(_GPU_RUN_BYTES // wide.itemsize, 16 if has_many_registers(device) else 8)
+    packs = min(_LOOK_BACK_THREAD_BYTES // (pack * state), _LOOK_BACK_PACKS)
+    shuffled = groups_may_wait(device) and state >= 4  # shuffles move whole words
+    run = min(_GPU_RUN_BYTES // state, 16 if has_many_registers(device) else 8)
     return {
         **{"T": stored, "E": element, "V": wide, "W": wide, "F": dtypes.real_of(wide), "Y": result},
         **{mode.name: mode.value for mode in Mode},
         "PRODUCT": product,
+        "STATE_BYTES": state,
         "GENERAL": True,
         "MODE": Mode.SCAN_WHOLE.name,
         "Index": INT64,
@@ -198,7 +200,7 @@ def _plan(
     context, device = x.context, x.context.capabilities
     extents = sheets, rows, columns = prod(x.shape[:axis]), x.shape[axis], prod(x.shape[axis + 1 :])
     defines = general_defines(device, x.dtype, dtype, product)
-    wide, pack = defines["W"].itemsize, defines["PACK"]
+    state, pack = defines["STATE_BYTES"], defines["PACK"]
     values = {
         "sheets": sheets,
         "rows": rows,
@@ -229,7 +231,7 @@ def _plan(
             "log_span": 0,
             "log_width": 0,
         }
-        words = 1 + sheets * tiles * wide // 4 if tiles > 1 else 0
+        words = 1 + sheets * tiles * state // 4 if tiles > 1 else 0
         groups_by_mode = {
             Mode.CLEAR_STATUS: variant.groups_for(words),
             Mode.LOOK_BACK: sheets * tiles,
@@ -247,7 +249,7 @@ def _plan(
         log_width, part_rows = _split_for_cpu(device, *extents)
         groups = sheets * ceil_div(columns, 1 << log_width)
     else:
-        split = _split_for_gpu(device, *extents, defines["RUN"], wide)
+        split = _split_for_gpu(device, *extents, defines["RUN"], state)
         log_width, log_span, part_rows, groups = split
         axes = [walk.Axis(n, (a, b)) for n, a, b in zip(extents, x_steps, y_steps, strict=True)]
         index = INT32 if walk.fits_32_bits(axes) else INT64
@@ -260,4 +262,4 @@ def _plan(
         if device.cpu_shape:
             tasks = variant.groups_for(tasks, ceil_div(tasks * CPU_GRAIN, x.size))
         launches.append(Launches.of(variant, device, tasks, mode=mode, **values))
-    return _Plan(sheets * parts * columns * wide if parts > 1 else 0, launches)
+    return _Plan(sheets * parts * columns * state if parts > 1 else 0, launches)

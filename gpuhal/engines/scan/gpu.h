@@ -7,8 +7,8 @@
 typedef struct { Index sheet, x_at, x_jump; i32 row, step, by_sheets, present; } Moves;
 
 // Return what the team's members before this one hold, and set `total` to what all hold.
-HAL_FUNCTION W scan_team(W own, W *total, i32 member, i32 team, i32 log_width,
-                         HAL_LOCAL_POINTER W *scratch) {
+HAL_FUNCTION State scan_team(State own, State *total, i32 member, i32 team, i32 log_width,
+                             HAL_LOCAL_POINTER State *scratch) {
     i32 at = hal_local_id(0), distance = 1;
     scratch[at] = own;
     do {
@@ -20,7 +20,7 @@ HAL_FUNCTION W scan_team(W own, W *total, i32 member, i32 team, i32 log_width,
     } while (distance < team);
     hal_barrier();
     *total = scratch[at + ((team - 1 - member) << log_width)];
-    return either(member > 0, scratch[at - (member > 0 ? 1 << log_width : 0)], neutral());
+    return choose(member > 0, scratch[at - (member > 0 ? 1 << log_width : 0)], neutral());
 }
 
 // A gap after each run keeps threads from meeting in a bank of local memory.
@@ -43,14 +43,14 @@ HAL_FUNCTION i32 load_run(T *stored, Arrays all, Split split, Moves m, Index top
 
 // Return the total of the thread's slots in the rows from `first` to `end`. This goes backwards, so
 // that what the next launch reads first is still in the cache.
-HAL_FUNCTION W total_of(Arrays all, Split split, Moves m, Index first, Index end) {
-    W total = neutral();
+HAL_FUNCTION State total_of(Arrays all, Split split, Moves m, Index first, Index end) {
+    State total = neutral();
     const Index last = first + ((end - first - 1) >> split.log_span << split.log_span);
     for (Index top = last; top >= first; top -= 1 << split.log_span) {
         T stored[RUN];
-        W run[RUN];
+        State run[RUN];
         const i32 left = load_run(stored, all, split, m, top);
-        HAL_EACH(k, RUN) run[k] = either(k * m.step < left, enter(stored[k]), neutral());
+        HAL_EACH(k, RUN) run[k] = choose(k * m.step < left, enter(stored[k]), neutral());
         HAL_EACH(k, RUN - 1) run[k + 1] = combine(run[k], run[k + 1]);
         total = combine(total, run[RUN - 1]);
     }
@@ -58,7 +58,7 @@ HAL_FUNCTION W total_of(Arrays all, Split split, Moves m, Index first, Index end
 }
 
 HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only, Index group,
-                             HAL_LOCAL_POINTER W *scratch, HAL_LOCAL_POINTER W *block) {
+                             HAL_LOCAL_POINTER State *scratch, HAL_LOCAL_POINTER State *block) {
     const i32 id = hal_local_id(0), log_width = split.log_width, span = 1 << split.log_span;
     const i32 lane = id & ((1 << log_width) - 1), line = id >> log_width;
     const i32 team = span > RUN ? span / RUN : 1, member = line & (team - 1);
@@ -75,10 +75,10 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only, Index gro
     m.x_at = m.present ? m.sheet * all.x_steps[0] + column * all.x_steps[2] : 0;
     m.x_jump = m.step * (by_sheets ? all.x_steps[0] : all.x_steps[1]);
     const Index first = part * split.part_rows, end = least(first + split.part_rows, split.rows);
-    W carry = neutral();
+    State carry = neutral();
 
 #if GENERAL || MODE != SCAN_WHOLE
-    HAL_GLOBAL W *totals =
+    HAL_GLOBAL State *totals =
         all.totals + (m.present ? m.sheet * split.parts * split.columns + column : 0);
     if (totals_only) carry = total_of(all, split, m, first, end);
     for (Index before = member; !totals_only && m.present && before < part; before += team)
@@ -94,7 +94,7 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only, Index gro
     Index top = first;
     do {
         T stored[RUN];
-        W run[RUN], total;
+        State run[RUN], total;
         const i32 left = load_run(stored, all, split, m, top);
         // What lies past the end is never stored, nor added to anything that is.
         HAL_EACH(k, RUN)
@@ -102,14 +102,14 @@ HAL_FUNCTION void scan_tiles(Arrays all, Split split, i32 totals_only, Index gro
         hal_barrier();
         HAL_EACH(k, RUN) run[k] = block[own + (k << log_width)];
         HAL_EACH(k, RUN - 1) // a short span ends within the run, where the next sheet starts afresh
-            run[k + 1] = either((k + 1) & (span - 1), combine(run[k], run[k + 1]), run[k + 1]);
-        const W before =
+            run[k + 1] = choose((k + 1) & (span - 1), combine(run[k], run[k + 1]), run[k + 1]);
+        const State before =
             combine(carry, scan_team(run[RUN - 1], &total, member, team, log_width, scratch));
         carry = combine(carry, total);
         HAL_EACH(k, RUN) block[own + (k << log_width)] = combine(before, run[k]);
         hal_barrier();
         HAL_EACH(k, RUN) {
-            const W value = block[slot_of(first_line + k * line_step, lane, log_width)];
+            const State value = block[slot_of(first_line + k * line_step, lane, log_width)];
             if (k * m.step < left)
                 all.y[y_at + (top + m.row) * all.y_steps[1] + k * y_jump] = leave(value);
         }

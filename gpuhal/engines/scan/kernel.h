@@ -7,7 +7,7 @@
 
 typedef struct {
     HAL_GLOBAL Y *y;
-    HAL_GLOBAL W *totals;
+    HAL_GLOBAL State *totals;
     HAL_GLOBAL const T *x;
     const Index *x_steps, *y_steps;
 } Arrays;
@@ -24,11 +24,11 @@ typedef struct { Index sheets, rows, columns, parts, part_rows; i32 log_span, lo
 #include "gpu.h"
 #endif
 
-HAL_KERNEL void scan(HAL_GLOBAL Y *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *x,
+HAL_KERNEL void scan(HAL_GLOBAL Y *y, HAL_GLOBAL u64 *totals, HAL_GLOBAL const T *x,
                      Index first_group, Index sheets, Index rows, Index columns, Index parts,
                      Index part_rows, i32 mode, i32 packed, i32 log_span, i32 log_width,
                      Index x_steps[3], Index y_steps[3]) {
-    const Arrays all = {y, totals, x, x_steps, y_steps};
+    const Arrays all = {y, (HAL_GLOBAL State *)totals, x, x_steps, y_steps};
 #if BY_LOOK_BACK
     HAL_LOCAL LookBack shared;
     if (mode == CLEAR_STATUS) clear_status(all, sheets * parts);
@@ -42,7 +42,7 @@ HAL_KERNEL void scan(HAL_GLOBAL Y *y, HAL_GLOBAL W *totals, HAL_GLOBAL const T *
 #if HAL_CPU
     scan_tiles(all, split, totals_only);
 #else
-    HAL_LOCAL W scratch[2 * HAL_GROUP_SIZE], block[(RUN + 1) * HAL_GROUP_SIZE];
+    HAL_LOCAL State scratch[2 * HAL_GROUP_SIZE], block[(RUN + 1) * HAL_GROUP_SIZE];
     scan_tiles(all, split, totals_only, first_group + (Index)hal_group_id(0), scratch, block);
 #endif
 #endif

@@ -12,22 +12,22 @@
 #define SUBGROUPS (HAL_GROUP_SIZE / SUBGROUP)
 #define STRIPE (SUBGROUP * PACK)
 #define TILE (SUBGROUPS * PACKS * STRIPE)
-#define WORDS ((i32)sizeof(W) / 4)
+#define WORDS ((i32)sizeof(State) / 4)
 
-typedef union { W value; u32 words[WORDS]; } Words;
+typedef union { State value; u32 words[WORDS]; } Words;
 typedef struct {
-    W stripes[SUBGROUPS][PACKS], totals[SUBGROUPS], earlier[SUBGROUPS];
+    State stripes[SUBGROUPS][PACKS], totals[SUBGROUPS], earlier[SUBGROUPS];
     u32 ticket;
 } LookBack;
 
 // Each word of a total is published with a flag above it, so that no access has to precede another.
-HAL_FUNCTION void publish(HAL_GLOBAL volatile u64 *status, W total) {
+HAL_FUNCTION void publish(HAL_GLOBAL volatile u64 *status, State total) {
     Words parts;
     parts.value = total;
     HAL_EACH(k, WORDS) status[k] = (u64)1 << 32 | parts.words[k];
 }
 
-HAL_FUNCTION W wait_for(HAL_GLOBAL volatile u64 *status) {
+HAL_FUNCTION State wait_for(HAL_GLOBAL volatile u64 *status) {
     Words parts;
     for (u32 attempt = 0;; ++attempt) {
         u64 ready = (u64)1 << 32;
@@ -43,11 +43,11 @@ HAL_FUNCTION W wait_for(HAL_GLOBAL volatile u64 *status) {
 }
 
 // Return what the subgroup's lanes hold, up to and including this one.
-HAL_FUNCTION W scan_subgroup(W own, i32 lane) {
+HAL_FUNCTION State scan_subgroup(State own, i32 lane) {
     HAL_UNROLL
     for (i32 distance = 1; distance < SUBGROUP; distance *= 2) {
-        const W lower = hal_shuffle_up(own, distance);
-        own = either(lane >= distance, combine(lower, own), own);
+        const State lower = hal_shuffle_up(own, distance);
+        own = choose(lane >= distance, combine(lower, own), own);
     }
     return own;
 }
@@ -83,21 +83,21 @@ HAL_FUNCTION void scan_line(Arrays all, i64 length, u32 tiles, i32 packed, i64 f
         }
     }
 
-    W values[PACKS][PACK], so_far = neutral();
+    State values[PACKS][PACK], so_far = neutral();
     HAL_EACH(k, PACKS) {
         HAL_EACH(j, PACK) values[k][j] = enter(given[k].at[j]);
         HAL_EACH(j, PACK - 1) values[k][j + 1] = combine(values[k][j], values[k][j + 1]);
-        const W through = scan_subgroup(values[k][PACK - 1], lane);
-        const W before = either(lane > 0, hal_shuffle_up(through, 1), neutral());
+        const State through = scan_subgroup(values[k][PACK - 1], lane);
+        const State before = choose(lane > 0, hal_shuffle_up(through, 1), neutral());
         HAL_EACH(j, PACK) values[k][j] = combine(before, values[k][j]);
         if (lane == SUBGROUP - 1) shared->stripes[subgroup][k] = so_far;
         so_far = combine(so_far, through);
     }
     if (lane == SUBGROUP - 1) shared->totals[subgroup] = so_far;
     hal_barrier();
-    W before = neutral(), total = shared->totals[0];
+    State before = neutral(), total = shared->totals[0];
     HAL_EACH(k, SUBGROUPS - 1) {
-        before = either(k + 1 == subgroup, total, before);
+        before = choose(k + 1 == subgroup, total, before);
         total = combine(total, shared->totals[k + 1]);
     }
 
@@ -105,7 +105,7 @@ HAL_FUNCTION void scan_line(Arrays all, i64 length, u32 tiles, i32 packed, i64 f
     HAL_GLOBAL u64 *status = (HAL_GLOBAL u64 *)all.totals + 1 + (i64)ticket * WORDS;
     const i32 place = tile % HAL_GROUP_SIZE, closes = place == HAL_GROUP_SIZE - 1;
     if (id == 0 && !closes && tile + 1 < tiles) publish(status, total);
-    W carry = neutral();
+    State carry = neutral();
     if (id <= place && (id > 0 || tile >= HAL_GROUP_SIZE))
         carry = wait_for(status + (id - place - 1) * WORDS);
     carry = scan_subgroup(carry, lane);
@@ -117,7 +117,7 @@ HAL_FUNCTION void scan_line(Arrays all, i64 length, u32 tiles, i32 packed, i64 f
 
     HAL_GLOBAL Y *to = all.y + (line * y_steps[0] + first * y_steps[1]);
     HAL_EACH(k, PACKS) {
-        const W start = combine(carry, combine(before, shared->stripes[subgroup][k]));
+        const State start = combine(carry, combine(before, shared->stripes[subgroup][k]));
         HAL_PACK(Y, PACK) results;
         HAL_EACH(j, PACK) results.at[j] = leave(combine(start, values[k][j]));
         if (whole) {

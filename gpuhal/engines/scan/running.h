@@ -1,29 +1,62 @@
 // The arithmetic of running sums or, with PRODUCT, running products. An element is stored as a T.
-// It `enter`s as a W, which `combine`s with later ones, and a result `leave`s as a Y.
+// It `enter`s as a State, which `combine`s with later ones, and a result `leave`s as a Y.
 #include "../reduce/values.h"
 
-#define SCALED (PRODUCT && HAL_KIND(E) == HAL_FLOAT)
+HAL_FUNCTION W widened(T x) { return hal_cast(E, W, hal_cast(T, E, x)); }
+
+#define SCALED (PRODUCT && IS_INEXACT)
 #if SCALED
-// W is complex, and holds the fraction and the exponent.
-HAL_FUNCTION W scaled(F x, F exponent) {
-    return HAL_JOIN(hal_make_, W)(fraction_of(x), exponent + (F)exponent_of(x));
+#include "../reduce/scaling.h"
+
+// A state is copied whole, so it must have no padding, which would be uninitialised. For that, a
+// float32 fraction has an imaginary part too.
+#define TWO_PARTS (IS_COMPLEX || HAL_BITS(F) == 32)
+typedef struct {
+    F re;
+#if TWO_PARTS
+    F im;
+#endif
+    i64 exponent;
+} State;
+
+HAL_FUNCTION State state_of(W fraction, i64 exponent) {
+    State s;
+#if IS_COMPLEX
+    s.re = fraction.re, s.im = fraction.im;
+#elif TWO_PARTS
+    s.re = fraction, s.im = 0;
+#else
+    s.re = fraction;
+#endif
+    s.exponent = exponent;
+    return s;
 }
-HAL_FUNCTION F factor_of(T x) { return hal_cast(E, F, hal_cast(T, E, x)); }
-HAL_FUNCTION W enter(T x) { return scaled(factor_of(x), 0); }
-HAL_FUNCTION W combine(W a, W b) { return scaled(a.re * b.re, a.im + b.im); }
-HAL_FUNCTION Y leave(W x) { return hal_cast(F, Y, unscaled(x.re, x.im)); }
+HAL_FUNCTION W fraction_in(State s) {
+#if IS_COMPLEX
+    return HAL_JOIN(hal_make_, W)(s.re, s.im);
 #else
-HAL_FUNCTION W enter(T x) { return hal_cast(E, W, hal_cast(T, E, x)); }
-HAL_FUNCTION Y leave(W x) { return hal_cast(W, Y, x); }
-#if PRODUCT
-HAL_FUNCTION W combine(W a, W b) { return hal_mul(W, a, b); }
+    return s.re;
+#endif
+}
+HAL_FUNCTION State scaled(W x, i64 exponent) {
+    return state_of(fraction_of(x), exponent + exponent_of(x));
+}
+HAL_FUNCTION State neutral(void) { return state_of(number(1), 0); }
+HAL_FUNCTION State enter(T x) { return scaled(widened(x), 0); }
+HAL_FUNCTION State combine(State a, State b) {
+    return scaled(hal_mul(W, fraction_in(a), fraction_in(b)), a.exponent + b.exponent);
+}
+HAL_FUNCTION Y leave(State x) { return hal_cast(W, Y, unscaled(fraction_in(x), x.exponent)); }
+HAL_FUNCTION State choose(i32 first, State a, State b) {
+    const W fraction = either(first, fraction_in(a), fraction_in(b));
+    return state_of(fraction, first ? a.exponent : b.exponent);
+}
+
 #else
-HAL_FUNCTION W combine(W a, W b) { return hal_add(W, a, b); }
-#endif
-#endif
+typedef W State;
 
 // A sum starts from -0.0, since 0.0 would change a -0.0.
-HAL_FUNCTION W neutral(void) {
+HAL_FUNCTION State neutral(void) {
 #if PRODUCT
     return number(1);
 #elif IS_COMPLEX
@@ -32,3 +65,15 @@ HAL_FUNCTION W neutral(void) {
     return (W)-(W)0;
 #endif
 }
+HAL_FUNCTION State enter(T x) { return widened(x); }
+HAL_FUNCTION State combine(State a, State b) {
+#if PRODUCT
+    return hal_mul(W, a, b);
+#else
+    return hal_add(W, a, b);
+#endif
+}
+HAL_FUNCTION Y leave(State x) { return hal_cast(W, Y, x); }
+HAL_FUNCTION State choose(i32 first, State a, State b) { return either(first, a, b); }
+#endif
+typedef u8 a_state_fills_its_room[sizeof(State) == STATE_BYTES ? 1 : -1];
