@@ -1,6 +1,7 @@
 """Adam, in one pass over its arrays."""
 
 import math
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -13,7 +14,7 @@ from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import POSITIONAL, op, unscheduled_op
 from gpuhal.dispatch.operands import Readable, Source
-from gpuhal.dispatch.registry import Implementation, register, require_dtype
+from gpuhal.dispatch.registry import Implementation, levels_to_user, register, require_dtype
 from gpuhal.engines import elementwise
 from gpuhal.engines.elementwise import Operand
 from gpuhal.expressions.nodes import Expression, cast
@@ -22,10 +23,14 @@ from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import FLOAT32, FLOAT64, HostArray, of_kinds
+from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, FLOAT64, HostArray, of_kinds
 from gpuhal.runtime.view import View
 
 _NAME = "apply_adam"
+_NARROW_MOMENTS = (
+    f"{_NAME}: float16 moments lose small gradients, which makes steps far too long; make m and v "
+    "float32, even where var is float16"
+)
 
 # 1 - beta^step is taken as -expm1(step log(beta)), which does not cancel. The device computes it
 # wherever the step comes from, so the bits are the same either way.
@@ -100,7 +105,10 @@ def apply_adam(
         var -= lr * sqrt(1 - beta2**step) / (1 - beta1**step) * m / (sqrt(v) + epsilon)
 
     `epsilon` joins the uncorrected `sqrt(v)`, as in TensorFlow. With `nesterov`, the last line has
-    `beta1 * m + (1 - beta1) * grad` for `m`. float16 computes in float32.
+    `beta1 * m + (1 - beta1) * grad` for `m`.
+
+    float16 computes in float32. Give a float16 `var` float32 moments: in float16, `v` rounds to 0
+    for gradients below about 0.005 and steps come out far too long, so such moments warn.
 
     Give `step`, counted from 1, or both powers. `lr` and `step` may be 0-d arrays on the device;
     such a step below 1 changes nothing, and the next wait raises `ValueError`. Lists are checked
@@ -126,6 +134,9 @@ def apply_adam(
         raise ValueError(f"{_NAME}: epsilon must not be negative, got {epsilon}")
     logs = [math.log(base) if base else -math.inf for base in bases]
     numbers = [*logs, betas[0], 1 - betas[0], 1 - betas[1], offset]
+
+    if any(moment.dtype is FLOAT16 for state, _ in groups for moment in state[1:]):
+        warnings.warn(_NARROW_MOMENTS, stacklevel=levels_to_user())
 
     # All that can fail, uploads and copies too, comes before the first change.
     def ready(source: Source, dtype: dtypes.DType) -> Operand:
@@ -184,7 +195,7 @@ def _checked(arrays: tuple[Any, ...], place: str) -> tuple[list[View], Source]:
     dtype, shape = state[0].dtype, state[0].shape
     require_dtype(_ADAM, dtype, f"var{place}")
     for view, name in zip(state, names, strict=False):
-        if view.dtype is not dtype:
+        if view.dtype not in (dtype, dtypes.wide(dtype)):
             raise TypeError(f"{name} is {view.dtype}, and var{place} is {dtype}")
     gradient = operands.source_like(arrays[3], dtypes.wide(dtype), names[3])
     for own, name in zip((*(view.shape for view in state), gradient.shape), names, strict=True):

@@ -3,7 +3,10 @@
 #define INTEGERS 0 // shift + word % scale, where a scale of 0 stands for the whole range
 #define UNIFORM 1  // min(unit * scale + shift, ceiling)
 #define NORMAL 2   // normal * scale + shift
-#define TRUNCATED 3
+#define TRUNCATED 3 // as NORMAL, but only from normals inside 2
+#define EVEN 4 // as INTEGERS, but only from words that favour no remainder
+#define OF_FLOATS (DISTRIBUTION != INTEGERS && DISTRIBUTION != EVEN)
+#define RETRIES (DISTRIBUTION == TRUNCATED || DISTRIBUTION == EVEN)
 
 #define W HAL_WIDE(T)
 
@@ -30,7 +33,7 @@ HAL_FUNCTION Words philox(State state, u64 block) {
     return w;
 }
 
-#if DISTRIBUTION != INTEGERS && HAL_BITS(T) == 64
+#if OF_FLOATS && HAL_BITS(T) == 64
 HAL_FUNCTION f64 unit_at(Words w, i32 k) {
     const u64 high = 0x3ff00000u | (w.at[2 * k] & 0xfffffu);
     return hal_f64_from_bits(high << 32 | w.at[2 * k + 1]) - 1;
@@ -41,7 +44,7 @@ HAL_FUNCTION void normals(Words w, f64 *z) {
     const f64 half_turns = 2 * unit_at(w, 1); // sinpi needs no slow path for huge angles
     z[0] = radius * sinpi(half_turns), z[1] = radius * cospi(half_turns);
 }
-#elif DISTRIBUTION != INTEGERS
+#elif OF_FLOATS
 HAL_FUNCTION f32 unit(u32 word) { return hal_f32_from_bits(0x3f800000u | (word & 0x7fffffu)) - 1; }
 HAL_FUNCTION f32 unit_at(Words w, i32 k) { return unit(w.at[k] << (HAL_BITS(T) == 16 ? 13 : 0)); }
 
@@ -66,12 +69,31 @@ HAL_FUNCTION void normals(Words w, f32 *z) {
     normal_pair(w.at[0], w.at[1], z);
     normal_pair(w.at[2], w.at[3], z + 2);
 }
+#elif HAL_BITS(T) == 64
+#define Word u64
+HAL_FUNCTION u64 word_at(Words w, i32 k) { return (u64)w.at[2 * k + 1] << 32 | w.at[2 * k]; }
+#else
+#define Word u32
+HAL_FUNCTION u32 word_at(Words w, i32 k) { return w.at[k]; }
 #endif
 
 HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale, W ceiling) {
-#if DISTRIBUTION == TRUNCATED
-    // Each group of elements has 64 blocks an element to itself, and keeps the normals inside 2.
-    block *= 64 * PER_BLOCK;
+#if RETRIES
+    block *= 64 * PER_BLOCK; // each group of elements has 64 blocks an element to itself
+#endif
+#if DISTRIBUTION == EVEN
+    // Each element takes the first of its words that is not in the last, incomplete cycle of
+    // remainders. Fewer than half are.
+    HAL_EACH(k, PER_BLOCK) values[k] = 0;
+    for (u32 waiting = (1u << PER_BLOCK) - 1; waiting; ++block) {
+        const Words w = philox(state, block);
+        HAL_EACH(k, PER_BLOCK) {
+            const Word word = word_at(w, k), remainder = scale ? word % scale : word;
+            if (waiting >> k & 1) values[k] = (T)(shift + remainder);
+            waiting &= ~((u32)(word - remainder <= (Word)0 - scale) << k);
+        }
+    }
+#elif DISTRIBUTION == TRUNCATED
     HAL_EACH(k, PER_BLOCK) values[k] = hal_narrow(T, 0);
     for (i32 kept = 0; kept < PER_BLOCK; ++block) {
         W z[PER_BLOCK];
@@ -93,11 +115,8 @@ HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale
 #if DISTRIBUTION == UNIFORM
         const W value = unit_at(w, k) * scale + shift;
         values[k] = hal_narrow(T, value > ceiling ? ceiling : value);
-#elif HAL_BITS(T) == 64
-        const u64 bits = (u64)w.at[2 * k + 1] << 32 | w.at[2 * k];
-        values[k] = shift + (scale ? bits % scale : bits);
 #else
-        values[k] = (T)(shift + (scale ? w.at[k] % scale : w.at[k]));
+        values[k] = (T)(shift + (scale ? word_at(w, k) % scale : word_at(w, k)));
 #endif
     }
 #endif
@@ -112,7 +131,7 @@ HAL_FUNCTION void draw_part(HAL_GLOBAL T *out, i64 count, State state, i64 block
 }
 
 // With more than eight blocks at once, the words would not stay in a CPU's registers.
-#if HAL_CPU && HAL_HOST_CLANG && DISTRIBUTION != TRUNCATED
+#if HAL_CPU && HAL_HOST_CLANG && !RETRIES
 #define EIGHT_BLOCKS_AT_ONCE \
     _Pragma("clang loop vectorize(assume_safety) vectorize_width(8) interleave_count(1)")
 #else

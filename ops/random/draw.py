@@ -11,6 +11,7 @@ from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, FLOAT64, UINT32, UINT64, Hos
 from gpuhal.runtime.view import View, allocate
 
 INTEGERS, UNIFORM, NORMAL, TRUNCATED = "INTEGERS", "UNIFORM", "NORMAL", "TRUNCATED"
+EVEN = "EVEN"
 
 _KERNEL = OpKernel(__file__, "draw.h", "draw")
 _CPU_GRAIN = 2048
@@ -38,7 +39,7 @@ def on_device(out: View, advance: View | None = None, *, draw: Draw) -> None:
     context, per_block = out.context, _per_block(out)
     direct = out.contiguous and (context.capabilities.cpu_shape or walk.is_aligned(out, per_block))
     target = out if direct else allocate(context, out.shape, out.dtype)
-    stored = draw.parameters.dtype if draw.distribution == INTEGERS else out.dtype
+    stored = draw.parameters.dtype if out.dtype.kind in "iu" else out.dtype
     types = {"T": stored, "P": draw.parameters.dtype}
     kernel = _KERNEL.variant(context, DISTRIBUTION=draw.distribution, PER_BLOCK=per_block, **types)
     state = (draw.key | draw.counter << 64).to_bytes(24, "little")
@@ -92,6 +93,24 @@ def _truncated(draw: Draw, groups: int, per_block: int) -> HostArray:
     return kept
 
 
+def _words(draw: Draw, blocks: HostArray, per_block: int) -> HostArray:
+    words = philox(draw.key, draw.counter, blocks)
+    return words.view(UINT64) if per_block == 2 else words
+
+
+def _even_words(draw: Draw, groups: int, per_block: int) -> HostArray:
+    """Return each element's first word that is not in an incomplete cycle of remainders."""
+    blocks = np.arange(groups) * 64 * per_block
+    words = _words(draw, blocks, per_block)
+    count = 2 ** (8 * words.itemsize)
+    last = count - 1 - count % (int(draw.parameters[1]) or count)
+    while (waiting := np.flatnonzero((words > last).any(axis=1))).size:
+        blocks += 1
+        fresh = _words(draw, blocks[waiting], per_block)
+        words[waiting] = np.where(words[waiting] > last, fresh, words[waiting])
+    return words
+
+
 def on_host(out: HostArray, *, draw: Draw) -> None:
     """Fill `out` as `on_device` does: integers and uniforms exactly, normals to a few ULP."""
     per_block = _per_block(out)
@@ -99,13 +118,18 @@ def on_host(out: HostArray, *, draw: Draw) -> None:
     shift, scale, ceiling = draw.parameters
     if draw.distribution == TRUNCATED:
         values = _truncated(draw, groups, per_block) * scale + shift
+    elif draw.distribution in (INTEGERS, EVEN):
+        even = draw.distribution == EVEN
+        bits = (
+            _even_words(draw, groups, per_block)
+            if even
+            else _words(draw, np.arange(groups), per_block)
+        )
+        values = (bits % scale if scale else bits).astype(shift.dtype) + shift
     else:
         words = philox(draw.key, draw.counter, np.arange(groups))
         if draw.distribution == NORMAL:
             values = _normals(words, shift.dtype) * scale + shift
-        elif draw.distribution == UNIFORM:
-            values = np.minimum(_units(words, out.dtype) * scale + shift, ceiling)
         else:
-            bits = words.view(UINT64) if per_block == 2 else words
-            values = (bits % scale if scale else bits).astype(shift.dtype) + shift
+            values = np.minimum(_units(words, out.dtype) * scale + shift, ceiling)
     out[...] = values.ravel()[: out.size].reshape(out.shape)

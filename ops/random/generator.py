@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 from threading import Lock
 from typing import Any, Self
@@ -14,9 +15,10 @@ from gpuhal.arrays.array import Array, result
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import methods_as_ops
 from gpuhal.dispatch.recorder import Recorder
-from gpuhal.dispatch.registry import Implementation, register, require_dtype
+from gpuhal.dispatch.registry import Implementation, levels_to_user, register, require_dtype
 from gpuhal.ops.random import draw, recorded
-from gpuhal.ops.random.draw import INTEGERS, NORMAL, TRUNCATED, UNIFORM, Draw
+from gpuhal.ops.random.argument_order import shape_first
+from gpuhal.ops.random.draw import EVEN, INTEGERS, NORMAL, TRUNCATED, UNIFORM, Draw
 from gpuhal.runtime import dtypes, layout, pickles, selection
 from gpuhal.runtime.activity import recording
 from gpuhal.runtime.device import context_of
@@ -25,7 +27,8 @@ from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import ShapeLike, checked_shape
 
 _SEED_KEY = 0x02461E293EC8F720  # TensorFlow's, for scrambling a stateless seed
-_COUNTS_PER_ELEMENT = 256  # this leaves room for a truncated normal's retries
+_COUNTS_PER_ELEMENT = 256  # this leaves room for the retries of a draw that rejects some words
+_MOST_UNEVEN = 0.01  # by which one integer may be likelier than another, with no warning
 
 
 def _register(name: str, kinds: str) -> Implementation:
@@ -45,7 +48,8 @@ class Generator:
     unrelated; an int `s` means `(s, 0)`. A draw of `n` elements advances the counter by `256 n`.
     Integers and uniforms agree bit for bit everywhere, and normals to a few ULP.
 
-    Each draw takes `dtype`, `device` and `out`. With `out`, the other two default to its own.
+    Each draw takes its shape first, unlike NumPy's, and `dtype`, `device` and `out`. With `out`,
+    the other two default to its own.
 
     >>> first, second = gh.random.Generator(7), gh.random.Generator((7, 0))
     >>> first.bits(2).numpy().tolist() == second.bits(2).numpy().tolist()
@@ -117,6 +121,7 @@ class Generator:
         self._require_known_counter()
         return [Generator(seed) for seed in _philox_blocks(self._key, self._advance(count), count)]
 
+    @shape_first
     def uniform(
         self,
         shape: ShapeLike,
@@ -145,6 +150,7 @@ class Generator:
         parameters = np.array([start, width, np.nextafter(stop, start)], wide)
         return self._draw(_UNIFORM, UNIFORM, parameters, shape, kind, device, out)
 
+    @shape_first
     def normal(
         self,
         shape: ShapeLike,
@@ -164,6 +170,7 @@ class Generator:
         parameters = _moments(_NORMAL, mean, stddev, kind)
         return self._draw(_NORMAL, NORMAL, parameters, shape, kind, device, out)
 
+    @shape_first
     def truncated_normal(
         self,
         shape: ShapeLike,
@@ -185,6 +192,7 @@ class Generator:
         parameters = _moments(_TRUNCATED, mean, stddev, kind)
         return self._draw(_TRUNCATED, TRUNCATED, parameters, shape, kind, device, out)
 
+    @shape_first
     def integers(
         self,
         shape: ShapeLike,
@@ -194,11 +202,13 @@ class Generator:
         dtype: DTypeLike | None = None,
         device: DeviceLike = None,
         out: Array | None = None,
+        even: bool | None = None,
     ) -> Array:
         """Draw integers, by default int64, from `low` up to but not including `high`.
 
-        Each is a remainder of 32 random bits, or of 64 for a 64-bit dtype, so a range that is not
-        far below that many favours its low end slightly.
+        With `even=True`, all are equally likely. Otherwise each is, as in TensorFlow, a remainder
+        of 32 random bits, or of 64 for a 64-bit dtype, which favours the low end of a wide range.
+        Where that is by over 1%, it warns, unless `even=False` is given.
 
         >>> sorted(set(gh.random.Generator(7).integers(100, -1, 2).numpy().tolist()))
         [-1, 0, 1]
@@ -210,7 +220,11 @@ class Generator:
         dtypes.scalar(start, kind, "integers: low")
         dtypes.scalar(stop - 1, kind, "integers: high - 1")
         parameters = _range(start, stop - start, kind)
-        return self._draw(_INTEGERS, INTEGERS, parameters, shape, kind, device, out)
+        if even is None:
+            _warn_if_uneven(stop - start, kind)
+        return self._draw(
+            _INTEGERS, EVEN if even else INTEGERS, parameters, shape, kind, device, out
+        )
 
     def bits(
         self,
@@ -312,6 +326,18 @@ def _moments(op: Implementation, mean: float, stddev: float, dtype: DType) -> Ho
     if _finite(stddev, dtype, f"{op.name}: stddev") < 0:
         raise ValueError(f"{op.name}: stddev must not be negative, got {stddev}")
     return np.array([mean, stddev, 0], dtypes.wide(dtype))
+
+
+def _warn_if_uneven(count: int, dtype: DType) -> None:
+    cycles, favoured = divmod(2 ** max(8 * dtype.itemsize, 32), count)
+    # A few odd values in a vast range, such as that of 2^32 - 1, tilt no share of it.
+    if min(1 / cycles, favoured / count, 1 - favoured / count) > _MOST_UNEVEN:
+        warnings.warn(
+            f"integers: in {dtype}, the lowest {favoured:,} of these {count:,} values are "
+            f"{1 / cycles:.1%} likelier than the rest; pass even=True for equal chances, or "
+            "even=False to keep TensorFlow's numbers",
+            stacklevel=levels_to_user(),
+        )
 
 
 def _range(start: int, count: int, dtype: DType) -> HostArray:

@@ -7,6 +7,8 @@ from gpuhal.runtime.device import context_of
 from tests import vectors
 from tests.support import Guarded, assert_same_bits, sample
 
+NARROW_MOMENTS = pytest.mark.filterwarnings("ignore:apply_adam. float16 moments")
+
 
 def state(shape=(50,), dtype="float32"):
     return [sample(shape, dtype, 1), sample(shape, dtype, 2), np.abs(sample(shape, dtype, 3))]
@@ -16,6 +18,7 @@ def on_device(arrays):
     return [gh.asarray(each) for each in arrays]
 
 
+@NARROW_MOMENTS
 @vectors.cases("adam")
 def test_records(case, either_way):
     given = case.inputs
@@ -61,6 +64,7 @@ def test_a_step_of_zero_on_the_device_changes_nothing(either_way):
         assert_same_bits(got, want)
 
 
+@NARROW_MOMENTS
 def test_float16_computes_in_float32():
     var, m, v = (gh.zeros(50, "float16") for _ in range(3))
     ops.apply_adam(var, m, v, np.full(50, 300, "float16"), lr=0.5, step=1)  # 300² is no float16
@@ -99,7 +103,26 @@ def test_lists_are_checked_before_anything_changes(spoil, error, words):
     assert_same_bits(var[0], state()[0])
 
 
+@NARROW_MOMENTS
 def test_a_float32_gradient_is_not_rounded_to_float16(either_way):
     var, m, v = (gh.zeros(2, "float16") for _ in range(3))
     ops.apply_adam(var, m, v, np.float32([7e4, 7e4]), lr=0.5, step=1, beta2=0.99999)
     assert (var[0].item(), m[0].item()) == (-0.5, 7000)
+
+
+def test_float16_weights_take_float32_moments(either_way):
+    var, m, v = gh.ones(3, "float16"), gh.zeros(3, "float32"), gh.zeros(3, "float32")
+    grad = gh.full(3, 1e-3, "float16")
+    for step in range(1, 101):
+        ops.apply_adam(var, m, v, grad, lr=1e-3, step=step)
+    # Each step is 0.001, which float16 rounds to two units of 2^-11.
+    assert var.tolist() == [1 - 100 * 2**-10] * 3
+    np.testing.assert_allclose(v.numpy(), grad[0].item() ** 2 * (1 - 0.999**100), 1e-5)
+
+
+@pytest.mark.parametrize("first", ["float16", pytest.param("float32", marks=pytest.mark.wide)])
+def test_float16_moments_warn(first):
+    var, m, v = gh.ones(50, "float16"), gh.zeros(50, first), gh.zeros(50, "float16")
+    with pytest.warns(UserWarning, match="make m and v float32") as caught:
+        ops.apply_adam(var, m, v, np.ones(50, "float16"), lr=0.5, step=1)
+    assert caught[0].filename == __file__

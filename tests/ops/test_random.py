@@ -128,3 +128,67 @@ def test_a_refused_draw_does_not_advance(call, error, words):
     with pytest.raises(error, match=words):
         call(generator)
     assert generator.counter == 2
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [("int32", 0, 10**9), ("int32", -(2**31), 2**30), ("uint64", 5, 3 * 2**62 + 5)],
+)
+def test_even_integers_favour_no_part_of_a_wide_range(dtype, low, high):
+    got = Generator(1).integers(20_001, low, high, dtype=dtype, even=True).numpy()
+    assert low <= got.min() <= got.max() < high
+    shares = np.histogram(got.astype(float), 3, (float(low), float(high)))[0] / got.size
+    np.testing.assert_allclose(shares, 1 / 3, atol=0.012)  # 3.6 standard deviations
+    with gh.emulation("force"):
+        assert_same_bits(Generator(1).integers(999, low, high, dtype=dtype, even=True), got[:999])
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 2**31 + 1), (0, 2**32), (7, 8)])
+def test_an_even_integer_comes_from_its_first_fair_word(low, high, either_way):
+    got = Generator(2).integers(12, low, high, dtype="uint32", even=True).tolist()
+    words = Generator(2).bits((3, 256, 4)).numpy().transpose(0, 2, 1).reshape(12, -1).tolist()
+    fair = 2**32 // (high - low) * (high - low)
+    assert got == [low + next(w for w in own if w < fair) % (high - low) for own in words]
+
+
+def test_uneven_integers_warn_unless_they_are_asked_for():
+    with pytest.warns(UserWarning, match=r"25\.0% likelier.*even=True") as caught:
+        default = Generator(1).integers(9, 0, 10**9, dtype="int32")
+    assert caught[0].filename == __file__
+    assert_same_bits(Generator(1).integers(9, 0, 10**9, dtype="int32", even=False), default.numpy())
+    for high, dtype in (
+        (2**30, "int32"),
+        (4 * 10**7, "int32"),
+        (2**31 - 1, "int32"),
+        (10**9, "int64"),
+    ):
+        Generator(1).integers(9, 0, high, dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *("integers(0, 2, 10)", "integers(1, 7, 100)", "normal(0, 1, 1000)", "normal(0, 1)"),
+        *("uniform(0, 1, 1000)", "truncated_normal(0, 0.5, 10)"),
+    ],
+)
+def test_numpys_order_of_arguments_warns(call):
+    with pytest.warns(UserWarning, match="the shape comes first") as caught:
+        eval(f"g.{call}", {"g": Generator(1)})
+    assert caught[0].filename == "<string>"
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["uniform(-1, 1, 100)", "normal(0.0, 1.0, 10)", "normal(5, 2, (3, 4))", "integers(10, 20, 5)"],
+)
+def test_an_error_from_numpys_order_of_arguments_says_so(call):
+    with pytest.raises((TypeError, ValueError), match="the shape comes first"):
+        eval(f"g.{call}", {"g": Generator(1)})
+
+
+def test_small_shapes_in_our_order_do_not_warn():
+    g = Generator(1)
+    empty = g.normal(0), g.normal((0,), 1, 9), g.integers(0, 0, 9), g.normal(0, 1, stddev=9)
+    single = g.integers(1, 0, 9), g.normal(1, 5, 2), g.uniform(1, 2.0, 3.0)
+    assert [x.size for x in (*empty, *single)] == [0] * 4 + [1] * 3
