@@ -1,5 +1,6 @@
 """`gather` and `gather_nd`."""
 
+from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -9,7 +10,7 @@ from gpuhal.arrays.array import Array, result
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import op
 from gpuhal.dispatch.operands import Readable
-from gpuhal.dispatch.registry import Implementation, register
+from gpuhal.dispatch.registry import FUNCTIONS, Implementation, register
 from gpuhal.engines import elementwise, walk
 from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.variant import OpKernel, Variant
@@ -18,8 +19,8 @@ from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.runtime import layout
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import INT64, DType, HostArray, bits_name
-from gpuhal.runtime.view import Form, Shape, View, checked_shape
+from gpuhal.runtime.dtypes import INT64, UINT64, DType, HostArray, bits_name
+from gpuhal.runtime.view import Form, Shape, View, allocate, checked_shape
 
 _KERNEL = OpKernel(__file__, "gather.h", "gather", {"x": 0, "out": 2})
 _CPU_TILE = 1024
@@ -56,11 +57,7 @@ def gather(
             f"gather: batch_dims is {batch_dims}, but can be at most axis ({along}) and the rank "
             f"of indices ({len(chosen.shape)})"
         )
-    if source.shape[:batch] != chosen.shape[:batch]:
-        raise ValueError(
-            f"gather: x {source.shape} and indices {chosen.shape} differ in their first "
-            f"batch_dims={batch} axes"
-        )
+    _require_same_batches("gather", source.shape, chosen.shape, batch)
     extents = source.shape[along : along + 1]
     limits = Bounds(
         "gather", along, extents, operands.dtype_of(chosen), keys.raises(bounds, "gather")
@@ -80,27 +77,68 @@ def gather_into(out: View, x: View, indices: View, bounds: Bounds, batch: int = 
 
 @op
 def gather_nd(
-    x: Readable, indices: Readable, *, bounds: str = "raise", out: Array | None = None
+    x: Readable,
+    indices: Readable,
+    *,
+    bounds: str = "raise",
+    out: Array | None = None,
+    batch_dims: int = 0,
 ) -> Array:
     """Take the slices of `x` that the tuples along the last axis of `indices` name.
 
     With tuples of `k` indices, the result has shape `indices.shape[:-1] + x.shape[k:]`. Indices
     are checked as by `gather`.
 
+    The first `batch_dims` axes are shared, as in ONNX's GatherND. Each batch then has tuples of its
+    own, which address the axes after those, and `x.shape[batch_dims + k:]` ends the result's shape.
+
     >>> ops.gather_nd(gh.asarray([[1, 2], [3, 4]]), [[1, 0], [0, -1]]).numpy()
     array([3, 2])
+    >>> ops.gather_nd(gh.asarray([[1, 2], [3, 4]]), [[1], [0]], batch_dims=1).numpy()
+    array([2, 3])
     """
     op = "gather_nd"
     context = operands.context_for(op, x, indices, out)
     source, chosen = operands.source(x, f"{op}: x"), keys.checked_indices(indices, op)
-    depth = keys.tuple_depth(chosen, source.shape, op)
+    batch = layout.integer(batch_dims, f"{op}: batch_dims")
+    if batch and not 0 < batch < min(len(source.shape), len(chosen.shape)):
+        raise ValueError(
+            f"{op}: batch_dims is {batch}, but must be from 0 to below the ranks of x "
+            f"{source.shape} and indices {chosen.shape}"
+        )
+    _require_same_batches(op, source.shape, chosen.shape, batch)
+    depth = batch + keys.tuple_depth(chosen, source.shape[batch:], op)
     limits = Bounds(op, 0, source.shape[:depth], operands.dtype_of(chosen), keys.raises(bounds, op))
     shape = checked_shape(chosen.shape[:-1] + source.shape[depth:], op)
     dtype = operands.dtype_of(source)
     target = operands.output(out, context, shape, dtype, op)
-    inputs = operands.on_device(source, context), operands.on_device(chosen, context)
-    gather_nd_into(target, *inputs, limits)
+    view, tuples = operands.on_device(source, context), operands.on_device(chosen, context)
+    if batch and depth == batch + 1:
+        limits = replace(limits, first_axis=batch, extents=limits.extents[batch:])
+        gather_into(target, view, layout.index(tuples, (..., 0)), limits, batch)
+    else:
+        gather_nd_into(target, view, _with_batches(tuples, batch) if batch else tuples, limits)
     return result(out, target)
+
+
+def _require_same_batches(op: str, x: Shape, indices: Shape, batch: int) -> None:
+    if x[:batch] != indices[:batch]:
+        raise ValueError(
+            f"{op}: x {x} and indices {indices} differ in their first batch_dims={batch} axes"
+        )
+
+
+def _with_batches(tuples: View, batch: int) -> View:
+    """Return tuples of indices that each start with the position of their batch."""
+    *listed, depth = tuples.shape
+    dtype = UINT64 if tuples.dtype is UINT64 else INT64
+    whole = allocate(tuples.context, (*listed, batch + depth), dtype)
+    elementwise.copy(layout.index(whole, (..., slice(batch, None))), tuples)
+    for axis in range(batch):
+        positions = FUNCTIONS["arange"](listed[axis], dtype=dtype, device=tuples.context.device)
+        along = layout.index(positions._view, (..., *[None] * (len(listed) - axis - 1)))
+        elementwise.copy(layout.index(whole, (..., axis)), along)
+    return whole
 
 
 def gather_nd_into(out: View, x: View, indices: View, bounds: Bounds) -> None:

@@ -119,6 +119,25 @@ class TensorList:
         source = self._store.checked(x, "TensorList.append")
         self._set([len(self)], source, [source.shape], "TensorList.append")
 
+    def insert(self, index: int | Array, x: Readable) -> None:
+        """Put an item before the one at `index`, or at the end if that is the list's length.
+
+        As in ONNX's SequenceInsert, and unlike in a Python list, a position beyond either end is an
+        `IndexError`. No other item moves on the device.
+
+        >>> t = ops.TensorList.from_array(gh.asarray([1, 3]))
+        >>> t.insert(-1, 2)
+        >>> t.stack().tolist()
+        [1, 2, 3]
+        """
+        what = "TensorList.insert"
+        position = self._store.position(index, what, grows=True)
+        if position > len(self):
+            raise IndexError(f"{what}: position {position} is out of range for {len(self)} items")
+        source = self._store.checked(x, what)
+        self._set([len(self)], source, [source.shape], what)
+        self._store.slots.insert(position, self._store.slots.pop())
+
     def pop(self) -> Array:
         """Remove and return the last item. If that is unset, `element_shape` must be complete."""
         self._store.require_changeable()

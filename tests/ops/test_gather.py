@@ -145,3 +145,40 @@ def test_the_output_may_be_the_input_and_the_indices():
 def test_bad_arguments_are_named(indices, keywords, error, words):
     with pytest.raises(error, match=words):
         ops.gather([1, 2], indices, **keywords)
+
+
+@pytest.mark.parametrize(
+    ("listed", "batch", "depth"),
+    [
+        ((2,), 1, 1),
+        ((2, 6), 1, 2),
+        ((2, 3), 2, 1),
+        ((2, 3, 2), 2, 2),
+        ((2, 2), 1, 0),
+        ((2, 0), 1, 2),
+    ],
+)
+def test_each_batch_has_tuples_of_its_own(listed, batch, depth, either_way):
+    x = np.arange(120, dtype="float32").reshape(2, 3, 4, 5)
+    indices = np.random.default_rng(0).integers(-3, 3, (*listed, depth))
+    want = np.empty(listed + x.shape[batch + depth :], "float32")
+    for place in np.ndindex(listed):
+        want[place] = x[place[:batch]][tuple(indices[place])]
+    on_device = gh.asarray(x), gh.asarray(indices)
+    for _ in range(2):  # the second call runs from a schedule
+        assert_same_bits(ops.gather_nd(*on_device, batch_dims=batch), want)
+
+
+def test_batches_of_tuples_are_checked():
+    x = gh.zeros((2, 3, 4), "float32")
+    for indices, words in ([[0], [3]], "3 .* axis 1"), ([[0, 0], [1, -5]], "-5 .* axis 2"):
+        with pytest.raises(IndexError, match=f"gather_nd: index {words}"):
+            ops.gather_nd(x, indices, batch_dims=1).numpy()
+    for indices, batch, words in [
+        ([[0]] * 3, 1, "differ in their first"),
+        ([[0]] * 2, 2, "batch_dims is 2"),
+        ([[0]] * 2, -1, "batch_dims is -1"),
+        ([[0, 0, 0]] * 2, 1, "at most 2"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            ops.gather_nd(x, indices, batch_dims=batch)

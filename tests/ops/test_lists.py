@@ -242,3 +242,17 @@ def test_large_items_out_of_order_and_unset(length):
     out = Guarded(np.ones_like(want))
     assert_same_bits(items.stack(out=out.array), want)
     out.check()
+
+
+def test_insert_puts_an_item_before_any_position():
+    items, model = TensorList("int32", max_size=6), []
+    for value, position in enumerate([0, 1, 0, -1, -4, gh.asarray(2)]):
+        before, old = items.copy(), list(model)
+        items.insert(position, [value, -value])
+        model.insert(int(position), [value, -value])
+        assert items.stack().tolist() == model
+        assert [item.tolist() for item in before] == old
+    for position, error in (7, IndexError), (-7, IndexError), (0, ValueError):
+        with pytest.raises(error, match=r"TensorList\.insert"):
+            items.insert(position, [9, 9])
+    assert items.stack().tolist() == model
