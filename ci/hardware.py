@@ -30,6 +30,7 @@ _ISOLATED = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "XLA_PYTHON_CLIENT_PREALLOCA
 _NOT_RUN = "not run: compute-sanitizer serves only CUDA"
 _NEEDS = {"cli": "rich", "interop/test_dask.py": "distributed"}
 _NEEDS |= {"examples": "sklearn", "test_scikit_learn.py": "sklearn"}
+_NEEDS |= {f"interop/test_{name}.py": name for name in ("matplotlib", "ml_dtypes", "xarray")}
 _TINY = "--log2-size", "12", "--rounds", "1", "--peers", "numpy"
 _TOOLS = ("memcheck", "racecheck", "synccheck")
 # Each kernel family, with its guarded outputs, its barriers and its atomics.

@@ -13,6 +13,7 @@ import numpy as _np
 
 from gpuhal import hal, ops  # noqa: F401
 from gpuhal.lazy import Namespace as _Namespace
+from gpuhal.lazy import fetch as _fetch
 from gpuhal.runtime.dtypes import DTYPES as _DTYPES
 
 __version__ = "0.4.0.dev0"
@@ -25,7 +26,7 @@ globals().update({dtype.name: dtype for dtype in _DTYPES})
 def _advice(name: str) -> str:
     if name.startswith("_") or not callable(vars(_np).get(name)):
         return ""
-    return f"; try np.{name}, as many of NumPy's functions run on a gh.Array's device"
+    return str(_fetch("gpuhal.numpy.functions", "advice")(name))
 
 
 _namespace = _Namespace(__name__, _advice)

@@ -47,6 +47,8 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
 
     __slots__ = ("__weakref__",)
 
+    __array_priority__ = 100.0  # above NumPy's: Dask takes its functions from the higher operand
+
     def __init__(self) -> None:
         raise TypeError("make an Array with gh.asarray, gh.empty, gh.zeros or gh.full")
 
@@ -88,7 +90,7 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         self.imag[...] = value
 
     def __contains__(self, value: object) -> bool:
-        return bool(FUNCTIONS["equal"](self, value).any())
+        return bool(np.any(self == value))
 
     def __len__(self) -> int:
         if not self.shape:

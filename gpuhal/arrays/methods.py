@@ -191,8 +191,8 @@ class Methods(Attributes):
     def searchsorted(
         self, v: Any, side: Literal["left", "right"] = "left", sorter: Any = None
     ) -> Self:
-        """See `gh.searchsorted`."""
-        return self._call("searchsorted", v, side=side, sorter=sorter)
+        """See `gh.searchsorted`. As in NumPy, a Python number is not rounded to this dtype."""
+        return self._call("numpy.searchsorted", v, side, sorter)
 
     def nonzero(self) -> tuple[Self, ...]:
         """See `gh.nonzero`."""

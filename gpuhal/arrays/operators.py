@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from gpuhal.dispatch.registry import FUNCTIONS, ufunc_of
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.view import DeviceArray
 
 _Self = TypeVar("_Self")
@@ -31,11 +32,20 @@ def _understood(other: object) -> bool:
     )
 
 
+def compared_with_no_number(name: str, x: Any, other: object) -> Any:
+    """Return `x == other` or `x != other` for None or text, which no element equals."""
+    if name not in ("equal", "not_equal") or not isinstance(other, str | bytes | None):
+        return NotImplemented
+    return (
+        FUNCTIONS["logical_and"](x, False) if name == "equal" else FUNCTIONS["logical_or"](x, True)
+    )
+
+
 def _binary(name: str) -> Callable[[_Self, Any], _Self]:
     def forward(self: Any, other: Any, /) -> Any:
         if type(other) is type(self) or type(other) is float or _understood(other):
             return FUNCTIONS[name](self, other)
-        return NotImplemented
+        return compared_with_no_number(name, self, other)
 
     return forward
 
@@ -114,5 +124,6 @@ class InPlaceOperators(Operators):
         product = FUNCTIONS["matmul"](self, other)
         if product.shape != self.shape:
             raise ValueError(f"@=: the product has shape {product.shape}, not {self.shape}")
+        dtypes.require_same_kind(product.dtype, self.dtype, "@=: the product")
         self[...] = product
         return self

@@ -85,6 +85,7 @@ _HOMES: dict[str, lazy.Home] = {
     "numpy.dot": ("gpuhal.numpy.composed", "dot"),
     "numpy.function": ("gpuhal.numpy.functions", "apply"),
     "numpy.round": ("gpuhal.numpy.composed", "round"),
+    "numpy.searchsorted": ("gpuhal.numpy.searching", "searchsorted"),
     "numpy.ufunc": ("gpuhal.numpy.ufuncs", "apply"),
     "setitem": ("gpuhal.ops.indexing.advanced", "setitem"),
     "snapshot": ("gpuhal.ops.moving", "snapshot"),

@@ -10,7 +10,9 @@ import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
-from gpuhal.runtime import layout, sharing
+from gpuhal.numpy.results import dtype_of, store_where
+from gpuhal.runtime import dtypes, layout, sharing
+from gpuhal.runtime.dtypes import PYTHON_SCALARS
 
 
 def _at_least(op: str, rank: int, arrays: Any) -> list[Array]:
@@ -29,6 +31,11 @@ def atleast_2d(*arys: Any) -> Any:
 
 
 def concatenate(arrays: Any, /, axis: int | None = 0, out: Array | None = None) -> Array:
+    if axis is None and isinstance(arrays, list | tuple):  # only here are Python's numbers weak
+        numbers = [x for x in arrays if type(x) in PYTHON_SCALARS]
+        others = [dtype_of(x) for x in arrays if type(x) not in PYTHON_SCALARS]
+        dtype = gh.result_type(*others, *numbers)
+        arrays = [operands.as_input(x, dtype, "concatenate: arrays") for x in arrays]
     return gh.concat(arrays, axis=axis, out=out)
 
 
@@ -82,10 +89,31 @@ def diag(v: Array, k: int = 0) -> Array:
     return matrix
 
 
-def copyto(dst: Any, src: Any) -> None:
+def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     if not isinstance(dst, Array):
         raise TypeError("np.copyto: dst must be a gh.Array; to download, use src.numpy(out=dst)")
-    dst[...] = src
+    kind = dtype_of(src)
+    if (
+        type(src) in PYTHON_SCALARS
+        and dtypes.promote(dst.dtype, operands.kind_of(src)) is dst.dtype
+    ):
+        kind = dst.dtype
+    if not np.can_cast(kind, dst.dtype, casting):
+        raise TypeError(f"np.copyto: cannot cast {kind} to {dst.dtype} under the rule {casting!r}")
+    if where is True:
+        dst[...] = src
+    else:
+        operands.context_for("copyto", dst, src)
+        dtypes.require_assignable(kind, dst.dtype, "copyto: src")
+        store_where("copyto", gh.asarray(src, dst.dtype, dst.device), dst, where)
+
+
+def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
+    """If some are objects or text, as matplotlib's are, each is broadcast where it is."""
+    if all(dtype_of(x).kind in "biufc" for x in args):
+        return gh.broadcast_arrays(*args)
+    shape = np.broadcast_shapes(*map(np.shape, args))
+    return tuple(np.broadcast_to(x, shape) for x in args)
 
 
 def _like(make: Callable[..., Array], a: Array, dtype: Any, shape: Any, *fill_value: Any) -> Array:

@@ -7,9 +7,8 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
-from gpuhal.numpy.results import stored
-from gpuhal.ops.reductions import statistics
-from gpuhal.runtime import dtypes, layout
+from gpuhal.numpy.results import dtype_of, stored
+from gpuhal.runtime import layout
 
 
 def clip(
@@ -50,6 +49,10 @@ def dot(a: Any, b: Any, out: Array | None = None) -> Array:
     return gh.tensordot(x, y, axes=([-1], [-2]) if y.ndim > 2 else 1, out=out)
 
 
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Array:
+    return gh.tensordot(*all_on_common_device("tensordot", a, b), axes=axes)
+
+
 def outer(a: Any, b: Any) -> Array:
     x, y = all_on_common_device("outer", a, b)
     return x.reshape(x.size, 1) * y.reshape(-1)
@@ -66,7 +69,9 @@ def isclose(
         v if isinstance(v, int | float | complex) else on_common_device("isclose", v, a, b)
         for v in (a, b)
     ]
-    x, y = pair[0], pair[1] * 1.0  # integers would wrap, and bools cannot be subtracted
+    x, y = pair
+    if dtype_of(y).kind in "biu":  # integers would wrap, and bools cannot be subtracted
+        y = y * 1.0
     finite = gh.isfinite(y) if isinstance(y, Array) else bool(np.isfinite(y))
     close: Array = ((abs(x - y) <= atol + rtol * abs(y)) & finite) | (x == y)
     return close | ((x != x) & (y != y)) if equal_nan else close
@@ -88,34 +93,6 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
     x = on_common_device("ptp", a)
     return x.max(axis, None, keepdims) - x.min(axis, None, keepdims)
-
-
-def _without_nans(x: Array, value: complex) -> Array:
-    return gh.where(gh.isnan(x), value, x) if x.dtype.kind in "fc" else x
-
-
-def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
-    return _without_nans(on_common_device("nansum", a), 0).sum(axis, dtype, None, keepdims)
-
-
-def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
-    x = on_common_device("nanmean", a)
-    if x.dtype.kind not in "fc":
-        return x.mean(axis, dtype, None, keepdims)
-    kind = x.dtype if dtype is None else dtypes.supported(dtype, "nanmean: dtype")
-    if kind.kind not in "fc":
-        raise TypeError(f"nanmean: dtype must be a float or complex dtype, got {kind}")
-    total = nansum(x, axis, dtypes.wide(kind), keepdims=keepdims)
-    count = gh.count_nonzero(x == x, axis=axis, keepdims=keepdims)
-    return (total / count.astype(total.dtype)).astype(kind, copy=False)
-
-
-def nanmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return statistics.nanmin(on_common_device("nanmin", a), axis=axis, keepdims=keepdims)
-
-
-def nanmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return statistics.nanmax(on_common_device("nanmax", a), axis=axis, keepdims=keepdims)
 
 
 def nan_to_num(x: Array, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None) -> Array:

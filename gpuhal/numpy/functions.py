@@ -17,7 +17,16 @@ from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.numpy_calls import lacking, normalised, parameters_of, require_known
 from gpuhal.dispatch.registry import FUNCTIONS
-from gpuhal.numpy import arranging, composed, fft, linalg, searching
+from gpuhal.numpy import (
+    arranging,
+    composed,
+    coordinates,
+    histograms,
+    nans,
+    padding,
+    searching,
+    ufuncs,
+)
 from gpuhal.numpy.results import accumulator, dtype_of, stored
 from gpuhal.runtime import dtypes
 
@@ -25,16 +34,17 @@ Function = Callable[..., Any]
 
 # These are the same as the array's method of that name.
 _METHODS = """all any argmax argmin argsort copy cumprod cumsum diagonal max mean min nonzero prod
-    ravel repeat searchsorted squeeze std sum swapaxes take var"""
+    ravel repeat squeeze std sum swapaxes take var"""
 # These are the same as the Array API's function of that name.
-_STANDARD = """arange asarray astype broadcast_arrays broadcast_to can_cast count_nonzero
-    cumulative_prod cumulative_sum diff empty expand_dims flip full isin matrix_transpose meshgrid
-    moveaxis ones reshape result_type roll stack tensordot tile tril triu unique_all unique_counts
-    unique_inverse unique_values unstack zeros"""
+_STANDARD = """arange asarray astype broadcast_to can_cast count_nonzero cumulative_prod
+    cumulative_sum diff empty expand_dims flip full matrix_transpose meshgrid moveaxis ones reshape
+    result_type roll stack tile tril triu unique_all unique_counts unique_inverse unique_values
+    unstack zeros"""
 # These are reached through `like=`.
 _CREATORS = {"arange", "array", "asanyarray", "asarray", "empty", "eye", "full", "ones", "zeros"}
 # Given `out` and no `dtype`, these compute in a dtype that holds both.
-_ACCUMULATING = {"sum", "prod", "mean", "std", "var", "nansum", "nanmean", "trace"}
+_ACCUMULATING = {"sum", "prod", "mean", "std", "var", "trace"}
+_ACCUMULATING |= {"nansum", "nanprod", "nanmean", "nanstd", "nanvar", "nancumsum", "nancumprod"}
 _ACCUMULATING |= {"cumsum", "cumprod", "cumulative_sum", "cumulative_prod"}
 _SYNONYMS = {
     "amax": "max",
@@ -58,7 +68,7 @@ def _method(name: str) -> Function:
 def _table() -> dict[Function, Function]:
     table: dict[str, Function] = {name: _method(name) for name in _METHODS.split()}
     table |= {name: FUNCTIONS[name] for name in _STANDARD.split()}
-    for module in arranging, composed, searching:
+    for module in arranging, composed, coordinates, histograms, nans, padding, searching:
         for name, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ == module.__name__ and not name.startswith("_"):
                 table[name] = function
@@ -71,10 +81,19 @@ def _table() -> dict[Function, Function]:
         "real": lambda val: val.real,
         "shape": lambda a: a.shape,
     }
-    found = {getattr(np, name): ours for name, ours in table.items() if hasattr(np, name)}
-    for theirs, module in (np.fft, fft), (np.linalg, linalg):
-        found |= {getattr(theirs, name): getattr(module, name) for name in module.__all__}
-    return found
+    return {getattr(np, name): ours for name, ours in table.items() if hasattr(np, name)}
+
+
+def advice(name: str) -> str:
+    """Return what to add to the error for `gh.<name>`, which is one of NumPy's callables."""
+    function = getattr(np, name)
+    if ufuncs.serves(function) if isinstance(function, np.ufunc) else function in _table():
+        if name in _CREATORS:
+            return f"; np.{name}(..., like=x) makes an array on the device of x"
+        return f"; np.{name} takes a gh.Array, and runs on its device"
+    if isinstance(function, np.ufunc | type(np.sum)):  # only these would refuse our arrays
+        return f"; NumPy's {name} does not run on the device, so pass it x.numpy()"
+    return ""
 
 
 def apply(
@@ -108,7 +127,7 @@ def _into(
 ) -> Any:
     if op in _ACCUMULATING and dtype_of(required[0]) != out.dtype:
         both = accumulator(required[0], out)
-        optional.setdefault("dtype", dtypes.real_of(both) if op in ("std", "var") else both)
+        optional.setdefault("dtype", dtypes.real_of(both) if op.endswith(("std", "var")) else both)
     call = partial(ours, *required, **optional)
     if "out" in parameters_of(ours):
         # An op refuses an `out` of another dtype before it does anything, and the result is then

@@ -7,6 +7,10 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
+from gpuhal.dispatch import operands
+from gpuhal.numpy.results import dtype_of
+from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime.dtypes import DType, HostArray
 
 
 def where(condition: Any, *choices: Any) -> Any:
@@ -14,6 +18,37 @@ def where(condition: Any, *choices: Any) -> Any:
         return gh.nonzero(condition)
     mask = on_common_device("where", condition, *choices)
     return gh.where(mask.astype(bool, copy=False), *choices)
+
+
+def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
+    x = on_common_device("searchsorted", a, v, sorter)
+    if x.dtype.kind in "fc" and not isinstance(v, Array):
+        v = dtypes.host_array(float(v) if type(v) is int else v, "searchsorted: v")  # not weak
+        if x.dtype.kind == "f" and v.dtype.kind != "c":
+            v = _rounded(v, x.dtype, up=side == "left")
+    return gh.searchsorted(x, v, side=side, sorter=sorter)
+
+
+def _rounded(values: HostArray, dtype: DType, *, up: bool) -> HostArray:
+    """Round one way, which keeps a value's place among floats of `dtype` without widening those."""
+    with np.errstate(all="ignore"):
+        nearest = values.astype(dtype)
+        beyond = np.nextafter(nearest, dtype.type(np.inf if up else -np.inf))
+        return np.where(nearest < values if up else nearest > values, beyond, nearest)
+
+
+def isin(element: Any, test_elements: Any, *, invert: bool = False) -> Array:
+    pair = _unrounded(element, test_elements), _unrounded(test_elements, element)
+    return gh.isin(*pair, invert=invert)
+
+
+def _unrounded(value: Any, other: Any) -> Any:
+    """Give a Python number a dtype of its own, if the other operand's would round it."""
+    if type(value) not in dtypes.PYTHON_SCALARS or dtype_of(other).kind not in "fc":
+        return value
+    with np.errstate(all="ignore"):
+        exact = np.result_type(other.dtype, value).type(value).item() == value
+    return value if exact else np.asarray(value + 0.0)
 
 
 def flatnonzero(a: Array) -> Array:
@@ -71,6 +106,27 @@ def sort(
     a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
 ) -> Any:
     return gh.sort(a.reshape(-1)) if axis is None else gh.sort(a, axis=axis)
+
+
+def _to_partition(op: str, a: Any, kth: Any, axis: int | None) -> tuple[Array, int]:
+    x = on_common_device(op, a, kth)
+    x = x.reshape(-1) if axis is None else x
+    along = layout.checked_axis(0 if axis is None else axis, x.ndim, f"{op}: axis")
+    for place in operands.integers(kth, f"{op}: kth"):
+        if x.size and not -x.shape[along] <= place < x.shape[along]:
+            raise ValueError(f"{op}: kth is {place}, out of range for size {x.shape[along]}")
+    return x, along
+
+
+def partition(a: Any, kth: Any, axis: int | None = -1) -> Array:
+    """A sorted array is partitioned at every place."""
+    x, along = _to_partition("partition", a, kth, axis)
+    return gh.sort(x, axis=along)
+
+
+def argpartition(a: Any, kth: Any, axis: int | None = -1) -> Array:
+    x, along = _to_partition("argpartition", a, kth, axis)
+    return gh.argsort(x, axis=along)
 
 
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:

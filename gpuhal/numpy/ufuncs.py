@@ -7,10 +7,11 @@ import numpy as np
 
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
-from gpuhal.arrays.operators import overrides_ufuncs
+from gpuhal.arrays.operators import compared_with_no_number, overrides_ufuncs
 from gpuhal.dispatch.numpy_calls import is_default, lacking, require_known
 from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names, ufunc_of
-from gpuhal.numpy.results import accumulator, dtype_of, stored
+from gpuhal.numpy.results import accumulator, dtype_of, store_where, stored
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import PYTHON_SCALARS
 
 _PRODUCTS: dict[np.ufunc, str] = {np.matmul: "matmul", np.vecdot: "vecdot"}
@@ -35,19 +36,24 @@ _DEFAULTS = {"casting": "same_kind", "order": "K", "subok": True, "where": True,
 
 
 def _call(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -> Any:
-    if ufunc is np.divmod and out is None and not keywords:
+    if ufunc is np.divmod:
+        require_known(ufunc, keywords if out is None else {"out": out}, [])
         return FUNCTIONS["floor_divide"](*inputs), FUNCTIONS["remainder"](*inputs)
     if ufunc.__name__ == "clip":  # a private ufunc, which a host array's `clip` method calls
         x: Any = on_common_device("clip", inputs[0], *inputs, out)
         return np.clip(x, *inputs[1:], out=out, **keywords)
+    if ufunc in (np.equal, np.not_equal) and out is None and not keywords:
+        for x, other in inputs, inputs[::-1]:
+            if (found := compared_with_no_number(ufunc.__name__, x, other)) is not NotImplemented:
+                return found
     name = ufunc_names().get(ufunc) or _PRODUCTS.get(ufunc)
     if name is None:
         raise lacking(ufunc)
     if ufunc.signature:
         require_known(ufunc, keywords, ["axis"] if ufunc is np.vecdot else [])
         return stored(name, FUNCTIONS[name](*inputs, **keywords), out)
-    require_known(ufunc, keywords, ["dtype"])
-    if keywords:
+    require_known(ufunc, keywords, ["dtype", "where"])
+    if "dtype" in keywords:
         kinds = [
             type(x) if type(x) in (int, float, complex) else np.result_type(dtype_of(x))
             for x in inputs
@@ -60,10 +66,34 @@ def _call(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -
             else on_common_device(name, x, *inputs, out).astype(dtype, copy=False)
             for x, dtype in zip(inputs, loop, strict=False)
         )
+    if "where" in keywords:
+        return _call_where(name, inputs, out, keywords["where"])
     if out is None:
         return FUNCTIONS[name](*inputs)
     ufunc_of(name).into(out, *inputs)
     return out
+
+
+def _call_where(name: str, inputs: tuple[Any, ...], out: Array | None, where: Any) -> Array:
+    """Compute every element, and store those that are chosen."""
+    if out is None:
+        raise TypeError(f"{name}: where= needs out=, which gives the other elements their values")
+    with out.device:
+        if name == "pow" and all(dtype_of(x).kind in "biu" for x in inputs):
+            # Only a negative exponent that is chosen is an error.
+            base, exponent = inputs
+            if type(exponent) is not int or exponent < 0:
+                dtype = FUNCTIONS["result_type"](*(_weak_or_dtype(x) for x in inputs))
+                exponent = FUNCTIONS["asarray"](exponent, dtype)
+                inputs = base, FUNCTIONS["where"](where, exponent, 0)
+        value = FUNCTIONS[name](*inputs)
+    dtypes.require_same_kind(value.dtype, out.dtype, f"{name}: out")
+    store_where(name, value, out, where)
+    return out
+
+
+def _weak_or_dtype(x: Any) -> Any:
+    return x if type(x) in PYTHON_SCALARS else dtype_of(x)
 
 
 def _reduce(ufunc: np.ufunc, inputs: tuple[Any, ...], out: Any, **keywords: Any) -> Any:
@@ -113,6 +143,11 @@ _METHODS: dict[str, Callable[..., Any]] = {
     "outer": _outer,
     "at": _at,
 }
+
+
+def serves(ufunc: np.ufunc) -> bool:
+    """Say whether a call of this ufunc runs on the device."""
+    return ufunc in ufunc_names() or ufunc in _PRODUCTS or ufunc is np.divmod
 
 
 def apply(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], given: dict[str, Any]) -> Any:

@@ -209,6 +209,12 @@ def require_same_kind(source: DType, target: DType, what: str) -> None:
         raise TypeError(f"{what}: cannot cast {source} to {target} under the rule 'same_kind'")
 
 
+def require_assignable(source: DType, target: DType, what: str) -> None:
+    """Refuse the one cast that assignment does not make, which would drop imaginary parts."""
+    if source.kind == "c" and target.kind != "c":
+        raise TypeError(f"{what}: cannot cast {source} to {target}; take its .real or its abs()")
+
+
 def scalar(value: Any, dtype: DType, what: str) -> np.generic:
     """Return a Python or NumPy scalar as `dtype`, refusing one of a higher kind or out of range."""
     traits = TRAITS[dtype]

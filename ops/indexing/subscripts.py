@@ -48,6 +48,12 @@ class Subscript:
         return shape[: self.first] + listed + shape[self.first + len(self.labels) :]
 
 
+def _is_array(entry: Any) -> bool:
+    """Another library's array is one too, even if it has `__index__`."""
+    foreign = hasattr(entry, "__array__") and not isinstance(entry, np.generic)
+    return foreign or isinstance(entry, _ARRAYS)
+
+
 def _array(entry: Any, op: str) -> Source:
     """Return an entry of a subscript as an array of integers or bools."""
     if isinstance(entry, range):
@@ -65,7 +71,7 @@ def parse(view: View, key: Any, op: str) -> Subscript:
     """Apply the basic part of a subscript. One with no array at all acts as if `True` led it."""
     given = key if isinstance(key, tuple) else (key,)
     operands.context_for(op, *given, wrap(view))
-    entries = [_array(e, op) if isinstance(e, _ARRAYS) else e for e in given]
+    entries = [_array(e, op) if _is_array(e) else e for e in given]
     if not any(isinstance(entry, View | np.ndarray) for entry in entries):
         entries.insert(0, np.array(True))
     widths = [_width(entry) for entry in entries]

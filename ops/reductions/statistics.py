@@ -161,7 +161,11 @@ def _apply(
     return result(out, target)
 
 
-def _checked_correction(name: str, correction: Any) -> float:
+def _checked_correction(name: str, correction: Any, ddof: Any) -> float:
+    if ddof is not None:
+        if correction:
+            raise ValueError(f"{name}: give correction or ddof, which mean the same, and not both")
+        correction = ddof
     if not isinstance(correction, numbers.Real):
         raise TypeError(f"{name}: correction must be a real number, got {correction!r}")
     return float(correction)
@@ -230,15 +234,17 @@ def var(
     correction: float = 0.0,
     keepdims: bool = False,
     out: Array | None = None,
+    ddof: float | None = None,
 ) -> Array:
     """Return the squared distances from the mean, summed and divided by `N - correction`.
 
-    A large mean costs no accuracy. As in NumPy, a divisor below zero counts as zero.
+    A large mean costs no accuracy. As in NumPy, a divisor below zero counts as zero, and `ddof` is
+    another name for `correction`.
 
     >>> gh.var(gh.asarray([10000, 10001, 10002], "float32"), correction=1).numpy()
     array(1., dtype=float32)
     """
-    return _apply("var", x, axis, keepdims, out, None, _checked_correction("var", correction))
+    return _apply("var", x, axis, keepdims, out, None, _checked_correction("var", correction, ddof))
 
 
 @fusing_op(defers=False)
@@ -250,13 +256,14 @@ def std(
     correction: float = 0.0,
     keepdims: bool = False,
     out: Array | None = None,
+    ddof: float | None = None,
 ) -> Array:
     """Return the square root of `var`.
 
     >>> gh.std(gh.asarray([1.0, 5.0])).numpy()
     array(2.)
     """
-    return _apply("std", x, axis, keepdims, out, None, _checked_correction("std", correction))
+    return _apply("std", x, axis, keepdims, out, None, _checked_correction("std", correction, ddof))
 
 
 @fusing_op(defers=False)

@@ -34,6 +34,21 @@ def test_chunks_stay_on_the_device():
     assert_equal(got, np.concatenate([VALUES + 1, VALUES[::-1]]).T)
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        *("x.argmax()", "x.argmin(0)", "da.nanargmax(x, 1)", "x.topk(3)", "x.topk(-2, 0)"),
+        *("x.argtopk(2)", "da.tensordot(x, x.T, 1)", "da.tensordot(x, x, 2)"),
+    ],
+)
+def test_searches_and_products_are_as_with_numpys_chunks(use):
+    whole = np.random.default_rng(0).permutation(48).reshape(6, 8).astype("float32")
+    got = eval(use, globals(), {"x": on_device(whole, (3, 4))}).compute(scheduler="sync")
+    want = eval(use, globals(), {"x": da.from_array(whole, (3, 4))}).compute(scheduler="sync")
+    assert isinstance(got, gh.Array)
+    assert_equal(got, want)
+
+
 def test_dask_knows_an_arrays_size_and_values():
     x = gh.asarray(VALUES)
     assert sizeof(x) == VALUES.nbytes

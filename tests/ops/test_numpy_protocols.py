@@ -1,6 +1,7 @@
 """NumPy's own functions give NumPy's answers on our arrays, on the device, or raise TypeError."""
 
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
@@ -64,7 +65,24 @@ USES = """
     np.var(x, 0, correction=2) | np.broadcast_to(shape=(2, 6), array=x[0]) | (x > 0).conj()
     round(x[0, 1] / 8) | np.shares_memory(x[:, ::2].ravel(), x) | np.shares_memory(x[1:].ravel(), x)
     np.var(x.view("complex64")[:, :2], 1, out=x[:, 5]) | np.size(x, -1)
-    MATRIX.clip(x[0], 3)
+    MATRIX.clip(x[0], 3) | x == None | x != None | None == i | np.not_equal(None, x) | x == "0"
+    None in x | np.nanprod(holed(x), 1) | np.nancumsum(holed(x)[:3], 1) | np.nancumprod(i)
+    np.nanargmax(holed(x)[1:], 1) | np.nanargmin(holed(x)) | np.nanargmin(i, keepdims=True)
+    np.partition(x, 2)[:, 2] | np.partition(x, [0, -1], None)[[0, -1]] | np.argpartition(i, 0)[0]
+    np.unravel_index(i * 7, (2, 3, 4)) | np.unravel_index(i[0], (2, 2), "F")
+    np.ravel_multi_index((i, 1), (4, 3))
+    np.ravel_multi_index((i, i), (3, 2), ("wrap", "clip"), "F")
+    np.histogram(x) | np.histogram(i, 3, (1, 4), weights=x[:, 0])
+    np.histogram(x, [-2, 0, 4], density=True)
+    np.histogram(holed(x), 4, (-4, 4)) | np.histogram(x[:0], 2) | np.histogram(x, np.sort(x[0]))
+    np.histogram2d(x[0], x[1], (2, 3)) | np.histogram2d(x[0], x[1], [-4, 0, 1, 4], weights=x[2])
+    np.histogramdd(x.T, 2, density=True) | np.histogram2d(i, x[:, 0], 2, [[0, 3], [-8, 8]])
+    np.pad(x, 1) | np.pad(x, ((1, 0), (2, 3)), constant_values=((7, 8), (9, 10)))
+    np.pad(x[0, 0], 1)
+    np.pad(x, (9, 2), "reflect") | np.pad(x, (3, 13), "symmetric") | np.pad(x, 7, "wrap")
+    np.pad(x, 2, "edge") | np.pad(x[:1], 2, "reflect") | np.pad(x, 1, "maximum")
+    np.pad(i, 1, "mean")
+    np.pad(x[:0], 1) | np.pad(x, 1, "empty")[1:-1, 1:-1]
     np.arange(1, 6, 2, "float32", like=x) | np.arange(1, stop=4, dtype="float32", like=x)
 """
 
@@ -122,6 +140,120 @@ def test_a_wider_out_widens_the_arithmetic(add_up):
     assert add_up(gh.asarray([2**24, 1], "float32"), out=gh.empty((), "float64")) == 2**24 + 1
 
 
+SCALAR_USES = """
+    np.searchsorted(x, s) | np.searchsorted(x, s, "right") | x.searchsorted([s]) | np.isin(x, s)
+    np.isin(s, x) | np.tensordot(x, s, 0) | np.dot(x, s) | np.outer(x, s) | np.append(x, s)
+    np.concatenate([x, s], axis=None) | np.hstack([x, s]) | np.diff(x, prepend=s) | s in x
+    np.array_equal(x[0], s) | np.isclose(x, s, 0, 0) | np.where(x > 1, x, s) | np.clip(x, s, None)
+    np.equal.outer(x, s) | np.full_like(x, s) | np.broadcast_arrays(x, s)
+"""
+
+
+@pytest.mark.parametrize("use", listed(SCALAR_USES))
+def test_a_python_number_is_weak_only_where_it_is_in_numpy(use):
+    values = np.float32([0.1, 0.2, 0.7, 3.5, 2**24])
+    for s in 0.1, 0.7, 3.5, 2**24 + 1:
+        ours = eval(use, globals(), {"x": gh.asarray(values), "s": s})
+        same(ours, eval(use, globals(), {"x": values, "s": s}))
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_number_beyond_the_dtype_keeps_its_place(side):
+    values = np.float32([-np.inf, -3e38, 0, 3e38, np.inf, np.nan])
+    for s in -1e300, -1e-300, 1e-30, 1e300, np.inf, np.nan:
+        same(np.searchsorted(gh.asarray(values), s, side), np.searchsorted(values, s, side))
+
+
+def test_the_array_apis_searches_keep_numbers_weak():
+    x = gh.asarray([0.1, 0.2, 0.7, 3.5], "float32")
+    assert (gh.searchsorted(x, 0.7).item(), gh.isin(x, 0.1)[0].item()) == (2, True)
+
+
+def test_complex_infinities_are_close_to_themselves():
+    values = np.complex64([np.inf, 1, complex(1, -np.inf), np.nan])
+    x = gh.asarray(values)
+    assert np.allclose(x[:3], x[:3])
+    with np.errstate(invalid="ignore"):
+        for other in values, values[::-1], complex(np.inf, 0):
+            same(np.isclose(x, other), np.isclose(values, other))
+            same(np.isclose(other, x, equal_nan=True), np.isclose(other, values, equal_nan=True))
+
+
+WHERE = """
+    np.divide(x, x[0], out=o, where=x[0] != 0) | np.add(x[0], 1, out=o, where=MATRIX > 0)
+    np.sqrt(x, o, where=x > 0) | np.negative(x, out=o, where=False)
+    np.add(1, 2, out=o, where=x > 0)
+    np.power(i[:, None], i[:, None] - 1, out=o, where=i[:, None] > 0)
+    np.less(x, 1, o, where=x > 0)
+    np.add(o[::-1], o, out=o, where=[True, False] * 3) | np.add(x, 0.1, o, where=x > 0, dtype="f8")
+    np.multiply.outer(x[:, 0], x[0], out=o, where=x > 0) | np.power(i[0], -1, out=o, where=x > 99)
+"""
+
+
+@pytest.mark.parametrize("use", listed(WHERE))
+def test_where_leaves_the_other_elements_of_out(use):
+    def run(place):
+        o = place(MATRIX + 100)
+        assert eval(use, globals(), {"x": place(MATRIX), "i": place(INDICES), "o": o}) is o
+        return o
+
+    same(run(gh.asarray), run(np.asarray))
+
+
+@pytest.mark.parametrize(
+    ("use", "error", "words"),
+    [
+        ("np.add(x, 1, where=x > 0)", TypeError, "where= needs out="),
+        ("np.add(x, 1, out=x, where=x)", TypeError, "where must be of bools"),
+        ("np.add(x[0], 1, out=x[0], where=x > 0)", ValueError, "add: where"),
+        ("np.add(i, 0.5, out=i, where=i > 0)", TypeError, "same_kind"),
+        ("np.power(i, -1, out=i, where=i > 0).numpy()", ValueError, "negative"),
+        ("np.pad(x, -1)", ValueError, "must not be negative"),
+        ("np.pad(x, 0.5)", TypeError, "must be integers"),
+        ("np.pad(x[:0], 1, 'edge')", ValueError, "axis 0, which is empty"),
+        ("np.partition(x, 6)", ValueError, "kth is 6"),
+        ("np.unravel_index(i, (3,))", ValueError, "holds 3"),
+        ("np.ravel_multi_index((i - 1, i), (4, 4))", ValueError, "holds -1"),
+        ("np.nanargmax(holed(x), 1)", ValueError, "only NaNs"),
+        ("np.histogram(holed(x))", ValueError, "not finite"),
+        ("np.histogram2d(x[0], i)", ValueError, "vectors of one length"),
+    ],
+)
+def test_bad_arguments_are_named(use, error, words):
+    with pytest.raises(error, match=words):
+        eval(use, globals(), {"x": gh.asarray(MATRIX), "i": gh.asarray(INDICES)})
+
+
+@pytest.mark.parametrize("function", [np.nanvar, np.nanstd])
+@pytest.mark.parametrize("keywords", [{}, {"axis": 0, "keepdims": True}, {"axis": 1, "ddof": 3}])
+@pytest.mark.filterwarnings("ignore:Degrees of freedom")
+def test_the_spread_skips_nans(function, keywords):
+    values = MATRIX + 1000
+    values[0], values[1, ::2] = np.nan, np.nan
+    want = function(values.astype(float), **keywords).astype("float32")
+    got = function(gh.asarray(values), **keywords).numpy()
+    np.testing.assert_allclose(got, want, 1e-6, strict=True)
+
+
+def test_no_hint_leads_to_a_function_that_we_lack():
+    x, hinted = gh.zeros((2, 2), "float32"), set()
+    for name in set(dir(np)) - set(dir(gh)) - {"random", "testing", "__version__"}:
+        with pytest.raises(AttributeError) as caught:
+            getattr(gh, name)
+        function = vars(np).get(name)
+        if f"np.{name}" in str(caught.value):
+            hinted.add(name)
+            # A function that we have objects to the unknown keyword, and any other to itself.
+            call = partial(x.__array_function__, function, (gh.Array,), (), {"unknown": 1})
+            if isinstance(function, np.ufunc):
+                call = partial(x.__array_ufunc__, function, "__call__", x, unknown=1)
+            with pytest.raises(TypeError, match="with unknown="):
+                call()
+    assert {"pad", "cumsum", "arccos"} <= hinted
+    with pytest.raises(AttributeError, match=r"median does not run on the device.*x\.numpy\(\)"):
+        _ = gh.median
+
+
 def test_what_we_lack_is_named_with_the_way_round():
     x = gh.zeros(2, "float32")
     with pytest.raises(TypeError, match=r"no np\.linalg\.qr with mode=.* x\.numpy\(\)"):
@@ -141,6 +273,9 @@ def test_what_we_lack_is_named_with_the_way_round():
         lambda x: np.add.reduceat(x, [0]),
         lambda x: np.add(x, 1, where=x > 0),
         lambda x: np.sum(x, initial=3),
+        lambda x: np.pad(x, 1, "linear_ramp"),
+        lambda x: np.pad(x, 1, "reflect", reflect_type="odd"),
+        lambda x: np.histogram(x, "auto"),
         lambda x: np.reshape(x, 4, order="F"),
         lambda x: np.add(x, 1, out=np.empty((2, 2), "float32")),
         lambda x: np.add.at(np.zeros(3), [0], x[0, 0]),

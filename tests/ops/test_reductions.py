@@ -247,3 +247,10 @@ def test_counts_and_positions_pass_32_bits():
     assert gh.count_nonzero(gh.broadcast_to(gh.asarray(True), (count,))).item() == count
     column = gh.asarray(np.arange(1025)[:, None] == 1024, "uint8")
     assert gh.argmax(gh.broadcast_to(column, (1025, 2**22))).item() == 2**32
+
+
+def test_ddof_is_another_name_for_correction():
+    x = gh.asarray([1, 2, 3], "float32")
+    assert gh.var(x, ddof=1).item() == gh.std(x, ddof=1).item() == 1
+    with pytest.raises(ValueError, match="var: give correction or ddof"):
+        gh.var(x, correction=1, ddof=1)
