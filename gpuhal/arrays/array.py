@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting
+from gpuhal.arrays import casting, copies
 from gpuhal.arrays.exchange import Exchange
 from gpuhal.arrays.host_access import HostAccess
 from gpuhal.arrays.methods import Methods
@@ -109,6 +109,8 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         return found
 
     def __setitem__(self, key: Any, value: operands.Readable) -> None:
+        if id(self) in copies.MISTAKABLE:
+            copies.warn_of_assignment(self)
         if (target := layout.index_if_basic(self._view, key)) is None:
             FUNCTIONS["setitem"](self, key, value)
             return
@@ -213,7 +215,7 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
 @op(name="setitem", scalars=("value",))
 def _assign(array: Array, value: operands.Readable) -> None:
     target, what = array._view, "Array assignment: the value"
-    checked = operands.assigned(value, target.dtype, what)
+    checked = casting.assigned(value, target.dtype, what)
     checked = operands.without_leading_ones(checked, len(target.shape))
     layout.require_broadcast(checked.shape, target.shape, what)
     if not isinstance(checked, View) and checked.size == target.size and target.contiguous:

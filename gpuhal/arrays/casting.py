@@ -1,17 +1,19 @@
-"""`astype`, and the casts that other ops make of their operands."""
+"""`astype`, assignment, and the casts that other ops make of their operands."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from gpuhal.arrays import execution
-from gpuhal.dispatch.operands import Source
+from gpuhal.dispatch import scalars
+from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, transfer
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, HostArray
-from gpuhal.runtime.view import View, allocate
+from gpuhal.runtime.view import DeviceArray, View, allocate
 
 
 def cast_on_host(out: HostArray, x: HostArray | np.generic) -> None:
@@ -28,6 +30,67 @@ def cast_on_host(out: HostArray, x: HostArray | np.generic) -> None:
     out[...] = np.where(high | low | np.isnan(values), 0, values)
     np.copyto(out, limits.max, where=high)
     np.copyto(out, limits.min, where=low)
+
+
+def host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
+    """Convert as `np.asarray` does, but cast as `astype` does. Python's numbers must fit."""
+    if dtype is None:
+        return dtypes.host_array(obj, what)
+    if isinstance(obj, list | tuple) or type(obj) in dtypes.PYTHON_SCALARS:
+        try:
+            return dtypes.weak_array(obj, dtype, what)
+        except TypeError:  # such as floats for an integer dtype, which the caller did ask for
+            values = dtypes.host_array(obj, what, widens=True)
+            if values.dtype.kind == "c":
+                raise
+            if dtype.kind in "iu":
+                return _truncated(obj, dtype, what)
+    else:
+        values = dtypes.host_array(obj, what, widens=True)
+    if dtypes.supported(values.dtype, what) is dtype:
+        return values
+    distinct = dtypes.distinct(values)
+    cast = np.empty(distinct.shape, dtype)
+    with np.errstate(all="ignore"):
+        cast_on_host(cast, distinct)
+    return cast if distinct is values else np.broadcast_to(cast, values.shape)
+
+
+def _truncated(numbers: Any, dtype: DType, what: str) -> HostArray:
+    try:
+        return np.asarray(numbers, dtype)
+    except (OverflowError, ValueError) as error:
+        raise dtypes.RangeError(f"{what}: {error}") from None
+
+
+def assigned(value: Readable, dtype: DType, what: str) -> Source:
+    """Return a value that is assigned to an array of `dtype`, already cast if it is the host's.
+
+    As in NumPy, arrays cast as by `astype`, and a lone number loses its fraction but must fit.
+    Unlike there, complex numbers never lose their imaginary parts.
+    """
+    if isinstance(value, DeviceArray):
+        dtypes.require_assignable(value._view.dtype, dtype, what)
+        return value._view
+    if value is None and dtype.kind in "fc":
+        value = np.nan
+    if isinstance(value, scalars.Scalar | np.generic) or type(value) in dtypes.PYTHON_SCALARS:
+        number = scalars.converted(value, partial(_assigned_number, dtype=dtype, what=what))
+        return number if type(number) is scalars.Scalar else np.asarray(number)  # type: ignore[return-value]
+    if not isinstance(value, list | tuple):
+        value = dtypes.host_array(value, what, widens=True)
+        dtypes.require_assignable(value.dtype, dtype, what)
+    return host_values(value, dtype, what)
+
+
+def _assigned_number(number: Any, dtype: DType, what: str) -> Any:
+    if isinstance(number, np.generic):
+        if number.dtype == dtype:
+            return number
+        number = dtypes.host_array(number, what, widens=True).item()
+    if type(number) in dtypes.TRAITS[dtype].numbers:
+        return dtypes.scalar(number, dtype, what)
+    return host_values(number, dtype, what)[()]
 
 
 _ASTYPE = register(Implementation("astype", elementwise.copy, cast_on_host))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuhal.arrays import casting, foreign
@@ -14,7 +13,6 @@ from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, layout, selection
 from gpuhal.runtime.device import context_of
-from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import ShapeLike, View, allocate, checked_shape
 
@@ -53,7 +51,7 @@ def asarray(
         obj, device = obj.numpy(), place
     elif _are_arrays_on_one_device(obj):
         return asarray(FUNCTIONS["stack"](obj), kind, selection.device(device))
-    values = _host_values(obj, kind, "asarray")
+    values = casting.host_values(obj, kind, "asarray")
     checked_shape(values.shape, "asarray")
     return wrap(operands.on_device(values, context_of(selection.device(device))))
 
@@ -94,37 +92,6 @@ def all_on_common_device(op: str, *values: Any) -> list[Array]:
     return [
         x if isinstance(x, Array) else wrap(operands.view(x, context, f"{op}: x")) for x in values
     ]
-
-
-def _host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
-    """Convert as `np.asarray` does, but cast as `astype` does. Python's numbers must fit."""
-    if dtype is None:
-        return dtypes.host_array(obj, what)
-    if isinstance(obj, list | tuple) or type(obj) in dtypes.PYTHON_SCALARS:
-        try:
-            return dtypes.weak_array(obj, dtype, what)
-        except TypeError:  # such as floats for an integer dtype, which the caller did ask for
-            values = dtypes.host_array(obj, what)
-            if values.dtype.kind == "c":
-                raise
-            if dtype.kind in "iu":
-                return _truncated(obj, dtype, what)
-    else:
-        values = dtypes.host_array(obj, what)
-    if dtypes.supported(values.dtype, what) is dtype:
-        return values
-    distinct = dtypes.distinct(values)
-    cast = np.empty(distinct.shape, dtype)
-    with np.errstate(all="ignore"):
-        casting.cast_on_host(cast, distinct)
-    return cast if distinct is values else np.broadcast_to(cast, values.shape)
-
-
-def _truncated(numbers: Any, dtype: DType, what: str) -> HostArray:
-    try:
-        return np.asarray(numbers, dtype)
-    except (OverflowError, ValueError) as error:
-        raise dtypes.RangeError(f"{what}: {error}") from None
 
 
 def _new(op: str, shape: ShapeLike, dtype: DTypeLike | None, device: DeviceLike) -> View:
@@ -183,7 +150,7 @@ def full(
         fill_value = asarray(fill_value, dtype, device)
         device = fill_value.device
     elif dtype is not None:
-        fill_value = _host_values(fill_value, dtypes.supported(dtype, "full"), what)
+        fill_value = casting.host_values(fill_value, dtypes.supported(dtype, "full"), what)
     value = operands.source(fill_value, what)
     view = _new("full", shape, value.dtype if dtype is None else dtype, device)
     layout.require_broadcast(value.shape, view.shape, what)

@@ -6,7 +6,6 @@ the op and the argument, for an error message.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -125,22 +124,6 @@ def source_like(value: Readable, dtype: DType, what: str) -> Source:
     checked = source(value, what)
     dtypes.require_same_kind(checked.dtype, dtype, what)
     return checked
-
-
-def assigned(value: Readable, dtype: DType, what: str) -> Source:
-    """Like `source_like`, but let the lossless `mask[0] = 1` and `counts[0] = 2.0` through."""
-    return source_like(converted(value, partial(_lowered, dtype=dtype)), dtype, what)
-
-
-def _lowered(value: Readable, dtype: DType) -> Readable:
-    if isinstance(value, np.integer | np.floating) and value.dtype != dtype:
-        value = value.item()
-    if type(value) in PYTHON_SCALARS and value.imag == 0:
-        if dtype.kind == "b" and value in (0, 1):
-            return bool(value)
-        if dtype.kind in "iu" and isinstance(value, float) and value.is_integer():
-            return int(value)
-    return value
 
 
 def without_leading_ones(checked: Source, rank: int) -> Source:

@@ -82,6 +82,7 @@ Kind = DType | type
 """What promotion sees of an operand: its dtype, or the type of a weak Python number."""
 
 _MOST_NESTED = 64  # NumPy allows no more axes
+_USER_DEFINED = 2  # as a dtype's `isbuiltin`
 _CANONICAL = {dtype: dtype for dtype in DTYPES}
 _KIND_NAMES = {"O": "object", "S": "string", "U": "string", "T": "string", "V": "structured"}
 
@@ -101,9 +102,22 @@ def supported(dtype: DTypeLike, what: str) -> DType:
         raise TypeError(f"{what}: {dtype!r} is not a dtype") from None
     found = _CANONICAL.get(given if given.isnative else given.newbyteorder("="))
     if found is None:
+        if wider := _holding_extension(given):
+            raise TypeError(
+                f"{what}: {given.name} arrays are not supported; convert on upload, with "
+                f'gh.asarray(x, "{wider}")'
+            )
         name = _KIND_NAMES.get(given.kind, given.name)
         raise TypeError(f"{what}: {name} arrays are not supported (dtype {given})")
     return found
+
+
+def _holding_extension(dtype: DType) -> DType | None:
+    """Return our dtype that holds every value of one from outside NumPy, such as bfloat16."""
+    if dtype.isbuiltin != _USER_DEFINED:
+        return None
+    holding = (each for each in (INT8, FLOAT32, COMPLEX64) if np.can_cast(dtype, each))
+    return next(holding, None)
 
 
 def needs_float64(dtype: DType) -> bool:
@@ -137,8 +151,11 @@ def promote(*kinds: Kind) -> DType:
     return supported(np.result_type(*samples), "promote")
 
 
-def host_array(value: object, what: str) -> HostArray:
-    """Return host data as a NumPy array of a supported dtype, in any byte order and layout."""
+def host_array(value: object, what: str, *, widens: bool = False) -> HostArray:
+    """Return host data as a NumPy array of a supported dtype, in any byte order and layout.
+
+    A caller that is about to cast it `widens` a dtype from outside NumPy, such as bfloat16.
+    """
     if type(value) is not np.ndarray:
         if value is None:
             raise TypeError(f"{what}: expected an array or a number, got None")
@@ -147,6 +164,9 @@ def host_array(value: object, what: str) -> HostArray:
         if _has_mask(value, what):
             raise TypeError(f"{what}: masked arrays are not supported; use .filled() first")
         value = _converted(value, what)
+    if widens and (wider := _holding_extension(value.dtype)):
+        ranges.wait_for_work_on(value)
+        value = value.astype(wider)
     supported(value.dtype, what)
     ranges.wait_for_work_on(value)
     return value

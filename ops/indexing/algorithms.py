@@ -44,6 +44,8 @@ class Job:
     keys: View
     updates: View
     op: str
+    rounds: bool
+    """Whether each result is cast to the dtype of `ref`, which that of `updates` need not be."""
 
     def strides(self) -> tuple[Shape, Shape]:
         """Return the strides of ref and updates, in elements."""
@@ -59,11 +61,14 @@ class Job:
             kernel.over(tasks, grain, (self.report, *views, *keys), *ordered)
 
 
-def _operator(dtype: DType, op: str) -> dict[str, object]:
-    """Return T and COMBINE of owners.h, alike for dtypes that the op treats alike."""
+def _operator(updates: DType, stored: DType, op: str, rounds: bool) -> dict[str, object]:
+    """Return the defines of combining.h, alike for dtypes that the op treats alike."""
     if op == "update":
-        return {"T": bits_name(dtype.itemsize)}
-    return {"T": _arithmetic_type(dtype, op), "COMBINE": f"hal_{op}"}
+        return dict.fromkeys("TR", bits_name(updates.itemsize))
+    types: dict[str, object] = {"T": updates, "R": stored}
+    if updates is stored:
+        types = dict.fromkeys("TR", _arithmetic_type(stored, op))
+    return types | {"COMBINE": f"hal_{op}", "ROUNDS": rounds}
 
 
 def _arithmetic_type(dtype: DType, op: str) -> str:
@@ -80,14 +85,17 @@ def _lines(shape: Shape, strides: tuple[Shape, Shape]) -> tuple[Axis, Walk]:
     return line, walk.plan(axes, 2, narrow=False)
 
 
-def _owners_defines(updates: DType, stored: DType, op: str) -> dict[str, object]:
-    defines = _operator(updates, op) | keys.PREFETCHING | {"TABLE": walk.table_length(2)}
-    return defines | {"R": defines["T"] if stored is updates else stored}
+def _owners_defines(updates: DType, stored: DType, op: str, rounds: bool) -> dict[str, object]:
+    defines = _operator(updates, stored, op, rounds)
+    return defines | keys.PREFETCHING | {"TABLE": walk.table_length(2)}
 
 
-def tuned_owners(x: View, stored: DType, index: DType, op: str, width: int = 0) -> Variant | None:
+def tuned_owners(
+    x: View, stored: DType, index: DType, op: str, width: int = 0, *, rounds: bool = False
+) -> Variant | None:
     """Return the tuned kernel, if it is ready, that applies updates `x` to an array of `stored`."""
-    return _OWNERS.if_ready(x.context, I=index, WIDTH=width, **_owners_defines(x.dtype, stored, op))
+    defines = _owners_defines(x.dtype, stored, op, rounds)
+    return _OWNERS.if_ready(x.context, I=index, WIDTH=width, **defines)
 
 
 def by_owners(job: Job, *, raises: bool) -> None:
@@ -102,12 +110,13 @@ def by_owners(job: Job, *, raises: bool) -> None:
     ahead = keys.rows_ahead(2 * line_bytes) if shared or width > 1 else 0
     short = width <= _SHORT_LINE and (width == 1 or steps == (1, 1))
     known = width if ahead and short and count >= _MANY_UPDATES else 0
-    index, widened, kernel = job.keys.dtype, ref.dtype is not updates.dtype, None
+    index, kernel = job.keys.dtype, None
+    widened = ref.dtype is not updates.dtype and not job.rounds
     if ref.context.capabilities.cpu_shape and keys.worth_tuning(updates.size):
-        kernel = tuned_owners(updates, ref.dtype, index, job.op, known)
+        kernel = tuned_owners(updates, ref.dtype, index, job.op, known, rounds=job.rounds)
     if widened and not kernel:  # a float32 draft of float16 is made only once this one is ready
         kernel = tuned_owners(updates, ref.dtype, index, job.op)
-    defines = _owners_defines(updates.dtype, ref.dtype, job.op) | keys.general(index)
+    defines = _owners_defines(updates.dtype, ref.dtype, job.op, job.rounds) | keys.general(index)
     kernel = kernel or _OWNERS.variant(ref.context, **defines)
     line = {"any_width": width, "ref_step": steps[0], "update_step": steps[1], "ahead": ahead}
     ranges = {"owners": owners, "range_bits": (_RANGE_BYTES // line_bytes).bit_length()}
@@ -145,12 +154,13 @@ def by_sorting(job: Job, *, any_dropped: bool) -> None:
     """Sort the keys, which are resolved, and apply each run in order."""
     ref, updates, context, strides = job.ref, job.updates, job.ref.context, job.strides()
     count, bound, index = job.keys.size, ref.shape[0], job.keys.dtype
-    on_cpu, defines = context.capabilities.cpu_shape, _operator(ref.dtype, job.op)
-    fits_tiles = index is INT32 and ref.dtype.itemsize <= 8 and not on_cpu
+    on_cpu, itemsize = context.capabilities.cpu_shape, updates.dtype.itemsize
+    defines = _operator(updates.dtype, ref.dtype, job.op, job.rounds)
+    fits_tiles = index is INT32 and itemsize <= 8 and not on_cpu
     scalars = fits_tiles and ref.size == bound and job.op != "update"
     tiled = scalars and _SCALARS.if_ready(context, I=index, PER_THREAD=_PER_THREAD, **defines)
     # Sorting the updates themselves, where that can be done, saves reading them at random.
-    carried = tiled and count >= _LEAST_CARRIED and updates.contiguous and ref.dtype.itemsize == 4
+    carried = tiled and count >= _LEAST_CARRIED and updates.contiguous and itemsize == 4
     alike = not strides[1][0]
     ordered = allocate(context, (count,), index)
     moved = ordered if alike else allocate(context, (count,), index)
@@ -162,7 +172,7 @@ def by_sorting(job: Job, *, any_dropped: bool) -> None:
         tiled.in_groups(tiles, views, count, bound, strides[0][0], strides[1][0], alike or carried)
         return
 
-    lanes = _lanes(ref.shape, strides, ref.dtype.itemsize)
+    lanes = _lanes(ref.shape, strides, max(itemsize, ref.dtype.itemsize))
     if not (walk.is_aligned(ref, lanes) and walk.is_aligned(updates, lanes)):
         lanes = 1
     by_key = _LONG_RUN * bound <= count

@@ -1,18 +1,16 @@
 // ref[key, slice] = COMBINE(ref[key, slice], updates[i, slice]), for the key of each update i.
 //
-// T is the type of the updates, and R that of ref. COMBINE is one of the dialect's hal_add and its
-// kin, or undefined if updates replace. A key outside [0, bound) is skipped. `report` holds an
+// combining.h explains T, R and COMBINE. A key outside [0, bound) is skipped. `report` holds an
 // error if an earlier kernel of this op found one, and then nothing may change.
 #include "bits.h"
+#include "combining.h"
 #include "position.h"
 
 #define MARKS 16
 #define RING (2 * MOST_AHEAD)
 
 #ifdef COMBINE
-HAL_FUNCTION R apply(R old, T update) {
-    return hal_narrow(R, COMBINE(T, hal_widen(R, old), hal_widen(T, update)));
-}
+HAL_FUNCTION R apply(R old, T update) { return element_from(combined(sum_from(old), update)); }
 #else
 HAL_FUNCTION R apply(R old, T update) { return update; }
 #endif

@@ -1,8 +1,8 @@
 // Scatter by ordered runs, for GPUs; owners.h explains the names. The keys have been resolved and
 // sorted stably, and `origins` tells which update each belongs to.
+#include "combining.h"
 #include "position.h"
 
-#define Sum HAL_WIDE(T)
 #ifdef COMBINE
 #define REPLACES 0
 #else
@@ -13,7 +13,7 @@
 //
 // The walk's operands are ref, updates and a counter. That is a position among the sorted keys or,
 // with `by_key`, a key: when runs are long, a thread for each position would leave most idle.
-HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *HAL_RESTRICT ref,
+HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL R *HAL_RESTRICT ref,
                                     HAL_GLOBAL const T *HAL_RESTRICT updates,
                                     HAL_GLOBAL const I *HAL_RESTRICT keys,
                                     HAL_GLOBAL const I *HAL_RESTRICT origins, i32 wide,
@@ -42,13 +42,14 @@ HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *
             if (other >= 0 && other < count && index_at(keys, other, wide) == key) continue;
         }
 
-        HAL_GLOBAL T *target = ref + at[0] + key * key_stride;
+        HAL_GLOBAL R *target = ref + at[0] + key * key_stride;
         HAL_GLOBAL const T *column = updates + at[1];
-        HAL_PACK(T, LANES) values[IN_FLIGHT];
+        HAL_PACK(R, LANES) elements;
 #ifdef COMBINE
+        HAL_PACK(T, LANES) values[IN_FLIGHT];
         Sum sums[LANES];
-        hal_load_pack(values[0], target);
-        HAL_EACH(lane, LANES) sums[lane] = hal_widen(T, values[0].at[lane]);
+        hal_load_pack(elements, target);
+        HAL_EACH(lane, LANES) sums[lane] = sum_from(elements.at[lane]);
         for (i32 loaded = IN_FLIGHT; loaded == IN_FLIGHT; next += IN_FLIGHT) {
             Key sources[IN_FLIGHT];
             loaded = 0;
@@ -61,15 +62,14 @@ HAL_KERNEL void scatter_sorted_runs(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *
                 if (k < loaded) hal_load_pack(values[k], column + sources[k] * update_stride);
             HAL_EACH(k, IN_FLIGHT) {
                 if (k >= loaded) break;
-                HAL_EACH(lane, LANES)
-                    sums[lane] = COMBINE(T, sums[lane], hal_widen(T, values[k].at[lane]));
+                HAL_EACH(lane, LANES) sums[lane] = combined(sums[lane], values[k].at[lane]);
             }
         }
-        HAL_EACH(lane, LANES) values[0].at[lane] = hal_narrow(T, sums[lane]);
+        HAL_EACH(lane, LANES) elements.at[lane] = element_from(sums[lane]);
 #else
-        hal_load_pack(values[0], column + index_at(origins, next, wide) * update_stride);
+        hal_load_pack(elements, column + index_at(origins, next, wide) * update_stride);
 #endif
-        hal_store_pack(values[0], target);
+        hal_store_pack(elements, target);
     }
 }
 
@@ -88,13 +88,13 @@ HAL_FUNCTION Sum apply_run(Sum sum, HAL_LOCAL_POINTER const I *keys,
     for (jump /= 2; jump; jump /= 2)
         if (end + jump <= filled && keys[end + jump - 1] == key) end += jump;
     for (; slot + AT_ONCE <= end; slot += AT_ONCE)
-        HAL_EACH(k, AT_ONCE) sum = COMBINE(T, sum, hal_widen(T, values[slot + k]));
-    for (; slot < end; ++slot) sum = COMBINE(T, sum, hal_widen(T, values[slot]));
+        HAL_EACH(k, AT_ONCE) sum = combined(sum, values[slot + k]);
+    for (; slot < end; ++slot) sum = combined(sum, values[slot]);
     return sum;
 }
 #endif
 
-HAL_KERNEL void scatter_sorted_scalars(HAL_GLOBAL const u32 *report, HAL_GLOBAL T *HAL_RESTRICT ref,
+HAL_KERNEL void scatter_sorted_scalars(HAL_GLOBAL const u32 *report, HAL_GLOBAL R *HAL_RESTRICT ref,
                                        HAL_GLOBAL const T *updates, HAL_GLOBAL const I *keys,
                                        HAL_GLOBAL const I *origins, I count, I bound,
                                        i64 key_stride, i64 update_stride, i32 in_order) {
@@ -124,12 +124,12 @@ HAL_KERNEL void scatter_sorted_scalars(HAL_GLOBAL const u32 *report, HAL_GLOBAL 
         for (i32 slot = id; tile == start && slot < filled; slot += HAL_GROUP_SIZE) {
             const I key = tile_keys[slot];
             if (key >= bound || key == (slot ? tile_keys[slot - 1] : previous)) continue;
-            HAL_GLOBAL T *target = ref + key * key_stride;
-            const Sum sum = apply_run(hal_widen(T, *target), tile_keys, values, slot, filled);
+            HAL_GLOBAL R *target = ref + key * key_stride;
+            const Sum sum = apply_run(sum_from(*target), tile_keys, values, slot, filled);
             if (key == last) owns_last = 1, last_sum = sum;
-            else *target = hal_narrow(T, sum);
+            else *target = element_from(sum);
         }
         hal_barrier();
     } while ((tile += TILE) < count && last < bound && keys[tile] == last);
-    if (owns_last) ref[last * key_stride] = hal_narrow(T, last_sum);
+    if (owns_last) ref[last * key_stride] = element_from(last_sum);
 }

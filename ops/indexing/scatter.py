@@ -16,7 +16,7 @@ from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.ops.indexing.scatter_host import scatter_on_host
 from gpuhal.runtime import layout
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, INT32, INT64
+from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, INT32, INT64, DType
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape
 
 # The kinds of dtype that each operator is defined for.
@@ -48,7 +48,7 @@ def scatter(
 
     `op` is update, add, sub, mul, div, min or max. `updates` broadcasts to
     `ref.shape[:axis] + indices.shape + ref.shape[axis + 1:]`, and is first cast to the dtype of
-    `ref`, by the rule `same_kind`.
+    `ref`, by the rule `same_kind`. To compute in a wider dtype of `updates`, use `np.add.at`.
 
     The result has the bits of applying the updates one by one, in order, on every device.
     `deterministic=False` allows another order, for speed. float16 accumulates in float32.
@@ -105,16 +105,20 @@ def scatter_into(
     op: str,
     limits: Bounds,
     deterministic: bool = True,
+    *,
+    loop: DType | None = None,
 ) -> None:
     """Check the rest, and bring all scatters to one form: indexed axes first, and a list of tuples.
 
-    `indices` has a tuple for the axes of `limits` at each place of the shape `listed`.
+    `indices` has a tuple for the axes of `limits` at each place of the shape `listed`. With
+    `loop`, each update is computed in that dtype, and the result is cast to that of `ref`.
     """
     name, context, axis, depth = limits.op, ref.context, limits.first_axis, len(limits.extents)
     operands.choice(op, _OPERATOR_NAMES, f"{name}: op")
-    if ref.dtype.kind not in _OPERATORS[op]:
+    dtype = ref.dtype if loop is None else loop
+    if dtype.kind not in _OPERATORS[op]:
         raise TypeError(f"{name}: op={op!r} is not defined for ref's dtype, {ref.dtype}")
-    values = operands.source_like(updates, ref.dtype, f"{name}: updates")
+    values = operands.source_like(updates, dtype, f"{name}: updates")
     shape = checked_shape(ref.shape[:axis] + listed + ref.shape[axis + depth :], name)
     layout.require_broadcast(values.shape, shape, f"{name}: updates")
     if not (count := prod(listed)):
@@ -125,14 +129,10 @@ def scatter_into(
     # Wrapping an integer into a narrower dtype is harmless for sums and products, but would
     # change which is least, and by how much to divide. For those, the originals are checked.
     originals = []
-    if (
-        op in ("min", "max", "div")
-        and ref.dtype.kind in "iu"
-        and not np.can_cast(values.dtype, ref.dtype)
-    ):
+    if op in ("min", "max", "div") and dtype.kind in "iu" and not np.can_cast(values.dtype, dtype):
         values = operands.on_device(values, context)
         originals.append(values)
-    rows = elementwise.apart_from(casting.on_device(values, context, ref.dtype), ref)
+    rows = elementwise.apart_from(casting.on_device(values, context, dtype), ref)
     if rows.shape != shape:
         rows = layout.broadcast(rows, shape)
     if axis:
@@ -140,9 +140,14 @@ def scatter_into(
     flat = (count, *ref.shape[depth:])
     if rows.shape != flat:
         rows = elementwise.reshaped(rows, flat)
-    keywords = {"op": op, "bounds": limits, "deterministic": deterministic}
+    keywords = {
+        "op": op,
+        "bounds": limits,
+        "deterministic": deterministic,
+        "rounds": loop is not None,
+    }
     entry = _SCATTER if indices.shape == listed else _SCATTER_ND
-    execution.run(entry, ref.dtype, (ref,), (tuples, rows, *originals), op == "update", **keywords)
+    execution.run(entry, dtype, (ref,), (tuples, rows, *originals), op == "update", **keywords)
 
 
 def to_front(view: View, axis: int, count: int) -> View:
@@ -156,7 +161,9 @@ def _are_keys(indices: View, bounds: Bounds) -> bool:
     return len(bounds.extents) == 1 and indices.dtype in (INT32, INT64)
 
 
-def _choose(ref: View, updates: View, op: str, deterministic: bool) -> str:
+def _choose(ref: View, updates: View, op: str, deterministic: bool, rounds: bool) -> str:
+    if rounds:
+        return "owners" if ref.context.capabilities.cpu_shape else "sorting"
     if ref.context.capabilities.cpu_shape:
         # Owners keep float16's float32 sums in a draft of ref, which must not outweigh the updates.
         too_sparse = ref.dtype is FLOAT16 and op != "update" and ref.size > 8 * updates.size
@@ -173,9 +180,10 @@ def _scatter(
     op: str,
     bounds: Bounds,
     deterministic: bool,
+    rounds: bool,
 ) -> None:
-    algorithm = _choose(ref, updates, op, deterministic)
-    widened = algorithm == "owners" and ref.dtype is FLOAT16 and op != "update"
+    algorithm = _choose(ref, updates, op, deterministic, rounds)
+    widened = algorithm == "owners" and ref.dtype is FLOAT16 and op != "update" and not rounds
     # If ref is small, updating a draft of it is cheaper than a separate pass to check the indices.
     small = algorithm != "sorting" and bounds.raises and indices.size >= max(4 * ref.size, _MANY)
     stored = FLOAT32 if widened else ref.dtype
@@ -188,12 +196,12 @@ def _scatter(
             code = keys.SIGNED_TOO_WIDE if wide.dtype.kind == "i" else keys.UNSIGNED_TOO_WIDE
             keys.check(report, wide, np.iinfo(ref.dtype).max + 1, code)
         if not copy:
-            _apply(report, ref, indices, updates, op, bounds, algorithm, draft=False)
+            _apply(report, ref, indices, updates, op, bounds, algorithm, rounds, draft=False)
             return
         draft = allocate(ref.context, ref.shape, stored)
         with ref.context.lock:  # or the commit would undo another thread's write
             copy(report, draft, False)
-            _apply(report, draft, indices, updates, op, bounds, algorithm, draft=True)
+            _apply(report, draft, indices, updates, op, bounds, algorithm, rounds, draft=True)
             copy(report, draft, True)
 
 
@@ -205,6 +213,7 @@ def _apply(
     op: str,
     bounds: Bounds,
     algorithm: str,
+    rounds: bool,
     *,
     draft: bool,
 ) -> None:
@@ -216,7 +225,7 @@ def _apply(
         indices, ref = keys.resolve(report, indices, ref, bounds)
     if not ref.size:
         return
-    job = algorithms.Job(report, ref, indices, updates, op)
+    job = algorithms.Job(report, ref, indices, updates, op, rounds)
     if op == "div" and ref.dtype.kind in "iu":
         algorithms.find_zero_divisor(job)
     if algorithm == "owners":

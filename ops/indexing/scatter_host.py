@@ -4,7 +4,7 @@ from math import prod
 
 import numpy as np
 
-from gpuhal.arrays import execution
+from gpuhal.arrays import casting, execution
 from gpuhal.ops.indexing import keys
 from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.runtime import dtypes
@@ -20,6 +20,7 @@ def scatter_on_host(
     *originals: HostArray,
     op: str,
     bounds: Bounds,
+    rounds: bool,
     **_: object,
 ) -> None:
     """Take what the native op takes: indexed axes first, and a row of updates for each tuple."""
@@ -40,16 +41,22 @@ def scatter_on_host(
         np.maximum.at(last, slots, np.arange(len(slots)))
         rows[touched] = updates[last]
         return
-    sums = rows[touched].astype(dtypes.wide(dtypes.supported(ref.dtype, "")))
-    if op in _UFUNCS and ref.dtype.kind != "c":
-        _UFUNCS[op].at(sums, slots, updates.astype(sums.dtype))
+    sums = rows[touched]
+    if not rounds:
+        dtype = dtypes.wide(dtypes.supported(ref.dtype, ""))
+        sums, updates = sums.astype(dtype), updates.astype(dtype)
+    saturates = integers and updates.dtype.kind == "f"  # NumPy leaves that cast undefined
+    if op in _UFUNCS and ref.dtype.kind != "c" and not saturates:
+        _UFUNCS[op].at(sums, slots, updates)
     else:
         # Apply every slot's first update together, then every slot's second, and so on.
         order = np.argsort(slots, kind="stable")
         turns = np.arange(len(slots)) - np.searchsorted(slots[order], slots[order])
         by_turn = order[np.argsort(turns, kind="stable")]
         for batch in np.split(by_turn, np.cumsum(np.bincount(turns))[:-1]):
-            sums[slots[batch]] = _combine(op, sums[slots[batch]], updates[batch].astype(sums.dtype))
+            held = sums[slots[batch]]
+            casting.cast_on_host(held, _combine(op, held.astype(updates.dtype), updates[batch]))
+            sums[slots[batch]] = held
     rows[touched] = sums
 
 
@@ -63,10 +70,10 @@ def _combine(op: str, old: HostArray, update: HostArray) -> HostArray:
         combined = (
             old / update if old.dtype.kind in "fc" else (old - np.fmod(old, update)) // update
         )
-    elif op == "mul":  # NumPy may fuse these
+    elif op == "mul" and old.dtype.kind == "c":  # NumPy may fuse these
         combined = np.empty_like(old)
         combined.real = old.real * update.real - old.imag * update.imag
         combined.imag = old.real * update.imag + old.imag * update.real
     else:
-        combined = old + update if op == "add" else old - update
+        combined = _UFUNCS[op](old, update)
     return combined

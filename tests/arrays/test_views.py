@@ -76,7 +76,7 @@ def test_assignment_refuses_to_lose_information():
     x = gh.zeros(3, "uint8")
     x[0], x[1:] = 2.0, [[3, 4]]
     for value, error in (
-        (2.5, TypeError),
+        (2.5j, TypeError),
         (256, ValueError),
         (-1, OverflowError),
         ([1, 2], ValueError),

@@ -204,9 +204,12 @@ def test_a_number_that_decides_the_result_is_not_taken_for_an_earlier_one():
         assert_same_bits(x**exponent, host**exponent)
     with pytest.raises(ValueError, match="negative"):
         x**-1
-    mask[:] = 1
-    with pytest.raises(TypeError, match="cannot use 2 as bool"):
-        mask[:] = 2
+    for number in 1, 0, 256, 0:
+        mask[:] = number
+        assert mask.tolist() == [bool(number)] * 3
+    x[:] = 1
+    with pytest.raises(ValueError, match="300"):
+        x[:] = 300
 
 
 def test_a_kernels_scalars_are_arguments_of_its_schedule(monkeypatch):

@@ -187,8 +187,8 @@ def test_bad_assignments_are_refused():
     for key in [0, 1], [True, False, True]:
         with pytest.raises(ValueError, match="does not broadcast"):
             x[key] = [1, 2, 3]
-        with pytest.raises(TypeError, match=r"1\.5"):
-            x[key] = 1.5
+        with pytest.raises(TypeError, match=r"1\.5j"):
+            x[key] = 1.5j
         with pytest.raises(ValueError, match="read-only"):
             gh.broadcast_to(x, (3, 3))[key] = 1
 
