@@ -15,6 +15,7 @@ pytestmark = pytest.mark.host_only
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = ["", ".ops", ".random", ".interop", ".fft", ".linalg", ".dask", ".testing", ".hal"]
+MODULES += [".numpy", ".numpy.fft", ".numpy.linalg"]
 # Methods that Python writes, which vary with its version, and constructors that are only ours.
 GENERATED = "annotate_func del delattr eq getnewargs hash new replace repr setattr subclasshook"
 NOISE = {f"__{name}__" for name in GENERATED.split()}
@@ -45,6 +46,9 @@ def surface():
         module = importlib.import_module(f"gpuhal{suffix}")
         for name in sorted(module.__all__):
             value, path = getattr(module, name), f"{module.__name__}.{name}"
+            if suffix.startswith(".numpy"):  # these have the signatures of the installed NumPy
+                yield path
+                continue
             yield path + (signature(value) if inspect.isfunction(value) else "")
             if inspect.isclass(value):
                 yield from (f"{path}.{member}" for member in members(value))

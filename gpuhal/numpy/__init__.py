@@ -1,1 +1,14 @@
-"""NumPy's ufuncs and functions on our arrays. What is not here raises `TypeError`."""
+"""NumPy's namespace on `gh.Array`, for programs that were written for NumPy or CuPy.
+
+>>> import gpuhal.numpy as np
+>>> np.cumsum(np.arange(4)).tolist()
+[0, 1, 3, 6]
+
+Arguments, defaults and the dtypes of results are NumPy's, and results stay on the device. The names
+are declared in `__init__.pyi`, and each is imported when it is first used.
+"""
+
+from gpuhal.lazy import Namespace as _Namespace
+
+_namespace = _Namespace(__name__)
+__getattr__, __dir__, __all__ = _namespace.load, _namespace.names, sorted(_namespace.exported)

@@ -11,6 +11,7 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.numpy.results import dtype_of, store_where
+from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import dtypes, layout, sharing
 from gpuhal.runtime.dtypes import PYTHON_SCALARS
 
@@ -20,16 +21,19 @@ def _at_least(op: str, rank: int, arrays: Any) -> list[Array]:
     return [x if x.ndim >= rank else x[(None,) * (rank - x.ndim)] for x in found]
 
 
+@as_numpy
 def atleast_1d(*arys: Any) -> Any:
     found = _at_least("atleast_1d", 1, arys)
     return tuple(found) if len(found) > 1 else found[0]
 
 
+@as_numpy
 def atleast_2d(*arys: Any) -> Any:
     found = _at_least("atleast_2d", 2, arys)
     return tuple(found) if len(found) > 1 else found[0]
 
 
+@as_numpy
 def concatenate(arrays: Any, /, axis: int | None = 0, out: Array | None = None) -> Array:
     if axis is None and isinstance(arrays, list | tuple):  # only here are Python's numbers weak
         numbers = [x for x in arrays if type(x) in PYTHON_SCALARS]
@@ -39,24 +43,29 @@ def concatenate(arrays: Any, /, axis: int | None = 0, out: Array | None = None) 
     return gh.concat(arrays, axis=axis, out=out)
 
 
+@as_numpy
 def vstack(tup: Any) -> Array:
     return gh.concat(_at_least("vstack", 2, tup))
 
 
+@as_numpy
 def hstack(tup: Any) -> Array:
     arrays = _at_least("hstack", 1, tup)
     return gh.concat(arrays, axis=int(arrays[0].ndim > 1))
 
 
+@as_numpy
 def column_stack(tup: Any) -> Array:
     arrays = _at_least("column_stack", 1, tup)
     return gh.concat([x[:, None] if x.ndim == 1 else x for x in arrays], axis=1)
 
 
+@as_numpy
 def append(arr: Any, values: Any, axis: int | None = None) -> Array:
     return gh.concat([arr, values], axis=axis)
 
 
+@as_numpy
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     x = on_common_device("split", ary, indices_or_sections)
     along = layout.checked_axis(axis, x.ndim, "split: axis")
@@ -71,6 +80,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array
     return [x[*before, start:stop] for start, stop in pairwise([None, *cuts, None])]
 
 
+@as_numpy
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     parts = array_split(ary, indices_or_sections, axis)
     if not np.iterable(indices_or_sections) and parts[0].shape != parts[-1].shape:
@@ -78,6 +88,7 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array]:
     return parts
 
 
+@as_numpy
 def diag(v: Array, k: int = 0) -> Array:
     if v.ndim == 2:
         return v.diagonal(k)
@@ -89,6 +100,7 @@ def diag(v: Array, k: int = 0) -> Array:
     return matrix
 
 
+@as_numpy
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     if not isinstance(dst, Array):
         raise TypeError("np.copyto: dst must be a gh.Array; to download, use src.numpy(out=dst)")
@@ -108,6 +120,7 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
         store_where("copyto", gh.asarray(src, dst.dtype, dst.device), dst, where)
 
 
+@as_numpy
 def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
     """If some are objects or text, as matplotlib's are, each is broadcast where it is."""
     if all(dtype_of(x).kind in "biufc" for x in args):
@@ -121,39 +134,51 @@ def _like(make: Callable[..., Array], a: Array, dtype: Any, shape: Any, *fill_va
     return make(shape, *fill_value, a.dtype if dtype is None else dtype, a.device)
 
 
+@as_numpy
 def empty_like(prototype: Array, /, dtype: Any = None, *, shape: Any = None) -> Array:
     return _like(gh.empty, prototype, dtype, shape)
 
 
+@as_numpy
 def full_like(a: Array, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Array:
     return _like(gh.full, a, dtype, shape, fill_value)
 
 
+@as_numpy
 def zeros_like(a: Array, dtype: Any = None, *, shape: Any = None) -> Array:
     return _like(gh.zeros, a, dtype, shape)
 
 
+@as_numpy
 def ones_like(a: Array, dtype: Any = None, *, shape: Any = None) -> Array:
     return _like(gh.ones, a, dtype, shape)
 
 
+@as_numpy
 def array(obj: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
     made = gh.array(obj, dtype, copy=copy)
     return made[(None,) * (ndmin - made.ndim)] if ndmin > made.ndim else made
 
 
+@as_numpy
 def eye(n: int, M: int | None = None, k: int = 0, dtype: Any = None) -> Array:  # noqa: N803
     return gh.eye(n, M, k=k, dtype=dtype)
 
 
+@as_numpy
 def transpose(a: Array, axes: Any = None) -> Array:
     return a.transpose(axes)
 
 
+@as_numpy
 def size(a: Array, axis: int | None = None) -> int:
     return a.size if axis is None else a.shape[layout.checked_axis(axis, a.ndim, "size: axis")]
 
 
+@as_numpy
 def shares_memory(a: Any, b: Any, /) -> bool:
     first, second = (x._view if isinstance(x, Array) else np.asarray(x) for x in (a, b))
     return sharing.shares_memory(first, second)
+
+
+may_share_memory = shares_memory

@@ -7,6 +7,7 @@ import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
+from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime.view import checked_shape
 
 
@@ -24,6 +25,7 @@ def _slowest_first(op: str, rank: int, order: str) -> range:
     return range(rank) if order == "C" else range(rank)[::-1]
 
 
+@as_numpy
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Array, ...]:
     op = "unravel_index"
     extents = checked_shape(operands.integers(shape, f"{op}: shape"), op)
@@ -34,6 +36,7 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Array, ..
     return tuple(found[axis] for axis in range(len(extents)))
 
 
+@as_numpy
 def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: str = "C") -> Array:
     op = "ravel_multi_index"
     extents = checked_shape(operands.integers(dims, f"{op}: dims"), op)

@@ -10,6 +10,7 @@ import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch.numpy_calls import lacking
+from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import DType, HostArray
 
@@ -48,6 +49,7 @@ def _totals(
     return totals.reshape(shape)[(slice(1, -1),) * len(shape)].copy()
 
 
+@as_numpy
 def histogram(
     a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, Array]:
@@ -88,6 +90,7 @@ def _histogram_of(
     return totals, [gh.asarray(each, device=totals.device) for each in edges]
 
 
+@as_numpy
 def histogramdd(
     sample: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, list[Array]]:
@@ -96,6 +99,7 @@ def histogramdd(
     return _histogram_of("histogramdd", sample, bins, range, density, weights)
 
 
+@as_numpy
 def histogram2d(
     x: Any, y: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None
 ) -> tuple[Array, Array, Array]:

@@ -7,6 +7,7 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
+from gpuhal.numpy.signatures import as_numpy
 from gpuhal.ops.reductions import statistics
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import DType
@@ -17,18 +18,22 @@ def _without_nans(op: str, a: Any, value: int) -> Array:
     return gh.where(gh.isnan(x), value, x) if x.dtype.kind in "fc" else x
 
 
+@as_numpy
 def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
     return _without_nans("nansum", a, 0).sum(axis, dtype, None, keepdims)
 
 
+@as_numpy
 def nanprod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
     return _without_nans("nanprod", a, 1).prod(axis, dtype, None, keepdims)
 
 
+@as_numpy
 def nancumsum(a: Any, axis: int | None = None, dtype: Any = None) -> Array:
     return _without_nans("nancumsum", a, 0).cumsum(axis, dtype)
 
 
+@as_numpy
 def nancumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Array:
     return _without_nans("nancumprod", a, 1).cumprod(axis, dtype)
 
@@ -40,6 +45,7 @@ def _inexact(op: str, x: Array, dtype: Any) -> DType:
     return kind
 
 
+@as_numpy
 def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
     x = on_common_device("nanmean", a)
     if x.dtype.kind not in "fc":
@@ -67,22 +73,26 @@ def _spread(name: str, a: Any, axis: Any, dtype: Any, ddof: float, keepdims: boo
     return found.astype(dtypes.real_of(kind) if dtype is None else kind, copy=False)
 
 
+@as_numpy
 def nanvar(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
 ) -> Array:
     return _spread("var", a, axis, dtype, ddof, keepdims)
 
 
+@as_numpy
 def nanstd(
     a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
 ) -> Array:
     return _spread("std", a, axis, dtype, ddof, keepdims)
 
 
+@as_numpy
 def nanmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
     return statistics.nanmin(on_common_device("nanmin", a), axis=axis, keepdims=keepdims)
 
 
+@as_numpy
 def nanmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
     return statistics.nanmax(on_common_device("nanmax", a), axis=axis, keepdims=keepdims)
 
@@ -97,9 +107,11 @@ def _position(name: str, a: Any, axis: int | None, keepdims: bool) -> Array:
     return gh.argmax(x == extreme, axis=axis, keepdims=keepdims)
 
 
+@as_numpy
 def nanargmin(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Array:
     return _position("min", a, axis, keepdims)
 
 
+@as_numpy
 def nanargmax(a: Any, axis: int | None = None, *, keepdims: bool = False) -> Array:
     return _position("max", a, axis, keepdims)

@@ -7,6 +7,7 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch.numpy_calls import lacking
+from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import HostArray
 
@@ -14,6 +15,7 @@ _COPYING = ("edge", "reflect", "symmetric", "wrap")
 _STATISTICS = {"maximum": "max", "minimum": "min", "mean": "mean"}
 
 
+@as_numpy
 def pad(
     array: Array, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None
 ) -> Array:

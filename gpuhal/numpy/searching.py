@@ -9,10 +9,12 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.numpy.results import dtype_of
+from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import DType, HostArray
 
 
+@as_numpy
 def where(condition: Any, *choices: Any) -> Any:
     if not choices:
         return gh.nonzero(condition)
@@ -20,6 +22,7 @@ def where(condition: Any, *choices: Any) -> Any:
     return gh.where(mask.astype(bool, copy=False), *choices)
 
 
+@as_numpy
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
     x = on_common_device("searchsorted", a, v, sorter)
     if x.dtype.kind in "fc" and not isinstance(v, Array):
@@ -37,6 +40,7 @@ def _rounded(values: HostArray, dtype: DType, *, up: bool) -> HostArray:
         return np.where(nearest < values if up else nearest > values, beyond, nearest)
 
 
+@as_numpy
 def isin(element: Any, test_elements: Any, *, invert: bool = False) -> Array:
     pair = _unrounded(element, test_elements), _unrounded(test_elements, element)
     return gh.isin(*pair, invert=invert)
@@ -51,14 +55,17 @@ def _unrounded(value: Any, other: Any) -> Any:
     return value if exact else np.asarray(value + 0.0)
 
 
+@as_numpy
 def flatnonzero(a: Array) -> Array:
     return a.reshape(-1).nonzero()[0]
 
 
+@as_numpy
 def argwhere(a: Array) -> Array:
     return gh.stack(a.nonzero(), axis=1) if a.ndim else argwhere(a[None])[:, :0]
 
 
+@as_numpy
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Array:
     indices = on_common_device("bincount", x, weights)
     if indices.ndim != 1 or indices.dtype.kind not in "biu":
@@ -81,6 +88,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Array:
     return gh.ops.scatter(counts, indices, weights, op="add", deterministic=True)
 
 
+@as_numpy
 def unique(
     ar: Array,
     return_index: bool = False,
@@ -102,6 +110,7 @@ def unique(
     return tuple(chosen) if len(chosen) > 1 else chosen[0]
 
 
+@as_numpy
 def sort(
     a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
 ) -> Any:
@@ -118,17 +127,20 @@ def _to_partition(op: str, a: Any, kth: Any, axis: int | None) -> tuple[Array, i
     return x, along
 
 
+@as_numpy
 def partition(a: Any, kth: Any, axis: int | None = -1) -> Array:
     """A sorted array is partitioned at every place."""
     x, along = _to_partition("partition", a, kth, axis)
     return gh.sort(x, axis=along)
 
 
+@as_numpy
 def argpartition(a: Any, kth: Any, axis: int | None = -1) -> Array:
     x, along = _to_partition("argpartition", a, kth, axis)
     return gh.argsort(x, axis=along)
 
 
+@as_numpy
 def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
     if axis is None:
         arr, axis = on_common_device("take_along_axis", arr, indices).reshape(-1), 0
