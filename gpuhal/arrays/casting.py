@@ -10,7 +10,7 @@ from gpuhal.dispatch import scalars
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise
-from gpuhal.runtime import dtypes, transfer
+from gpuhal.runtime import dtypes, host_data, transfer
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType, HostArray
 from gpuhal.runtime.view import DeviceArray, View, allocate
@@ -35,21 +35,21 @@ def cast_on_host(out: HostArray, x: HostArray | np.generic) -> None:
 def host_values(obj: Any, dtype: DType | None, what: str) -> HostArray:
     """Convert as `np.asarray` does, but cast as `astype` does. Python's numbers must fit."""
     if dtype is None:
-        return dtypes.host_array(obj, what)
+        return host_data.host_array(obj, what)
     if isinstance(obj, list | tuple) or type(obj) in dtypes.PYTHON_SCALARS:
         try:
-            return dtypes.weak_array(obj, dtype, what)
+            return host_data.weak_array(obj, dtype, what)
         except TypeError:  # such as floats for an integer dtype, which the caller did ask for
-            values = dtypes.host_array(obj, what, widens=True)
+            values = host_data.host_array(obj, what, widens=True)
             if values.dtype.kind == "c":
                 raise
             if dtype.kind in "iu":
                 return _truncated(obj, dtype, what)
     else:
-        values = dtypes.host_array(obj, what, widens=True)
+        values = host_data.host_array(obj, what, widens=True)
     if dtypes.supported(values.dtype, what) is dtype:
         return values
-    distinct = dtypes.distinct(values)
+    distinct = host_data.distinct(values)
     cast = np.empty(distinct.shape, dtype)
     with np.errstate(all="ignore"):
         cast_on_host(cast, distinct)
@@ -78,7 +78,7 @@ def assigned(value: Readable, dtype: DType, what: str) -> Source:
         number = scalars.converted(value, partial(_assigned_number, dtype=dtype, what=what))
         return number if type(number) is scalars.Scalar else np.asarray(number)  # type: ignore[return-value]
     if not isinstance(value, list | tuple):
-        value = dtypes.host_array(value, what, widens=True)
+        value = host_data.host_array(value, what, widens=True)
         dtypes.require_assignable(value.dtype, dtype, what)
     return host_values(value, dtype, what)
 
@@ -87,7 +87,7 @@ def _assigned_number(number: Any, dtype: DType, what: str) -> Any:
     if isinstance(number, np.generic):
         if number.dtype == dtype:
             return number
-        number = dtypes.host_array(number, what, widens=True).item()
+        number = host_data.host_array(number, what, widens=True).item()
     if type(number) in dtypes.TRAITS[dtype].numbers:
         return dtypes.scalar(number, dtype, what)
     return host_values(number, dtype, what)[()]
@@ -109,7 +109,7 @@ def converted(checked: Source, dtype: DType) -> Source:
     """Return a source in a dtype, cast where it is. A view that is cast is contiguous."""
     if isinstance(checked, View):
         return on_device(checked, checked.context, dtype)
-    return dtypes.as_dtype(checked, dtype)
+    return host_data.as_dtype(checked, dtype)
 
 
 def on_device(checked: Source, context: Context, dtype: DType) -> View:

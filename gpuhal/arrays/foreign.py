@@ -12,7 +12,7 @@ from gpuhal.dispatch import operands
 from gpuhal.engines import elementwise
 from gpuhal.hal import PlatformUnavailableError, Sharing, Window
 from gpuhal.hal.sharing import ADDRESSES, DL_CPU, DL_CUDA, DL_OPENCL, DL_ROCM
-from gpuhal.runtime import dlpack, dtypes, platforms, ranges, selection, sharing
+from gpuhal.runtime import dlpack, dtypes, host_data, platforms, ranges, selection, sharing
 from gpuhal.runtime.activity import refuse_if_recording
 from gpuhal.runtime.device import Context, Device, context_of
 from gpuhal.runtime.dtypes import UINT8, HostArray
@@ -49,7 +49,7 @@ def for_asarray(obj: Any, device: selection.DeviceLike, copy: bool | None) -> Vi
     except ValueError:
         kind = type(obj).__name__
         raise CopyNeededError(f"asarray: copy=False, but a {kind} has to be copied") from None
-    dtypes.host_array(obj, what)
+    host_data.host_array(obj, what)
     return _from_host(values, obj, context_of(selection.device(device)), False, what)
 
 

@@ -9,7 +9,7 @@ from gpuhal.arrays import host, printing
 from gpuhal.arrays.attributes import Attributes
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import methods_as_ops
-from gpuhal.runtime import activity, dtypes
+from gpuhal.runtime import activity, dtypes, host_data
 from gpuhal.runtime.dtypes import HostArray
 from gpuhal.runtime.stream import Event
 from gpuhal.runtime.view import DeviceArray, View
@@ -70,7 +70,7 @@ class HostAccess(Attributes):
     def _check_host_target(self, target: object, what: str) -> None:
         if not isinstance(target, np.ndarray):
             raise TypeError(f"{what} must be a NumPy array, got {type(target).__name__}")
-        if dtypes.supported(dtypes.host_array(target, what).dtype, what) is not self.dtype:
+        if dtypes.supported(host_data.host_array(target, what).dtype, what) is not self.dtype:
             raise TypeError(f"{what} must be {self.dtype}, got {target.dtype}")
         if target.shape != self.shape:
             raise ValueError(f"{what} must have shape {self.shape}, got {target.shape}")

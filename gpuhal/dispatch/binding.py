@@ -11,7 +11,7 @@ from gpuhal.dispatch.scalars import converted, needed_now, unwrapped
 from gpuhal.kernels.program import Program
 from gpuhal.kernels.signature import Parameter
 from gpuhal.kernels.user.definition import Call, Definition
-from gpuhal.runtime import dtypes, transfer
+from gpuhal.runtime import dtypes, host_data, transfer
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import FLOAT32, PYTHON_SCALARS, TRAITS, DType
 from gpuhal.runtime.view import DeviceArray, View, allocate
@@ -44,7 +44,7 @@ def classify(kernel: Definition, arguments: Sequence[object]) -> Call:
         elif is_open and not (known and known[0] == _DEVICE_ARRAY):
             is_array = isinstance(value, np.ndarray)
             weight = _HOST_ARRAY if is_array else int(isinstance(value, np.generic))
-            dtype = dtypes.supported(dtypes.host_array(value, what).dtype, what)
+            dtype = dtypes.supported(host_data.host_array(value, what).dtype, what)
         else:
             continue
         if is_open and (known is None or weight > known[0]):
@@ -167,8 +167,8 @@ def _host_values(value: object, dtype: DType, what: str) -> dtypes.HostArray:
     if isinstance(value, DeviceArray):
         raise TypeError(f"{what} is passed by value, so it cannot be a gh.Array")
     if isinstance(value, list | tuple) or type(value) in PYTHON_SCALARS:
-        return dtypes.weak_array(value, dtype, what)
-    host = dtypes.host_array(value, what)
+        return host_data.weak_array(value, dtype, what)
+    host = host_data.host_array(value, what)
     if dtypes.supported(host.dtype, what) is not dtype:
         raise TypeError(f"{what}: expected {dtype}, got an array of {host.dtype}")
     return host.astype(dtype, copy=False)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpuhal.dispatch.scalars import Scalar, converted, unwrapped
-from gpuhal.runtime import dtypes, layout, selection, transfer
+from gpuhal.runtime import dtypes, host_data, layout, selection, transfer
 from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import BOOL, PYTHON_SCALARS, DType, HostArray, Kind
 from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
@@ -75,8 +75,8 @@ def source(value: Readable, what: str) -> Source:
     """Return an operand in its own dtype."""
     if isinstance(value, DeviceArray):
         return value._view
-    host = dtypes.host_array(value, what)
-    return dtypes.as_dtype(host, dtypes.supported(host.dtype, what))
+    host = host_data.host_array(value, what)
+    return host_data.as_dtype(host, dtypes.supported(host.dtype, what))
 
 
 def view(value: Readable, context: Context, what: str) -> View:
@@ -120,7 +120,7 @@ def source_like(value: Readable, dtype: DType, what: str) -> Source:
     if type(value) in PYTHON_SCALARS:
         return np.asarray(dtypes.scalar(value, dtype, what))
     if isinstance(value, list | tuple):
-        return dtypes.weak_array(value, dtype, what)
+        return host_data.weak_array(value, dtype, what)
     checked = source(value, what)
     dtypes.require_same_kind(checked.dtype, dtype, what)
     return checked
@@ -222,7 +222,7 @@ def integers(values: Readable, what: str) -> list[int]:
         values = np.asarray(values)
     if isinstance(values, np.ndarray):
         layout.require_listable(values.size, what)
-        values = dtypes.host_array(values, what).tolist()
+        values = host_data.host_array(values, what).tolist()
     entries = layout.listed(values, what) if np.iterable(values) else [values]
     return [layout.integer(value, f"{what}: each entry") for value in entries]
 

@@ -10,7 +10,7 @@ from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.numpy.results import dtype_of
 from gpuhal.numpy.signatures import as_numpy
-from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime import dtypes, host_data, layout
 from gpuhal.runtime.dtypes import DType, HostArray
 
 
@@ -26,7 +26,7 @@ def where(condition: Any, *choices: Any) -> Any:
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
     x = on_common_device("searchsorted", a, v, sorter)
     if x.dtype.kind in "fc" and not isinstance(v, Array):
-        v = dtypes.host_array(float(v) if type(v) is int else v, "searchsorted: v")  # not weak
+        v = host_data.host_array(float(v) if type(v) is int else v, "searchsorted: v")  # not weak
         if x.dtype.kind == "f" and v.dtype.kind != "c":
             v = _rounded(v, x.dtype, up=side == "left")
     return gh.searchsorted(x, v, side=side, sorter=sorter)

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from gpuhal.runtime import ranges
-
 DType = np.dtype[Any]
 HostArray = NDArray[Any]
 
@@ -81,7 +79,6 @@ PYTHON_SCALARS: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT64, com
 Kind = DType | type
 """What promotion sees of an operand: its dtype, or the type of a weak Python number."""
 
-_MOST_NESTED = 64  # NumPy allows no more axes
 _USER_DEFINED = 2  # as a dtype's `isbuiltin`
 _CANONICAL = {dtype: dtype for dtype in DTYPES}
 _KIND_NAMES = {"O": "object", "S": "string", "U": "string", "T": "string", "V": "structured"}
@@ -102,7 +99,7 @@ def supported(dtype: DTypeLike, what: str) -> DType:
         raise TypeError(f"{what}: {dtype!r} is not a dtype") from None
     found = _CANONICAL.get(given if given.isnative else given.newbyteorder("="))
     if found is None:
-        if wider := _holding_extension(given):
+        if wider := holding_extension(given):
             raise TypeError(
                 f"{what}: {given.name} arrays are not supported; convert on upload, with "
                 f'gh.asarray(x, "{wider}")'
@@ -112,7 +109,7 @@ def supported(dtype: DTypeLike, what: str) -> DType:
     return found
 
 
-def _holding_extension(dtype: DType) -> DType | None:
+def holding_extension(dtype: DType) -> DType | None:
     """Return our dtype that holds every value of one from outside NumPy, such as bfloat16."""
     if dtype.isbuiltin != _USER_DEFINED:
         return None
@@ -149,71 +146,6 @@ def promote(*kinds: Kind) -> DType:
     """Return the dtype that NumPy promotes operands of these kinds to."""
     samples = [kind() if isinstance(kind, type) else kind for kind in kinds]
     return supported(np.result_type(*samples), "promote")
-
-
-def host_array(value: object, what: str, *, widens: bool = False) -> HostArray:
-    """Return host data as a NumPy array of a supported dtype, in any byte order and layout.
-
-    A caller that is about to cast it `widens` a dtype from outside NumPy, such as bfloat16.
-    """
-    if type(value) is not np.ndarray:
-        if value is None:
-            raise TypeError(f"{what}: expected an array or a number, got None")
-        if hasattr(value, "base_data"):  # NumPy would walk it, an element at a time
-            raise TypeError(f"{what}: a PyOpenCL array must go through gh.interop.from_native")
-        if _has_mask(value, what):
-            raise TypeError(f"{what}: masked arrays are not supported; use .filled() first")
-        value = _converted(value, what)
-    if widens and (wider := _holding_extension(value.dtype)):
-        ranges.wait_for_work_on(value)
-        value = value.astype(wider)
-    supported(value.dtype, what)
-    ranges.wait_for_work_on(value)
-    return value
-
-
-def _converted(value: object, what: str) -> HostArray:
-    if isinstance(value, list | tuple) and ranges.any_shared():
-        _wait_for_items(value, what)
-    try:
-        return np.asarray(value)
-    except ValueError as error:
-        raise ValueError(f"{what}: {error}") from None
-
-
-def _wait_for_items(items: list[Any] | tuple[Any, ...], what: str) -> None:
-    """Wait for our work on the host arrays in nested lists, which NumPy is about to copy."""
-    if not set(map(type, items)).issubset(PYTHON_SCALARS):
-        for each in items:
-            if isinstance(each, list | tuple):
-                _wait_for_items(each, what)
-            elif not isinstance(each, (*PYTHON_SCALARS, np.generic)):
-                ranges.wait_for_work_on(_converted(each, what))
-
-
-def distinct(host: HostArray) -> HostArray:
-    """Return a host array with an extent of 1 along each axis on which a broadcast repeats it."""
-    if all(host.strides):
-        return host
-    return host[tuple(slice(None if stride else 1) for stride in host.strides)]
-
-
-def as_dtype(host: HostArray, dtype: DType) -> HostArray:
-    """Return a host array in a dtype. A broadcast stays one, since it may be too large to store."""
-    if host.dtype is dtype or (stored := distinct(host)) is host:
-        return host.astype(dtype, copy=False)
-    return np.broadcast_to(stored.astype(dtype, copy=False), host.shape)
-
-
-def _has_mask(value: object, what: str, depth: int = 0) -> bool:
-    """Find a masked array, in nested lists too, where NumPy would drop its mask silently."""
-    if isinstance(value, list | tuple):
-        if depth >= _MOST_NESTED:
-            raise ValueError(f"{what}: lists are nested above the limit of {_MOST_NESTED} deep")
-        return not set(map(type, value)).issubset(PYTHON_SCALARS) and any(
-            _has_mask(each, what, depth + 1) for each in value
-        )
-    return isinstance(value, np.ndarray) and hasattr(value, "filled") and hasattr(value, "mask")
 
 
 def require_among(accepted: tuple[DType, ...], dtype: DType, what: str) -> None:
@@ -255,26 +187,6 @@ def scalar(value: Any, dtype: DType, what: str) -> np.generic:
         if not traits.below < part < traits.above and abs(part) < np.inf:
             raise RangeError(f"{what}: {value!r} is out of range for {dtype}")
     return dtype.type(value)  # type: ignore[no-any-return]
-
-
-def weak_array(values: object, dtype: DType, what: str) -> HostArray:
-    """Return nested lists of numbers as `dtype`, by the rules for a lone scalar."""
-    if _has_mask(values, what):
-        host_array(values, what)
-    natural = _converted(values, what)
-    if natural.dtype.kind == "O" or (natural.dtype.kind == "f" and dtype.kind in "iu"):
-        # NumPy may have made objects or floats of large integers, so look at each one as it was.
-        each = [scalar(value, dtype, what) for value in np.asarray(values, object).flat]
-        return np.array(each, dtype).reshape(natural.shape)
-    supported(natural.dtype, what)
-    if natural.size:
-        scalar(natural.flat[0], dtype, what)
-        for part in (natural.real, natural.imag) if natural.dtype.kind == "c" else (natural,):
-            finite = part[np.isfinite(part)]
-            if finite.size:
-                scalar(finite.min(), dtype, what)
-                scalar(finite.max(), dtype, what)
-    return natural.astype(dtype, copy=False)
 
 
 def bits_dtype(itemsize: int) -> DType:

@@ -16,7 +16,7 @@ from gpuhal.engines import elementwise
 from gpuhal.expressions.rows import Row
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.elementwise import headers
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, host_data
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import HostArray, Kind
 from gpuhal.runtime.view import View
@@ -104,7 +104,7 @@ def _negative_exponent(_: int, value: int) -> ValueError:
 
 def _check_exponents(exponents: Source, outputs: Sequence[View]) -> None:
     if not isinstance(exponents, View):
-        if (least := int(dtypes.distinct(np.asarray(exponents)).min())) < 0:
+        if (least := int(host_data.distinct(np.asarray(exponents)).min())) < 0:
             raise _negative_exponent(0, least)
         return
     dense = elementwise.contiguous(exponents.distinct())

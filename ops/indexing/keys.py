@@ -11,7 +11,7 @@ from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.engines import elementwise
 from gpuhal.kernels import background
 from gpuhal.kernels.variant import OpKernel
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, host_data
 from gpuhal.runtime.dtypes import INT32, INT64, UINT64, DType, HostArray
 from gpuhal.runtime.view import MAX_RANK, Shape, View, allocate
 
@@ -76,7 +76,7 @@ def checked_indices(indices: Readable, op: str, name: str = "indices") -> Source
     what = f"{op}: {name}"
     if isinstance(indices, list | tuple | int):
         try:
-            values = dtypes.weak_array(indices, INT64, what)
+            values = host_data.weak_array(indices, INT64, what)
         except dtypes.RangeError as error:
             raise IndexError(str(error)) from None
         if not (values.size and np.asarray(indices).dtype.kind == "b"):

@@ -14,7 +14,7 @@ from gpuhal.engines import elementwise
 from gpuhal.expressions.rows import Row
 from gpuhal.ops.indexing import keys, masks
 from gpuhal.ops.indexing.keys import Bounds
-from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime import host_data, layout
 from gpuhal.runtime.dtypes import BOOL, INT64, UINT64
 from gpuhal.runtime.view import DeviceArray, Shape, View, allocate, checked_shape
 
@@ -146,7 +146,7 @@ def resolve(subscript: Subscript) -> tuple[View, View, Shape, Bounds]:
     for entry in subscript.entries:
         if entry.dtype != BOOL:
             arrays.append(entry)
-        elif isinstance(entry, View) or dtypes.distinct(entry).size < entry.size:
+        elif isinstance(entry, View) or host_data.distinct(entry).size < entry.size:
             chosen = masks.count(entry, context)
             arrays += [masks.positions(chosen, axis) for axis in range(len(entry.shape))]
         else:
@@ -165,7 +165,7 @@ def resolve(subscript: Subscript) -> tuple[View, View, Shape, Bounds]:
         indices = allocate(context, checked_shape((*listed, len(arrays)), op), INT64)
     for array, extent, label in zip(arrays, extents, labels, strict=True):
         if not isinstance(array, View) and (0 not in listed or not array.shape):
-            stored = dtypes.distinct(array)
+            stored = host_data.distinct(array)
             for value in int(stored.min()), int(stored.max()):
                 if not -extent <= value < extent:
                     raise Bounds(op, label, (extent,), INT64, True).error(1, value)
