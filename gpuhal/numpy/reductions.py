@@ -1,5 +1,9 @@
 """NumPy's reductions and running totals."""
 
+from typing import Any
+
+from gpuhal.arrays.array import Array
+from gpuhal.arrays.creation import on_common_device
 from gpuhal.numpy.signatures import as_numpy, from_method
 from gpuhal.ops.reductions import cumulative, statistics
 
@@ -21,3 +25,9 @@ cumulative_prod = as_numpy(cumulative.cumulative_prod, "cumulative_prod")
 cumulative_sum = as_numpy(cumulative.cumulative_sum, "cumulative_sum")
 diff = as_numpy(cumulative.diff, "diff")
 amax, amin = max, min
+
+
+@as_numpy
+def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
+    x = on_common_device("ptp", a)
+    return x.max(axis, None, keepdims) - x.min(axis, None, keepdims)
