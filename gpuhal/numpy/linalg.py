@@ -12,7 +12,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 import gpuhal as gh
-from gpuhal import linalg
+import gpuhal.linalg as linalg
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
