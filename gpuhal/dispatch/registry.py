@@ -84,7 +84,7 @@ _HOMES: dict[str, lazy.Home] = {
     "getitem": ("gpuhal.ops.indexing.advanced", "getitem"),
     "numpy.dot": ("gpuhal.numpy.composed", "dot"),
     "numpy.function": ("gpuhal.numpy.functions", "apply"),
-    "numpy.round": ("gpuhal.numpy.composed", "round"),
+    "numpy.round": ("gpuhal.numpy.elementwise", "round"),
     "numpy.searchsorted": ("gpuhal.numpy.searching", "searchsorted"),
     "numpy.ufunc": ("gpuhal.numpy.ufuncs", "apply"),
     "setitem": ("gpuhal.ops.indexing.advanced", "setitem"),
