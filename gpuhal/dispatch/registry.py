@@ -82,7 +82,7 @@ _HOMES: dict[str, lazy.Home] = {
     "at": ("gpuhal.ops.indexing.advanced", "at"),
     "gather": ("gpuhal.ops.indexing.gather", "gather"),
     "getitem": ("gpuhal.ops.indexing.advanced", "getitem"),
-    "numpy.dot": ("gpuhal.numpy.composed", "dot"),
+    "numpy.dot": ("gpuhal.numpy.products", "dot"),
     "numpy.function": ("gpuhal.numpy.functions", "apply"),
     "numpy.round": ("gpuhal.numpy.elementwise", "round"),
     "numpy.searchsorted": ("gpuhal.numpy.searching", "searchsorted"),

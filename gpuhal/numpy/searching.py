@@ -7,10 +7,8 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
-from gpuhal.dispatch import operands
-from gpuhal.numpy.results import dtype_of
 from gpuhal.numpy.signatures import as_numpy
-from gpuhal.runtime import dtypes, host_data, layout
+from gpuhal.runtime import host_data
 from gpuhal.runtime.dtypes import DType, HostArray
 
 
@@ -38,21 +36,6 @@ def _rounded(values: HostArray, dtype: DType, *, up: bool) -> HostArray:
         nearest = values.astype(dtype)
         beyond = np.nextafter(nearest, dtype.type(np.inf if up else -np.inf))
         return np.where(nearest < values if up else nearest > values, beyond, nearest)
-
-
-@as_numpy
-def isin(element: Any, test_elements: Any, *, invert: bool = False) -> Array:
-    pair = _unrounded(element, test_elements), _unrounded(test_elements, element)
-    return gh.isin(*pair, invert=invert)
-
-
-def _unrounded(value: Any, other: Any) -> Any:
-    """Give a Python number a dtype of its own, if the other operand's would round it."""
-    if type(value) not in dtypes.PYTHON_SCALARS or dtype_of(other).kind not in "fc":
-        return value
-    with np.errstate(all="ignore"):
-        exact = np.result_type(other.dtype, value).type(value).item() == value
-    return value if exact else np.asarray(value + 0.0)
 
 
 @as_numpy
@@ -89,55 +72,10 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Array:
 
 
 @as_numpy
-def unique(
-    ar: Array,
-    return_index: bool = False,
-    return_inverse: bool = False,
-    return_counts: bool = False,
-    *,
-    equal_nan: bool = True,
-) -> Any:
-    wanted = True, return_index, return_inverse, return_counts
-    parts = list(gh.unique_all(ar)) if any(wanted[1:]) else [gh.unique_values(ar)]
-    nans = int(gh.isnan(parts[0]).sum()) if equal_nan and ar.dtype.kind in "fc" else 0
-    if nans > 1:  # the Array API lists each NaN, at the end, and NumPy lists only one
-        kept = parts[0].size - nans + 1
-        parts[0] = parts[0][:kept]
-        if len(parts) > 1:
-            parts[3][kept - 1] = nans
-            parts[1:] = parts[1][:kept], gh.minimum(parts[2], kept - 1), parts[3][:kept]
-    chosen = [part for part, asked in zip(parts, wanted, strict=False) if asked]
-    return tuple(chosen) if len(chosen) > 1 else chosen[0]
-
-
-@as_numpy
 def sort(
     a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
 ) -> Any:
     return gh.sort(a.reshape(-1)) if axis is None else gh.sort(a, axis=axis)
-
-
-def _to_partition(op: str, a: Any, kth: Any, axis: int | None) -> tuple[Array, int]:
-    x = on_common_device(op, a, kth)
-    x = x.reshape(-1) if axis is None else x
-    along = layout.checked_axis(0 if axis is None else axis, x.ndim, f"{op}: axis")
-    for place in operands.integers(kth, f"{op}: kth"):
-        if x.size and not -x.shape[along] <= place < x.shape[along]:
-            raise ValueError(f"{op}: kth is {place}, out of range for size {x.shape[along]}")
-    return x, along
-
-
-@as_numpy
-def partition(a: Any, kth: Any, axis: int | None = -1) -> Array:
-    """A sorted array is partitioned at every place."""
-    x, along = _to_partition("partition", a, kth, axis)
-    return gh.sort(x, axis=along)
-
-
-@as_numpy
-def argpartition(a: Any, kth: Any, axis: int | None = -1) -> Array:
-    x, along = _to_partition("argpartition", a, kth, axis)
-    return gh.argsort(x, axis=along)
 
 
 @as_numpy
