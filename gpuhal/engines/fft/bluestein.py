@@ -1,5 +1,9 @@
 """Bluestein's algorithm: a transform of any length as a convolution of a smooth length."""
 
+from collections.abc import Callable
+from functools import partial
+from math import prod
+
 import numpy as np
 
 from gpuhal.engines.fft import lengths, pointwise, tables, tiles
@@ -22,19 +26,32 @@ def transform(y: Lines, x: Lines, axis: int, n: int, inverse: bool, scale: float
     """Store a transform of length `n`. The lines are as for `pointwise.copy`, and may overlap."""
     if n > _LONGEST:
         raise UnsupportedError(f"a transform longer than 2^32 has no prime factor above 7, got {n}")
-    factors = tables.cached(y.reals.context, _chirp_spectrum, y.reals.dtype, n)
+    context, real = y.reals.context, y.reals.dtype
+    spectrum = tables.cached(context, _chirp_spectrum, real, n)
+    modulate: Callable[[Lines, Lines, int, bool], None] = pointwise.chirp
+    if prod(y.batch) > 1:  # for one line, a table would only take memory
+        modulate = partial(pointwise.multiply, factors=tables.cached(context, _chirp, real, n))
     work = scratch_lines(y.reals, axis, padded_length(n))
-    pointwise.chirp(work, x, n, inverse)
+    modulate(work, x, n, inverse)
     tiles.transform(work, work, False, scale, "to scrambled")
-    pointwise.multiply(work, factors, inverse)
+    pointwise.multiply(work, work, work.length, inverse, spectrum)
     tiles.transform(work, work, True, 1, "from scrambled")
-    pointwise.chirp(y, work, n, inverse)
+    modulate(y, work, n, inverse)
+
+
+def _ones(context: Context, real: DType, n: int) -> Lines:
+    return lines_of(layout.broadcast(transfer.from_host(context, np.ones(1), real), (n,)), 0)
+
+
+def _chirp(context: Context, real: DType, n: int) -> View:
+    chirp = allocate(context, (n,), dtypes.complex_of(real))
+    pointwise.chirp(lines_of(chirp, 0), _ones(context, real, n), n, False)
+    return chirp
 
 
 def _chirp_spectrum(context: Context, real: DType, n: int) -> View:
     """Return the scrambled spectrum of the conjugate chirp, divided by its length."""
-    length = padded_length(n)
-    ones = lines_of(layout.broadcast(transfer.from_host(context, np.ones(1), real), (n,)), 0)
+    length, ones = padded_length(n), _ones(context, real, n)
     # One more element takes the place of index 0 when the chirp is written backwards from the end.
     spectrum = allocate(context, (length + 1,), dtypes.complex_of(real))
     whole = lines_of(layout.index(spectrum, slice(length)), 0)

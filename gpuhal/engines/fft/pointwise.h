@@ -33,6 +33,24 @@ HAL_FUNCTION C chirp(HAL_GLOBAL const C *roots, i32 bits, i64 k, i64 n, i64 magi
     return root_of_unity(roots, bits, square - hal_quotient_i64(square, magic, shift) * 2 * n);
 }
 
+// Only a CPU gains from knowing this, because it can then use vectors.
+HAL_FUNCTION i32 is_dense(Line line) {
+#if HAL_CPU
+    return line.step == 2 && line.imag == 1;
+#else
+    return 0;
+#endif
+}
+
+HAL_FUNCTION void multiply_densely(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, HAL_GLOBAL const C *table,
+                                   i64 start, i64 stop, i32 conjugated) {
+    HAL_VECTORIZE for (i64 k = start; k < stop; ++k) {
+        const C w = conjugate_if(conjugated, complex_of(table[k].re, table[k].im));
+        const C z = hal_mul(C, complex_of(x[2 * k], x[2 * k + 1]), w);
+        y[2 * k] = z.re, y[2 * k + 1] = z.im;
+    }
+}
+
 // A real line of 2n elements is transformed as a complex one of n, whose real parts are its even
 // elements. `unpack` turns elements k and n - k of that packed spectrum into those of the real
 // line's, and `pack` turns them back. `w` is the kth root of order 2n. With `conjugated`, the real
@@ -84,19 +102,22 @@ HAL_KERNEL void fft_pointwise(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, HAL_GLOBAL
         } else if (mode == PACK) {
             HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k)
                 pack(y, to, x, from, k, n, root_of_unity(table, bits, k), !inverse);
-        } else if (mode == FILTER) {
-            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k)
-                put(y, to, k, hal_mul(C, get(x, from, k), conjugate_if(inverse, table[k])));
         } else {
-            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k) {
-                C z = complex_of(0, 0);
-                if (k < n) z = get_mirrored(x, from, k, n, stored);
-                if (k < n && mode == CHIRP) {
-                    const C w = chirp(table, bits, k, n, magic, shift);
-                    z = hal_mul(C, z, conjugate_if(inverse, w));
+            const i64 filled = hal_max(i64, at[2], hal_min(i64, stop, n));
+            if (mode == MULTIPLY && stored >= n && is_dense(to) && is_dense(from)) {
+                multiply_densely(y + to.start, x + from.start, table, at[2], filled, inverse);
+            } else {
+                HAL_PLAIN_LOOP for (i64 k = at[2]; k < filled; ++k) {
+                    C z = get_mirrored(x, from, k, n, stored);
+                    if (mode != COPY) {
+                        const C w =
+                            mode == CHIRP ? chirp(table, bits, k, n, magic, shift) : table[k];
+                        z = hal_mul(C, z, conjugate_if(inverse, w));
+                    }
+                    put(y, to, k, z);
                 }
-                put(y, to, k, z);
             }
+            HAL_PLAIN_LOOP for (i64 k = filled; k < stop; ++k) put(y, to, k, complex_of(0, 0));
         }
     }
 }

@@ -21,7 +21,7 @@ _CPU_GRAIN = 16384  # elements: fewer are not worth waking another core for
 class _Mode(IntEnum):
     COPY = auto()
     CHIRP = auto()
-    FILTER = auto()
+    MULTIPLY = auto()
     PACK = auto()
     UNPACK = auto()
 
@@ -40,9 +40,9 @@ def chirp(y: Lines, x: Lines, n: int, inverse: bool) -> None:
     _launch(_Mode.CHIRP, y, x, y.length, n, *_roots(y, 2 * n), inverse)
 
 
-def multiply(y: Lines, factors: View, conjugated: bool) -> None:
-    """Multiply each line by a contiguous complex one, or by its conjugate."""
-    _launch(_Mode.FILTER, y, y, y.length, y.length, factors, 0, conjugated)
+def multiply(y: Lines, x: Lines, n: int, conjugated: bool, factors: View) -> None:
+    """Like `copy`, but multiply each line by a contiguous complex one, or by its conjugate."""
+    _launch(_Mode.MULTIPLY, y, x, y.length, n, factors, 0, conjugated)
 
 
 def unpack(y: Lines, inverse: bool) -> None:

@@ -4,6 +4,7 @@
 // is transformed in place by decimation in frequency, which leaves its rows in digit-reversed order.
 #include "roots.h"
 #include "butterflies.h"
+#include "squares.h"
 
 #if HAL_CPU
 #define IN_TILE
@@ -48,6 +49,14 @@ HAL_FUNCTION i32 are_adjacent(Lines lines, i32 count) {
     return adjacent;
 }
 
+#if HAS_SQUARES
+// Return how many squares cover a line, or 0 if none can. The last may overlap the one before.
+HAL_FUNCTION i32 squares_in(Lines lines, Extents extents) {
+    const i32 suits = lines.step == 2 && lines.imag == 1 && extents.n >= LANES / 2;
+    return suits ? (2 * extents.n - 1) / LANES + 1 : 0;
+}
+#endif
+
 HAL_FUNCTION void load_tile(IN_TILE Z *tile, Extents extents, HAL_GLOBAL const F *x, Lines lines,
                             i32 inverse) {
     const i32 cells = extents.n << extents.log_width;
@@ -62,6 +71,21 @@ HAL_FUNCTION void load_tile(IN_TILE Z *tile, Extents extents, HAL_GLOBAL const F
         }
         return;
     }
+#if HAS_SQUARES
+    const i32 squares = squares_in(lines, extents);
+    if (squares) {
+        SHARED_FOR(column, 1 << extents.log_width) SHARED_FOR(square, squares) {
+            const i32 row = hal_min(i32, square * (LANES / 2), extents.n - LANES / 2);
+            Z z[LANES / 2];
+            load_square(z, x + 2 * row, lines.starts + column * LANES);
+            HAL_EACH(k, LANES / 2) {
+                const i32 place = ((row + k) << extents.log_width) + column;
+                tile[PADDED(place)] = inverse ? swapped(z[k]) : z[k];
+            }
+        }
+        return;
+    }
+#endif
     SHARED_FOR(count, cells) {
         const Cell cell = cell_for(lines, extents, count);
         HAL_GLOBAL const F *re = x + cell.row * lines.step, *im = re + lines.imag;
@@ -74,6 +98,12 @@ HAL_FUNCTION void load_tile(IN_TILE Z *tile, Extents extents, HAL_GLOBAL const F
     }
 }
 
+HAL_FUNCTION Z finished(IN_TILE const Z *tile, Extents extents, i32 row, i32 column, i32 inverse,
+                        F scale) {
+    const Z z = scaled(tile[PADDED((row << extents.log_width) + column)], scale);
+    return inverse ? swapped(z) : z;
+}
+
 // `rows` has the row that holds each element of the result. A tile's spare lanes repeat its last
 // line, so they store the same values in the same places; spare columns store nothing.
 HAL_FUNCTION void store_tile(HAL_GLOBAL F *y, Lines lines, IN_TILE const Z *tile, Extents extents,
@@ -84,18 +114,29 @@ HAL_FUNCTION void store_tile(HAL_GLOBAL F *y, Lines lines, IN_TILE const Z *tile
             const i32 row = place >> extents.log_width, column = place - (row << extents.log_width);
             HAL_GLOBAL F *to = y + lines.starts[0] + row * lines.step + 2 * LANES * column;
             hal_prefetch(to + 8 * lines.step);
-            Z z = scaled(tile[PADDED((rows[row] << extents.log_width) + column)], scale);
-            if (inverse) z = swapped(z);
+            const Z z = finished(tile, extents, rows[row], column, inverse, scale);
             HAL_EACH(k, LANES) to[2 * k] = LANE(z.re, k), to[2 * k + 1] = LANE(z.im, k);
         }
         return;
     }
+#if HAS_SQUARES
+    const i32 squares = squares_in(lines, extents);
+    if (squares) {
+        SHARED_FOR(column, columns) SHARED_FOR(square, squares) {
+            const i32 row = hal_min(i32, square * (LANES / 2), extents.n - LANES / 2);
+            Z z[LANES / 2];
+            HAL_EACH(k, LANES / 2)
+                z[k] = finished(tile, extents, rows[row + k], column, inverse, scale);
+            store_square(y + 2 * row, lines.starts + column * LANES, z);
+        }
+        return;
+    }
+#endif
     SHARED_FOR(count, cells) {
         const Cell cell = cell_for(lines, extents, count);
         if (cell.column >= columns) continue;
         HAL_GLOBAL F *re = y + cell.row * lines.step, *im = re + lines.imag;
-        Z z = scaled(tile[PADDED((rows[cell.row] << extents.log_width) + cell.column)], scale);
-        if (inverse) z = swapped(z);
+        const Z z = finished(tile, extents, rows[cell.row], cell.column, inverse, scale);
         HAL_EACH(k, LANES) {
             const i64 start = lines.starts[cell.column * LANES + k];
             re[start] = LANE(z.re, k), im[start] = LANE(z.im, k);
