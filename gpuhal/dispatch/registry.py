@@ -38,7 +38,7 @@ class Support:
     status: Literal["native", "emulated", "unsupported"]
     reason: str
     library: str | None = None
-    """The vendor's library that runs it. Small matrices may still go to gpuhal's own kernels."""
+    """The vendor's library that runs it. Shapes that suit gpuhal's own kernels still go to them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,18 +4,22 @@ from math import prod
 
 from gpuhal.dispatch import vendor_libraries
 from gpuhal.engines import elementwise
+from gpuhal.engines.fft.lengths import is_smooth
 from gpuhal.expressions.rows import Row
 from gpuhal.hal import Layout, Problem
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.view import View, allocate, dense_strides
 
 _MOST_PLAIN_AXES = 3
+# From so many elements on, our kernels are faster on a CPU for smooth lengths. They share even one
+# line among the cores, and need no copy into the result.
+_LEAST_FOR_OURS = 2**18
 _SCALE = Row("fft_scale", "T x, T factor", {"f": "x * factor"}, lambda x, factor: x * factor)
 
 
 def try_library(y: View, x: View, axes: tuple[int, ...], inverse: bool, scale: float) -> bool:
     """Do as `engine.transform` does for operands that are apart, or return False."""
-    if not vendor_libraries.usable(y.context, "fft", y.dtype):
+    if _suits_our_kernels(y, x, axes) or not vendor_libraries.usable(y.context, "fft", y.dtype):
         return False
     batch = [axis for axis in range(len(y.shape)) if axis not in axes]
     if y.dtype is x.dtype or axes[-1] == max(axes):
@@ -24,6 +28,16 @@ def try_library(y: View, x: View, axes: tuple[int, ...], inverse: bool, scale: f
             return True
     y, x = (layout.permute(each, [*batch, *axes]) for each in (y, x))
     return len(axes) <= _MOST_PLAIN_AXES and _try_plain_form(y, x, len(axes), inverse, scale)
+
+
+def _suits_our_kernels(y: View, x: View, axes: tuple[int, ...]) -> bool:
+    whole = x if x.dtype.kind == "f" else y
+    return (
+        y.context.capabilities.cpu_shape
+        and whole.size >= _LEAST_FOR_OURS
+        and all(is_smooth(whole.shape[axis]) for axis in axes)
+        and (whole.dtype.kind == "c" or whole.shape[axes[-1]] % 2 == 0)
+    )
 
 
 def _try_plain_form(y: View, x: View, rank: int, inverse: bool, scale: float) -> bool:
