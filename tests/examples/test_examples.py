@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
-from examples import particle_in_cell
+from examples import particle_in_cell, tomography
 from tests.support import ROOT, assert_same_bits, run_python
 
 
@@ -59,3 +59,25 @@ def test_training_reaches_90_percent_on_held_out_digits():
     from examples import digits
 
     assert digits.main() >= 0.9
+
+
+@pytest.mark.large
+def test_back_projection_recovers_the_phantoms_densities_away_from_its_edges():
+    angles, truth = np.linspace(0, np.pi, 300, endpoint=False), tomography.phantom(128)
+    image = tomography.reconstruct(gh.asarray(tomography.scan(angles, 128)), angles).numpy()
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(truth, 3), (7, 7))
+    flat = np.ptp(around, axis=(2, 3)) < 1e-9
+    for density in 0.2, 0.3:  # of the brain, and of its largest tumour
+        inside = image[flat & np.isclose(truth, density)]
+        assert inside.mean() == pytest.approx(density, abs=0.002)
+        assert np.abs(inside - density).max() < 0.05
+
+
+@pytest.mark.large
+def test_the_tomography_script_draws_its_picture(device, tmp_path):
+    images = pytest.importorskip("matplotlib.image")
+    path = tmp_path / "slice.png"
+    printed = run_python(ROOT / "examples/tomography.py", str(path), device=device).stdout
+    assert float(printed.split()[-1]) < 0.02
+    phantom, _, reconstruction = np.split(images.imread(path)[..., 0], 3, axis=1)
+    assert np.corrcoef(phantom.ravel(), reconstruction.ravel())[0, 1] > 0.8
