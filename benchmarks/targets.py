@@ -116,8 +116,10 @@ def _of(rows: list[Row], *families: str) -> list[Row]:
 def _speed(report: Report, on_cpu: bool) -> Iterator[Verdict]:
     rows, host = counted(report), _section(report, "host")
     yield _mean(report, 2 if on_cpu else 1.2)
-    judged = [row for row in rows if row["family"] != "matmul"]
-    yield _worst("Worst large row, matmul and unstable sort aside", judged, "ratio", least=0.9)
+    judged = [row for row in rows if row["family"] not in ("matmul", "fft")]
+    yield _worst("Worst large row, matmul, fft and unstable sort aside", judged, "ratio", least=0.9)
+    with_libraries = _tagged(_section(report, "large"), "libraries")
+    yield _worst("Rows with libraries on", with_libraries, "ratio", least=0.9 if on_cpu else 0.95)
     streaming = _tagged(_section(report, "large"), "streaming")
     share = 0.85 if on_cpu else 0.9
     yield _worst(
@@ -171,6 +173,7 @@ def _arrays_and_programs(report: Report) -> Iterator[Verdict]:
     yield _worst("Stable sorts, against NumPy and PyTorch", _of(rows, "sort"), eager, least=3)
     target = "Reductions, cumulative sum, masking and transposed copy, against them"
     yield _worst(target, rest, eager, least=0.8)
+    yield _worst("Our own FFT, against NumPy", _of(rows, "fft"), _against("NumPy"), least=1)
     fused = _of(_section(report, "large"), "fusion")
     yield _worst("A fused chain, against our unfused ops", fused, _against("unfused"), least=3)
     yield _worst("A fused chain, against jax.jit", fused, _against("jax.jit"), least=0.9)

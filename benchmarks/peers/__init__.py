@@ -13,7 +13,7 @@ from gpuhal.cli.bench.case import Case, Contender, Idiom
 
 Table = Mapping[str, Idiom | Mapping[str, Idiom]]
 
-NAMES = ("numpy", "torch", "jax", "pyopencl", "cupy")
+NAMES = ("numpy", "scipy", "torch", "jax", "pyopencl", "cupy")
 
 
 def usual(device: gh.Device) -> list[str]:
@@ -21,7 +21,9 @@ def usual(device: gh.Device) -> list[str]:
     if device.platform != "opencl":
         return ["cupy", "torch"]
     return (
-        ["numpy", "torch", "jax", "pyopencl"] if device.capabilities.kind == "cpu" else ["pyopencl"]
+        ["numpy", "scipy", "torch", "jax", "pyopencl"]
+        if device.capabilities.kind == "cpu"
+        else ["pyopencl"]
     )
 
 

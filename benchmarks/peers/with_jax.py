@@ -78,6 +78,8 @@ _TABLE = {
     "sort": lambda x: jnp.sort(x, stable=True),
     "argsort": lambda x: jnp.argsort(x, stable=True),
     "matmul": lambda x, y, out: x @ y,
+    "fft": lambda x: jnp.fft.fft(x),
+    "fftn": lambda x: jnp.fft.fftn(x),
     "arithmetic_chain": lambda x, y, out: arithmetic_chain(jnp, x, y),
     "tanh_chain": lambda x, y, out: tanh_chain(jnp, x, y),
     "new_add": lambda x, y: x + y,

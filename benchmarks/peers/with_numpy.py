@@ -61,6 +61,8 @@ def shared_table(xp: ModuleType) -> Table:
         "cumulative_sum": lambda x, out, axis: xp.cumsum(x, axis, out=out),
         "unstable_sort": lambda x: xp.sort(x),
         "matmul": lambda x, y, out: xp.matmul(x, y, out=out),
+        "fft": lambda x: xp.fft.fft(x),
+        "fftn": lambda x: xp.fft.fftn(x),
         "stencil": partial(unmarked.stencil, xp),
         "formula": partial(unmarked.formula, xp),
         "distances": partial(unmarked.distances, xp),

@@ -110,6 +110,8 @@ def _table(*, on_gpu):
         "argsort": lambda x: torch.argsort(x, stable=True),
         "unstable_sort": lambda x: torch.sort(x).values,
         "matmul": lambda x, y, out: torch.matmul(x, y, out=out),
+        "fft": lambda x: torch.fft.fft(x),
+        "fftn": lambda x: torch.fft.fftn(x),
         "arithmetic_chain": lambda x, y, out: arithmetic_chain(torch, x, y),
         "tanh_chain": lambda x, y, out: tanh_chain(torch, x, y),
         "fill_rows": cliffs.fill_rows,

@@ -13,12 +13,15 @@ Operands = Mapping[str, Any]
 Idiom = Callable[..., Any]
 """Takes the operands by name. Returns the result, or None if that is in the written operands."""
 
-Tag = Literal["streaming", "ordered", "unordered", "rows", "all-equal", "random", "aside"]
+Tag = Literal[
+    "streaming", "ordered", "unordered", "rows", "all-equal", "random", "aside", "libraries"
+]
 """What the harness and the targets need to know of a case.
 
 streaming: it reads and writes contiguous arrays once, with a fixed sum of work an element.
 ordered, unordered: a scatter that must repeat its bits, or need not. rows, all-equal: its kind.
-random: results are compared by mean and deviation. aside: shown, but counted in no target.
+random: results are compared by mean and deviation. aside: shown, but counted in no mean.
+libraries: the vendors' libraries are on, and it has a target of its own.
 """
 
 

@@ -4,7 +4,15 @@ A family's first case is its plainest, and is the one that is also run at ten ti
 """
 
 from gpuhal.cli.bench.case import Case
-from gpuhal.cli.bench.cases import elementwise, indexing, moving, programs, reducing, training
+from gpuhal.cli.bench.cases import (
+    elementwise,
+    fourier,
+    indexing,
+    moving,
+    programs,
+    reducing,
+    training,
+)
 
 FAMILIES: dict[str, list[Case]] = {
     "copy": moving.COPY,
@@ -23,5 +31,6 @@ FAMILIES: dict[str, list[Case]] = {
     "cumulative sum": reducing.SCANS,
     "sort": reducing.SORT,
     "matmul": reducing.MATMUL,
+    "fft": fourier.FFT,
     "fusion": programs.FUSION,
 }
