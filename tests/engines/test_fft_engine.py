@@ -1,13 +1,15 @@
 """The cache of tables, and the forms in which a transform is offered to a library."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
 import gpuhal as gh
 from gpuhal.dispatch import vendor_libraries
-from gpuhal.engines.fft import lengths, tables
+from gpuhal.engines.fft import lengths, tables, tiles
 from tests.ops.test_fft import MANY_AXES, assert_accurate, check, exact, input_dtype
-from tests.support import sample
+from tests.support import launches, sample
 
 
 @pytest.mark.host_only
@@ -48,3 +50,44 @@ def test_a_library_that_takes_only_the_plain_form_gets_it(name, monkeypatch):
     options = {"axes": (3, 0), "norm": "ortho"}
     assert_accurate(getattr(gh.fft, name)(x, **options), exact(name, x, **options))
     assert taken
+
+
+@pytest.fixture
+def _short_passes(monkeypatch, memory):
+    """Split a line of thousands as one of billions is. A chirp's spectrum follows the split."""
+    usual = tiles._tile
+    monkeypatch.setattr(tiles, "_tile", lambda *given: usual(*given)._replace(longest_pass=16))
+    tiles._plan.cache_clear()
+    yield
+    tiles._plan.cache_clear()
+    memory.trim()
+
+
+@pytest.mark.large
+@pytest.mark.usefixtures("own_kernels", "_short_passes")
+@pytest.mark.parametrize("n", [4200, 4099])
+def test_a_line_of_many_passes(n):
+    with launches() as seen:
+        check("ifft", (2, n, 3), axis=1)
+    assert sum(step.kernel.name == "fft_tiles" for step in seen) >= 4
+
+
+@pytest.mark.large
+def test_a_cpu_runs_large_smooth_transforms_on_our_kernels(device):
+    with launches() as seen:
+        check("rfft", (256, 1024))
+    ours = device.capabilities.cpu_shape or not gh.support("rfft", "float32").library
+    assert any(step.kernel.name == "fft_tiles" for step in seen) == ours
+
+
+@pytest.mark.threads
+def test_threads_share_the_cache_while_it_drops_tables(device, monkeypatch):
+    monkeypatch.setattr(tables, "MOST_TABLES", 2)
+
+    def work(first):
+        with gh.Stream(device), gh.libraries("off"):
+            for n in range(first, first + 12):
+                check("fft", (2, n))
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, [2, 4, 6]))

@@ -82,16 +82,6 @@ def test_long_lines(n, real):
 
 
 @pytest.mark.large
-@pytest.mark.usefixtures("own_kernels")
-def test_a_line_of_three_passes():
-    n, frequency = 5 * 2**20, 1234567
-    wave = np.exp(2j * np.pi / n * (np.arange(n) * frequency % n)).astype("complex64")
-    want = np.zeros(n, complex)
-    want[frequency] = n
-    assert_accurate(gh.fft.fft(wave), want)
-
-
-@pytest.mark.large
 @on_and_off
 def test_a_prime_number_of_ones():
     spectrum = gh.fft.fft(gh.ones(65537, "float64")).numpy()
