@@ -54,7 +54,7 @@ class Namespace:
             match statement:
                 case ast.ImportFrom(str(module), names):
                     self.exported += [each.name for each in names if each.asname]
-                    if module.startswith("gpuhal"):
+                    if module.startswith(("gpuhal", "numpy")):
                         self.homes |= {each.name: (module, each.name) for each in names}
                 case ast.AnnAssign(ast.Name(name)):
                     self.exported.append(name)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
-from types import ModuleType
+from types import GenericAlias, ModuleType
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from gpuhal.arrays import casting, copies
+from gpuhal.arrays import casting, copies, orders
 from gpuhal.arrays.exchange import Exchange
 from gpuhal.arrays.host_access import HostAccess
 from gpuhal.arrays.methods import Methods
@@ -49,8 +49,15 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
 
     __array_priority__ = 100.0  # above NumPy's: Dask takes its functions from the higher operand
 
-    def __init__(self) -> None:
-        raise TypeError("make an Array with gh.asarray, gh.empty, gh.zeros or gh.full")
+    def __init__(
+        self, shape: Any = None, dtype: DTypeLike | None = None, *, order: str | None = None
+    ) -> None:
+        """Allocate an uninitialised array, as `numpy.ndarray` does. The argument is its shape."""
+        if shape is None:
+            raise TypeError("make an Array with gh.asarray, gh.empty, gh.zeros or gh.full")
+        self._view = FUNCTIONS["numpy.empty"](shape, dtype, order)._view
+
+    __class_getitem__: Any = classmethod(GenericAlias)
 
     @property
     def T(self) -> Array:  # noqa: N802
@@ -126,8 +133,8 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
             operands.common_context("Array assignment", self, value)
         _assign(wrap(target), value)
 
-    def reshape(self, *shape: Any, copy: bool | None = None) -> Array:
-        """Return the elements, in C order, in a shape with at most one -1.
+    def reshape(self, *shape: Any, copy: bool | None = None, order: str | None = "C") -> Array:
+        """Return the elements, read and placed in `order`, in a shape with at most one -1.
 
         It is a view if strides allow, unless `copy` is true. `copy=False` refuses to copy.
 
@@ -138,6 +145,10 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         given = layout.listed(shape[0], "reshape: the shape") if lone else shape
         extents = [layout.integer(extent, "reshape: an extent") for extent in given]
         new = checked_shape(layout.inferred_shape(extents, self.size, "reshape"), "reshape")
+        if order != "C":
+            axes = orders.slowest_first(self._view, orders.checked(order, "CFA", "reshape"))
+            if order in ("F", "f") or axes != sorted(axes):
+                return self.T.reshape(new[::-1], copy=copy).T
         view = None if copy else layout.reshape(self._view, new)
         if view is None and copy is False:
             raise ValueError(f"reshape: copy=False, but strides {self.strides} cannot give {new}")
@@ -158,8 +169,18 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         above = layout.integer(offset, "diagonal: offset")
         return wrap(layout.diagonal(self._view, above, *axes).read_only())
 
-    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Array:
-        """Return a contiguous copy in another dtype; with `copy=False`, itself if it has that one.
+    def astype(
+        self,
+        dtype: DTypeLike,
+        *,
+        copy: bool = True,
+        order: str | None = None,
+        casting: Any = "unsafe",
+        subok: bool = True,
+    ) -> Array:
+        """Return a copy in another dtype; with `copy=False`, itself if it has that one.
+
+        The copy is C-contiguous unless `order` says otherwise.
 
         Casts are NumPy's. Where those are undefined, a float saturates to the integer's range and
         NaN gives 0.
@@ -168,8 +189,15 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         [1, -1, 127]
         """
         kind = dtypes.supported(dtype, "astype")
-        if kind is self.dtype and not copy:
+        if casting != "unsafe" and not np.can_cast(self.dtype, kind, casting):
+            raise TypeError(
+                f"astype: cannot cast {self.dtype} to {kind} under the rule {casting!r}"
+            )
+        order = order and orders.checked(order, "KACF", "astype")
+        if kind is self.dtype and not copy and orders.satisfies(self._view, order or "K"):
             return self
+        if order and (axes := orders.slowest_first(self._view, order)) != sorted(axes):
+            return self.transpose(axes).astype(kind).transpose(orders.inverse(axes))
         deferred: Array | None = _ufunc("ASTYPE").deferred((self,), None, kind)
         return _converted(self, kind) if deferred is None else deferred
 

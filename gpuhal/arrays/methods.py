@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
+from gpuhal.arrays import orders
 from gpuhal.arrays.attributes import Attributes
 from gpuhal.dispatch.op import methods_as_ops
 from gpuhal.dispatch.registry import FUNCTIONS
@@ -24,7 +25,9 @@ class Methods(Attributes):
     if TYPE_CHECKING:
 
         def reshape(self, *shape: Any) -> Self: ...
-        def astype(self, dtype: DTypeLike, *, copy: bool = True) -> Self: ...
+        def astype(
+            self, dtype: DTypeLike, *, copy: bool = True, order: str | None = None
+        ) -> Self: ...
         def __setitem__(self, key: Any, value: Any) -> None: ...
 
     def _call(self, name: str, /, *arguments: object, **keywords: object) -> Self:
@@ -49,23 +52,29 @@ class Methods(Attributes):
         found = wide._call(name, **keywords).astype(dtype, copy=False)
         return found if out is None else found._call("snapshot", out=out)
 
-    def copy(self, order: Literal["C", "K"] = "C") -> Self:
-        """Return a C-contiguous copy."""
-        if order not in ("C", "K"):
-            raise ValueError(f"copy: order must be 'C' or 'K', got {order!r}")
-        return self.astype(self.dtype)
+    def copy(self, order: str | None = "C") -> Self:
+        """Return a copy, which is C-contiguous unless `order` says otherwise."""
+        return self.astype(
+            self.dtype, order=None if order == "C" else orders.checked(order, "CFAK", "copy")
+        )
 
     def fill(self, value: Any) -> None:
         """Set every element."""
         self[...] = value
 
-    def ravel(self) -> Self:
-        """Return the elements in C order, as a view only if the array is contiguous."""
-        return self.reshape(-1) if self._view.contiguous else self.flatten()
+    def _in_reading_order(self, order: str | None, op: str) -> Self:
+        axes = orders.slowest_first(self._view, orders.checked(order, "CFAK", op))
+        return self if axes == sorted(axes) else self.transpose(axes)
 
-    def flatten(self) -> Self:
-        """Return a copy of the elements in C order."""
-        return self.copy().reshape(-1)
+    def ravel(self, order: str | None = "C") -> Self:
+        """Return the elements in `order`, as a view only if they are contiguous in it."""
+        x = self if order == "C" else self._in_reading_order(order, "ravel")
+        return x.reshape(-1) if x._view.contiguous else x.flatten()
+
+    def flatten(self, order: str | None = "C") -> Self:
+        """Return a copy of the elements in `order`."""
+        x = self if order == "C" else self._in_reading_order(order, "flatten")
+        return x.copy().reshape(-1)
 
     def transpose(self, *axes: Any) -> Self:
         """Return a view with the axes in this order, or else reversed."""

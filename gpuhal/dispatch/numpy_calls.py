@@ -43,9 +43,15 @@ def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter]:
 
 
 def normalised(
-    function: Callable[..., Any], arguments: tuple[Any, ...], keywords: Mapping[str, Any]
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    keywords: Mapping[str, Any],
+    known: Collection[str] = (),
 ) -> tuple[list[Any], dict[str, Any]]:
-    """Return a call's required arguments in order, and by name the others that matter."""
+    """Return a call's required arguments in order, and by name the others that matter.
+
+    One that is `known` to our form of the function matters unless it has NumPy's default.
+    """
     parameters = parameters_of(function)
     places = [p for p in parameters.values() if p.kind in _POSITIONAL]
     if len(arguments) > len(places):  # it is variadic, or takes more than its signature says
@@ -64,6 +70,6 @@ def normalised(
         name: value
         for name, value in named.items()
         if name not in _HINTS
-        and not (name in _USUAL and is_default(value, _USUAL[name]))
+        and not (name in _USUAL and name not in known and is_default(value, _USUAL[name]))
         and not (name in parameters and is_default(value, parameters[name].default))
     }

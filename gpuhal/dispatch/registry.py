@@ -83,6 +83,7 @@ _HOMES: dict[str, lazy.Home] = {
     "gather": ("gpuhal.ops.indexing.gather", "gather"),
     "getitem": ("gpuhal.ops.indexing.advanced", "getitem"),
     "numpy.dot": ("gpuhal.numpy.products", "dot"),
+    "numpy.empty": ("gpuhal.numpy.creation", "empty"),
     "numpy.function": ("gpuhal.numpy.functions", "apply"),
     "numpy.round": ("gpuhal.numpy.elementwise", "round"),
     "numpy.searchsorted": ("gpuhal.numpy.searching", "searchsorted"),

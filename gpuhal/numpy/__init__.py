@@ -9,6 +9,12 @@ are declared in `__init__.pyi`, and each is imported when it is first used.
 """
 
 from gpuhal.lazy import Namespace as _Namespace
+from gpuhal.lazy import fetch as _fetch
 
-_namespace = _Namespace(__name__)
+
+def _advice(name: str) -> str:
+    return "" if name.startswith("_") else str(_fetch(f"{__name__}.unsupported", "advice")(name))
+
+
+_namespace = _Namespace(__name__, _advice)
 __getattr__, __dir__, __all__ = _namespace.load, _namespace.names, sorted(_namespace.exported)

@@ -1,6 +1,5 @@
 """NumPy's functions that make, join and split arrays, where they differ from the Array API's."""
 
-from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -89,18 +88,6 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Array]:
 
 
 @as_numpy
-def diag(v: Array, k: int = 0) -> Array:
-    if v.ndim == 2:
-        return v.diagonal(k)
-    if v.ndim != 1:
-        raise ValueError(f"diag: v must have one or two axes, and has shape {v.shape}")
-    side = v.size + abs(k)
-    matrix = gh.zeros((side, side), v.dtype, v.device)
-    matrix.ravel()[max(k, -k * side) :: side + 1][: v.size] = v
-    return matrix
-
-
-@as_numpy
 def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     if not isinstance(dst, Array):
         raise TypeError("np.copyto: dst must be a gh.Array; to download, use src.numpy(out=dst)")
@@ -127,42 +114,6 @@ def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
         return gh.broadcast_arrays(*args)
     shape = np.broadcast_shapes(*map(np.shape, args))
     return tuple(np.broadcast_to(x, shape) for x in args)
-
-
-def _like(make: Callable[..., Array], a: Array, dtype: Any, shape: Any, *fill_value: Any) -> Array:
-    shape = a.shape if shape is None else shape
-    return make(shape, *fill_value, a.dtype if dtype is None else dtype, a.device)
-
-
-@as_numpy
-def empty_like(prototype: Array, /, dtype: Any = None, *, shape: Any = None) -> Array:
-    return _like(gh.empty, prototype, dtype, shape)
-
-
-@as_numpy
-def full_like(a: Array, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Array:
-    return _like(gh.full, a, dtype, shape, fill_value)
-
-
-@as_numpy
-def zeros_like(a: Array, dtype: Any = None, *, shape: Any = None) -> Array:
-    return _like(gh.zeros, a, dtype, shape)
-
-
-@as_numpy
-def ones_like(a: Array, dtype: Any = None, *, shape: Any = None) -> Array:
-    return _like(gh.ones, a, dtype, shape)
-
-
-@as_numpy
-def array(obj: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0) -> Array:
-    made = gh.array(obj, dtype, copy=copy)
-    return made[(None,) * (ndmin - made.ndim)] if ndmin > made.ndim else made
-
-
-@as_numpy
-def eye(n: int, M: int | None = None, k: int = 0, dtype: Any = None) -> Array:  # noqa: N803
-    return gh.eye(n, M, k=k, dtype=dtype)
 
 
 @as_numpy

@@ -36,17 +36,19 @@ def as_numpy(
     name = name or ours.__name__
     theirs = getattr(module, name, ours)  # an older NumPy lacks a few
     known = parameters_of(ours)
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in known.values())
     alike = _common_positions(ours, theirs)
 
     @wraps(ours)
     def call(*arguments: Any, **keywords: Any) -> Any:
         if not keywords and len(arguments) <= alike:
             return ours(*arguments)
-        required, optional = normalised(theirs, arguments, keywords)
+        required, optional = normalised(theirs, arguments, keywords, known)
         if "correction" in optional and "ddof" not in optional:
             optional["ddof"] = optional.pop("correction")
         out, like, device = (optional.pop(key, None) for key in ("out", "like", "device"))
-        require_known(theirs, optional, known)
+        if not takes_any:
+            require_known(theirs, optional, known)
         if out is not None:
             operands.writable(out, f"{name}: out")
             with out.device:
