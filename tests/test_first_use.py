@@ -31,7 +31,7 @@ def passes(code, *arguments, device=None):
 def test_the_import_loads_no_op_array_or_driver():
     passes("""
 import gpuhal.interop, gpuhal.ops
-assert gh.float32 == np.float32 and gh.hal.Driver and not hasattr(gh, "einsum_path")
+assert gh.float32 == np.float32 and gh.hal.Driver and not hasattr(gh, "sparse")
 assert {*gh.__all__} <= {*dir(gh)} and {*gh.ops.__all__} <= {*dir(gh.ops)}
 assert loaded("gpuhal.") == {"hal", "interop", "lazy", "ops", "runtime"}
 assert (loaded("gpuhal.ops."), loaded("gpuhal.runtime.")) == (set(), {"dtypes"})
