@@ -23,6 +23,7 @@ _EVERYTHING = (
     "large",
     "unmarked",
     "cliffs",
+    "linalg",
     "host",
     "startup",
     "medium",

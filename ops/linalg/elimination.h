@@ -26,11 +26,14 @@
 #define UNROLLED_IF_SIZED HAL_PLAIN_LOOP
 #endif
 
-// A loop over [first, stop), by one thread or shared among the team.
+// A loop over [first, stop), by one thread or shared among the team. A CPU vectorises all but
+// FOR_EACH.
 #define FOR_EACH(i, first, stop) UNROLLED_IF_SIZED for (i32 i = (first); i < (stop); ++i)
 #if SIZE
+#define FOR_RUN(i, first, stop) FOR_EACH(i, first, stop)
 #define FOR_TEAM(i, first, stop) FOR_EACH(i, first, stop)
 #else
+#define FOR_RUN(i, first, stop) for (i32 i = (first); i < (stop); ++i)
 #define FOR_TEAM(i, first, stop) for (i32 i = (first) + LANE; i < (stop); i += LANES)
 #endif
 
@@ -127,7 +130,7 @@ HAL_FUNCTION i32 factorise_cholesky(TEAM_MEMORY T *a, i64 lead, i32 n) {
 HAL_FUNCTION void substitute_forward(T *x, TEAM_MEMORY const T *t, i64 lead, i32 n, i32 unit) {
     FOR_EACH(k, 0, n) {
         const T known = x[k] = unit ? x[k] : hal_div(T, x[k], t[k + k * lead]);
-        FOR_EACH(i, k + 1, n) x[i] = minus_product(x[i], t[i + k * lead], known);
+        FOR_RUN(i, k + 1, n) x[i] = minus_product(x[i], t[i + k * lead], known);
     }
 }
 
@@ -136,6 +139,6 @@ HAL_FUNCTION void substitute_back(T *x, TEAM_MEMORY const T *t, i64 lead, i32 n)
     FOR_EACH(step, 0, n) {
         const i32 k = n - 1 - step;
         const T known = x[k] = hal_div(T, x[k], t[k + k * lead]);
-        FOR_EACH(i, 0, k) x[i] = minus_product(x[i], t[i + k * lead], known);
+        FOR_RUN(i, 0, k) x[i] = minus_product(x[i], t[i + k * lead], known);
     }
 }

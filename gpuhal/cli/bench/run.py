@@ -9,7 +9,7 @@ from typing import Any
 import gpuhal as gh
 from gpuhal.cli.bench import startup
 from gpuhal.cli.bench.case import Case, Contender
-from gpuhal.cli.bench.cases import FAMILIES, cliffs, indexing, programs, unmarked
+from gpuhal.cli.bench.cases import FAMILIES, cliffs, indexing, linalg, programs, unmarked
 from gpuhal.cli.bench.measure import OURS, Row, Trial, describe
 from gpuhal.cli.bench.timing import Timer
 from gpuhal.cli.reports import describe as describe_device
@@ -17,7 +17,7 @@ from gpuhal.cli.reports import describe as describe_device
 Report = dict[str, Any]
 
 SIZES = ("large", "medium", "small")
-EXTRAS = ("unmarked", "cliffs", "host", "startup", "growth", "patterns")
+EXTRAS = ("unmarked", "cliffs", "linalg", "host", "startup", "growth", "patterns")
 _SMALL = 1 << 12
 _HOST_SIZE = 256
 _BYTES_AN_ELEMENT = 32  # the most that one contender's operands and temporaries take
@@ -69,6 +69,7 @@ def _steps(section: str, on_gpu: bool) -> Iterator[Step]:
     families = {
         "unmarked": {"unmarked": unmarked.CASES},
         "cliffs": {"cliffs": cliffs.CASES},
+        "linalg": {"linalg": linalg.CASES},
         "host": {"host time": programs.SMALL_OPS},
         "patterns": {"scatter": indexing.INDEX_PATTERNS},
         # A matrix product's work grows faster than its operands.

@@ -10,6 +10,7 @@ from gpuhal.runtime.sizes import readable
 _TITLES = {
     "unmarked": "Plain array code, which fuses by itself",
     "cliffs": "Inputs that need a way of their own",
+    "linalg": "Linear algebra",
     "host": "The host's time to issue a small, warm op",
     "startup": "Start-up, with a warm disk cache",
     "growth": "At ten times the large size",
