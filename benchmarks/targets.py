@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from gpuhal.cli.bench.cases import FAMILIES, unmarked
+from gpuhal.cli.bench.cases import FAMILIES, linalg, unmarked
 from gpuhal.cli.bench.measure import OURS, Row
 from gpuhal.cli.bench.run import Report
 
@@ -199,12 +199,24 @@ def _unmarked(report: Report) -> Iterator[Verdict]:
     yield _worst(target, _section(report, "host"), figure, least=1)
 
 
+def _linalg(report: Report, on_cpu: bool) -> Iterator[Verdict]:
+    rows = _section(report, "linalg")
+    if not on_cpu:
+        yield _worst("Factorisations, against CuPy", rows, _against("CuPy"), least=0.95)
+        return
+    tiny = [row for row in rows if linalg.TINY in row["name"]]
+    yield _worst("Large factorisations", [r for r in rows if r not in tiny], "ratio", least=0.9)
+    for peer, least in ("NumPy", 3), ("PyTorch", 1):
+        yield _worst(f"Tiny solves and inverses, against {peer}", tiny, _against(peer), least=least)
+
+
 def verdicts(report: Report) -> list[Verdict]:
     """Return a verdict for each target of this kind of device."""
     on_cpu = report["device"]["kind"] == "cpu"
     return [
         *_speed(report, on_cpu),
         *_costs(report),
+        *_linalg(report, on_cpu),
         *(_arrays_and_programs(report) if on_cpu else ()),
         *(_unmarked(report) if on_cpu else ()),
     ]

@@ -58,8 +58,9 @@ CHECKS = """
             for instance in instances._construct_instances(kind):
                 for each in instances._yield_instances_for_check(check, instance):
                     tags, known = get_tags(each), instances._get_expected_failed_checks(each)
-                    if tags.array_api_support and tags.input_tags.two_d_array:
-                        yield from [each] * (check.__name__ not in known)
+                    excused = check.__name__ in known  # scikit-learn itself expects it to fail
+                    if tags.array_api_support and tags.input_tags.two_d_array and not excused:
+                        yield each
         except SkipTest:  # it has no default arguments
             pass
 
@@ -86,7 +87,7 @@ def run_checks(device, *arguments):
 
 @pytest.mark.large
 def test_its_own_checks_pass_for_an_estimator_that_factorises(device):
-    run_checks(device, "float32", "PCA")
+    run_checks(device, "float32", "Ridge")
 
 
 @pytest.mark.stress

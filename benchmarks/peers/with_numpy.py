@@ -8,7 +8,7 @@ import numpy as np
 import gpuhal as gh
 from benchmarks.peers import Table, listed
 from gpuhal.cli.bench.case import Contender, Staged
-from gpuhal.cli.bench.cases import cliffs, unmarked
+from gpuhal.cli.bench.cases import cliffs, linalg, unmarked
 from gpuhal.cli.bench.cases.programs import arithmetic_chain, tanh_chain
 
 
@@ -63,6 +63,7 @@ def shared_table(xp: ModuleType) -> Table:
         "matmul": lambda x, y, out: xp.matmul(x, y, out=out),
         "fft": lambda x: xp.fft.fft(x),
         "fftn": lambda x: xp.fft.fftn(x),
+        **linalg.idioms(xp.linalg),
         "stencil": partial(unmarked.stencil, xp),
         "formula": partial(unmarked.formula, xp),
         "distances": partial(unmarked.distances, xp),

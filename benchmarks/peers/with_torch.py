@@ -7,7 +7,7 @@ import torch
 import gpuhal as gh
 from benchmarks.peers import listed, shared
 from gpuhal.cli.bench.case import Contender, Staged
-from gpuhal.cli.bench.cases import cliffs
+from gpuhal.cli.bench.cases import cliffs, linalg
 from gpuhal.cli.bench.cases.programs import arithmetic_chain, tanh_chain
 
 _ATEN = torch.ops.aten
@@ -112,6 +112,7 @@ def _table(*, on_gpu):
         "matmul": lambda x, y, out: torch.matmul(x, y, out=out),
         "fft": lambda x: torch.fft.fft(x),
         "fftn": lambda x: torch.fft.fftn(x),
+        **linalg.idioms(torch.linalg),
         "arithmetic_chain": lambda x, y, out: arithmetic_chain(torch, x, y),
         "tanh_chain": lambda x, y, out: tanh_chain(torch, x, y),
         "fill_rows": cliffs.fill_rows,

@@ -25,7 +25,7 @@ def idioms(linalg: Any) -> dict[str, Callable[..., Any]]:
 
 def _positive_definite(generator: gh.random.Generator, shape: Shape) -> gh.Array:
     """Its eigenvalues are between 1 and 5, or nearly so."""
-    noise = generator.uniform(shape, -1, 1) * shape[-1] ** -0.5
+    noise: gh.Array = generator.uniform(shape, -1, 1) * shape[-1] ** -0.5
     return noise + noise.mT + 3 * gh.eye(shape[-1], dtype="float32")
 
 
