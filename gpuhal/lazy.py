@@ -78,3 +78,4 @@ def load_all() -> None:
     for package in "gpuhal", "gpuhal.ops", "gpuhal.interop":
         for home in NAMESPACES[package].homes.values():
             fetch(*home)
+    fetch("gpuhal.numpy.random", "Generator")

@@ -82,6 +82,7 @@ from numpy import ushort as ushort
 
 from gpuhal.numpy import fft as fft
 from gpuhal.numpy import linalg as linalg
+from gpuhal.numpy import random as random
 from gpuhal.numpy.arranging import append as append
 from gpuhal.numpy.arranging import array_split as array_split
 from gpuhal.numpy.arranging import atleast_1d as atleast_1d

@@ -1,8 +1,8 @@
 // Fill `out` from Philox4x32-10. Block b, the four words of counter + b, makes the elements from
 // b * PER_BLOCK on, so no value depends on the launch. DISTRIBUTION is one of these:
 #define INTEGERS 0 // shift + word % scale, where a scale of 0 stands for the whole range
-#define UNIFORM 1  // min(unit * scale + shift, ceiling)
-#define NORMAL 2   // normal * scale + shift
+#define UNIFORM 1  // min(unit * scale + shift, limit)
+#define NORMAL 2   // normal * scale + shift, whose radius is from a unit of at least limit
 #define TRUNCATED 3 // as NORMAL, but only from normals inside 2
 #define EVEN 4 // as INTEGERS, but only from words that favour no remainder
 #define OF_FLOATS (DISTRIBUTION != INTEGERS && DISTRIBUTION != EVEN)
@@ -39,8 +39,8 @@ HAL_FUNCTION f64 unit_at(Words w, i32 k) {
     return hal_f64_from_bits(high << 32 | w.at[2 * k + 1]) - 1;
 }
 
-HAL_FUNCTION void normals(Words w, f64 *z) {
-    const f64 radius = sqrt(-2 * log(hal_max(f64, unit_at(w, 0), 1e-7)));
+HAL_FUNCTION void normals(Words w, f64 least, f64 *z) {
+    const f64 radius = sqrt(-2 * log(hal_max(f64, unit_at(w, 0), least)));
     const f64 half_turns = 2 * unit_at(w, 1); // sinpi needs no slow path for huge angles
     z[0] = radius * sinpi(half_turns), z[1] = radius * cospi(half_turns);
 }
@@ -65,7 +65,7 @@ HAL_FUNCTION void normal_pair(u32 first, u32 second, f32 *z) {
     z[1] = ((quadrant + 1) & 2 ? -radius : radius) * (quadrant & 1 ? odd : even);
 }
 
-HAL_FUNCTION void normals(Words w, f32 *z) {
+HAL_FUNCTION void normals(Words w, f32 least, f32 *z) { // only 0 is below their fixed 1e-7
     normal_pair(w.at[0], w.at[1], z);
     normal_pair(w.at[2], w.at[3], z + 2);
 }
@@ -77,7 +77,7 @@ HAL_FUNCTION u64 word_at(Words w, i32 k) { return (u64)w.at[2 * k + 1] << 32 | w
 HAL_FUNCTION u32 word_at(Words w, i32 k) { return w.at[k]; }
 #endif
 
-HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale, W ceiling) {
+HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale, W limit) {
 #if RETRIES
     block *= 64 * PER_BLOCK; // each group of elements has 64 blocks an element to itself
 #endif
@@ -97,7 +97,7 @@ HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale
     HAL_EACH(k, PER_BLOCK) values[k] = hal_narrow(T, 0);
     for (i32 kept = 0; kept < PER_BLOCK; ++block) {
         W z[PER_BLOCK];
-        normals(philox(state, block), z);
+        normals(philox(state, block), limit, z);
         HAL_UNROLL
         for (i32 next = 0; next < PER_BLOCK; ++next) {
             const T value = hal_narrow(T, z[next] * scale + shift);
@@ -107,14 +107,14 @@ HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale
     }
 #elif DISTRIBUTION == NORMAL
     W z[PER_BLOCK];
-    normals(philox(state, block), z);
+    normals(philox(state, block), limit, z);
     HAL_EACH(k, PER_BLOCK) values[k] = hal_narrow(T, z[k] * scale + shift);
 #else
     const Words w = philox(state, block);
     HAL_EACH(k, PER_BLOCK) {
 #if DISTRIBUTION == UNIFORM
         const W value = unit_at(w, k) * scale + shift;
-        values[k] = hal_narrow(T, value > ceiling ? ceiling : value);
+        values[k] = hal_narrow(T, value > limit ? limit : value);
 #else
         values[k] = (T)(shift + (scale ? word_at(w, k) % scale : word_at(w, k)));
 #endif
@@ -124,9 +124,9 @@ HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale
 
 // Write up to `count` elements of a block.
 HAL_FUNCTION void draw_part(HAL_GLOBAL T *out, i64 count, State state, i64 block, W shift, W scale,
-                            W ceiling) {
+                            W limit) {
     T values[PER_BLOCK];
-    make_block(values, state, (u64)block, shift, scale, ceiling);
+    make_block(values, state, (u64)block, shift, scale, limit);
     HAL_EACH(k, PER_BLOCK) if (k < count) out[block * PER_BLOCK + k] = values[k];
 }
 
@@ -148,23 +148,23 @@ HAL_KERNEL void draw(HAL_GLOBAL T *HAL_RESTRICT out, HAL_GLOBAL const u64 *advan
         start.low += advance[0];
         start.high += advance[1] + (start.low < state[1]);
     }
-    const W shift = parameters[0], scale = parameters[1], ceiling = parameters[2];
+    const W shift = parameters[0], scale = parameters[1], limit = parameters[2];
 #if HAL_QUICK
     HAL_FOR(block, (size + PER_BLOCK - 1) / PER_BLOCK)
-        draw_part(out, size - block * PER_BLOCK, start, block, shift, scale, ceiling);
+        draw_part(out, size - block * PER_BLOCK, start, block, shift, scale, limit);
 #else
     const i64 whole = size / PER_BLOCK;
     EIGHT_BLOCKS_AT_ONCE
     HAL_FOR(block, whole) {
 #if HAL_CPU
-        draw_part(out, PER_BLOCK, start, block, shift, scale, ceiling);
+        draw_part(out, PER_BLOCK, start, block, shift, scale, limit);
 #else
         HAL_PACK(T, PER_BLOCK) values;
-        make_block(values.at, start, (u64)block, shift, scale, ceiling);
+        make_block(values.at, start, (u64)block, shift, scale, limit);
         hal_store_pack(values, out + block * PER_BLOCK);
 #endif
     }
     if (hal_global_id(0) == 0 && size % PER_BLOCK)
-        draw_part(out, size % PER_BLOCK, start, whole, shift, scale, ceiling);
+        draw_part(out, size % PER_BLOCK, start, whole, shift, scale, limit);
 #endif
 }

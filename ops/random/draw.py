@@ -25,7 +25,7 @@ class Draw:
     key: int
     counter: int
     parameters: HostArray
-    """Shift, scale and ceiling: widened for floats, and unsigned for integers."""
+    """Shift, scale and limit: widened for floats, and unsigned for integers."""
 
 
 def _per_block(out: View | HostArray) -> int:
@@ -72,9 +72,9 @@ def _units(words: HostArray, dtype: Any) -> HostArray:
     return np.asarray((words & 2**count - 1) / 2**count, FLOAT32)
 
 
-def _normals(words: HostArray, dtype: Any) -> HostArray:
+def _normals(words: HostArray, dtype: Any, least: float) -> HostArray:
     units = _units(words, dtype)
-    radius = np.sqrt(-2 * np.log(np.maximum(units[:, ::2], 1e-7)))
+    radius = np.sqrt(-2 * np.log(np.maximum(units[:, ::2], least if dtype == FLOAT64 else 1e-7)))
     angle = (2 * np.pi * units[:, 1::2].astype(FLOAT64)).astype(dtype)
     return np.stack([radius * np.sin(angle), radius * np.cos(angle)], -1).reshape(units.shape)
 
@@ -85,7 +85,7 @@ def _truncated(draw: Draw, groups: int, per_block: int) -> HostArray:
     attempt = 0
     while (waiting := np.flatnonzero(filled < per_block)).size:
         words = philox(draw.key, draw.counter, waiting * 64 * per_block + attempt)
-        for column in _normals(words, kept.dtype).T:
+        for column in _normals(words, kept.dtype, draw.parameters[2]).T:
             good = (np.abs(column) < 2) & (filled[waiting] < per_block)
             kept[waiting[good], filled[waiting[good]]] = column[good]
             filled[waiting[good]] += 1
@@ -115,7 +115,7 @@ def on_host(out: HostArray, *, draw: Draw) -> None:
     """Fill `out` as `on_device` does: integers and uniforms exactly, normals to a few ULP."""
     per_block = _per_block(out)
     groups = -(-out.size // per_block)
-    shift, scale, ceiling = draw.parameters
+    shift, scale, limit = draw.parameters
     if draw.distribution == TRUNCATED:
         values = _truncated(draw, groups, per_block) * scale + shift
     elif draw.distribution in (INTEGERS, EVEN):
@@ -129,7 +129,7 @@ def on_host(out: HostArray, *, draw: Draw) -> None:
     else:
         words = philox(draw.key, draw.counter, np.arange(groups))
         if draw.distribution == NORMAL:
-            values = _normals(words, shift.dtype) * scale + shift
+            values = _normals(words, shift.dtype, limit) * scale + shift
         else:
-            values = np.minimum(_units(words, out.dtype) * scale + shift, ceiling)
+            values = np.minimum(_units(words, out.dtype) * scale + shift, limit)
     out[...] = values.ravel()[: out.size].reshape(out.shape)

@@ -58,6 +58,8 @@ class Generator:
 
     __slots__ = ("__weakref__", "_counter", "_key", "_lock", "_made_in")
 
+    _LEAST_UNIT = 1e-7  # of which a normal takes the logarithm; this is TensorFlow's
+
     def __init__(self, seed: int | Sequence[int]) -> None:
         halves = operands.integers(seed, "Generator: seed")
         if not np.iterable(seed):
@@ -167,7 +169,7 @@ class Generator:
         5
         """
         kind = _dtype(_NORMAL, dtype, out, FLOAT32)
-        parameters = _moments(_NORMAL, mean, stddev, kind)
+        parameters = _moments(_NORMAL, mean, stddev, kind, self._LEAST_UNIT)
         return self._draw(_NORMAL, NORMAL, parameters, shape, kind, device, out)
 
     @shape_first
@@ -189,7 +191,7 @@ class Generator:
         True
         """
         kind = _dtype(_TRUNCATED, dtype, out, FLOAT32)
-        parameters = _moments(_TRUNCATED, mean, stddev, kind)
+        parameters = _moments(_TRUNCATED, mean, stddev, kind, self._LEAST_UNIT)
         return self._draw(_TRUNCATED, TRUNCATED, parameters, shape, kind, device, out)
 
     @shape_first
@@ -321,11 +323,11 @@ def _finite(value: float, dtype: DType, what: str) -> Any:
     return number
 
 
-def _moments(op: Implementation, mean: float, stddev: float, dtype: DType) -> HostArray:
+def _moments(op: Implementation, mean: float, stddev: float, dtype: DType, least: float) -> HostArray:
     _finite(mean, dtype, f"{op.name}: mean")
     if _finite(stddev, dtype, f"{op.name}: stddev") < 0:
         raise ValueError(f"{op.name}: stddev must not be negative, got {stddev}")
-    return np.array([mean, stddev, 0], dtypes.wide(dtype))
+    return np.array([mean, stddev, least], dtypes.wide(dtype))
 
 
 def _warn_if_uneven(count: int, dtype: DType) -> None:

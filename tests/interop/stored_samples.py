@@ -1,6 +1,6 @@
 """One object of each kind that pickles. Run it to store a new version's; never replace a file.
 
-The files of version 1 are byte for byte what gpuhal 0.3.0 writes for these objects.
+For the kinds that gpuhal 0.3.0 has, the files of version 1 are byte for byte what it writes.
 """
 
 import pickle
@@ -10,6 +10,7 @@ import numpy as np
 
 import gpuhal as gh
 from gpuhal import ops
+from gpuhal.numpy import random
 
 FOLDER = Path(__file__).with_name("pickles")
 
@@ -39,6 +40,18 @@ def generator():
     return gh.random.Generator.from_state(key=2**63 + 5, counter=2**100 + 7)
 
 
+def numpy_generator():
+    return random.default_rng(7)
+
+
+def random_state():
+    return random.RandomState(7)
+
+
+def philox():
+    return random.Philox(7)
+
+
 def kernel():
     source = """HAL_KERNEL void other() {}
     HAL_KERNEL void put(HAL_GLOBAL T *x, U more) { *x = 2 * HALF - LESS + (T)more; }"""
@@ -51,7 +64,8 @@ def device():
 
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
-    for make in array, tensor_list, tensor_array, generator, kernel, device:
+    generators = generator, numpy_generator, random_state, philox
+    for make in array, tensor_list, tensor_array, *generators, kernel, device:
         kind, version, _ = make().__reduce__()[1]
         if not (path := FOLDER / f"{kind}-{version}.pickle").exists():
             path.write_bytes(pickle.dumps(make(), 4))

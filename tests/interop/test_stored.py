@@ -38,6 +38,13 @@ def test_an_array_keeps_its_values(load, device):
     assert_equal(x, np.int32([[0, 3], [1, 4], [2, 5]]))
 
 
+def test_numpys_generators_keep_their_place_in_the_stream(load):
+    state = samples.philox().state
+    assert load("numpy.Philox", samples.philox).state == state
+    assert load("numpy.Generator", samples.numpy_generator).bit_generator.state == state
+    assert load("numpy.RandomState", samples.random_state).get_state() == state
+
+
 def test_a_tensor_list_keeps_unset_items_and_limits(load):
     t = load("TensorList", samples.tensor_list)
     assert t.element_shape == (None,)
