@@ -15,7 +15,14 @@ pytestmark = pytest.mark.host_only
 
 PINNED = Path(__file__).with_name("public_surface.txt")
 MODULES = ["", ".ops", ".random", ".interop", ".fft", ".linalg", ".dask", ".testing", ".hal"]
-MODULES += [".numpy", ".numpy.fft", ".numpy.linalg", ".numpy.random"]
+MODULES += [
+    ".numpy",
+    ".numpy.fft",
+    ".numpy.linalg",
+    ".numpy.random",
+    ".numpy.cuda",
+    ".numpy.testing",
+]
 # Methods that Python writes, which vary with its version, and constructors that are only ours.
 GENERATED = "annotate_func del delattr eq getnewargs hash new replace repr setattr subclasshook"
 NOISE = {f"__{name}__" for name in GENERATED.split()}

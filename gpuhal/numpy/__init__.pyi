@@ -80,9 +80,11 @@ from numpy import ulonglong as ulonglong
 from numpy import unsignedinteger as unsignedinteger
 from numpy import ushort as ushort
 
+from gpuhal.numpy import cuda as cuda
 from gpuhal.numpy import fft as fft
 from gpuhal.numpy import linalg as linalg
 from gpuhal.numpy import random as random
+from gpuhal.numpy import testing as testing
 from gpuhal.numpy.arranging import append as append
 from gpuhal.numpy.arranging import array_split as array_split
 from gpuhal.numpy.arranging import atleast_1d as atleast_1d
@@ -122,6 +124,14 @@ from gpuhal.numpy.creation import ones as ones
 from gpuhal.numpy.creation import ones_like as ones_like
 from gpuhal.numpy.creation import zeros as zeros
 from gpuhal.numpy.creation import zeros_like as zeros_like
+from gpuhal.numpy.cuda.device import is_available as is_available
+from gpuhal.numpy.cuda.memory import get_default_memory_pool as get_default_memory_pool
+from gpuhal.numpy.cuda.memory import (
+    get_default_pinned_memory_pool as get_default_pinned_memory_pool,
+)
+from gpuhal.numpy.cupy_functions import asnumpy as asnumpy
+from gpuhal.numpy.cupy_functions import fuse as fuse
+from gpuhal.numpy.cupy_functions import get_array_module as get_array_module
 from gpuhal.numpy.elementwise import around as around
 from gpuhal.numpy.elementwise import clip as clip
 from gpuhal.numpy.elementwise import nan_to_num as nan_to_num

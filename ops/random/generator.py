@@ -323,7 +323,9 @@ def _finite(value: float, dtype: DType, what: str) -> Any:
     return number
 
 
-def _moments(op: Implementation, mean: float, stddev: float, dtype: DType, least: float) -> HostArray:
+def _moments(
+    op: Implementation, mean: float, stddev: float, dtype: DType, least: float
+) -> HostArray:
     _finite(mean, dtype, f"{op.name}: mean")
     if _finite(stddev, dtype, f"{op.name}: stddev") < 0:
         raise ValueError(f"{op.name}: stddev must not be negative, got {stddev}")

@@ -52,8 +52,8 @@ class RandomState(Distributions):
 
     def random_integers(self, low: Any, high: Any = None, size: Any = None) -> Array:
         """Draw integers from `low` to `high` inclusive, or from 1 to `low`."""
-        bounds = (1, low) if high is None else (low, high)
-        return picking.integers(self._stream, "random_integers", *bounds, size, int, True)
+        low, high = (1, low) if high is None else (low, high)
+        return picking.integers(self._stream, "random_integers", low, high, size, int, True)
 
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Array:
         """Draw from a vector, or from the range of an integer."""

@@ -49,7 +49,7 @@ def integers(
 
         start = _unsigned(low)
         count = _unsigned(high) - start + int(bool(endpoint))
-        return (rejection.sampled(propose, shape, count) + start).astype(kind)
+        return gh.add(rejection.sampled(propose, shape, count), start).astype(kind)
 
 
 def _bound(value: Any) -> Any:

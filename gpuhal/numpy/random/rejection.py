@@ -3,8 +3,11 @@
 Each round draws again only for the elements that were rejected, and waits to learn which they are.
 """
 
+# A parameter is an array or a scalar, so an expression over it has no static type.
+# mypy: disable-error-code="no-any-return"
+
 from collections.abc import Callable
-from math import prod
+from math import e, prod
 from typing import Any
 
 import numpy as np
@@ -158,8 +161,7 @@ def _counts(
         values = np.arange(max(mode - reach, 0), min(mode + reach, most) + 1)
         sums = np.cumsum(np.exp(log_ratio(values - mode, mode, *given)))
         places = gh.searchsorted(gh.asarray(sums / sums[-1]), unit(stream, shape), side="right")
-        found: Array = places + values[0]
-        return found
+        return places + values[0]
 
     def propose(shape: Shape, centre: Any, width: Any, most: Any, mode: Any, *given: Any) -> Any:
         u = open_unit(stream, shape)
@@ -167,7 +169,7 @@ def _counts(
         outside = (d < -mode) | (d > most - mode)
         return mode + d, outside | (2 * gh.log(u) > log_ratio(d, mode, *given))
 
-    width = np.sqrt(8 / np.e) * deviation + (3 - np.sqrt(12 / np.e))
+    width = np.sqrt(8 / e) * deviation + (3 - np.sqrt(12 / e))
     return sampled(propose, shape, mean - mode + 0.5, width, most, mode, *given)
 
 
