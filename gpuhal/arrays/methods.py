@@ -16,6 +16,12 @@ from gpuhal.dispatch.registry import FUNCTIONS
 Axes = int | Sequence[int] | None
 
 
+def _one_correction(name: str, ddof: float, correction: float | None) -> float:
+    if correction is not None and ddof:
+        raise ValueError(f"{name}: give correction or ddof, which mean the same, and not both")
+    return ddof if correction is None else correction
+
+
 @methods_as_ops
 class Methods(Attributes):
     """A base of `Array`. Arguments are NumPy's, and `out` has exactly the result's dtype."""
@@ -38,16 +44,45 @@ class Methods(Attributes):
         """Return the array and the axis to work along. With no axis, the array is flattened."""
         return (self.reshape(-1), 0) if axis is None else (self, axis)
 
+    def _axis(self, axis: Axes) -> Axes:
+        """NumPy lets a reduction name the first or last axis of a 0-d array."""
+        return None if type(axis) is int and axis in (0, -1) and not self.ndim else axis
+
+    def _reduced(
+        self,
+        name: str,
+        axis: Axes,
+        out: Self | None,
+        keepdims: bool,
+        initial: Any,
+        where: Any,
+        **dtype: object,
+    ) -> Self:
+        axis = self._axis(axis)
+        if initial is None and where is True:
+            return self._call(name, axis=axis, out=out, keepdims=keepdims, **dtype)
+        return self._call("numpy.reduce", name, axis, out, keepdims, initial, where, **dtype)
+
     def _averaged(
-        self, name: str, dtype: DTypeLike | None, out: Self | None, **keywords: object
+        self,
+        name: str,
+        dtype: DTypeLike | None,
+        out: Self | None,
+        where: Any,
+        mean: Any,
+        **keywords: object,
     ) -> Self:
         """Call `mean`, `var` or `std`. As in NumPy, `dtype` may widen the arithmetic too."""
-        if dtype is None:
-            return self._call(name, out=out, **keywords)
-        if np.dtype(dtype).kind not in "fc":  # NumPy would truncate at every step
+        if (
+            dtype is not None and np.dtype(dtype).kind not in "fc"
+        ):  # NumPy would truncate at every step
             raise TypeError(
                 f"{name}: dtype must be a float or complex dtype, got {np.dtype(dtype)}"
             )
+        if where is not True or mean is not None:
+            return self._call("numpy.moment", name, dtype, out, where, mean, **keywords)
+        if dtype is None:
+            return self._call(name, out=out, **keywords)
         wide = self.astype(np.result_type(self.dtype, dtype), copy=False)
         found = wide._call(name, **keywords).astype(dtype, copy=False)
         return found if out is None else found._call("snapshot", out=out)
@@ -98,9 +133,11 @@ class Methods(Attributes):
         dtype: DTypeLike | None = None,
         out: Self | None = None,
         keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
     ) -> Self:
-        """See `gh.sum`."""
-        return self._call("sum", axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+        """See `gh.sum`. It starts from `initial`, and takes the elements that `where` chooses."""
+        return self._reduced("sum", axis, out, keepdims, initial, where, dtype=dtype)
 
     def prod(
         self,
@@ -108,9 +145,11 @@ class Methods(Attributes):
         dtype: DTypeLike | None = None,
         out: Self | None = None,
         keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
     ) -> Self:
-        """See `gh.prod`."""
-        return self._call("prod", axis=axis, dtype=dtype, out=out, keepdims=keepdims)
+        """See `gh.prod`. It starts from `initial`, and takes the elements that `where` chooses."""
+        return self._reduced("prod", axis, out, keepdims, initial, where, dtype=dtype)
 
     def mean(
         self,
@@ -118,9 +157,11 @@ class Methods(Attributes):
         dtype: DTypeLike | None = None,
         out: Self | None = None,
         keepdims: bool = False,
+        *,
+        where: Any = True,
     ) -> Self:
-        """See `gh.mean`."""
-        return self._averaged("mean", dtype, out, axis=axis, keepdims=keepdims)
+        """See `gh.mean`. It takes the elements that `where` chooses."""
+        return self._averaged("mean", dtype, out, where, None, axis=axis, keepdims=keepdims)
 
     def var(
         self,
@@ -129,9 +170,16 @@ class Methods(Attributes):
         out: Self | None = None,
         ddof: float = 0,
         keepdims: bool = False,
+        *,
+        where: Any = True,
+        mean: Any = None,
+        correction: float | None = None,
     ) -> Self:
-        """See `gh.var`, whose `correction` is `ddof`."""
-        return self._averaged("var", dtype, out, axis=axis, correction=ddof, keepdims=keepdims)
+        """See `gh.var`, whose `correction` is `ddof`. A known `mean` broadcasts to the array."""
+        fewer = _one_correction("var", ddof, correction)
+        return self._averaged(
+            "var", dtype, out, where, mean, axis=axis, correction=fewer, keepdims=keepdims
+        )
 
     def std(
         self,
@@ -140,37 +188,72 @@ class Methods(Attributes):
         out: Self | None = None,
         ddof: float = 0,
         keepdims: bool = False,
+        *,
+        where: Any = True,
+        mean: Any = None,
+        correction: float | None = None,
     ) -> Self:
-        """See `gh.std`, whose `correction` is `ddof`."""
-        return self._averaged("std", dtype, out, axis=axis, correction=ddof, keepdims=keepdims)
+        """See `gh.std`, whose `correction` is `ddof`. A known `mean` broadcasts to the array."""
+        fewer = _one_correction("std", ddof, correction)
+        return self._averaged(
+            "std", dtype, out, where, mean, axis=axis, correction=fewer, keepdims=keepdims
+        )
 
-    def min(self, axis: Axes = None, out: Self | None = None, keepdims: bool = False) -> Self:
-        """See `gh.min`."""
-        return self._call("min", axis=axis, out=out, keepdims=keepdims)
+    def min(
+        self,
+        axis: Axes = None,
+        out: Self | None = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Self:
+        """See `gh.min`. `initial` counts as one more element, and `where` needs it."""
+        return self._reduced("min", axis, out, keepdims, initial, where)
 
-    def max(self, axis: Axes = None, out: Self | None = None, keepdims: bool = False) -> Self:
-        """See `gh.max`."""
-        return self._call("max", axis=axis, out=out, keepdims=keepdims)
+    def max(
+        self,
+        axis: Axes = None,
+        out: Self | None = None,
+        keepdims: bool = False,
+        initial: Any = None,
+        where: Any = True,
+    ) -> Self:
+        """See `gh.max`. `initial` counts as one more element, and `where` needs it."""
+        return self._reduced("max", axis, out, keepdims, initial, where)
 
-    def all(self, axis: Axes = None, out: Self | None = None, keepdims: bool = False) -> Self:
-        """See `gh.all`."""
-        return self._call("all", axis=axis, out=out, keepdims=keepdims)
+    def all(
+        self,
+        axis: Axes = None,
+        out: Self | None = None,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+    ) -> Self:
+        """See `gh.all`. It takes the elements that `where` chooses."""
+        return self._reduced("all", axis, out, keepdims, None, where)
 
-    def any(self, axis: Axes = None, out: Self | None = None, keepdims: bool = False) -> Self:
-        """See `gh.any`."""
-        return self._call("any", axis=axis, out=out, keepdims=keepdims)
+    def any(
+        self,
+        axis: Axes = None,
+        out: Self | None = None,
+        keepdims: bool = False,
+        *,
+        where: Any = True,
+    ) -> Self:
+        """See `gh.any`. It takes the elements that `where` chooses."""
+        return self._reduced("any", axis, out, keepdims, None, where)
 
     def argmin(
         self, axis: int | None = None, out: Self | None = None, *, keepdims: bool = False
     ) -> Self:
         """See `gh.argmin`."""
-        return self._call("argmin", axis=axis, out=out, keepdims=keepdims)
+        return self._call("argmin", axis=self._axis(axis), out=out, keepdims=keepdims)
 
     def argmax(
         self, axis: int | None = None, out: Self | None = None, *, keepdims: bool = False
     ) -> Self:
         """See `gh.argmax`."""
-        return self._call("argmax", axis=axis, out=out, keepdims=keepdims)
+        return self._call("argmax", axis=self._axis(axis), out=out, keepdims=keepdims)
 
     def cumsum(
         self, axis: int | None = None, dtype: DTypeLike | None = None, out: Self | None = None

@@ -85,6 +85,8 @@ _HOMES: dict[str, lazy.Home] = {
     "numpy.dot": ("gpuhal.numpy.products", "dot"),
     "numpy.empty": ("gpuhal.numpy.creation", "empty"),
     "numpy.function": ("gpuhal.numpy.functions", "apply"),
+    "numpy.moment": ("gpuhal.numpy.masked", "moment"),
+    "numpy.reduce": ("gpuhal.numpy.masked", "reduced"),
     "numpy.round": ("gpuhal.numpy.elementwise", "round"),
     "numpy.searchsorted": ("gpuhal.numpy.searching", "searchsorted"),
     "numpy.ufunc": ("gpuhal.numpy.ufuncs", "apply"),
@@ -92,7 +94,20 @@ _HOMES: dict[str, lazy.Home] = {
     "snapshot": ("gpuhal.ops.moving", "snapshot"),
     **{
         name: (_NUMPY_ONLY, name)
-        for name in ("cbrt", "deg2rad", "exp2", "fabs", "fmax", "fmin", "rad2deg", "rint")
+        for name in (
+            *("bitwise_count", "cbrt", "deg2rad", "exp2", "fabs", "float_power", "fmax", "fmin"),
+            *(
+                "fmod",
+                "gcd",
+                "heaviside",
+                "lcm",
+                "ldexp",
+                "logaddexp2",
+                "rad2deg",
+                "rint",
+                "spacing",
+            ),
+        )
     },
 } | {name: home for name, home in lazy.NAMESPACES["gpuhal"].homes.items() if home[0] != "gpuhal"}
 

@@ -85,7 +85,7 @@ class Row:
 
     def computes_in(self, dtype: DType) -> DType:
         """Return the dtype of the arithmetic, if all its operands have this one of `dtypes`."""
-        return self.function([dtype] * len(self.parameters)).dtype
+        return self.function(self._operands_of(dtype)).dtype
 
     def as_bits(self, operands: Sequence[DType], result: DType) -> tuple[list[DType], DType]:
         """Return the dtypes as which a kernel may see these operands and this result.
@@ -99,9 +99,13 @@ class Row:
         bits = dtypes.bits_dtype(result.itemsize)
         return [bits if is_t else dtype for dtype, is_t in pairs], bits
 
+    def _operands_of(self, dtype: DType) -> list[DType]:
+        """Return this dtype for each operand, but for an exponent that must be an integer."""
+        return [dtype, dtypes.INT32] if self.ufunc is np.ldexp else [dtype] * len(self.parameters)
+
     def _ufunc_takes(self, dtype: DType) -> bool:
         try:
-            self._by_ufunc([dtype] * len(self.parameters))
+            self._by_ufunc(self._operands_of(dtype))
         except TypeError:
             return False
         return True

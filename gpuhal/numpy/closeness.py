@@ -5,25 +5,22 @@ from typing import Any
 import numpy as np
 
 import gpuhal as gh
-from gpuhal.arrays.array import Array
-from gpuhal.arrays.creation import all_on_common_device, on_common_device
-from gpuhal.numpy.results import dtype_of
+from gpuhal.arrays.creation import all_on_common_device
+from gpuhal.numpy.scalars import SCALARS, as_elementwise, operand
 from gpuhal.numpy.signatures import as_numpy
 
 
-@as_numpy
-def isclose(
-    a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
-) -> Array:
-    pair: list[Any] = [
-        v if isinstance(v, int | float | complex) else on_common_device("isclose", v, a, b)
-        for v in (a, b)
+@as_elementwise
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    given = a, b, rtol, atol
+    taken: list[Any] = [
+        v if isinstance(v, SCALARS) else operand("isclose", v, *given) for v in given
     ]
-    x, y = pair
-    if dtype_of(y).kind in "biu":  # integers would wrap, and bools cannot be subtracted
-        y = y * 1.0
-    finite = gh.isfinite(y) if isinstance(y, Array) else bool(np.isfinite(y))
-    close: Array = ((abs(x - y) <= atol + rtol * abs(y)) & finite) | (x == y)
+    x, y, rtol, atol = taken
+    if isinstance(y, int) or (not isinstance(y, float | complex) and y.dtype.kind in "biu"):
+        y = y * 1.0  # integers would wrap, and bools cannot be subtracted
+    finite = bool(np.isfinite(y)) if isinstance(y, SCALARS) else gh.isfinite(y)
+    close = ((abs(x - y) <= atol + rtol * abs(y)) & finite) | (x == y)
     return close | ((x != x) & (y != y)) if equal_nan else close
 
 
@@ -40,3 +37,11 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     if x.shape != y.shape:
         return False
     return bool(((x == y) | ((x != x) & (y != y)) if equal_nan else x == y).all())
+
+
+@as_numpy
+def array_equiv(a1: Any, a2: Any) -> bool:
+    x, y = all_on_common_device("array_equiv", a1, a2)
+    if any(m != n and 1 not in (m, n) for m, n in zip(x.shape[::-1], y.shape[::-1], strict=False)):
+        return False
+    return bool((x == y).all())

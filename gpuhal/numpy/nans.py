@@ -2,15 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
+from gpuhal.numpy import masked
 from gpuhal.numpy.signatures import as_numpy
-from gpuhal.ops.reductions import statistics
-from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import DType
 
 
 def _without_nans(op: str, a: Any, value: int) -> Array:
@@ -19,13 +15,29 @@ def _without_nans(op: str, a: Any, value: int) -> Array:
 
 
 @as_numpy
-def nansum(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
-    return _without_nans("nansum", a, 0).sum(axis, dtype, None, keepdims)
+def nansum(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Array:
+    return _without_nans("nansum", a, 0).sum(axis, dtype, None, keepdims, initial, where)
 
 
 @as_numpy
-def nanprod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
-    return _without_nans("nanprod", a, 1).prod(axis, dtype, None, keepdims)
+def nanprod(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Array:
+    return _without_nans("nanprod", a, 1).prod(axis, dtype, None, keepdims, initial, where)
 
 
 @as_numpy
@@ -38,63 +50,86 @@ def nancumprod(a: Any, axis: int | None = None, dtype: Any = None) -> Array:
     return _without_nans("nancumprod", a, 1).cumprod(axis, dtype)
 
 
-def _inexact(op: str, x: Array, dtype: Any) -> DType:
-    kind = x.dtype if dtype is None else dtypes.supported(dtype, f"{op}: dtype")
-    if kind.kind not in "fc":
-        raise TypeError(f"{op}: dtype must be a float or complex dtype, got {kind}")
-    return kind
-
-
 @as_numpy
-def nanmean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Array:
+def nanmean(
+    a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Array:
     x = on_common_device("nanmean", a)
     if x.dtype.kind not in "fc":
-        return x.mean(axis, dtype, None, keepdims)
-    kind = _inexact("nanmean", x, dtype)
-    total = nansum(x, axis, dtypes.wide(kind), keepdims=keepdims)
-    count = gh.count_nonzero(x == x, axis=axis, keepdims=keepdims)
-    return (total / count.astype(total.dtype)).astype(kind, copy=False)
-
-
-def _spread(name: str, a: Any, axis: Any, dtype: Any, ddof: float, keepdims: bool) -> Array:
-    """Return the variance or its root. With no degrees of freedom left, that is NaN."""
-    op = f"nan{name}"
-    x = on_common_device(op, a)
-    if x.dtype.kind not in "fc":
-        plain: Array = getattr(x, name)(axis, dtype, None, ddof, keepdims)
-        return plain
-    kind = _inexact(op, x, dtype)
-    x = x.astype(dtypes.wide(dtypes.promote(x.dtype, kind)), copy=False)
-    distances = gh.where(gh.isnan(x), 0, abs(x - nanmean(x, axis, keepdims=True)))
-    total = (distances * distances).sum(axis, None, None, keepdims)
-    freedom = gh.count_nonzero(x == x, axis=axis, keepdims=keepdims).astype(total.dtype) - ddof
-    variance = gh.where(freedom > 0, total / freedom, np.nan)
-    found = gh.sqrt(variance) if name == "std" else variance
-    return found.astype(dtypes.real_of(kind) if dtype is None else kind, copy=False)
+        return x.mean(axis, dtype, None, keepdims, where=where)
+    return masked.moment(
+        x, "nanmean", dtype, None, where, None, axis=x._axis(axis), keepdims=keepdims
+    )
 
 
 @as_numpy
 def nanvar(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Any = True,
+    mean: Any = None,
 ) -> Array:
-    return _spread("var", a, axis, dtype, ddof, keepdims)
+    x = on_common_device("nanvar", a)
+    if x.dtype.kind not in "fc":
+        return x.var(axis, dtype, None, ddof, keepdims, where=where, mean=mean)
+    return masked.moment(
+        x,
+        "nanvar",
+        dtype,
+        None,
+        where,
+        mean,
+        axis=x._axis(axis),
+        keepdims=keepdims,
+        correction=ddof,
+    )
 
 
 @as_numpy
 def nanstd(
-    a: Any, axis: Any = None, dtype: Any = None, *, ddof: float = 0, keepdims: bool = False
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Any = True,
+    mean: Any = None,
 ) -> Array:
-    return _spread("std", a, axis, dtype, ddof, keepdims)
+    x = on_common_device("nanstd", a)
+    if x.dtype.kind not in "fc":
+        return x.std(axis, dtype, None, ddof, keepdims, where=where, mean=mean)
+    return masked.moment(
+        x,
+        "nanstd",
+        dtype,
+        None,
+        where,
+        mean,
+        axis=x._axis(axis),
+        keepdims=keepdims,
+        correction=ddof,
+    )
 
 
 @as_numpy
-def nanmin(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return statistics.nanmin(on_common_device("nanmin", a), axis=axis, keepdims=keepdims)
+def nanmin(
+    a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
+) -> Array:
+    x = on_common_device("nanmin", a)
+    return masked.reduced(x, "nanmin", x._axis(axis), None, keepdims, initial, where)
 
 
 @as_numpy
-def nanmax(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
-    return statistics.nanmax(on_common_device("nanmax", a), axis=axis, keepdims=keepdims)
+def nanmax(
+    a: Any, axis: Any = None, *, keepdims: bool = False, initial: Any = None, where: Any = True
+) -> Array:
+    x = on_common_device("nanmax", a)
+    return masked.reduced(x, "nanmax", x._axis(axis), None, keepdims, initial, where)
 
 
 def _position(name: str, a: Any, axis: int | None, keepdims: bool) -> Array:
@@ -104,7 +139,7 @@ def _position(name: str, a: Any, axis: int | None, keepdims: bool) -> Array:
     extreme = (nanmin if name == "min" else nanmax)(x, axis, keepdims=True)
     if x.dtype.kind in "fc" and gh.isnan(extreme).any():
         raise ValueError(f"{op}: a slice has only NaNs")
-    return gh.argmax(x == extreme, axis=axis, keepdims=keepdims)
+    return (x == extreme).argmax(axis, keepdims=keepdims)
 
 
 @as_numpy

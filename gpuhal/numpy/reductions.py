@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import gpuhal as gh
 from gpuhal.arrays.array import Array
-from gpuhal.arrays.creation import on_common_device
+from gpuhal.arrays.creation import all_on_common_device, on_common_device
+from gpuhal.numpy.masked import axes_of
 from gpuhal.numpy.signatures import as_numpy, from_method
 from gpuhal.ops.reductions import cumulative, statistics
+from gpuhal.runtime import dtypes
 
 all = from_method("all")
 any = from_method("any")
@@ -31,3 +34,29 @@ amax, amin = max, min
 def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Array:
     x = on_common_device("ptp", a)
     return x.max(axis, None, keepdims) - x.min(axis, None, keepdims)
+
+
+@as_numpy
+def average(
+    a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False
+) -> Any:
+    """With weights this waits, to refuse a sum of them that is zero."""
+    if weights is None:
+        x = on_common_device("average", a)
+        found = x.mean(axis, keepdims=keepdims)
+        count = x.size / found.size if returned else 0
+        return (found, gh.full_like(found, count)) if returned else found
+    x, w = all_on_common_device("average", a, weights)
+    if w.shape != x.shape:
+        if axis is None:
+            raise TypeError(f"average: weights {w.shape} differ from a {x.shape}, so give an axis")
+        axes = axes_of("average", axis, x.ndim)
+        if w.shape != tuple(x.shape[k] for k in axes):
+            raise ValueError(f"average: weights {w.shape} do not fit axis {axis} of {x.shape}")
+        w = gh.moveaxis(w[..., *[None] * (x.ndim - w.ndim)], range(w.ndim), axes)
+    kind = dtypes.promote(x.dtype, w.dtype, dtypes.FLOAT64 if x.dtype.kind in "biu" else x.dtype)
+    scale = w.sum(axis, kind, keepdims=keepdims)
+    if not scale.all():
+        raise ZeroDivisionError("average: the weights sum to zero")
+    found = (x.astype(kind, copy=False) * w).sum(axis, keepdims=keepdims) / scale
+    return (found, gh.broadcast_to(scale, found.shape).copy()) if returned else found

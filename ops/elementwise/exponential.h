@@ -69,3 +69,8 @@ HAL_FUNCTION R REAL(logaddexp)(R a, R b) {
     const R gap = a == b ? 0 : hal_abs(R, a - b); // equal infinities have no difference
     return (a > b ? a : b) + REAL(log1p)(hal_exp(R, -gap));
 }
+
+HAL_FUNCTION R REAL(logaddexp2)(R a, R b) {
+    const R gap = a == b ? 0 : hal_abs(R, a - b);
+    return hal_fma(R, REAL(log1p)(REAL(exp2)(-gap)), R_LOG2_E, a > b ? a : b);
+}

@@ -15,16 +15,18 @@ NAMES = sorted(ufunc_names().values())
 REAL_ULPS = {
     **dict.fromkeys(["exp", "exp2", "expm1", "log", "log1p", "hypot"], 2),
     **dict.fromkeys(["cosh", "sinh", "tanh", "asinh", "acosh", "atanh", "atan", "atan2"], 3),
-    **dict.fromkeys(["sin", "cos", "asin", "acos", "log2", "log10", "logaddexp"], 3),
-    **dict.fromkeys(["tan", "cbrt", "pow"], 4),
+    **dict.fromkeys(["sin", "cos", "asin", "acos", "log2", "log10"], 3),
+    **dict.fromkeys(["logaddexp", "logaddexp2"], 3),
+    **dict.fromkeys(["tan", "cbrt", "pow", "float_power"], 4),
     **dict.fromkeys(["deg2rad", "rad2deg"], 2),
 }
-"""The most error of the inexact functions. That of logaddexp is relative to at least 1."""
+"""The most error of the inexact functions. That of logaddexp(2) is relative to at least 1."""
 COMPLEX_ULPS = 8
 """The most error in either part, in units of the last place of the result's magnitude.
 
 That of a power is so many for each unit of `abs(x2 * log(x1))`.
 """
+POWERS = "pow", "float_power"
 INEXACT_IF_COMPLEX = {"multiply", "square", "divide", "reciprocal", "abs", "sign", "sqrt"}
 WIDER = {"float16": "float64", "float32": "float64", "float64": "longdouble"}
 WIDER |= {"complex64": "complex128", "complex128": "clongdouble"}
@@ -76,9 +78,9 @@ def arguments(name, dtype):
         given[1] = given[1] & np.iinfo(dtype).max
     if name == "reciprocal" and kind in "biu":  # NumPy casts 1.0 / 0 to an integer
         given[0] = np.where(given[0], given[0], True)
-    if kind == "c" and name in ("pow", "exp2", "multiply", "square", "divide", "reciprocal"):
+    if kind == "c" and name in (*POWERS, "exp2", "multiply", "square", "divide", "reciprocal"):
         # Products that overflow have no set result, and a power's error grows with its size.
-        most = 2 if name in ("pow", "exp2") else 1e3
+        most = 2 if name in (*POWERS, "exp2") else 1e3
         with np.errstate(all="ignore"):
             tame = [(abs(x) <= most) & ((abs(x) > 0.1) | (x == 0)) for x in given]
         given = [np.where(keep, x, 1j) for keep, x in zip(tame, given, strict=True)]
@@ -145,11 +147,11 @@ def assert_close(name, got, given, on_host=False):
         ulps = 0 if exact is want else COMPLEX_ULPS if is_complex else REAL_ULPS[name]
         if on_host and ulps:
             ulps = 4  # NumPy's own bound
-        if is_complex and name == "pow":
+        if is_complex and name in POWERS:
             ulps *= np.fmax(1, abs(given[1] * np.log(np.where(given[0], given[0], 1))))
         info = np.finfo(want.dtype)
         size = np.fmax(*(np.where(np.isfinite(p), abs(p), 0) for p in (exact.real, exact.imag)))
-        size = np.clip(size, 1 if name == "logaddexp" else info.tiny, info.max)
+        size = np.clip(size, 1 if name.startswith("logaddexp") else info.tiny, info.max)
         unit = np.ldexp(exact.real.dtype.type(info.eps), np.frexp(size)[1] - 1)
         for found, part in (got.real, exact.real), (got.imag, exact.imag):
             rounded = part.astype(found.dtype)
@@ -160,7 +162,7 @@ def assert_close(name, got, given, on_host=False):
                 right |= free & (abs(found) == abs(part))
             else:
                 free = False
-            if name not in ("maximum", "minimum", "fmax", "fmin", "pow" * is_complex):
+            if name not in ("maximum", "minimum", "fmax", "fmin", *POWERS * is_complex):
                 right &= (part != 0) | (found != 0) | free | (np.signbit(found) == np.signbit(part))
             if not gh.device().capabilities.subnormals:
                 steps = [np.fmod(*given)] if name in ("floor_divide", "remainder") else []
@@ -197,7 +199,7 @@ def batches(dtype):
 def telling_dtype(name):
     if name.startswith("logical"):
         return "bool"
-    if name.startswith("bitwise") or name in ("floor_divide", "remainder"):
+    if name.startswith("bitwise") or name in ("floor_divide", "remainder", "gcd", "lcm", "ldexp"):
         return "int32"
     return "complex64" if name in ("real", "imag", "conj") else "float32"
 

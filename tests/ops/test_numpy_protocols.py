@@ -202,7 +202,6 @@ def test_where_leaves_the_other_elements_of_out(use):
 @pytest.mark.parametrize(
     ("use", "error", "words"),
     [
-        ("np.add(x, 1, where=x > 0)", TypeError, "where= needs out="),
         ("np.add(x, 1, out=x, where=x)", TypeError, "where must be of bools"),
         ("np.add(x[0], 1, out=x[0], where=x > 0)", ValueError, "add: where"),
         ("np.add(i, 0.5, out=i, where=i > 0)", TypeError, "same_kind"),
@@ -261,11 +260,6 @@ def test_what_we_lack_is_named_with_the_way_round():
     "use",
     [
         np.median,
-        np.frexp,
-        np.subtract.reduce,
-        lambda x: np.add.reduceat(x, [0]),
-        lambda x: np.add(x, 1, where=x > 0),
-        lambda x: np.sum(x, initial=3),
         lambda x: np.pad(x, 1, "linear_ramp"),
         lambda x: np.pad(x, 1, "reflect", reflect_type="odd"),
         lambda x: np.histogram(x, "auto"),
@@ -276,7 +270,6 @@ def test_what_we_lack_is_named_with_the_way_round():
         lambda x: x.astype("int32").__iadd__(0.5),
         lambda x: x + "1",
         lambda x: np.can_cast(x, "int8", "unsafe"),
-        lambda x: np.nan_to_num(x, False),
         lambda x: x.var(dtype=int),
         lambda x: x == Fraction(0),
         lambda x: x * np.ones((2, 2)).view(np.matrix),

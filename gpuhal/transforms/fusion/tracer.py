@@ -17,7 +17,7 @@ from gpuhal.arrays.ufunc import ASTYPE, Ufunc
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.numpy_calls import normalised
 from gpuhal.dispatch.operands import Traced
-from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names, ufunc_of
+from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.expressions.rows import Row
 from gpuhal.runtime import dtypes, selection
 from gpuhal.runtime.device import Device
@@ -144,14 +144,11 @@ class Tracer(Traced, InPlaceOperators):
         return Array.__array_namespace__(self, api_version=api_version)  # type: ignore[arg-type]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
-        if method != "__call__" or ufunc not in ufunc_names() or set(keywords) - {"out"}:
+        if method != "__call__" or ufunc.signature:
             raise _refused(
                 f"trace np.{ufunc.__name__}{'' if method == '__call__' else '.' + method}"
             )
-        name = ufunc_names()[ufunc]
-        if "out" in keywords:
-            return ufunc_of(name).into(*keywords["out"], *inputs)
-        return FUNCTIONS[name](*inputs)
+        return FUNCTIONS["numpy.ufunc"](ufunc, method, inputs, keywords)
 
     def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if func not in _NUMPY_FUNCTIONS:

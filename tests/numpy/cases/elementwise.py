@@ -1,0 +1,25 @@
+from tests.numpy.table import Case
+
+CASES = [
+    *(f"np.{name}(x)" for name in ("angle", "fix", "sinc", "i0", "nan_to_num", "real_if_close")),
+    *(f"np.{name}(x)" for name in ("isreal", "iscomplex", "isposinf", "isneginf", "real", "imag")),
+    "np.angle(z, deg=True), np.angle([1j, -1])",
+    "np.i0(np.arange(-60, 60) / 2) / np.exp(abs(np.arange(-60, 60) / 2))",
+    "o = np.zeros(7); np.fix(v * 3, o); o",
+    "o = np.zeros(7, bool); np.isposinf(v / 0, o), np.isneginf(v / 0, out=o.copy())",
+    "np.nan_to_num(x, nan=2, posinf=3, neginf=-4)",
+    "np.nan_to_num(gaps, copy=False, nan=m[0]) is gaps, gaps",
+    "y = z / ints; np.nan_to_num(y, False, 1, 2, 3); y",
+    "np.real_if_close(v + 1e-15j), np.real_if_close(v + 1e-9j, tol=1e-8), np.real_if_close(z, 1e3)",
+    Case("np.clip(x, 0, 1)", refused=("complex",)),
+    "np.clip(m, None, v[:5]), np.clip([1, 5], 2, 3), np.clip(grid, -1, 2, dtype=float)",
+    "o = np.ones((4, 5)); np.clip(m, 0, 0.5, o, where=mask); o",
+    "np.round(x * 1), np.around(x * 1, 1)",
+    "np.round(grid * 7, -1), np.round([1.25, 2.5], decimals=1)",
+    "o = np.zeros(7); np.round(v, 2, o); o",
+    "np.isclose(x, x * 1.000001), np.isclose(x, 1, equal_nan=True)",
+    "np.isclose(v, v + 0.1, rtol=w / 10, atol=0), np.isclose([1, 2], [1, 3], atol=[0, 1])",
+    "np.allclose(x, x), np.allclose(x, x, 0, 0, True), np.allclose(1, 1.1, rtol=0.2, atol=0)",
+    "np.array_equal(x, x), np.array_equal(x, x, equal_nan=True), np.array_equal(x, [1, 2])",
+    "np.array_equiv(x, x), np.array_equiv(v, [v.tolist()] * 2), np.array_equiv(v, m)",
+]
