@@ -143,7 +143,7 @@ class Kernel:
             )
         if size is not None or prod(groups) > 1:
             self._warn_once(kernel.hazards_in_several_groups)
-        if prod(threads) > group_size(capabilities):
+        if prod(threads) > max(group_size(capabilities), kernel.least_group_size):
             self._warn_once(kernel.hazards_in_larger_groups)
         if not all(groups):
             return
@@ -192,7 +192,10 @@ class Kernel:
                     f"{self.name}: {name} is {dtype}, and {context.device.spec} has no "
                     "float64; gh.register_op can give the kernel a host fallback"
                 )
-        return Variant(self._definition.program(call), context)
+        variant = Variant(self._definition.program(call), context)
+        least = min(self._definition.least_group_size, variant.max_group_size)
+        variant.group_size = max(variant.group_size, least)
+        return variant
 
 
 def _classify(number: object) -> object:

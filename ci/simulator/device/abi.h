@@ -18,6 +18,9 @@ struct Kernel {
     char *shared_begin, *shared_end;
 };
 
+// As a shuffle's source, it asks for a ballot: each lane offers a bit, and gets them all.
+constexpr unsigned every_lane = ~0u;
+
 }  // namespace sim
 
 #pragma GCC visibility push(default)

@@ -125,7 +125,7 @@ SIM_ATOMIC(double, atomicAdd(double *p, double x), old + x)
 // The hardware's float32 add flushes subnormals, whatever the compiler is told.
 SIM_ATOMIC(float, atomicAdd(float *p, float x), sim::flush(sim::flush(old) + sim::flush(x)))
 
-// Shuffles. A lane whose source is outside the warp gets its own value.
+// Shuffles. A lane whose source is outside its segment of `width` lanes gets its own value.
 
 namespace sim {
 inline unsigned lane() {
@@ -141,34 +141,35 @@ template <typename T> T shuffle(unsigned mask, T x, unsigned source) {
 }  // namespace sim
 
 #ifdef SIM_CUDA
-#define SIM_SHUFFLE(name, source)                                         \
-    template <typename T> T name##_sync(unsigned mask, T x, unsigned n) { \
-        return sim::shuffle(mask, x, source);                             \
+#define SIM_SHUFFLE(name, source)                                                               \
+    template <typename T> T name##_sync(unsigned mask, T x, unsigned n, int width = warpSize) { \
+        const unsigned lane = sim::lane(), first = lane & -width, last = first + width - 1;     \
+        return sim::shuffle(mask, x, (void(first), void(last), source));                        \
     }
 #else
-#define SIM_SHUFFLE(name, source) \
-    template <typename T> T name(T x, unsigned n) { return sim::shuffle(0, x, source); }
+#define SIM_SHUFFLE(name, source)                                                           \
+    template <typename T> T name(T x, unsigned n, int width = warpSize) {                   \
+        const unsigned lane = sim::lane(), first = lane & -width, last = first + width - 1; \
+        return sim::shuffle(0, x, (void(first), void(last), source));                       \
+    }
 #endif
-SIM_SHUFFLE(__shfl, n % warpSize)
-SIM_SHUFFLE(__shfl_up, sim::lane() - n)
-SIM_SHUFFLE(__shfl_down, sim::lane() + n)
-SIM_SHUFFLE(__shfl_xor, sim::lane() ^ n)
+SIM_SHUFFLE(__shfl, first + n % width)
+SIM_SHUFFLE(__shfl_up, n <= lane - first ? lane - n : lane)
+SIM_SHUFFLE(__shfl_down, n <= last - lane ? lane + n : lane)
+SIM_SHUFFLE(__shfl_xor, (lane ^ n) <= last ? lane ^ n : lane)
 
-// Votes, of a whole warp
-
-namespace sim {
-inline unsigned long long ballot(unsigned mask, bool truth) {
-    unsigned long long lanes = (unsigned long long)truth << lane();
-    for (unsigned distance = 1; distance < warpSize; distance *= 2)
-        lanes |= shuffle(mask, lanes, lane() ^ distance);
-    return lanes;
-}
-}  // namespace sim
+// Votes, among the lanes that make the call
 
 #ifdef SIM_CUDA
-inline unsigned __ballot_sync(unsigned mask, int truth) { return sim::ballot(mask, truth); }
+inline unsigned __ballot_sync(unsigned mask, int truth) {
+    return sim_shuffle(mask, truth != 0, sim::every_lane);
+}
+inline int __any_sync(unsigned mask, int truth) { return __ballot_sync(mask, truth) != 0; }
+inline int __all_sync(unsigned mask, int truth) { return __ballot_sync(mask, !truth) == 0; }
 #else
-inline unsigned long long __ballot(int truth) { return sim::ballot(0, truth); }
+inline unsigned long long __ballot(int truth) { return sim_shuffle(0, truth != 0, sim::every_lane); }
+inline int __any(int truth) { return __ballot(truth) != 0; }
+inline int __all(int truth) { return __ballot(!truth) == 0; }
 #endif
 
 #include "export.h"

@@ -101,8 +101,15 @@ bool exchange(Thread *warp, unsigned lanes) {
     for (unsigned lane = 0; lane < lanes; ++lane) {
         if (!(released >> lane & 1)) continue;
         Thread &thread = warp[lane];
-        bool defined = (gpu::is_cuda ? thread.mask : released) >> thread.source & 1;
-        thread.received = defined ? warp[thread.source].offered : gpu::poison * (~0ull / 255);
+        const uint64_t callers = gpu::is_cuda ? thread.mask : released;
+        if (thread.source == every_lane) {
+            thread.received = 0;
+            for (unsigned other = 0; other < lanes; ++other)
+                thread.received |= (callers >> other & warp[other].offered & 1) << other;
+        } else {
+            const bool defined = callers >> thread.source & 1;
+            thread.received = defined ? warp[thread.source].offered : gpu::poison * (~0ull / 255);
+        }
         thread.state = State::ready;
     }
     return waiting;

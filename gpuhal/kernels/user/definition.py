@@ -11,7 +11,7 @@ import numpy as np
 from gpuhal.kernels import signature
 from gpuhal.kernels.program import DTYPES_BY_NAME, Program
 from gpuhal.kernels.signature import Parameter
-from gpuhal.kernels.user import declarations, hazards, macros, portable
+from gpuhal.kernels.user import declarations, hazards, macros, portable, warps
 from gpuhal.kernels.user.flow import BARRIERS, Flow
 from gpuhal.kernels.user.hazards import Hazard
 from gpuhal.kernels.user.structs import Struct, Structs
@@ -80,6 +80,10 @@ class Definition:
                 )
 
         code = " ".join([self._body, *defines.values()])
+        self.least_group_size = 1
+        """The fewest threads that a group of `size=` may have."""
+        if warps.are_used(self._prologue + code):
+            self._prologue, self.least_group_size = warps.header() + self._prologue, warps.SIZE
         counters = re.findall(r"\bHAL_FOR(?:_AS\b\s*\(?\s*(\w*)|\b)", code)
         # Code that asks for its own place may count on a thread for each element, whatever else
         # the source holds. HAL_FOR is right under any launch, so such code gets them.
@@ -88,8 +92,9 @@ class Definition:
         self.longest_loop = max(map(self._greatest, counters), default=2**63)
         """The greatest length that any of its `HAL_FOR`s can count to."""
         operations = BARRIERS - {"hal_barrier", "barrier", "__syncthreads"} | {"HAL_GROUP_SCRATCH"}
+        operations -= warps.OPERATIONS
         self.one_dimensional = bool(counters) or any(word in code for word in operations)
-        self._counts_threads = not _KNOWS_GROUPS.search(code)
+        self._counts_threads = not _KNOWS_GROUPS.search(code) and self.least_group_size == 1
         self.needs = cache(self._needs)
         self.struct_of = lru_cache(_MOST_CALLS)(self._struct_of)
         self.program = lru_cache(_MOST_CALLS)(self._program)

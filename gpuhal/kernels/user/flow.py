@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
 from functools import cached_property
 
-from gpuhal.kernels.user import declarations
+from gpuhal.kernels.user import declarations, warps
 from gpuhal.kernels.user.statements import SHARED_LOOPS, Statement, flatten, is_dereferenced
 from gpuhal.kernels.user.tokens import OPENING, Tokens, partner, split, text_at, texts
 
 IDS = frozenset(
     "hal_global_id hal_local_id hal_group_id get_global_id get_local_id get_group_id "  # noqa: SIM905
-    "threadIdx blockIdx".split()
+    "hal_warp_lane threadIdx blockIdx".split()
 )
-BARRIERS = frozenset(
+BARRIERS = warps.OPERATIONS | frozenset(
     "hal_barrier hal_group_sum hal_group_min hal_group_max hal_group_scan hal_shuffle_up "  # noqa: SIM905
     "barrier __syncthreads".split()
 )
