@@ -16,7 +16,7 @@ from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names, ufunc_of
 from gpuhal.numpy import masked
 from gpuhal.ops.reductions.segments import Blocks, Segments, fold_segments
 from gpuhal.runtime import dtypes, layout
-from gpuhal.runtime.dtypes import BOOL, DType
+from gpuhal.runtime.dtypes import BOOL, FLOAT64, DType
 
 _REDUCTIONS = {
     np.add: "sum",
@@ -72,8 +72,8 @@ def _needs_blocks(ufunc: np.ufunc, x: Array) -> bool:
     return ufunc in _ASSOCIATIVE and rows > _LONG and sheets * columns < _ENOUGH_LINES
 
 
-def _block_totals(ufunc: np.ufunc, x: Array, length: int = _BLOCK) -> Array:
-    totals = x[:, ::length].copy()
+def _block_totals(ufunc: np.ufunc, x: Array, length: int = _BLOCK, dtype: Any = None) -> Array:
+    totals = x[:, ::length].astype(x.dtype if dtype is None else dtype)
     _fold(ufunc, totals, x, Blocks(length, skip=1))
     return totals
 
@@ -157,7 +157,7 @@ def reduceat(ufunc: np.ufunc, x: Array, indices: Any, axis: Any, dtype: Any) -> 
     op = f"{ufunc.__name__}.reduceat"
     along, kind = _one_axis(op, x, axis), _result_dtype(ufunc, x, dtype)
     operands.common_context(op, x, indices)
-    starts = gh.asarray(indices, device=x.device)
+    starts: Any = indices if isinstance(indices, Array) else np.asarray(indices)
     if starts.ndim != 1:
         raise ValueError(f"{op}: indices must have one axis, got shape {starts.shape}")
     shape, rows = layout.with_extent(x.shape, along, starts.size), x.shape[along]
@@ -166,16 +166,18 @@ def reduceat(ufunc: np.ufunc, x: Array, indices: Any, axis: Any, dtype: Any) -> 
     if starts.dtype.kind not in "biu":
         raise TypeError(f"{op}: indices must be integers, got {starts.dtype}")
     starts = starts.astype("int64", copy=False)
-    stops = gh.full(starts.size, rows, "int64", x.device)
+    stops = np.full_like(starts, rows)
     stops[:-1] = starts[1:]
-    least, most, longest = gh.stack([starts.min(), starts.max(), (stops - starts).max()]).tolist()
+    least, most, longest = np.stack([starts.min(), starts.max(), (stops - starts).max()]).tolist()
+    starts, stops = (gh.asarray(each, device=x.device) for each in (starts, stops))
     if least < 0 or most >= rows:
         bad = least if least < 0 else most
         raise IndexError(f"{op}: index {bad} is out of range for an axis of size {rows}")
     lines = _as_sheets(x.astype(kind, copy=False), along)
-    # NumPy sums and multiplies float16 in float32 here.
-    lines = lines.astype(dtypes.wide(kind), copy=False) if ufunc in _SCANS else lines
-    totals, after = lines[:, starts], starts + 1
+    wide = dtypes.wide(kind) if ufunc in _SCANS else kind
+    if ufunc is np.add and kind.kind in "fc" and x.device.capabilities.float64:
+        wide = dtypes.promote(kind, FLOAT64)  # to be as accurate as NumPy, which sums in pairs
+    totals, after = lines[:, starts].astype(wide, copy=False), starts + 1
     _fold_ranges(ufunc, totals, lines, after, gh.maximum(after, stops), longest)
     return totals.astype(kind, copy=False).reshape(shape)
 
@@ -188,7 +190,7 @@ def _fold_ranges(
         low = gh.minimum((starts + (_BLOCK - 1)) // _BLOCK * _BLOCK, stops)
         high = gh.maximum(stops // _BLOCK * _BLOCK, low)
         _fold(ufunc, totals, x, (starts, low))
-        blocks = _block_totals(ufunc, x)
+        blocks = _block_totals(ufunc, x, dtype=totals.dtype)
         _fold_ranges(ufunc, totals, blocks, low // _BLOCK, high // _BLOCK, longest // _BLOCK)
         starts = high
     _fold(ufunc, totals, x, (starts, stops))
