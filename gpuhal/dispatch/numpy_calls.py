@@ -7,7 +7,7 @@ from inspect import Parameter
 from typing import Any
 
 # With any value, these change nothing here.
-_HINTS = ("assume_unique", "subok")
+_HINTS = ("subok",)
 # These ask for what we do anyway, even where NumPy's default is spelt otherwise.
 _USUAL: dict[str, object] = {"order": "C", "where": True, "device": None}
 _POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD

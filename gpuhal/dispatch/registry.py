@@ -75,6 +75,12 @@ class Implementation:
 
 
 _NUMPY_ONLY = "gpuhal.ops.elementwise.numpy_only"
+# A name in each further module whose ops only `gpuhal.numpy` uses.
+_FOR_NUMPY = (
+    ("gpuhal.ops.reductions.bins", "count_bins"),
+    ("gpuhal.ops.reductions.sliding", "sliding_products"),
+    ("gpuhal.ops.sorting.selection", "order_statistics"),
+)
 # What operators, methods and NumPy's protocols call, besides the namespace's own functions.
 _HOMES: dict[str, lazy.Home] = {
     "ASSIGN": ("gpuhal.arrays.ufunc", "ASSIGN"),
@@ -140,6 +146,8 @@ def all_ops() -> dict[str, Implementation]:
     """Return `OPS`, with every family imported."""
     lazy.load_all()
     lazy.fetch(*_HOMES["cbrt"])  # no namespace has the names of this module
+    for home in _FOR_NUMPY:
+        lazy.fetch(*home)
     return OPS
 
 

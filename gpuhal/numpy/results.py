@@ -44,3 +44,10 @@ def accumulator(x: Any, out: Array) -> DType:
 def dtype_of(x: Any) -> DType:
     """Return the dtype of an array or of host data, without a download."""
     return x.dtype if isinstance(x, Array) else np.asarray(x).dtype
+
+
+def on_host(value: Any) -> Any:
+    """Download the arrays in a small argument such as `bins`, which may be nested."""
+    if isinstance(value, list | tuple):
+        return [on_host(each) for each in value]
+    return value.numpy()[()] if isinstance(value, Array) else value

@@ -1,4 +1,4 @@
-"""NumPy's functions that find, count and order elements, where different from the Array API's."""
+"""NumPy's functions that find elements."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
+from gpuhal.numpy.results import on_host
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import host_data
 from gpuhal.runtime.dtypes import DType, HostArray
@@ -39,43 +40,32 @@ def _rounded(values: HostArray, dtype: DType, *, up: bool) -> HostArray:
 
 
 @as_numpy
-def flatnonzero(a: Array) -> Array:
-    return a.reshape(-1).nonzero()[0]
+def digitize(x: Any, bins: Any, right: bool = False) -> Array:
+    """This waits to see whether the bins increase or decrease, if they are on the device."""
+    values, edges = on_common_device("digitize", x, bins), np.asarray(on_host(bins))
+    if values.dtype.kind == "c":
+        raise TypeError(f"digitize: x must be real, got {values.dtype}")
+    np.digitize((), edges)  # it checks that they are in order
+    side: Any = "left" if right else "right"
+    if edges.size and (edges[0] > edges[-1] or np.isnan(edges[0]) > np.isnan(edges[-1])):
+        return edges.size - gh.searchsorted(edges[::-1], values, side=side)
+    return gh.searchsorted(edges, values, side=side)
 
 
 @as_numpy
-def argwhere(a: Array) -> Array:
-    return gh.stack(a.nonzero(), axis=1) if a.ndim else argwhere(a[None])[:, :0]
+def nonzero(a: Any) -> tuple[Array, ...]:
+    return on_common_device("nonzero", a).nonzero()
 
 
 @as_numpy
-def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Array:
-    indices = on_common_device("bincount", x, weights)
-    if indices.ndim != 1 or indices.dtype.kind not in "biu":
-        raise TypeError(
-            f"bincount: x must be a vector of integers, got {indices.shape} of {indices.dtype}"
-        )
-    if weights is not None and np.shape(weights) != indices.shape:
-        raise ValueError(f"bincount: weights has shape {np.shape(weights)}, and x {indices.shape}")
-    if indices.dtype.kind == "b":
-        indices = indices.view("uint8")
-    least, most = gh.stack([indices.min(), indices.max()]).tolist() if indices.size else (0, -1)
-    if min(least, minlength) < 0:
-        raise ValueError(
-            f"bincount: x and minlength must not be negative, got {min(least, minlength)}"
-        )
-    dtype = "int64" if weights is None else "float64"
-    counts = gh.zeros(max(most + 1, minlength), dtype, indices.device)
-    if weights is None:  # a sum of integers is the same in any order
-        return gh.ops.scatter(counts, indices, 1, op="add", deterministic=False)
-    return gh.ops.scatter(counts, indices, weights, op="add", deterministic=True)
+def flatnonzero(a: Any) -> Array:
+    return on_common_device("flatnonzero", a).reshape(-1).nonzero()[0]
 
 
 @as_numpy
-def sort(
-    a: Array, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
-) -> Any:
-    return gh.sort(a.reshape(-1)) if axis is None else gh.sort(a, axis=axis)
+def argwhere(a: Any) -> Array:
+    x = on_common_device("argwhere", a)
+    return gh.stack(x.nonzero()).T if x.ndim else argwhere(x[None])[:, :0]
 
 
 @as_numpy

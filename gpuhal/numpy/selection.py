@@ -1,33 +1,58 @@
-"""Partitions."""
+"""Partitions, which place a few elements as a sort would."""
 
 from typing import Any
+
+import numpy as np
 
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.numpy.signatures import as_numpy
+from gpuhal.ops.sorting.selection import is_worth_selecting, order_statistics
 from gpuhal.runtime import layout
 
 
-def _to_partition(op: str, a: Any, kth: Any, axis: int | None) -> tuple[Array, int]:
+def _precedes(a: Array, b: Array) -> Array:
+    return (a < b) | (gh.isnan(b) & ~gh.isnan(a)) if a.dtype.kind == "f" else a < b
+
+
+def _partitioned(op: str, a: Any, kth: Any, axis: int | None, *, indices: bool) -> Array:
     x = on_common_device(op, a, kth)
-    x = x.reshape(-1) if axis is None else x
+    x = x.reshape(-1) if axis is None or (indices and not x.ndim) else x
     along = layout.checked_axis(0 if axis is None else axis, x.ndim, f"{op}: axis")
-    for place in operands.integers(kth, f"{op}: kth"):
-        if x.size and not -x.shape[along] <= place < x.shape[along]:
-            raise ValueError(f"{op}: kth is {place}, out of range for size {x.shape[along]}")
-    return x, along
+    length, places = x.shape[along], operands.integers(kth, f"{op}: kth")
+    for place in places:
+        if x.size and not -length <= place < length:
+            raise ValueError(f"{op}: kth is {place}, out of range for size {length}")
+    if not (x.size and places and is_worth_selecting(x.dtype, length, len(places))):
+        return gh.argsort(x, axis=along) if indices else gh.sort(x, axis=along)
+
+    lines = gh.moveaxis(x, along, -1)
+    rows = lines.reshape(-1, length)
+    ranks = gh.asarray(np.array(places) % length, "int64", x.device)
+    pivots = order_statistics(rows, gh.broadcast_to(ranks, (len(rows), len(places))))
+    # The pivots divide a row into classes: below the least, equal to it, up to the next, and so on.
+    classes: Any = np.uint8(0)
+    for pivot in gh.unstack(pivots[..., None], axis=1):
+        classes = classes + _precedes(pivot, rows) + ~_precedes(rows, pivot)
+    origins = gh.argsort(classes)
+    found = origins if indices else gh.take_along_axis(rows, origins, axis=1)
+    found = gh.moveaxis(found.reshape(lines.shape), -1, along)
+    return found if along == x.ndim - 1 else found.copy()
 
 
 @as_numpy
 def partition(a: Any, kth: Any, axis: int | None = -1) -> Array:
-    """A sorted array is partitioned at every place."""
-    x, along = _to_partition("partition", a, kth, axis)
-    return gh.sort(x, axis=along)
+    """The order on each side of a `kth` is the same on every device, and is not NumPy's.
+
+    >>> gh.numpy.partition([7, 1, 5, 3], 1)[1].item()
+    3
+    """
+    return _partitioned("partition", a, kth, axis, indices=False)
 
 
 @as_numpy
 def argpartition(a: Any, kth: Any, axis: int | None = -1) -> Array:
-    x, along = _to_partition("argpartition", a, kth, axis)
-    return gh.argsort(x, axis=along)
+    """The order on each side of a `kth` is the same on every device, and is not NumPy's."""
+    return _partitioned("argpartition", a, kth, axis, indices=True)

@@ -1,0 +1,6 @@
+"""The part of `numpy.polynomial` that CuPy has. Coefficients start with the constant term."""
+
+from gpuhal.lazy import Namespace as _Namespace
+
+_namespace = _Namespace(__name__)
+__getattr__, __dir__, __all__ = _namespace.load, _namespace.names, sorted(_namespace.exported)
