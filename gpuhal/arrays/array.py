@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from gpuhal.arrays import casting, copies, orders
 from gpuhal.arrays.exchange import Exchange
 from gpuhal.arrays.host_access import HostAccess
-from gpuhal.arrays.methods import Methods
+from gpuhal.arrays.numpy_methods import NumpyMethods
 from gpuhal.arrays.operators import InPlaceOperators
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import methods_as_ops, op, unscheduled_op
@@ -33,7 +33,7 @@ API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 
 @methods_as_ops
-class Array(HostAccess, Exchange, Methods, InPlaceOperators):
+class Array(HostAccess, Exchange, NumpyMethods, InPlaceOperators):
     """A strided array on a device. Make one with `gh.asarray`, `gh.empty` and their kin.
 
     Operators, indexing and methods are NumPy's. Where NumPy gives a scalar, this gives a 0-d
@@ -55,26 +55,26 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         """Allocate an uninitialised array, as `numpy.ndarray` does. The argument is its shape."""
         if shape is None:
             raise TypeError("make an Array with gh.asarray, gh.empty, gh.zeros or gh.full")
-        self._view = FUNCTIONS["numpy.empty"](shape, dtype, order)._view
+        self._view, self._base = FUNCTIONS["numpy.empty"](shape, dtype, order)._view, None
 
     __class_getitem__: Any = classmethod(GenericAlias)
 
     @property
     def T(self) -> Array:  # noqa: N802
         """A view with the axes reversed."""
-        return wrap(layout.permute(self._view, range(self.ndim)[::-1]))
+        return self._viewed(layout.permute(self._view, range(self.ndim)[::-1]))
 
     @property
     def mT(self) -> Array:  # noqa: N802
         """A view with the last two axes swapped."""
         if self.ndim < 2:
             raise ValueError(f"a matrix transpose needs two axes, and the shape is {self.shape}")
-        return wrap(layout.permute(self._view, [*range(self.ndim - 2), -1, -2]))
+        return self._viewed(layout.permute(self._view, [*range(self.ndim - 2), -1, -2]))
 
     @property
     def real(self) -> Array:
         """A view of the real parts."""
-        return wrap(layout.real_part(self._view)) if self.dtype.kind == "c" else self
+        return self._viewed(layout.real_part(self._view)) if self.dtype.kind == "c" else self
 
     @real.setter
     @unscheduled_op
@@ -86,7 +86,7 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
     def imag(self) -> Array:
         """A view of the imaginary parts; for a real array, read-only zeros."""
         if self.dtype.kind == "c":
-            return wrap(layout.imaginary_part(self._view))
+            return self._viewed(layout.imaginary_part(self._view))
         zero = allocate(self._view.context, (), self.dtype)
         elementwise.copy(zero, self.dtype.type(0))
         return wrap(layout.broadcast(zero, self.shape))
@@ -113,6 +113,7 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
             return found
         found = _blank(Array)  # as `wrap` does; a loop over rows would notice the call
         found._view = view
+        found._base = self if self._base is None else self._base
         return found
 
     def __setitem__(self, key: Any, value: operands.Readable) -> None:
@@ -152,7 +153,7 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         view = None if copy else layout.reshape(self._view, new)
         if view is None and copy is False:
             raise ValueError(f"reshape: copy=False, but strides {self.strides} cannot give {new}")
-        return wrap(view or elementwise.copied(self._view).dense(new))
+        return self._viewed(view) if view else wrap(elementwise.copied(self._view).dense(new))
 
     def view(self, dtype: DTypeLike | None = None) -> Array:
         """Return the same memory as another dtype. If its size differs, so does the last extent.
@@ -161,13 +162,13 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         array([1065353216], dtype=uint32)
         """
         kind = self.dtype if dtype is None else dtypes.supported(dtype, "view")
-        return wrap(layout.reinterpret(self._view, kind))
+        return self._viewed(layout.reinterpret(self._view, kind))
 
     def diagonal(self, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
         """Return a read-only view of a diagonal of two axes, as the last axis."""
         axes = layout.checked_axes((axis1, axis2), self.ndim, "diagonal: axes")
         above = layout.integer(offset, "diagonal: offset")
-        return wrap(layout.diagonal(self._view, above, *axes).read_only())
+        return self._viewed(layout.diagonal(self._view, above, *axes).read_only())
 
     def astype(
         self,
@@ -197,7 +198,7 @@ class Array(HostAccess, Exchange, Methods, InPlaceOperators):
         if kind is self.dtype and not copy and orders.satisfies(self._view, order or "K"):
             return self
         if order and (axes := orders.slowest_first(self._view, order)) != sorted(axes):
-            return self.transpose(axes).astype(kind).transpose(orders.inverse(axes))
+            return self.transpose(axes).astype(kind).transpose(orders.inverse(axes))._as_owner()
         deferred: Array | None = _ufunc("ASTYPE").deferred((self,), None, kind)
         return _converted(self, kind) if deferred is None else deferred
 
@@ -266,7 +267,7 @@ def _same_place(a: View, b: View) -> bool:
 def wrap(view: View) -> Array:
     """Return the array over a view."""
     array = _blank(Array)
-    array._view = view
+    array._view, array._base = view, None
     return array
 
 

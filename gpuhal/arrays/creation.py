@@ -165,9 +165,9 @@ def broadcast_to(x: Array, /, shape: ShapeLike) -> Array:
     >>> gh.broadcast_to(gh.zeros(3, "int8"), (2, 3)).strides
     (0, 1)
     """
-    view, extents = asarray(x)._view, checked_shape(shape, "broadcast_to")
-    layout.require_broadcast(view.shape, extents, "broadcast_to: x")
-    return wrap(layout.broadcast(view, extents))
+    x, extents = asarray(x), checked_shape(shape, "broadcast_to")
+    layout.require_broadcast(x.shape, extents, "broadcast_to: x")
+    return x._viewed(layout.broadcast(x._view, extents))
 
 
 @unscheduled_op
@@ -177,9 +177,9 @@ def permute_dims(x: Array, /, axes: Sequence[int]) -> Array:
     >>> gh.permute_dims(gh.zeros((2, 3, 4)), (2, 0, 1)).shape
     (4, 2, 3)
     """
-    view = asarray(x)._view
+    view = (array := asarray(x))._view
     listed = operands.integers(axes, "permute_dims: axes")
     order = [layout.checked_axis(axis, len(view.shape), "permute_dims: an axis") for axis in listed]
     if sorted(order) != list(range(len(view.shape))):
         raise ValueError(f"permute_dims: axes {tuple(listed)} do not reorder shape {view.shape}")
-    return wrap(layout.permute(view, order))
+    return array._viewed(layout.permute(view, order))

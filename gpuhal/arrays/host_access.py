@@ -30,8 +30,15 @@ class HostAccess(Attributes):
             self._check_host_target(out, "numpy: out")
         return host.downloaded(self._view, out)
 
-    def item(self) -> Any:
-        """Wait for its only element, and return it as a Python number."""
+    def item(self, *index: Any) -> Any:
+        """Wait for an element, and return it as a Python number.
+
+        It is the only one, that at a position in C order, or that at these coordinates.
+        """
+        if index:
+            x: Any = self
+            key = index[0] if len(index) == 1 else index
+            return (x if isinstance(key, tuple) else x.flat)[key].item()
         if self.size != 1:
             raise ValueError(f"item: the array must have one element, and has shape {self.shape}")
         return self.numpy().item()

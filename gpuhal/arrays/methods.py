@@ -34,6 +34,7 @@ class Methods(Attributes):
         def astype(
             self, dtype: DTypeLike, *, copy: bool = True, order: str | None = None
         ) -> Self: ...
+        def __getitem__(self, key: Any) -> Self: ...
         def __setitem__(self, key: Any, value: Any) -> None: ...
 
     def _call(self, name: str, /, *arguments: object, **keywords: object) -> Self:
@@ -109,7 +110,7 @@ class Methods(Attributes):
     def flatten(self, order: str | None = "C") -> Self:
         """Return a copy of the elements in `order`."""
         x = self if order == "C" else self._in_reading_order(order, "flatten")
-        return x.copy().reshape(-1)
+        return x.copy().reshape(-1)._as_owner()
 
     def transpose(self, *axes: Any) -> Self:
         """Return a view with the axes in this order, or else reversed."""
@@ -290,10 +291,11 @@ class Methods(Attributes):
         """See `gh.nonzero`."""
         return tuple(FUNCTIONS["nonzero"](self))
 
-    def take(self, indices: Any, axis: int | None = None, out: Self | None = None) -> Self:
-        """See `ops.gather`. With no axis, the array is flattened."""
-        x, axis = self._along(axis)
-        return x._call("gather", indices, axis=axis, out=out)
+    def take(
+        self, indices: Any, axis: int | None = None, out: Self | None = None, mode: str = "raise"
+    ) -> Self:
+        """See `numpy.take`. With no axis, the array is flattened."""
+        return self._call("numpy.take", indices, axis, out, mode)
 
     def repeat(self, repeats: Any, axis: int | None = None) -> Self:
         """See `gh.repeat`."""

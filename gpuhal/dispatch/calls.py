@@ -151,7 +151,7 @@ def _argument(place: int) -> _Maker:
 def _new_array(kind: type[DeviceArray], place: int) -> _Maker:
     def make(_: Sequence[Any], views: Sequence[View]) -> DeviceArray:
         array = _blank(kind)
-        array._view = views[place]
+        array._view, array._base = views[place], None
         return array
 
     return make

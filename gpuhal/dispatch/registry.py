@@ -88,13 +88,9 @@ _HOMES: dict[str, lazy.Home] = {
     "at": ("gpuhal.ops.indexing.advanced", "at"),
     "gather": ("gpuhal.ops.indexing.gather", "gather"),
     "getitem": ("gpuhal.ops.indexing.advanced", "getitem"),
-    "numpy.dot": ("gpuhal.numpy.products", "dot"),
-    "numpy.empty": ("gpuhal.numpy.creation", "empty"),
     "numpy.function": ("gpuhal.numpy.functions", "apply"),
     "numpy.moment": ("gpuhal.numpy.masked", "moment"),
     "numpy.reduce": ("gpuhal.numpy.masked", "reduced"),
-    "numpy.round": ("gpuhal.numpy.elementwise", "round"),
-    "numpy.searchsorted": ("gpuhal.numpy.searching", "searchsorted"),
     "numpy.ufunc": ("gpuhal.numpy.ufuncs", "apply"),
     "setitem": ("gpuhal.ops.indexing.advanced", "setitem"),
     "snapshot": ("gpuhal.ops.moving", "snapshot"),
@@ -119,10 +115,12 @@ _HOMES: dict[str, lazy.Home] = {
 
 
 class _Functions(dict[str, Callable[..., Any]]):
-    """Each is imported when it is first looked up."""
+    """Each is imported when it is first looked up. `numpy.f` is any name of `gpuhal.numpy`."""
 
     def __missing__(self, name: str) -> Callable[..., Any]:
-        return self.setdefault(name, lazy.fetch(*_HOMES[name]))
+        package, _, public = name.rpartition(".")
+        home = ("gpuhal.numpy", public) if package and name not in _HOMES else _HOMES[name]
+        return self.setdefault(name, lazy.fetch(*home))
 
     def __contains__(self, name: object) -> bool:
         return name in _HOMES or super().__contains__(name)

@@ -25,7 +25,11 @@ def _converted(
     if type(a) is np.ndarray and copy is not False:
         axes = orders.slowest_first(a, order)
         uploaded = gh.asarray(a.transpose(axes), dtype, device)
-        return uploaded.transpose(orders.inverse(axes)) if a.ndim > 1 else uploaded
+        return (
+            uploaded
+            if axes == sorted(axes)
+            else uploaded.transpose(orders.inverse(axes))._as_owner()
+        )
     if not isinstance(a, Array) or device is not None:
         made = gh.asarray(a, dtype, device, copy=copy)
         if made is not a and copy:
@@ -90,14 +94,14 @@ def copy(a: Any, order: Any = "K") -> Array:
 
 @as_numpy
 def require(a: Any, dtype: Any = None, requirements: Any = None) -> Array:
-    """An array does not know whether it owns its memory, so `"O"` always makes a copy."""
     wanted = {_REQUIREMENTS.get(each.upper(), each.upper()) for each in requirements or ()}
     if unknown := wanted - set(_REQUIREMENTS.values()):
         raise ValueError(f"require: {min(unknown)!r} is not a requirement")
     if wanted >= {"C", "F"}:
         raise ValueError("require: the order cannot be both 'C' and 'F'")
-    fresh = "O" in wanted or ("W" in wanted and isinstance(a, Array) and not a._view.writable)
-    return _converted("require", a, dtype, min(wanted & {"C", "F"}, default="A"), fresh or None)
+    order = min(wanted & {"C", "F"}, default="A")
+    x = _converted("require", a, dtype, order, None)
+    return x if all(x.flags[flag] for flag in wanted - {"E"}) else x.copy(order)
 
 
 @as_numpy

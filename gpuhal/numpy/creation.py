@@ -18,13 +18,13 @@ def _laid_out(make: _Maker, shape: Shape, axes: list[int]) -> Array:
     """Make an array whose axes lie in memory in this order, the slowest first."""
     if axes == sorted(axes):
         return make(shape)
-    return make(tuple(shape[axis] for axis in axes)).transpose(orders.inverse(axes))
+    return make(tuple(shape[axis] for axis in axes)).transpose(orders.inverse(axes))._as_owner()
 
 
 def _new(op: str, make: Callable[..., Array], shape: Any, dtype: Any, order: Any) -> Array:
     if orders.checked(order, "CF", op) == "C":
         return make(shape, dtype)
-    return make(checked_shape(shape, op)[::-1], dtype).T
+    return make(checked_shape(shape, op)[::-1], dtype).T._as_owner()
 
 
 def _like(

@@ -1,49 +1,68 @@
 """`np.pad`."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import gpuhal as gh
 from gpuhal.arrays.array import Array
-from gpuhal.dispatch.numpy_calls import lacking
+from gpuhal.arrays.creation import on_common_device
+from gpuhal.dispatch import operands
+from gpuhal.dispatch.registry import FUNCTIONS
+from gpuhal.numpy.ranges import linspace
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import HostArray
 
-_COPYING = ("edge", "reflect", "symmetric", "wrap")
-_STATISTICS = {"maximum": "max", "minimum": "min", "mean": "mean"}
+_STATISTICS = {"maximum": "max", "minimum": "min", "mean": "mean", "median": "median"}
+# Each mode's keyword, with its default.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "constant": {"constant_values": 0},
+    "linear_ramp": {"end_values": 0},
+    **{mode: {"stat_length": None} for mode in _STATISTICS},
+    **{mode: {"reflect_type": "even"} for mode in ("reflect", "symmetric")},
+    **{mode: {} for mode in ("edge", "wrap", "empty")},
+}
 
 
 @as_numpy
-def pad(
-    array: Array, pad_width: Any, mode: Any = "constant", *, constant_values: Any = None
-) -> Array:
-    if mode not in ("constant", "empty", *_COPYING, *_STATISTICS):
-        raise lacking(np.pad, f" with mode={mode!r}")
-    if constant_values is not None and mode != "constant":
-        raise ValueError(f"pad: constant_values does not go with mode={mode!r}")
-    widths = _widths(pad_width, array.ndim)
-    constants = _pairs(0 if constant_values is None else constant_values, array.ndim)
-    inner = [slice(before, before + n) for (before, _), n in zip(widths, array.shape, strict=True)]
+def pad(array: Any, pad_width: Any, mode: Any = "constant", **kwargs: Any) -> Array:
+    x = on_common_device("pad", array)
+    widths = _widths(pad_width, x.ndim)
+    if callable(mode):
+        return _by_function(x, widths, mode, kwargs)
+    operands.choice(mode, tuple(_OPTIONS), "pad: mode")
+    if unknown := kwargs.keys() - _OPTIONS[mode].keys():
+        raise ValueError(f"pad: {min(unknown)} does not go with mode={mode!r}")
+    options = _pairs(next(iter((_OPTIONS[mode] | kwargs).values()), None), x.ndim)
+    inner = [slice(before, before + n) for (before, _), n in zip(widths, x.shape, strict=True)]
     shape = [own.stop + after for own, (_, after) in zip(inner, widths, strict=True)]
-    padded = gh.empty(shape, array.dtype, array.device)
-    padded[*inner, ...] = array
-    for axis, (before, after) in enumerate(widths):
+    padded = gh.empty(shape, x.dtype, x.device)
+    padded[*inner, ...] = x
+    for axis, own in enumerate(inner if mode != "empty" else ()):
         # The axes before this one are padded already, so their corners are made from their borders.
         lines = gh.moveaxis(padded[..., *inner[axis + 1 :]], axis, 0)
-        middle, extent = lines[inner[axis]], array.shape[axis]
-        sides = range(-before, 0), range(extent, extent + after)
-        for places, constant in zip(sides, constants[axis], strict=True):
-            border = lines[before + places.start : before + places.stop]
-            if places and mode == "constant":
-                border[...] = constant
-            elif places and mode != "empty":
-                if not extent:
+        # Seen backwards, the border in front is one more that follows the elements.
+        sides = (lines[: own.start][::-1], lines[own][::-1]), (lines[own.stop :], lines[own])
+        for (border, middle), option in zip(sides, options[axis], strict=True):
+            if len(border):
+                if not len(middle) and mode != "constant":
                     raise ValueError(
                         f"pad: mode={mode!r} cannot extend axis {axis}, which is empty"
                     )
-                border[...] = _border(middle, places, mode)
+                border[...] = _following(middle, len(border), mode, option)
+    return padded
+
+
+def _by_function(
+    x: Array, widths: list[list[int]], fill: Callable[..., Any], options: dict[str, Any]
+) -> Array:
+    padded = pad(x, widths)
+    for axis, ends in enumerate(widths):
+        lines = gh.moveaxis(padded, axis, -1)
+        for place in np.ndindex(lines.shape[:-1]):
+            fill(lines[*place, ...], tuple(ends), axis, options)
     return padded
 
 
@@ -67,14 +86,39 @@ def _widths(given: Any, rank: int) -> list[list[int]]:
     return widths
 
 
-def _border(middle: Array, places: range, mode: str) -> Array:
-    """Return what a mode puts at places that lie outside the first axis of `middle`."""
-    extent = len(middle)
+def _following(middle: Array, width: int, mode: str, option: Any) -> Any:
+    """Return what a mode puts after the first axis of `middle`."""
+    if mode == "constant":
+        return option
+    if mode == "linear_ramp":
+        return linspace(option, middle[-1], width, False, dtype=middle.dtype)[::-1]
     if mode in _STATISTICS:
-        found: Array = getattr(middle, _STATISTICS[mode])(0)
-        return found.round() if mode == "mean" and middle.dtype.kind in "iu" else found
-    if mode == "edge" or extent == 1:
-        return middle[0 if places.start < 0 else -1]
-    period = {"wrap": extent, "symmetric": 2 * extent, "reflect": 2 * extent - 2}[mode]
-    phases = np.arange(places.start, places.stop) % period
-    return middle[np.where(phases < extent, phases, period - phases - (mode == "symmetric"))]
+        if option is not None and option < 1:
+            raise ValueError(f"pad: stat_length must be positive, got {option}")
+        nearest = middle if option is None else middle[-round(option) :]
+        found = FUNCTIONS[f"numpy.{_STATISTICS[mode]}"](nearest, 0)
+        return found.round() if middle.dtype.kind in "iu" else found
+    if mode in ("reflect", "symmetric"):
+        operands.choice(option, ("even", "odd"), "pad: reflect_type")
+    if mode == "edge" or len(middle) == 1:
+        return middle[-1]
+    if mode == "wrap":
+        return middle[np.arange(width) % len(middle)]
+    return _mirrored(middle, width, repeats_edge=mode == "symmetric", odd=option == "odd")
+
+
+def _mirrored(middle: Array, width: int, *, repeats_edge: bool, odd: bool) -> Array:
+    """Return the mirror images that follow `middle`. Odd ones are also turned about the edge."""
+    extent = len(middle)
+    period = 2 * extent if repeats_edge else 2 * extent - 2
+    laps, phases = divmod(np.arange(extent, extent + width), period)
+    backwards = phases >= extent
+    values = middle[np.where(backwards, period - phases - repeats_edge, phases)]
+    if not odd:
+        return values
+    column = (width, *[1] * (middle.ndim - 1))
+    values = gh.where(backwards.reshape(column), 2 * middle[-1] - values, values)
+    if laps[-1]:
+        rise = 2 * laps.reshape(column) * (middle[-1] - middle[0])
+        values = gh.where(laps.reshape(column) > 0, values + rise, values)
+    return values

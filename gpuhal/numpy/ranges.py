@@ -7,6 +7,7 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device
+from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import dtypes, layout
 
@@ -123,3 +124,9 @@ def hamming(M: int) -> Array:  # noqa: N803
 @as_numpy
 def hanning(M: int) -> Array:  # noqa: N803
     return 0.5 + 0.5 * gh.cos(np.pi * _across_window(M))
+
+
+@as_numpy
+def kaiser(M: int, beta: float) -> Array:  # noqa: N803
+    found: Array = FUNCTIONS["numpy.i0"](beta * gh.sqrt(1 - _across_window(M) ** 2))
+    return found / np.i0(float(beta))

@@ -14,14 +14,6 @@ from gpuhal.runtime.dtypes import DType, HostArray
 
 
 @as_numpy
-def where(condition: Any, *choices: Any) -> Any:
-    if not choices:
-        return gh.nonzero(condition)
-    mask = on_common_device("where", condition, *choices)
-    return gh.where(mask.astype(bool, copy=False), *choices)
-
-
-@as_numpy
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
     x = on_common_device("searchsorted", a, v, sorter)
     if x.dtype.kind in "fc" and not isinstance(v, Array):
@@ -66,10 +58,3 @@ def flatnonzero(a: Any) -> Array:
 def argwhere(a: Any) -> Array:
     x = on_common_device("argwhere", a)
     return gh.stack(x.nonzero()).T if x.ndim else argwhere(x[None])[:, :0]
-
-
-@as_numpy
-def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
-    if axis is None:
-        arr, axis = on_common_device("take_along_axis", arr, indices).reshape(-1), 0
-    return gh.take_along_axis(arr, indices, axis=axis)

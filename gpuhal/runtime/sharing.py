@@ -191,6 +191,11 @@ def wait_for_all(context: Context) -> None:
         mark.queue.wait(mark)
 
 
+def may_repeat(view: View) -> bool:
+    """Say whether a view's elements may share memory."""
+    return _may_repeat(zip(view.shape, view.strides, strict=True), view.dtype.itemsize)
+
+
 def _may_repeat(axes: Iterable[tuple[int, int]], itemsize: int) -> bool:
     """Say whether elements may share memory, as a broadcast's do. Writing those would race."""
     covered = itemsize

@@ -278,5 +278,7 @@ def allocate(context: Context, shape: Shape, dtype: DType) -> View:
 class DeviceArray:
     """What the layers below `Array` know of it."""
 
-    __slots__ = ("_view",)
+    __slots__ = ("_base", "_view")
     _view: View
+    _base: Any
+    """The array that it is a view of, or None."""

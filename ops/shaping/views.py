@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gpuhal.arrays import creation
-from gpuhal.arrays.array import Array, wrap
+from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import asarray
 from gpuhal.dispatch.op import unscheduled_op
 from gpuhal.dispatch.operands import Readable
@@ -44,10 +44,12 @@ def expand_dims(x: Readable, /, axis: Axes = 0) -> Array:
     >>> gh.expand_dims(gh.zeros(3), (0, -1)).shape
     (1, 3, 1)
     """
-    view = asarray(x)._view
+    view = (array := asarray(x))._view
     rank = len(view.shape) + (len(axis) if isinstance(axis, Sequence) else 1)
     new = layout.checked_axes(axis, rank, "expand_dims: axis")
-    return wrap(layout.index(view, tuple(None if a in new else slice(None) for a in range(rank))))
+    return array._viewed(
+        layout.index(view, tuple(None if a in new else slice(None) for a in range(rank)))
+    )
 
 
 @unscheduled_op
@@ -57,12 +59,12 @@ def squeeze(x: Readable, /, axis: Axes | None = None) -> Array:
     >>> gh.squeeze(gh.zeros((1, 3, 1)), 0).shape
     (3, 1)
     """
-    view = asarray(x)._view
+    view = (array := asarray(x))._view
     ones = [a for a, extent in enumerate(view.shape) if extent == 1]
     gone = ones if axis is None else layout.checked_axes(axis, len(view.shape), "squeeze: axis")
     if not set(gone) <= set(ones):
         raise ValueError(f"squeeze: axis {axis} of shape {view.shape} does not have size 1")
-    return wrap(layout.permute(view, [a for a in range(len(view.shape)) if a not in gone]))
+    return array._viewed(layout.permute(view, [a for a in range(len(view.shape)) if a not in gone]))
 
 
 @unscheduled_op
@@ -72,11 +74,11 @@ def flip(x: Readable, /, *, axis: Axes | None = None) -> Array:
     >>> gh.flip(gh.asarray([1, 2, 3])).numpy()
     array([3, 2, 1])
     """
-    view = asarray(x)._view
+    view = (array := asarray(x))._view
     every = range(len(view.shape))
     axes = every if axis is None else layout.checked_axes(axis, len(every), "flip: axis")
     key = tuple(slice(None, None, -1 if a in axes else 1) for a in every)
-    return wrap(layout.index(view, key))
+    return array._viewed(layout.index(view, key))
 
 
 @unscheduled_op
@@ -86,7 +88,7 @@ def moveaxis(x: Readable, source: Axes, destination: Axes, /) -> Array:
     >>> gh.moveaxis(gh.zeros((2, 3, 4)), 0, -1).shape
     (3, 4, 2)
     """
-    view = asarray(x)._view
+    view = (array := asarray(x))._view
     rank = len(view.shape)
     moved = layout.checked_axes(source, rank, "moveaxis: source")
     places = layout.checked_axes(destination, rank, "moveaxis: destination")
@@ -96,7 +98,7 @@ def moveaxis(x: Readable, source: Axes, destination: Axes, /) -> Array:
         )
     given = dict(zip(places, moved, strict=True))
     others = (a for a in range(rank) if a not in moved)
-    return wrap(
+    return array._viewed(
         layout.permute(view, [given[a] if a in given else next(others) for a in range(rank)])
     )
 

@@ -250,8 +250,6 @@ def test_what_we_lack_is_named_with_the_way_round():
     x = gh.zeros(2, "float32")
     with pytest.raises(TypeError, match=r"no np\.linalg\.qr with mode=.* x\.numpy\(\)"):
         np.linalg.qr(x, "raw")
-    with pytest.raises(TypeError, match=r"no np\.take with mode=; .* x\.numpy\(\)"):
-        np.take(x, [0], mode="clip")
     with pytest.raises(ValueError, match="round: decimals is 39"):
         x.round(39)
 
@@ -260,8 +258,6 @@ def test_what_we_lack_is_named_with_the_way_round():
     "use",
     [
         np.median,
-        lambda x: np.pad(x, 1, "linear_ramp"),
-        lambda x: np.pad(x, 1, "reflect", reflect_type="odd"),
         lambda x: np.histogram(x, "auto"),
         lambda x: np.add(x, 1, out=np.empty((2, 2), "float32")),
         lambda x: np.add.at(np.zeros(3), [0], x[0, 0]),
@@ -269,7 +265,6 @@ def test_what_we_lack_is_named_with_the_way_round():
         lambda x: np.zeros((2, 2)).__iadd__(x),
         lambda x: x.astype("int32").__iadd__(0.5),
         lambda x: x + "1",
-        lambda x: np.can_cast(x, "int8", "unsafe"),
         lambda x: x.var(dtype=int),
         lambda x: x == Fraction(0),
         lambda x: x * np.ones((2, 2)).view(np.matrix),

@@ -23,7 +23,7 @@ PAGES = {
 def earlier_forms(line):
     """Yield a signature, and what it was before optional parameters were added at its end."""
     yield line
-    while (shorter := re.sub(r"(, \*)?, \w+=[^,]*\)$", ")", line)) != line:
+    while (shorter := re.sub(r"((, \*)?, \w+=[^,]*|, \*\w+)\)$", ")", line)) != line:
         yield (line := shorter)
 
 

@@ -112,7 +112,7 @@ def _as_argument(value: Any) -> Any:
     if not isinstance(value, View):
         return value
     array = _blank(DeviceArray)
-    array._view = value
+    array._view, array._base = value, None
     return array
 
 

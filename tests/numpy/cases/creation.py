@@ -53,6 +53,7 @@ CASES = [
     "np.geomspace(w, 4, 3, axis=1), np.geomspace(1j, 100j, 3)",
     "[np.bartlett(n) for n in (-1, 0, 1, 8, 9)], [np.blackman(n) for n in (0, 1, 8, 9)]",
     "[np.hamming(n) for n in (0, 1, 2, 9)], [np.hanning(n) for n in (0, 1, 8, 9)]",
+    "[np.kaiser(n, 5) for n in (0, 1, 2, 9)]",
     "np.eye(3), np.eye(2, M=4, k=1, dtype=int), np.identity(2), np.identity(2, dtype=bool)",
     "a = np.eye(2, 4, -1, order='F'); a, a.strides",
     "np.diag(x), np.diag(x, k=-2)",
