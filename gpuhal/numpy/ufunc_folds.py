@@ -44,6 +44,7 @@ _ASSOCIATIVE = {
 }
 
 _BLOCK = 64  # rows; it also bounds the rounding error of a sum
+_CPU_BLOCK = 4096
 _LONG = 4 * _BLOCK
 _ENOUGH_LINES = 16384  # to fill a device without blocks
 
@@ -72,8 +73,8 @@ def _needs_blocks(ufunc: np.ufunc, x: Array) -> bool:
     return ufunc in _ASSOCIATIVE and rows > _LONG and sheets * columns < _ENOUGH_LINES
 
 
-def _block_totals(ufunc: np.ufunc, x: Array, length: int = _BLOCK, dtype: Any = None) -> Array:
-    totals = x[:, ::length].astype(x.dtype if dtype is None else dtype)
+def _block_totals(ufunc: np.ufunc, x: Array, length: int = _BLOCK) -> Array:
+    totals = x[:, ::length].copy()
     _fold(ufunc, totals, x, Blocks(length, skip=1))
     return totals
 
@@ -104,8 +105,9 @@ def reduce(
     lines = _gathered(x, axes)
     if chosen is not None and ufunc.identity is not None:
         lines, chosen = gh.where(chosen, lines, np.asarray(ufunc.identity).astype(kind)), None
+    exact_on_cpu = kind.kind in "biu" and x._view.context.capabilities.cpu_shape
     while chosen is None and _needs_blocks(ufunc, lines):
-        lines = _block_totals(ufunc, lines)
+        lines = _block_totals(ufunc, lines, _CPU_BLOCK if exact_on_cpu else _BLOCK)
     sheets, rows, columns = lines.shape
     if start is not None:
         totals = gh.full((sheets, 1, columns), start, kind, x.device)
@@ -190,7 +192,9 @@ def _fold_ranges(
         low = gh.minimum((starts + (_BLOCK - 1)) // _BLOCK * _BLOCK, stops)
         high = gh.maximum(stops // _BLOCK * _BLOCK, low)
         _fold(ufunc, totals, x, (starts, low))
-        blocks = _block_totals(ufunc, x, dtype=totals.dtype)
+        sheets, rows, columns = x.shape
+        whole = x[:, : rows - rows % _BLOCK].reshape(sheets, rows // _BLOCK, _BLOCK, columns)
+        blocks = reduce(ufunc, whole, 2, totals.dtype, False, None, True)
         _fold_ranges(ufunc, totals, blocks, low // _BLOCK, high // _BLOCK, longest // _BLOCK)
         starts = high
     _fold(ufunc, totals, x, (starts, stops))
@@ -211,14 +215,15 @@ def at(ufunc: np.ufunc, x: Array, key: Any, updates: Any) -> None:
     function = ufunc_of(ufunc_names()[ufunc]).row.function([x.dtype, values.dtype][: ufunc.nin])
     if x.dtype is not BOOL:
         dtypes.require_assignable(function.result, x.dtype, f"{op}: the result")
-    places = gh.arange(x.size, device=x.device).reshape(x.shape)[key]
+    narrow = "int32" if x.size < 2**31 else "int64"  # which sorts in fewer passes
+    places = gh.arange(x.size, dtype=narrow, device=x.device).reshape(x.shape)[key]
     layout.require_broadcast(values.shape, places.shape, f"{op}: updates")
     if not places.size:
         return
     values, places = gh.broadcast_to(values, places.shape).reshape(-1), places.reshape(-1)
     order = gh.argsort(places, stable=True)
     places = places[order]
-    (starts,) = gh.nonzero(gh.diff(places, prepend=-1))
+    (starts,) = gh.nonzero(gh.diff(places, prepend=places.dtype.type(-1)))
     stops = gh.full(starts.size, places.size, "int64", x.device)
     stops[:-1] = starts[1:]
     target, flat = x if x.ndim else x[None], places[starts]

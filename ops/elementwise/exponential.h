@@ -71,6 +71,6 @@ HAL_FUNCTION R REAL(logaddexp)(R a, R b) {
 }
 
 HAL_FUNCTION R REAL(logaddexp2)(R a, R b) {
-    const R gap = a == b ? 0 : hal_abs(R, a - b);
-    return hal_fma(R, REAL(log1p)(REAL(exp2)(-gap)), R_LOG2_E, a > b ? a : b);
+    const R above = REAL(log1p)(REAL(exp2)(-hal_abs(R, a - b))) * R_LOG2_E;
+    return (a > b ? a : b) + (a == b ? 1 : above);
 }

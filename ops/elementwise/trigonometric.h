@@ -1,13 +1,9 @@
-// Circular functions and their inverses. The float32 ones give the same bits everywhere, and their
-// only branch is one that a CPU's compiler turns into a choice between vectors.
+// Circular functions and their inverses. All but float64's sin, cos and tan give the same bits
+// everywhere, and their only branch is one that a CPU's compiler turns into a choice of vectors.
 #if HAL_BITS(R) == 64
 #define math_sin_f64 sin
 #define math_cos_f64 cos
 #define math_tan_f64 tan
-#define math_asin_f64 asin
-#define math_acos_f64 acos
-#define math_atan_f64 atan
-#define math_atan2_f64 atan2
 #else
 HAL_FUNCTION u32 math_window(u32 high, u32 low, u32 shift) {
     return high << shift | low >> 1 >> (31 - shift);
@@ -78,31 +74,37 @@ HAL_FUNCTION f32 math_tan_f32(f32 x) {
     const f32 ratio = (quarters & 1 ? cosine : sine) / (quarters & 1 ? sine : cosine);
     return hal_abs_f32(x) < 1e-4f ? x : math_flipped(ratio, quarters << 31 ^ hal_f32_bits(x));
 }
+#endif
 
 // The angle in the first octant comes from a series around 0 or around pi / 4, and is reflected.
-HAL_FUNCTION f32 math_atan2_f32(f32 y, f32 x) {
-    const f32 across = hal_abs_f32(x), up = hal_abs_f32(y);
-    const i32 steep = up > across;
-    const f32 scale = across + up > 1e38f ? 0.25f : 1.0f;
-    const f32 most = (steep ? up : across) * scale, least = (steep ? across : up) * scale;
-    const i32 diagonal = 2.0f * least >= most;
-    f32 t = (diagonal ? least - most : least) / (diagonal ? least + most : most);
+HAL_FUNCTION R REAL(atan2)(R y, R x) {
+#if HAL_BITS(R) == 32
+    const R large = 1e38f, rest_of_eighth = -2.18556941e-8f; // what rounding pi / 4 loses
+#else
+    const R large = 1e308, rest_of_eighth = 3.061616997868383e-17;
+#endif
+    const R across = hal_abs(R, x), up = hal_abs(R, y);
+    const i32 steep = up > across, terms = HAL_BITS(R) == 32 ? 10 : 25;
+    const R scale = across + up > large ? 0.25f : 1.0f;
+    const R most = (steep ? up : across) * scale, least = (steep ? across : up) * scale;
+    const i32 diagonal = 2 * least >= most;
+    R t = (diagonal ? least - most : least) / (diagonal ? least + most : most);
     t = least == most ? 0 : t;
-    const f32 z = t * t;
-    f32 p = hal_fma_f32(hal_fma_f32(1.0f / 21, z, -1.0f / 19), z, 1.0f / 17);
-    p = hal_fma_f32(hal_fma_f32(hal_fma_f32(p, z, -1.0f / 15), z, 1.0f / 13), z, -1.0f / 11);
-    p = hal_fma_f32(hal_fma_f32(hal_fma_f32(p, z, 1.0f / 9), z, -1.0f / 7), z, 1.0f / 5);
-    f32 angle = hal_fma_f32(hal_fma_f32(p, z, -1.0f / 3) * z, t, t);
-    f32 eighths = (diagonal & (most != 0)) ? 1.0f : 0.0f;
-    eighths = steep ? 2.0f - eighths : eighths;
-    eighths = math_signbit_f32(x) ? 4.0f - eighths : eighths;
-    angle = math_flipped(angle, (u32)steep << 31 ^ hal_f32_bits(x));
-    angle = hal_fma_f32(eighths, R_PI / 4, hal_fma_f32(eighths, -2.18556941e-8f, angle));
-    return math_copysign_f32(angle, y);
+    const R z = t * t;
+    R p = 0;
+    HAL_EACH(step, terms) {
+        const i32 k = terms - step;
+        p = hal_fma(R, p, z, (R)(k & 1 ? -1 : 1) / (R)(2 * k + 1));
+    }
+    R angle = hal_fma(R, p * z, t, t), eighths = (diagonal & (most != 0)) ? 1.0f : 0.0f;
+    eighths = steep ? 2 - eighths : eighths;
+    eighths = REAL(signbit)(x) ? 4 - eighths : eighths;
+    angle = steep != REAL(signbit)(x) ? -angle : angle;
+    angle = hal_fma(R, eighths, R_PI / 4, hal_fma(R, eighths, rest_of_eighth, angle));
+    return REAL(copysign)(angle, y);
 }
 
-HAL_FUNCTION f32 math_other_side(f32 x) { return hal_sqrt_f32(hal_fma_f32(-x, x, 1.0f)); }
-HAL_FUNCTION f32 math_atan_f32(f32 x) { return math_atan2_f32(x, 1.0f); }
-HAL_FUNCTION f32 math_asin_f32(f32 x) { return math_atan2_f32(x, math_other_side(x)); }
-HAL_FUNCTION f32 math_acos_f32(f32 x) { return math_atan2_f32(hal_abs_f32(math_other_side(x)), x); }
-#endif
+HAL_FUNCTION R REAL(other_side)(R x) { return hal_sqrt(R, hal_fma(R, -x, x, 1)); }
+HAL_FUNCTION R REAL(atan)(R x) { return REAL(atan2)(x, 1); }
+HAL_FUNCTION R REAL(asin)(R x) { return REAL(atan2)(x, REAL(other_side)(x)); }
+HAL_FUNCTION R REAL(acos)(R x) { return REAL(atan2)(hal_abs(R, REAL(other_side)(x)), x); }
