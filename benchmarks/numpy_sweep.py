@@ -66,15 +66,15 @@ class Row:
         return ours, numpys
 
     def misses(self) -> Iterator[str]:
-        """Yield the targets that it misses. Growth in proportion to the size is never one."""
+        """Yield the targets that it misses."""
         if self.ratio < LEAST_RATIO and self.ours[-1].seconds > _LEAST_SECONDS:
             yield "slow"
-        for name, (ours, numpys), slack in (
-            ("time grows", self.growth("seconds", _LEAST_SECONDS / 10), _NOISE),
-            ("memory grows", self.growth("peak_bytes", _LEAST_BYTES), _ROUNDING),
-        ):
-            if ours > slack * max(numpys, 10):
-                yield name
+        ours, numpys = self.growth("seconds", _LEAST_SECONDS / 10)
+        if ours > _NOISE * numpys and self.ours[-1].seconds > _LEAST_SECONDS:
+            yield "time grows"
+        ours, numpys = self.growth("peak_bytes", _LEAST_BYTES)
+        if ours > _ROUNDING * numpys and self.ours[-1].peak_bytes > self.numpys[-1].peak_bytes:
+            yield "memory grows"
 
     def cells(self) -> list[str]:
         """Return its line of the table."""
@@ -123,7 +123,7 @@ def _each_array(function: Callable[[gh.Array], Any], value: Any) -> Any:
 def _launched(work: Callable[[], Any]) -> Any:
     """Run work whose results may be pending, and keep those until they have been launched."""
     found = work()
-    _each_array(lambda x: x._view.block, found)
+    _each_array(lambda x: x._view.settle(), found)
     return found
 
 

@@ -18,7 +18,7 @@ from gpuhal.ops.reductions.bins import MOST_COUNTED, count_bins, find_bins
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import FLOAT64, INT64, DType, HostArray
 
-_BLOCK = 1 << 20  # elements whose bins are stored at one time, which bounds the memory
+_CPU_BLOCK, _GPU_BLOCK = 1 << 17, 1 << 24  # elements whose bins are stored at one time
 
 
 def _real(op: str, x: Array) -> Array:
@@ -136,8 +136,9 @@ def _totals(
         return count_bins(axes[0].x, axes[0].edges, scale=axes[0].scale)
     padded = [count + 1 for count in shape]  # with a last bin for the outliers
     totals = gh.zeros(padded, dtype, device)
-    for start in range(0, size, _BLOCK):
-        block, cells = slice(start, start + _BLOCK), None
+    step = _CPU_BLOCK if device.capabilities.cpu_shape else _GPU_BLOCK
+    for start in range(0, size, step):
+        block, cells = slice(start, start + step), None
         for axis, count in zip(axes, padded, strict=True):
             places = find_bins(axis.x[block], axis.edges, scale=axis.scale)
             cells = places if cells is None else cells * count + places

@@ -2,19 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.numpy.signatures import as_numpy
-from gpuhal.ops.sorting.selection import is_worth_selecting, order_statistics
+from gpuhal.ops.sorting import selection
 from gpuhal.runtime import layout
-
-
-def _precedes(a: Array, b: Array) -> Array:
-    return (a < b) | (gh.isnan(b) & ~gh.isnan(a)) if a.dtype.kind == "f" else a < b
 
 
 def _partitioned(op: str, a: Any, kth: Any, axis: int | None, *, indices: bool) -> Array:
@@ -25,19 +19,15 @@ def _partitioned(op: str, a: Any, kth: Any, axis: int | None, *, indices: bool) 
     for place in places:
         if x.size and not -length <= place < length:
             raise ValueError(f"{op}: kth is {place}, out of range for size {length}")
-    if not (x.size and places and is_worth_selecting(x.dtype, length, len(places))):
+    if not (x.size and places):
         return gh.argsort(x, axis=along) if indices else gh.sort(x, axis=along)
 
     lines = gh.moveaxis(x, along, -1)
     rows = lines.reshape(-1, length)
-    ranks = gh.asarray(np.array(places) % length, "int64", x.device)
-    pivots = order_statistics(rows, gh.broadcast_to(ranks, (len(rows), len(places))))
-    # The pivots divide a row into classes: below the least, equal to it, up to the next, and so on.
-    classes: Any = np.uint8(0)
-    for pivot in gh.unstack(pivots[..., None], axis=1):
-        classes = classes + _precedes(pivot, rows) + ~_precedes(rows, pivot)
-    origins = gh.argsort(classes)
-    found = origins if indices else gh.take_along_axis(rows, origins, axis=1)
+    ranks = gh.asarray(sorted({place % length for place in places}), "int64", x.device)
+    found = selection.partition(
+        rows, gh.broadcast_to(ranks, (len(rows), ranks.size)), indices=indices
+    )
     found = gh.moveaxis(found.reshape(lines.shape), -1, along)
     return found if along == x.ndim - 1 else found.copy()
 

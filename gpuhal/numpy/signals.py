@@ -13,6 +13,7 @@ from gpuhal.ops.reductions.sliding import sliding_products
 from gpuhal.runtime import dtypes
 
 _MODES = "valid", "same", "full"
+_CPU_BLOCK, _GPU_BLOCK = 1 << 18, 1 << 22  # points whose lines are fetched at one time
 
 
 def _vectors(op: str, a: Array, v: Array) -> tuple[Array, Array]:
@@ -56,20 +57,26 @@ def correlate(a: Any, v: Any, mode: Any = "valid") -> Array:
     return _slide("correlate", y[::-1], x[::-1], mode, later=True)
 
 
-def _interpolated(x: Array, knots: Array, values: Array, left: Any, right: Any) -> Array:
+def _interpolate(
+    out: Array, points: Array, knots: Array, values: Array, left: Array, right: Array
+) -> None:
     """Interpolate real values, with NumPy's answers where they or the slopes are not finite."""
     if knots.size == 1:
-        found = gh.broadcast_to(values[0], x.shape)
-    else:
-        slopes = gh.diff(values) / gh.diff(knots)
-        lines = gh.stack([knots[:-1], values[:-1], knots[1:], values[1:], slopes], axis=1)
+        out[...] = gh.where(points < knots, left, gh.where(points > knots, right, values))
+        return
+    slopes = gh.diff(values) / gh.diff(knots)
+    lines = gh.stack([knots[:-1], values[:-1], knots[1:], values[1:], slopes], axis=1)
+    step = _CPU_BLOCK if out.device.capabilities.cpu_shape else _GPU_BLOCK
+    for start in range(0, out.size, step):
+        x = points[start : start + step]
         own = gh.ops.gather(lines, gh.searchsorted(knots[1:-1], x, side="right"))
         x0, y0, x1, y1, slope = gh.unstack(own, axis=-1)
         found = slope * (x - x0) + y0
         found = gh.where(gh.isnan(found), slope * (x - x1) + y1, found)
         found = gh.where(gh.isnan(found) & (y0 == y1) & ~gh.isnan(x), y0, found)
         found = gh.where(x == x1, y1, gh.where(x == x0, y0, found))
-    return gh.where(x < knots[0], left, gh.where(x > knots[-1], right, found))
+        found = gh.where(x > knots[-1], right, found)
+        gh.where(x < knots[0], left, found, out=out[start : start + step])
 
 
 @as_numpy
@@ -104,9 +111,8 @@ def interp(
         values[place] if given is None else on_common_device("interp", given, values).astype(dtype)
         for given, place in ((left, 0), (right, -1))
     ]
-    if dtype.kind == "f":
-        return _interpolated(points, knots, values, *ends)
-    found = gh.empty(points.shape, dtype, points.device)
-    found.real = _interpolated(points, knots, values.real, *(end.real for end in ends))
-    found.imag = _interpolated(points, knots, values.imag, *(end.imag for end in ends))
-    return found
+    found, flat = gh.empty(points.size, dtype, points.device), points.reshape(-1)
+    _interpolate(found.real, flat, knots, values.real, *(end.real for end in ends))
+    if dtype.kind == "c":
+        _interpolate(found.imag, flat, knots, values.imag, *(end.imag for end in ends))
+    return found.reshape(points.shape)

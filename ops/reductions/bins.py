@@ -20,6 +20,7 @@ MOST_COUNTED = 4096
 _FIND = OpKernel(__file__, "bins.h", "find_bins", {"edges": 0})
 _COUNT = OpKernel(__file__, "bins.h", "count_bins", {"edges": 0})
 _GRAIN = 16384
+_CPU_BATCH = 8
 _GROUPS_A_UNIT = 8
 
 
@@ -52,7 +53,10 @@ def _variant(kernel: OpKernel, x: View, edges: View | None) -> Variant:
     types: dict[str, Any] = dict.fromkeys("ST", dtypes.bits_name(x.dtype.itemsize))
     if edges:
         types = {"S": x.dtype, "T": edges.dtype}
-    return kernel.variant(x.context, EDGES=bool(edges), MOST_BINS=MOST_COUNTED, **types)
+    batch = _CPU_BATCH if x.context.capabilities.cpu_shape else 1
+    return kernel.variant(
+        x.context, EDGES=bool(edges), MOST_BINS=MOST_COUNTED, BATCH=batch, **types
+    )
 
 
 def _find(found: View, x: View, edges: View, *, scale: float) -> None:

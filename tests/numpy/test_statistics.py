@@ -49,13 +49,17 @@ def test_selection_keeps_the_sign_of_zero():
     assert numpy.signbit(found).tolist() == [[True, False]]
 
 
-@pytest.mark.parametrize("dtype", ["float32", *OTHER_DTYPES[1:]])
-def test_a_partition_of_long_rows_keeps_every_element(dtype):
-    x = any_bits((2, 1100), dtype)
-    with gh.emulation("force"):
-        found = np.partition(x, [1098, 40]).numpy()
-    for part in numpy.s_[:40], numpy.s_[40:41], numpy.s_[41:1098], numpy.s_[1098:1099]:
-        assert_array_equal(numpy.sort(found[:, part]), numpy.sort(x)[:, part])
+@DTYPES
+@pytest.mark.parametrize("length", [300, pytest.param(40000, marks=pytest.mark.large)])
+def test_a_partition_of_long_rows_keeps_every_element(dtype, length):
+    x, kth = any_bits((2, length), dtype), [0, 40, 41, length - 1]
+    x[1, 20:] = x[1, 0]  # so that some pivots are equal
+    found, origins = np.partition(x, kth[::-1]).numpy(), np.argpartition(x, kth).numpy()
+    assert numpy.take_along_axis(x, origins, 1).tobytes() == found.tobytes()
+    assert (numpy.sort(origins) == numpy.arange(length)).all()
+    cuts = sorted([*kth, *(k + 1 for k in kth)])
+    for got, want in zip(*(numpy.split(a, cuts, 1) for a in (found, numpy.sort(x))), strict=True):
+        assert_array_equal(numpy.sort(got), want)
 
 
 @pytest.mark.parametrize("size", [500, pytest.param(40000, marks=pytest.mark.large)])

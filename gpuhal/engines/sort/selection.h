@@ -3,24 +3,13 @@
 // Each pass fixes one more digit of each wanted key. `count_digits` counts that digit among the
 // candidates, which are the keys that begin as a wanted one does, and `choose_digits` finds where
 // the rank falls. Each thread keeps a list of its candidates, so only the first passes are long.
-#include "order.h"
+#include "strict_order.h"
 
-// Like `ordinal`, but -0.0 comes before 0.0, so that the key can be recovered.
-HAL_FUNCTION T strict_ordinal(Word key, Order order) {
-    const Word size = key & ~order.sign, value = size == key ? size : ~size;
-    return (T)((size > order.limit ? ~order.sign : value) ^ order.flip);
-}
-
-HAL_FUNCTION T key_of(Word place, Order order) {
-    const Word value = place ^ order.flip;
-    return (T)(value & order.sign ? ~value | order.sign : value);
-}
-
-HAL_FUNCTION void tally(HAL_LOCAL_POINTER u32 *counter, u32 amount) {
+HAL_FUNCTION void tally(HAL_LOCAL_POINTER u32 *counter) {
 #if HAL_CPU
-    *counter += amount;
+    ++*counter;
 #else
-    if (amount) hal_local_atomic_add(u32, counter, amount);
+    hal_local_atomic_add(u32, counter, 1);
 #endif
 }
 
@@ -46,39 +35,49 @@ HAL_KERNEL void count_digits(HAL_GLOBAL u32 *counts, HAL_GLOBAL T *candidates,
             sought[k] = prefixes[row * wanted + k];
         hal_barrier();
 
-        if (pass == 0) {
-            for (i64 i = 0; i < count; ++i) {
-                const T place = strict_ordinal(keys[first + i * HAL_GROUP_SIZE], order);
-                tally(counters + (place >> shift), 1);
+        if (pass > 1) count = list_lengths[list];
+        i64 kept = 0;
+        for (i64 done = 0; done < count; done += BATCH) {
+            // The arithmetic has loops of its own, which a CPU's compiler can vectorise.
+            const i32 batch = (i32)hal_min(i64, BATCH, count - done);
+            const i64 at = first + done * HAL_GROUP_SIZE;
+            T places[BATCH], slots[BATCH];
+            if (pass > 1) {
+                for (i32 i = 0; i < batch; ++i) places[i] = candidates[at + i * HAL_GROUP_SIZE];
+            } else {
+                for (i32 i = 0; i < batch; ++i)
+                    places[i] = strict_ordinal(keys[at + i * HAL_GROUP_SIZE], order);
             }
-        } else {
-            if (pass > 1) count = list_lengths[list];
-            i64 kept = 0;
-            for (i64 i = 0; i < count; ++i) {
-                const i64 at = first + i * HAL_GROUP_SIZE;
-                const T place = pass > 1 ? candidates[at] : strict_ordinal(keys[at], order);
-                const T prefix = place & (T)known;
-                u32 slot = 0, matches = prefix == sought[0];
-                HAL_PLAIN_LOOP
-                for (i32 k = 1; k < wanted; ++k) {
-                    const u32 is_first = (prefix == sought[k]) & ~matches;
-                    slot += is_first * k;
-                    matches |= is_first;
-                }
-                tally(counters + (slot << bits | ((u32)(place >> shift) & digit_mask)), matches);
-#if !HAL_CPU // where a store costs less than a branch
-                if (matches)
-#endif
-                    candidates[first + kept * HAL_GROUP_SIZE] = place;
-                kept += matches;
+            if (pass == 0) {
+                for (i32 i = 0; i < batch; ++i) tally(counters + (places[i] >> shift));
+                continue;
             }
-            list_lengths[list] = (u32)kept;
+            for (i32 i = 0; i < batch; ++i) slots[i] = MOST_RANKS;
+            HAL_PLAIN_LOOP
+            for (i32 k = wanted - 1; k >= 0; --k) {
+                const T prefix = sought[k];
+                for (i32 i = 0; i < batch; ++i)
+                    slots[i] = (places[i] & (T)known) == prefix ? (T)k : slots[i];
+            }
+            i32 chosen[BATCH], matches = 0;
+            for (i32 i = 0; i < batch; ++i) {
+                chosen[matches] = i;
+                matches += slots[i] != MOST_RANKS;
+            }
+            for (i32 m = 0; m < matches; ++m) {
+                const T place = places[chosen[m]];
+                const u32 slot = (u32)slots[chosen[m]];
+                tally(counters + (slot << bits | ((u32)(place >> shift) & digit_mask)));
+                candidates[first + kept++ * HAL_GROUP_SIZE] = place;
+            }
         }
+        list_lengths[list] = (u32)kept;
         hal_barrier();
 
         for (i32 cell = id; cell < cells; cell += HAL_GROUP_SIZE) {
             if (chunks == 1) counts[row * cells + cell] = counters[cell];
-            else if (counters[cell]) hal_atomic_add(u32, counts + row * cells + cell, counters[cell]);
+            else if (counters[cell])
+                hal_atomic_add(u32, counts + row * cells + cell, counters[cell]);
         }
     }
 }
