@@ -314,18 +314,24 @@ class poly1d:  # noqa: N801
     def __sub__(self, other: Any) -> poly1d:
         return poly1d(polysub(self, other))
 
-    def __rsub__(self, other: Any) -> poly1d:
-        return poly1d(polysub(other, self))
+    def __radd__(self, other: Any) -> Any:
+        return other + self._coeffs if _is_array(other) else self + other
+
+    def __rsub__(self, other: Any) -> Any:
+        return other - self._coeffs if _is_array(other) else poly1d(polysub(other, self))
 
     def __mul__(self, other: Any) -> poly1d:
         return poly1d(self._coeffs * other if _is_number(other) else polymul(self, other))
 
-    __radd__, __rmul__ = __add__, __mul__
+    def __rmul__(self, other: Any) -> Any:
+        return other * self._coeffs if _is_array(other) else self * other
 
     def __truediv__(self, other: Any) -> Any:
         return poly1d(self._coeffs / other) if _is_number(other) else polydiv(self, other)
 
     def __rtruediv__(self, other: Any) -> Any:
+        if _is_array(other):
+            return other / self._coeffs
         return poly1d(other / self._coeffs) if _is_number(other) else polydiv(other, self)
 
     def __pow__(self, power: int) -> poly1d:
@@ -335,6 +341,11 @@ class poly1d:  # noqa: N801
         for _ in range(power):
             found = convolve(self._coeffs, found)
         return poly1d(found)
+
+
+def _is_array(value: Any) -> bool:
+    """As in NumPy, one of these on the left of an operator meets each coefficient on its own."""
+    return isinstance(value, Array | np.ndarray | np.generic)
 
 
 def _is_number(value: Any) -> bool:

@@ -22,10 +22,12 @@ HAL_FUNCTION void find_batch(i64 *found, HAL_GLOBAL const S *data, i64 first, i6
         }
     }
     if (must_search) { // in step, so that a CPU overlaps the searches
+        // If LLVM could see that this is 0, it would turn each step into a mispredicted branch.
+        const i64 zero = scale < 0;
         HAL_EACH(k, BATCH) found[k] = 0;
         for (i64 left = bins; left > 1; left -= left >> 1) {
             const i64 step = left >> 1;
-            HAL_EACH(k, BATCH) found[k] += step & -(i64)(edges[found[k] + step] <= x[k]);
+            HAL_EACH(k, BATCH) found[k] += step & (zero - (edges[found[k] + step] <= x[k]));
         }
     }
     HAL_EACH(k, BATCH) found[k] = inside[k] ? found[k] : bins;

@@ -54,6 +54,7 @@ CASES = [
     "p = np.poly1d(ints[:3], r=True, variable='t'); p[5] = 2; p.deriv().c, p.integ(2, 1).c, str(p)",
     "p = np.poly1d(w[:3]); p(p).c, np.polymul(p, v).c, np.polyder(p).c, bool(p == p), p != -p",
     "np.poly1d([2, -4]).roots",
+    "p = np.poly1d(w); v + p, v - p, v * p, v / p, v[0] * p, (p * v).c, ([1, 2] * p).c",
     SERIES + "p.polyval(x, [1, 2, 3]), p.polyval(x, m), p.polyval(v[:5], m, tensor=False)",
     SERIES + "p.polyvalfromroots(x, [1, 2]), p.polyvalfromroots(v[:5], m, tensor=False)",
     SERIES + "p.polyvander(x, 3), p.polycompanion(v), p.polycompanion([1, 2, 0])",
