@@ -62,6 +62,13 @@ def test_other_folds(name):
     np.testing.assert_allclose(got, getattr(np, name)(a / 8 + b, axis=0), 2e-5, 1e-7)
 
 
+@pytest.mark.large
+def test_a_position_survives_the_merging_of_parts():
+    a = sample(1_000_003, "float32")
+    got, kernels = fused_launches(lambda x: gh.argmax(x * 2), a)
+    assert (got, set(kernels)) == (a.argmax(), {"reduce"})
+
+
 def test_an_exact_fold_reads_operands_with_gaps_in_any_order():
     a = sample((40, 50), "float32")
     got, kernels = fused_launches(lambda x: gh.count_nonzero(x[1:, 1:] > x[:-1, :-1]), a)

@@ -69,7 +69,14 @@ typedef struct {
     F divisor;
     i32 root, mirror;
 } Results;
-typedef u8 a_state_fits_its_room[sizeof(State) <= STATE_BYTES ? 1 : -1];
+
+// One variant may merge what another has folded, so a stored state must not depend on Position.
+#if FOLD == POSITION
+typedef struct { Value value; i64 extra; } StoredState;
+#else
+typedef State StoredState;
+#endif
+typedef u8 a_state_fits_its_room[sizeof(StoredState) <= STATE_BYTES ? 1 : -1];
 
 HAL_FUNCTION void store_result(Results to, Index output, State s) {
 #if KEEPS_EXTREME
@@ -80,7 +87,8 @@ HAL_FUNCTION void store_result(Results to, Index output, State s) {
 
 // This goes field by field, since a copy of the whole would store uninitialised padding.
 HAL_FUNCTION void store_state(Results to, Index output, Index part, State s) {
-    HAL_GLOBAL State *place = (HAL_GLOBAL State *)to.partial + (part * to.outputs + output);
+    HAL_GLOBAL StoredState *place =
+        (HAL_GLOBAL StoredState *)to.partial + (part * to.outputs + output);
 #if FOLD == VARIANCE
     const W mean = s.mean;
     place->mean = mean, place->count = s.count;
@@ -103,5 +111,11 @@ HAL_FUNCTION State load_part(Results from, Index output, Index part, i32 plain) 
 #if MATRIX_PRODUCT
     if (plain) return state_of(((HAL_GLOBAL const W *)from.partial)[at]);
 #endif
-    return ((HAL_GLOBAL const State *)from.partial)[at];
+    HAL_GLOBAL const StoredState *place = (HAL_GLOBAL const StoredState *)from.partial + at;
+#if FOLD == POSITION
+    const State s = {place->value, (Position)place->extra};
+    return s;
+#else
+    return *place;
+#endif
 }
