@@ -10,64 +10,21 @@
 
 #define W HAL_WIDE(T)
 
-typedef struct { u32 at[4]; } Words;
-typedef struct { u64 key, low, high; } State;
-
-// A CPU's vectors multiply the low halves of 64-bit lanes, so there the words stay in such lanes.
-#if HAL_CPU
-#define Lane u64
-#else
-#define Lane u32
-#endif
-
-HAL_FUNCTION Words philox(State state, u64 block) {
-    const u64 low = state.low + block, high = state.high + (low < block);
-    Lane a = (Lane)low, b = (Lane)(low >> 32), c = (Lane)high, d = (Lane)(high >> 32);
-    HAL_EACH(turn, 10) {
-        const u64 first = (u64)0xd2511f53u * (u32)a, second = (u64)0xcd9e8d57u * (u32)c;
-        a = (Lane)(second >> 32) ^ b ^ ((u32)state.key + turn * 0x9e3779b9u);
-        c = (Lane)(first >> 32) ^ d ^ ((u32)(state.key >> 32) + turn * 0xbb67ae85u);
-        b = (Lane)second, d = (Lane)first;
-    }
-    const Words w = {{(u32)a, (u32)b, (u32)c, (u32)d}};
-    return w;
-}
+// gpuhal/kernels/philox.h comes before this file.
+typedef hal_words Words;
+typedef hal_philox_state State;
 
 #if OF_FLOATS && HAL_BITS(T) == 64
-HAL_FUNCTION f64 unit_at(Words w, i32 k) {
-    const u64 high = 0x3ff00000u | (w.at[2 * k] & 0xfffffu);
-    return hal_f64_from_bits(high << 32 | w.at[2 * k + 1]) - 1;
-}
-
-HAL_FUNCTION void normals(Words w, f64 least, f64 *z) {
-    const f64 radius = sqrt(-2 * log(hal_max(f64, unit_at(w, 0), least)));
-    const f64 half_turns = 2 * unit_at(w, 1); // sinpi needs no slow path for huge angles
-    z[0] = radius * sinpi(half_turns), z[1] = radius * cospi(half_turns);
-}
+HAL_FUNCTION f64 unit_at(Words w, i32 k) { return hal_unit_f64(w.at[2 * k], w.at[2 * k + 1]); }
+HAL_FUNCTION void normals(Words w, f64 least, f64 *z) { hal_normal_pair_f64(w, least, z); }
 #elif OF_FLOATS
-HAL_FUNCTION f32 unit(u32 word) { return hal_f32_from_bits(0x3f800000u | (word & 0x7fffffu)) - 1; }
-HAL_FUNCTION f32 unit_at(Words w, i32 k) { return unit(w.at[k] << (HAL_BITS(T) == 16 ? 13 : 0)); }
-
-// Box and Muller's method, in IEEE operations alone, so that every platform gives the same bits.
-HAL_FUNCTION void normal_pair(u32 first, u32 second, f32 *z) {
-    const f32 logarithm = hal_log_of_normal(hal_max(f32, unit(first), 1e-7f), 0);
-    const f32 radius = hal_tame_sqrt_f32(-2 * logarithm), turns = unit(second);
-    // The angle is rounded to float32, as TensorFlow's is, and then taken to the nearest quadrant.
-    const f32 angle = hal_fma(f32, turns, 6.28318548f, turns * -1.74845553e-7f);
-    const i32 quadrant = (i32)(4 * turns + 0.5f);
-    const f32 q = (f32)quadrant;
-    const f32 r = hal_fma(f32, q, 4.37113883e-8f, hal_fma(f32, q, -1.57079637f, angle)), s = r * r;
-    f32 odd = hal_fma(f32, hal_fma(f32, s, 1.0f / 362880, -1.0f / 5040), s, 1.0f / 120);
-    odd = hal_fma(f32, hal_fma(f32, odd, s, -1.0f / 6), s * r, r);
-    f32 even = hal_fma(f32, hal_fma(f32, s, -1.0f / 3628800, 1.0f / 40320), s, -1.0f / 720);
-    even = hal_fma(f32, hal_fma(f32, hal_fma(f32, even, s, 1.0f / 24), s, -0.5f), s, 1.0f);
-    z[0] = (quadrant & 2 ? -radius : radius) * (quadrant & 1 ? even : odd);
-    z[1] = ((quadrant + 1) & 2 ? -radius : radius) * (quadrant & 1 ? odd : even);
+HAL_FUNCTION f32 unit_at(Words w, i32 k) {
+    return hal_unit_f32(w.at[k] << (HAL_BITS(T) == 16 ? 13 : 0));
 }
 
 HAL_FUNCTION void normals(Words w, f32 least, f32 *z) { // only 0 is below their fixed 1e-7
-    normal_pair(w.at[0], w.at[1], z);
-    normal_pair(w.at[2], w.at[3], z + 2);
+    hal_normal_pair_f32(w.at[0], w.at[1], z);
+    hal_normal_pair_f32(w.at[2], w.at[3], z + 2);
 }
 #elif HAL_BITS(T) == 64
 #define Word u64
@@ -86,7 +43,7 @@ HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale
     // remainders. Fewer than half are.
     HAL_EACH(k, PER_BLOCK) values[k] = 0;
     for (u32 waiting = (1u << PER_BLOCK) - 1; waiting; ++block) {
-        const Words w = philox(state, block);
+        const Words w = hal_philox(state, block);
         HAL_EACH(k, PER_BLOCK) {
             const Word word = word_at(w, k), remainder = scale ? word % scale : word;
             if (waiting >> k & 1) values[k] = (T)(shift + remainder);
@@ -97,7 +54,7 @@ HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale
     HAL_EACH(k, PER_BLOCK) values[k] = hal_narrow(T, 0);
     for (i32 kept = 0; kept < PER_BLOCK; ++block) {
         W z[PER_BLOCK];
-        normals(philox(state, block), limit, z);
+        normals(hal_philox(state, block), limit, z);
         HAL_UNROLL
         for (i32 next = 0; next < PER_BLOCK; ++next) {
             const T value = hal_narrow(T, z[next] * scale + shift);
@@ -107,10 +64,10 @@ HAL_FUNCTION void make_block(T *values, State state, u64 block, W shift, W scale
     }
 #elif DISTRIBUTION == NORMAL
     W z[PER_BLOCK];
-    normals(philox(state, block), limit, z);
+    normals(hal_philox(state, block), limit, z);
     HAL_EACH(k, PER_BLOCK) values[k] = hal_narrow(T, z[k] * scale + shift);
 #else
-    const Words w = philox(state, block);
+    const Words w = hal_philox(state, block);
     HAL_EACH(k, PER_BLOCK) {
 #if DISTRIBUTION == UNIFORM
         const W value = unit_at(w, k) * scale + shift;

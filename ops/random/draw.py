@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from gpuhal.engines import elementwise, walk
+from gpuhal.kernels.philox import header, philox
 from gpuhal.kernels.variant import OpKernel
-from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, FLOAT64, UINT32, UINT64, HostArray
+from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, FLOAT64, UINT64, HostArray
 from gpuhal.runtime.view import View, allocate
 
 INTEGERS, UNIFORM, NORMAL, TRUNCATED = "INTEGERS", "UNIFORM", "NORMAL", "TRUNCATED"
 EVEN = "EVEN"
 
-_KERNEL = OpKernel(__file__, "draw.h", "draw")
+_KERNEL = OpKernel(__file__, "draw.h", "draw", fill=lambda text: f"{header()}\n{text}")
 _CPU_GRAIN = 2048
 
 
@@ -49,19 +50,6 @@ def on_device(out: View, advance: View | None = None, *, draw: Draw) -> None:
     kernel.over(kernel.looping(-(-out.size // per_block)), _CPU_GRAIN, views, *scalars)
     if not direct:
         elementwise.copy(out, target)
-
-
-def philox(key: int, counter: int, blocks: HostArray) -> HostArray:
-    """Return a row of four words for each `counter + block`."""
-    mask = np.uint64(2**32 - 1)
-    low = blocks.astype(UINT64) + np.uint64(counter % 2**64)
-    high = np.uint64(counter >> 64) + (low < blocks.astype(UINT64)).astype(UINT64)
-    a, b, c, d = low & mask, low >> 32, high & mask, high >> 32
-    for turn in range(10):
-        key0, key1 = (key + turn * 0x9E3779B9) % 2**32, ((key >> 32) + turn * 0xBB67AE85) % 2**32
-        first, second = a * 0xD2511F53, c * 0xCD9E8D57
-        a, b, c, d = second >> 32 ^ b ^ key0, second & mask, first >> 32 ^ d ^ key1, first & mask
-    return np.asarray(np.stack([a, b, c, d], axis=-1), UINT32)
 
 
 def _units(words: HostArray, dtype: Any) -> HostArray:

@@ -11,18 +11,19 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from gpuhal.arrays import execution
-from gpuhal.arrays.array import Array, result
+from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import methods_as_ops
 from gpuhal.dispatch.recorder import Recorder
 from gpuhal.dispatch.registry import Implementation, levels_to_user, register, require_dtype
+from gpuhal.kernels.philox import philox
 from gpuhal.ops.random import draw, recorded
 from gpuhal.ops.random.argument_order import shape_first
 from gpuhal.ops.random.draw import EVEN, INTEGERS, NORMAL, TRUNCATED, UNIFORM, Draw
-from gpuhal.runtime import dtypes, layout, pickles, selection
+from gpuhal.runtime import dtypes, layout, pickles, selection, transfer
 from gpuhal.runtime.activity import recording
 from gpuhal.runtime.device import context_of
-from gpuhal.runtime.dtypes import FLOAT32, INT64, UINT32, DType, HostArray, of_kinds
+from gpuhal.runtime.dtypes import FLOAT32, INT64, UINT32, UINT64, DType, HostArray, of_kinds
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.runtime.view import ShapeLike, checked_shape
 
@@ -244,6 +245,30 @@ class Generator:
         kind = _dtype(_BITS, dtype, out, UINT32)
         return self._draw(_BITS, INTEGERS, _range(0, 0, kind), shape, kind, device, out)
 
+    def streams(self, n: int, *, device: DeviceLike = None) -> Array:
+        """Set `n` streams aside for a kernel to draw from, and advance by `256 n`.
+
+        The result is four uint64, which a kernel gives to `hal_random_stream` with a number below
+        `n`. Stream `i` begins with the 1024 words that this generator has at `counter + 256 i`,
+        and never runs into another. In a plan, each replay gets fresh streams.
+
+        >>> generator = gh.random.Generator.from_state(key=7, counter=0)
+        >>> generator.streams(4).shape, generator.counter
+        ((4,), 1024)
+        """
+        if not 0 <= (count := layout.integer(n, "streams: n")) < 2**48:
+            raise ValueError(f"streams: n must not be negative, and must be below 2^48, got {n}")
+        context = context_of(selection.device(device))
+        if recorder := self._recorder():
+            counter, before = recorded.reserve(recorder, context, self._advance, count)
+            words = [self._key, _COUNTS_PER_ELEMENT * before, 0, 0]
+        else:
+            words = [self._key, 0, *reversed(divmod(self._advance(count), 2**64))]
+        view = transfer.from_host(context, np.array(words, UINT64), UINT64)
+        if recorder:
+            context.queue().copy(view.dense((2,), 2 * UINT64.itemsize), counter)
+        return wrap(view)
+
     def _draw(
         self,
         op: Implementation,
@@ -298,7 +323,7 @@ def _restored(state: pickles.State) -> Generator:
 
 def _philox_blocks(key: int, counter: int, count: int) -> list[list[int]]:
     """Return each of `count` outputs of Philox as two 64-bit numbers."""
-    halves: list[list[int]] = draw.philox(key, counter, np.arange(count)).view(np.uint64).tolist()
+    halves: list[list[int]] = philox(key, counter, np.arange(count)).view(np.uint64).tolist()
     return halves
 
 

@@ -84,7 +84,7 @@ class Definition:
         """The fewest threads that a group of `size=` may have."""
         if warps.are_used(self._prologue + code):
             self._prologue, self.least_group_size = warps.header() + self._prologue, warps.SIZE
-        counters = re.findall(r"\bHAL_FOR(?:_AS\b\s*\(?\s*(\w*)|\b)", code)
+        counters = re.findall(r"\bHAL_FOR(?:_AS\b\s*\(?\s*(\w*)|(?:_[23]D)?\b)", code)
         # Code that asks for its own place may count on a thread for each element, whatever else
         # the source holds. HAL_FOR is right under any launch, so such code gets them.
         self.loops = bool(counters) and not _IDS.search(code)

@@ -116,10 +116,10 @@ class Flow:
         seeds |= BARRIERS
         for statement in function.statements:
             if statement.opens and statement.opens.is_shared and not statement.shared_loop:
-                seeds.add(statement.opens.counter)
+                seeds.update(statement.opens.counters)
             if statement.shared_loop:
                 seeds |= {each.target.text for each in statement.assignments if each.index is None}
-                seeds |= {statement.opens.counter} if statement.opens else set()
+                seeds |= {*statement.opens.counters} if statement.opens else set()
             pairs = zip(statement.tokens, statement.tokens[1:], strict=False)
             seeds |= {word.text for before, word in pairs if before.text == "&" and word.is_word}
         return function.computed_from(seeds - {""})

@@ -133,12 +133,12 @@ def _writes_by_counter(
         is_selective = any({"%", "&", "=="} & {*texts(each.head)} for each in statement.within)
         for write in statement.assignments:
             name = write.target.text
-            if name == counter and write.index is None:
+            if name in loop.counters and write.index is None:
                 is_shadowed |= _is_declared(statement.tokens, write.target)
                 if not is_shadowed:
                     yield Hazard(
                         write.target,
-                        f"`{counter}` is changed inside HAL_FOR, whose next iteration in this "
+                        f"`{name}` is changed inside HAL_FOR, whose next iteration in this "
                         "thread differs by device; change a copy",
                     )
             elif texts(write.index or ()) != own_element:
@@ -238,7 +238,7 @@ def _writes_to_one_place(flow: Flow, kernel: Function, outputs: Set[str]) -> Ite
         tests = [texts(each.head) for each in statement.within if not each.is_shared]
         loop = statement.shared_loop
         picks_one = any(not from_ids.isdisjoint(test) for test in tests) or (
-            loop is not None and any(_picks_one(test, loop.counter) for test in tests)
+            loop is not None and any(_picks_one(test, x) for test in tests for x in loop.counters)
         )
         may_have_left |= picks_one and bool(statement.words & {"return", "continue"})
         if picks_one or may_have_left:

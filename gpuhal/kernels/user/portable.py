@@ -8,13 +8,11 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Set
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
-from pathlib import Path
 
 from gpuhal.kernels import source
 from gpuhal.kernels.signature import C_SPELLINGS
-from gpuhal.kernels.user import macros, names
+from gpuhal.kernels.user import extras, macros, names
 from gpuhal.kernels.user.declarations import Declaration, FileScope
 from gpuhal.kernels.user.flow import spread
 from gpuhal.kernels.user.statements import SHARED_LOOPS
@@ -41,11 +39,6 @@ class Portable:
     """The source's own types that have a new name in `text`."""
     nesting_helpers: Set[str]
     """The functions that are told whether they were called inside a `HAL_FOR`."""
-
-
-@cache
-def _additions() -> str:
-    return source.read(Path(__file__).with_name("additions.h"))
 
 
 def rewrite(
@@ -87,7 +80,7 @@ def rewrite(
         edits |= _marked_as_constant(each, constant_macros)
     edits |= {token: "" for each in repeated for token in each.tokens}
 
-    prologue = [_additions(), source.line_directive(1, "names")]
+    prologue = [*extras.for_names(used), source.line_directive(1, "names")]
     # Or else a source's `#ifndef M_PI` would take effect on some platforms only.
     own_constants = (scope.unconditional_macros & names.CONSTANTS.keys()) - defines.keys()
     prologue += [f"#undef {name}\n" for name in sorted(own_constants)]

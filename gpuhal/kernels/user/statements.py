@@ -7,7 +7,7 @@ from functools import cached_property
 from gpuhal.kernels.user.macros import TooIntricateError
 from gpuhal.kernels.user.tokens import OPENING, Token, Tokens, partner, split, text_at, texts
 
-SHARED_LOOPS = ("HAL_FOR", "HAL_FOR_AS")
+SHARED_LOOPS = ("HAL_FOR", "HAL_FOR_AS", "HAL_FOR_2D", "HAL_FOR_3D")
 LOOPS = (*SHARED_LOOPS, "HAL_EACH", "for", "while", "do")
 
 _HINTS = ("HAL_UNROLL", "HAL_VECTORIZE", "HAL_MOSTLY_ONCE", "HAL_PLAIN_LOOP", "HAL_OVER_TABLE")
@@ -29,14 +29,24 @@ class Control:
         return self.keyword.text in SHARED_LOOPS
 
     @property
+    def _rank(self) -> int:
+        return {"HAL_FOR_2D": 2, "HAL_FOR_3D": 3}.get(self.keyword.text, 1)
+
+    @property
+    def counters(self) -> list[str]:
+        """The variables of a `HAL_FOR`, one for each axis."""
+        parts = split(self.head, ",")[-2 * self._rank : -self._rank]
+        return ["".join(texts(each)) for each in parts]
+
+    @property
     def counter(self) -> str:
-        """The variable of a `HAL_FOR`."""
-        return "".join(texts([[], *split(self.head, ",")][-2]))
+        """That of the last axis."""
+        return ["", *self.counters][-1]
 
     @property
     def count(self) -> Tokens:
-        """The length of a `HAL_FOR`."""
-        return split(self.head, ",")[-1]
+        """The lengths of a `HAL_FOR`."""
+        return [token for each in split(self.head, ",")[-self._rank :] for token in each]
 
 
 @dataclass(frozen=True)
