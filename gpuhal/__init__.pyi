@@ -180,6 +180,8 @@ from gpuhal.transforms.plans.replay import Plan as Plan
 from gpuhal.transforms.plans.replay import plan as plan
 from gpuhal.transforms.profiler import Profile as Profile
 from gpuhal.transforms.profiler import profile as profile
+from gpuhal.transforms.python_kernels.decorator import kernel as kernel
+from gpuhal.transforms.python_kernels.indices import parallel as parallel
 
 __version__: str
 __array_api_version__: str

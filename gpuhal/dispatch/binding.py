@@ -120,7 +120,7 @@ def bind(
         elif not isinstance(value, View):
             views.append(transfer.from_host(context, value, program.dtype_of(parameter)))
         elif not parameter.written and any(map(value.overlaps, written)):
-            views.append(_private_copy(value))
+            views.append(private_copy(value))
         else:
             views.append(value)
     return views, scalars
@@ -174,7 +174,8 @@ def _host_values(value: object, dtype: DType, what: str) -> dtypes.HostArray:
     return host.astype(dtype, copy=False)
 
 
-def _private_copy(view: View) -> View:
+def private_copy(view: View) -> View:
+    """Return a copy of an input, with the same strides."""
     whole = view.span_bytes()
     copy = allocate(view.context, whole.shape, whole.dtype)
     view.context.queue().copy(copy, whole)

@@ -14,7 +14,7 @@ the arrays. So `$compute($name[i] -> $name[i])` does element `i`. Lines keep the
 """
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from enum import Enum
 from string import Template
 
@@ -36,22 +36,50 @@ class Passing(Enum):
     OUTPUT = "the old value of an output; the first such input belongs to the first output"
 
 
+class Functions:
+    """The scalar functions that a kernel calls, each with its name in C."""
+
+    def __init__(self, names: Mapping[Function, str] = {}) -> None:
+        self._names = dict(names)
+
+    def call(self, function: Function, operands: Sequence[str]) -> str:
+        """Return the C that calls a function on values of its inputs' dtypes."""
+        name = self._names.setdefault(function, f"compute_{function.name}{len(self._names)}")
+        pairs = zip(function.inputs, operands, strict=True)
+        arguments = ", ".join(_converted("hal_widen", function, *pair) for pair in pairs)
+        return _converted("hal_narrow", function, function.result, f"{name}({arguments})")
+
+    def among(self, words: Container[str]) -> "Functions":
+        """Return those whose names are among some words."""
+        return Functions({each: name for each, name in self._names.items() if name in words})
+
+    def headers(self) -> list[str]:
+        """Return the headers that must come before the `definitions`."""
+        groups = dict.fromkeys(group for each in self._names for group in each.headers)
+        return [source.read(path) for group in groups for path in group]
+
+    def definitions(self) -> list[str]:
+        return [_definition(*each) for each in self._names.items()]
+
+
+def cast_text(given: DType, wanted: DType, value: str) -> str:
+    """Return the C that casts a value."""
+    return f"hal_cast({c_name(given)}, {c_name(wanted)}, {value})"
+
+
 class _Writer:
     """Gives a computation's functions and values their names in C."""
 
     def __init__(self, computation: Computation) -> None:
         self.steps = computation.in_order()
-        used = dict.fromkeys(step.function for step in self.steps if isinstance(step, Call))
-        self._functions = {each: f"compute_{each.name}{k}" for k, each in enumerate(used)}
+        self._functions = Functions()
         self.names: dict[Expression, str] = {
             each: f"value{k}" for k, each in enumerate((*computation.inputs, *self.steps))
         }
 
     def definitions(self) -> str:
-        """Return the headers and the functions that the statements need."""
-        groups = dict.fromkeys(group for each in self._functions for group in each.headers)
-        headers = [source.read(path) for group in groups for path in group]
-        functions = [_definition(*each) for each in self._functions.items()]
+        """Return the headers and the functions that the statements so far need."""
+        headers, functions = self._functions.headers(), self._functions.definitions()
         return "\n".join([*headers, source.line_directive(1, "expressions"), *functions, ""])
 
     def declare(self, value: Expression, text: str) -> str:
@@ -62,15 +90,9 @@ class _Writer:
 
     def _text(self, step: Expression) -> str:
         operands = [self.names[each] for each in step.operands]
-        if not isinstance(step, Call):
-            return (
-                f"hal_cast({c_name(step.operands[0].dtype)}, {c_name(step.dtype)}, {operands[0]})"
-            )
-        function = step.function
-        pairs = zip(function.inputs, operands, strict=True)
-        arguments = ", ".join(_converted("hal_widen", function, *pair) for pair in pairs)
-        call = f"{self._functions[function]}({arguments})"
-        return _converted("hal_narrow", function, step.dtype, call)
+        if isinstance(step, Call):
+            return self._functions.call(step.function, operands)
+        return cast_text(step.operands[0].dtype, step.dtype, operands[0])
 
 
 def _seen_as(function: Function, dtype: DType) -> str:

@@ -1,0 +1,1 @@
+"""`gh.kernel`: Python functions, translated to the dialect."""
