@@ -20,6 +20,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 import gpuhal as gh
+from gpuhal.cli import sanitize
 
 ROOT = Path(__file__).parent.parent
 _STAGE_SECONDS = 510
@@ -165,8 +166,7 @@ def _suite(run: Run) -> str | None:
 def _sanitizer(run: Run) -> str | None:
     if run.device.platform != "cuda":
         return _NOT_RUN
-    path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/local/cuda/bin"])
-    program = shutil.which("compute-sanitizer", path=path)
+    program = sanitize.find("compute-sanitizer")
     if not program and not run.rehearse:
         return "compute-sanitizer is missing; install the CUDA toolkit"
     tests = [*_PYTEST, "-m", "not large and not host_only and not wide", "-k", _SANITIZED]
@@ -179,6 +179,7 @@ def _sanitizer(run: Run) -> str | None:
     # Some tests make the driver refuse a call on purpose.
     options = "--error-exitcode", "9", "--report-api-errors", "no"
     commands = [[program, "--tool", tool, *options, *tests] for tool in _TOOLS]
+    commands.append([sys.executable, "-m", "ci.planted", "--on-cuda"])
     return run.together("sanitizer.log", commands, GPUHAL_TEST_EXAMPLES="5")
 
 

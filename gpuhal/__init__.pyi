@@ -23,6 +23,7 @@ from gpuhal.arrays.creation import full as full
 from gpuhal.arrays.creation import ones as ones
 from gpuhal.arrays.creation import permute_dims as permute_dims
 from gpuhal.arrays.creation import zeros as zeros
+from gpuhal.dispatch.checked_mode import checked as checked
 from gpuhal.dispatch.fusion_mode import fusion as fusion
 from gpuhal.dispatch.registry import EmulationWarning as EmulationWarning
 from gpuhal.dispatch.registry import Support as Support

@@ -1,20 +1,20 @@
 """A pytest plugin for runs under Oclgrind, which exits with 0 whatever it finds.
 
-Any line in its log fails the test that caused it.
+Any line in its log fails the test that caused it. As a program, this runs Oclgrind with the
+options of `gpuhal sanitize` and then its own arguments.
 """
 
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-import numpy as np
 import pyopencl as cl
 import pytest
 
 import gpuhal as gh
-from gpuhal.hal import HostBytes
-from gpuhal.platforms.opencl.driver import OpenCLDriver
+from gpuhal.cli.sanitize import OCLGRIND_OPTIONS
 from gpuhal.runtime import pool
 from gpuhal.runtime.device import context_of
 
@@ -43,39 +43,14 @@ class Log:
         return text.decode(errors="replace")
 
 
-def _mend_tracking(patch: pytest.MonkeyPatch) -> None:
-    """Keep clear of two faults in Oclgrind 21.10 that call initialised memory uninitialised.
+class KeptBuffer(cl.Buffer):
+    """Is never released, like those of `OclgrindDriver`. The tests of interop make their own."""
 
-    A copy into part of a buffer makes it forget the rest for good, so each is followed by a copy of
-    the whole. A new buffer inherits what was known of a released one, so none is released.
-    """
-    upload, copy = OpenCLDriver.upload, OpenCLDriver.copy
-    unreleased: list[cl.Buffer] = []
+    unreleased: ClassVar[list[cl.Buffer]] = []
 
-    def rewrite(stream: cl.CommandQueue, buffer: cl.Buffer) -> None:
-        whole = np.empty(buffer.size, np.uint8)
-        cl.enqueue_copy(stream, whole, buffer)
-        cl.enqueue_copy(stream, buffer, whole)
-
-    def upload_whole(self: Any, stream: Any, buffer: Any, offset: int, host: HostBytes) -> object:
-        event = upload(self, stream, buffer, offset, host)
-        if host.size < buffer.size:
-            rewrite(stream, buffer)
-        return event
-
-    def copy_whole(self: Any, stream: Any, target: cl.Buffer, *others: Any) -> None:
-        copy(self, stream, target, *others)
-        rewrite(stream, target)
-
-    class KeptBuffer(cl.Buffer):
-        def __init__(self, *arguments: Any, **keywords: Any) -> None:
-            super().__init__(*arguments, **keywords)
-            unreleased.append(self)
-
-    patch.setattr(OpenCLDriver, "upload", upload_whole)
-    patch.setattr(OpenCLDriver, "copy", copy_whole)
-    patch.setattr(OpenCLDriver, "free", lambda self, buffer: None)
-    patch.setattr(cl, "Buffer", KeptBuffer)  # which the tests of interop make too
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.unreleased.append(self)
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
@@ -88,7 +63,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 def oclgrind_log(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Log]:
     """The log. A test that plants a fault takes its lines."""
     with pytest.MonkeyPatch.context() as patch:
-        _mend_tracking(patch)
+        patch.setattr(cl, "Buffer", KeptBuffer)
         yield Log(tmp_path_factory.mktemp("oclgrind"))
 
 
@@ -101,3 +76,7 @@ def _empty_log(oclgrind_log: Log, request: pytest.FixtureRequest) -> Iterator[No
         yield
     if text := oclgrind_log.take():
         pytest.fail(f"Oclgrind reports:\n{text[:4000]}", pytrace=False)
+
+
+if __name__ == "__main__":
+    os.execvp("oclgrind", ["oclgrind", *OCLGRIND_OPTIONS, *sys.argv[1:]])

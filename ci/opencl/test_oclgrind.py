@@ -1,39 +1,16 @@
 """Oclgrind, as CI sets it up, catches planted faults and passes their cures."""
 
+import os
 import subprocess
 import sys
 
 import pytest
 
-import gpuhal as gh
+from ci.planted import FAULTS, launch
 from ci.record import ROOT
+from gpuhal.cli.sanitize import FAULTS_FOUND, NOT_CHECKED
 
 pytestmark = pytest.mark.usefixtures("gpuhal_device")
-
-SWAP = """
-    HAL_LOCAL i32 shared[8];
-    shared[id] = id;
-    {}
-    x[id] = shared[7 - id];"""
-FAULTS = {
-    "race": ("x[0] += id;", "hal_atomic_add(i32, x, id);", "data race at global memory"),
-    "missing barrier": (SWAP.format(""), SWAP.format("hal_barrier();"), "data race at local"),
-    "divergent barrier": ("if (id < 4) hal_barrier();", "hal_barrier();", "divergence"),
-    "overrun": ("x[id + 1] = id;", "x[id] = id;", "Invalid write of size 4"),
-    "overread": ("if (id == 0) x[0] = x[8];", "if (id == 0) x[0] = x[7];", "Invalid read"),
-    "unset local": ("HAL_LOCAL i32 a[8]; x[id] = a[id];", "x[id] = 0;", "Uninitialized value"),
-    "unset global": ("x[id] = fresh[id];", "fresh[id] = 1; x[id] = fresh[id];", "Uninitialized"),
-}
-
-
-def launch(body):
-    kernel = gh.Kernel(f"""
-        HAL_KERNEL void planted(HAL_GLOBAL i32 *x, HAL_GLOBAL i32 *fresh) {{
-            const i32 id = hal_local_id(0);
-            {body}
-        }}""")
-    gh.device().memory.trim()
-    kernel(gh.zeros(8, "int32"), gh.empty(8, "int32"), grid=1, block=8)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -47,8 +24,60 @@ def test_a_planted_fault_is_caught(oclgrind_log, fault):
 
 def test_a_line_in_the_log_fails_a_test_that_would_pass(tmp_path):
     test = tmp_path / "test_overrun.py"
-    test.write_text("from ci.opencl.test_oclgrind import launch\ndef test(): launch('x[8] = 0;')")
+    test.write_text("from ci.planted import launch\ndef test(): launch('x[8] = 0;')")
     command = [sys.executable, "-m", "pytest", "-p", "ci.opencl.oclgrind", test]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
     assert run.returncode == pytest.ExitCode.TESTS_FAILED
     assert "Oclgrind reports" in run.stdout
+
+
+def sanitized(*arguments):
+    """Run Python under `gpuhal sanitize`, from outside the Oclgrind that runs these tests."""
+    ours = ("OCLGRIND_", "LD_PRELOAD")
+    outside = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    command = [sys.executable, "-m", "gpuhal", "sanitize", "--tool", "oclgrind", "--"]
+    command += [sys.executable, *arguments]
+    run = subprocess.run(
+        command, cwd=ROOT, env=outside, capture_output=True, text=True, check=False
+    )
+    return run.returncode, run.stderr
+
+
+@pytest.mark.parametrize("fault", ["overrun", "race", "unset global"])
+def test_sanitize_fails_a_program_with_a_fault_and_reports_it_once(fault):
+    status, errors = sanitized("-m", "ci.planted", fault)
+    assert status == FAULTS_FOUND
+    assert FAULTS[fault][2] in errors
+    assert 1 <= errors.count("Kernel: planted") <= 2  # a race is of reads and of writes
+
+
+def test_sanitize_passes_the_cures_and_our_own_ops():
+    assert sanitized("-m", "ci.planted") == (0, "gpuhal sanitize: oclgrind found no fault\n")
+
+
+def test_sanitize_keeps_a_childs_fault_when_its_parent_opens_the_device_later():
+    script = """if True:
+        import subprocess, sys
+        from ci.planted import launch
+        subprocess.run([sys.executable, "-m", "ci.planted", "overrun"], check=True)
+        launch("x[id] = id;")"""
+    assert sanitized("-c", script)[0] == FAULTS_FOUND
+
+
+def test_sanitize_with_checked_sees_past_a_view_and_into_fresh_memory():
+    script = """if True:
+        import gpuhal as gh
+        kernel = gh.Kernel(
+            "HAL_KERNEL void f(HAL_GLOBAL i32 *y, HAL_GLOBAL const i32 *x) { y[2] = x[0]; }")
+        with gh.checked():
+            kernel(gh.zeros(3, "int32"), gh.empty(1, "int32"), size=1)
+            kernel(gh.zeros(3, "int32")[:2], [1], size=1)"""
+    status, errors = sanitized("-c", script)
+    assert status == FAULTS_FOUND
+    assert "Uninitialized" in errors
+    assert "f wrote past the end of y" in errors
+
+
+def test_sanitize_gives_the_programs_own_status_and_refuses_to_pass_no_kernels():
+    assert sanitized("-c", "from ci.planted import launch; launch('x[id] = 0;'); exit(7)")[0] == 7
+    assert sanitized("-c", "import gpuhal; gpuhal.asarray([1])")[0] == NOT_CHECKED

@@ -7,7 +7,7 @@ from numpy.typing import DTypeLike
 
 from gpuhal.arrays import casting, foreign
 from gpuhal.arrays.array import Array, wrap
-from gpuhal.dispatch import operands
+from gpuhal.dispatch import guards, operands
 from gpuhal.dispatch.op import op, unscheduled_op
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.engines import elementwise
@@ -113,7 +113,7 @@ def empty(shape: ShapeLike, dtype: DTypeLike | None = None, device: DeviceLike =
     >>> gh.empty((2, 3), "int8").strides
     (3, 1)
     """
-    return wrap(_new("empty", shape, dtype, device))
+    return wrap(guards.poisoned(_new("empty", shape, dtype, device)))
 
 
 @unscheduled_op

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import NoReturn
 
 from gpuhal import __version__
-from gpuhal.cli import reports, smoke
+from gpuhal.cli import reports, sanitize, smoke
 from gpuhal.cli.bench import run as bench
 from gpuhal.hal import Error
 from gpuhal.runtime import selection
@@ -38,6 +38,8 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument("--device", metavar="SPEC", help=text)
         if name == "bench":
             bench.add_options(command)
+    summary = "run a program under a tool that finds overruns, races and uninitialised reads"
+    sanitize.add_options(commands.add_parser("sanitize", help=summary, description=summary))
     return parser
 
 
@@ -73,9 +75,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit with 0 if all is well, 1 on a failure or a missing device, and 2 on bad usage."""
     options = _parser().parse_args(arguments)
     try:
+        if options.command == "sanitize":
+            sys.exit(sanitize.run(options.tool, options.program))
         sys.exit(0 if _run(options) else 1)
     except (Error, ValueError) as error:
-        if options.json:
+        if getattr(options, "json", False):
             print(json.dumps({"passed": False, "error": str(error)}))
         print(f"gpuhal: {error}", file=sys.stderr)
         sys.exit(1 if isinstance(error, Error) else 2)

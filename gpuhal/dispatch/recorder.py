@@ -85,6 +85,8 @@ class Recorder:
         self.constants: dict[Buffer, bytes] = {}
         self.feeds: dict[Hashable, Feed] = {}
         self.checks: list[Describe] = []
+        self.unguarded = ""
+        """The name of a user's kernel that a plan launches with no guards, if there is one."""
         self.at_end: list[Callable[[], None]] = []
         """Called once a plan's function has returned. Each may refuse the recording."""
         self.buffers: dict[Block, Buffer] = {}

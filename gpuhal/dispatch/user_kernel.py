@@ -13,7 +13,8 @@ from typing import Any, Self, SupportsIndex
 
 import numpy as np
 
-from gpuhal.dispatch import binding, operands
+from gpuhal.dispatch import binding, guards, operands
+from gpuhal.dispatch.checked_mode import is_checked
 from gpuhal.dispatch.op import POSITIONAL, Op
 from gpuhal.dispatch.registry import levels_to_user
 from gpuhal.hal import UnsupportedError
@@ -118,7 +119,8 @@ class Kernel:
         data, and is copied first if it overlaps one that is written. A pointer that the kernel
         tests may be None. A scalar may be a 0-d array, and a struct is a NumPy structured scalar.
         """
-        self._op.call(arguments, {"size": size, "grid": grid, "block": block})
+        call = self._op.run_body if is_checked() else self._op.call
+        call(arguments, {"size": size, "grid": grid, "block": block})
 
     def _launch(self, *arguments: Any, size: Any, grid: Any, block: Any) -> None:
         context = operands.common_context(self.name, *arguments) or context_of(selection.device())
@@ -150,12 +152,13 @@ class Kernel:
         last = variant.program.signature.parameters[-2:]
         if THREADS in last:
             scalars.append(2**63 - 1 if size is None else index(size))
+        names = [each.name for each in variant.program.signature.parameters if each.pointer]
         if SLOT not in last:
-            variant.launch(groups, threads, views, scalars)
+            guards.launch(variant, groups, threads, views, scalars, names)
             return
         outputs = [view for view, written in zip(views, variant.written, strict=False) if written]
         with Checked(context, partial(binding.out_of_range, kernel, call), outputs) as slot:
-            variant.launch(groups, threads, [*views, slot], scalars)
+            guards.launch(variant, groups, threads, [*views, slot], scalars, names[:-1])
 
     def check(self, platform: str, arch: str, /, **types: object) -> str:
         """Compile for a GPU that need not be present, and return the compiler's warnings, if any.

@@ -31,6 +31,7 @@ class Recording(Protocol):
     active: bool
     """False once it has ended, for a task that began meanwhile still sees it."""
     tables: set[Block]
+    unguarded: str
 
     def queue_for(self, context: Any) -> Any:
         """Return what stands in for the queues of a device's context, while a plan is recorded."""
@@ -78,10 +79,15 @@ ACTIVITY = ContextVar("gpuhal.activity", default=_PROCESS)
 _UNTIMED = nullcontext()
 
 
-@contextmanager
-def observing_every_thread(observer: Observer) -> Iterator[None]:
+def observe_every_thread(observer: Observer) -> None:
     """Add an observer for the whole process, outside any profile or recording."""
     _PROCESS.observers += (observer,)
+
+
+@contextmanager
+def observing_every_thread(observer: Observer) -> Iterator[None]:
+    """Do as `observe_every_thread` does, for a `with` block."""
+    observe_every_thread(observer)
     try:
         yield
     finally:

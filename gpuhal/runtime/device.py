@@ -11,7 +11,7 @@ from threading import Lock, RLock
 from typing import Self
 
 from gpuhal.hal import Capabilities, DeviceInfo, Error
-from gpuhal.runtime import pickles
+from gpuhal.runtime import pickles, sanitizing
 from gpuhal.runtime.activity import ACTIVITY, recording, refuse_if_recording
 from gpuhal.runtime.memory import Memory
 from gpuhal.runtime.pinned import MOST_CACHED, PinnedPool
@@ -58,6 +58,7 @@ class Context:
         self._queues = [self.default_queue]
         self.abandoned: deque[Queue] = deque()
         """Queues whose `Stream` was dropped. Their work still runs, and they get reused."""
+        sanitizing.note_launches(self.driver, device.platform, info.driver)
         holds_driver_state(self)
         finish_at_exit(self)
 

@@ -8,6 +8,7 @@ from threading import RLock
 from typing import Any, Protocol, TypeVar
 
 from gpuhal.hal import Capabilities, Driver, OutOfMemoryError
+from gpuhal.runtime import sanitizing
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.interrupts import interruptibly
 from gpuhal.runtime.process import refuse_if_forked
@@ -78,6 +79,7 @@ class Pool:
         self._returned: deque[Block] = deque()
         self._free: dict[int, list[Block]] = {}  # by size, the least recently freed size first
         self._used = self._cached = 0
+        self._is_exact = sanitizing.is_on()
         self.peak = 0
         self.limit: int | None = None
         self.caches: dict[str, Callable[[], None]] = {}
@@ -130,6 +132,8 @@ class Pool:
         with self._lock:
             if self.pending and self.pending.arrays:
                 self.pending.before_allocating(size)
+            if self._is_exact:  # a sanitizer must see each array's true end, and that it is new
+                return self._allocate_in_need(max(nbytes, 1), nbytes)
             if self._returned:
                 # The usual case, made quick: this queue has just dropped a block of this size.
                 block = self._returned.pop()

@@ -10,6 +10,7 @@ import pyopencl as cl
 
 from gpuhal.hal import Capabilities, DeviceInfo, Discovery, PlatformUnavailableError
 from gpuhal.platforms.opencl.driver import OpenCLDriver
+from gpuhal.platforms.opencl.oclgrind import OclgrindDriver, is_oclgrind
 from gpuhal.platforms.opencl.probe import or_intel
 from gpuhal.platforms.opencl.trial import all_devices, identify, is_pocl
 
@@ -83,7 +84,7 @@ def _describe(device: cl.Device, context: cl.Context | None = None) -> DeviceInf
     elif device.type & cl.device_type.GPU:
         kind = "gpu"
     # These two run on the CPU but execute kernels as a GPU would.
-    imitates_gpu = device.platform.name in ("rusticl", "Oclgrind")
+    imitates_gpu = device.platform.name == "rusticl" or is_oclgrind(device)
     extensions = set(device.extensions.split())
     single = device.single_fp_config
     x, y, z = device.max_work_item_sizes[:3]
@@ -110,5 +111,6 @@ def _describe(device: cl.Device, context: cl.Context | None = None) -> DeviceInf
     )
     maker = "PoCL" if is_pocl(device) else device.platform.name.strip()
     driver = f"{maker} {device.driver_version.strip()}"
-    open_driver = partial(OpenCLDriver, device, capabilities, context)
+    kind_of_driver = OclgrindDriver if is_oclgrind(device) else OpenCLDriver
+    open_driver = partial(kind_of_driver, device, capabilities, context)
     return DeviceInfo(device.name.strip(), driver, capabilities, open_driver)

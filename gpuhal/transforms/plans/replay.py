@@ -8,6 +8,7 @@ from typing import Any, Generic, NoReturn, TypeVar
 import numpy as np
 
 from gpuhal.dispatch import operands
+from gpuhal.dispatch.checked_mode import await_at_end, is_checked
 from gpuhal.dispatch.recorder import Recorder
 from gpuhal.dispatch.schedule import Schedule
 from gpuhal.hal import UnsupportedError
@@ -105,6 +106,7 @@ class Plan(Generic[_Result]):
         self._arguments = arguments
         self._results = results
         self._checks, self._slots = tuple(recorder.checks), recorder.slots
+        self._unguarded = recorder.unguarded
         self._feeds: list[tuple[View, Callable[[], bytes]]] = []
         for feed in recorder.feeds.values():
             start = recorder.locate(feed.view)[0].start
@@ -126,6 +128,13 @@ class Plan(Generic[_Result]):
     def __call__(self, *arrays: Any) -> _Result:
         """Queue the recorded work on these arrays, and return without waiting."""
         _refuse_nesting(self._name)
+        if self._unguarded and is_checked():
+            raise UnsupportedError(
+                text.printable(
+                    f"{self._name} was recorded outside gh.checked(), so its kernel "
+                    f"{self._unguarded} has no guards; record it inside"
+                )
+            )
         given, views, misaligned = self._arguments.match(arrays)
         count = len(views)
         queue = self._schedule.prepare(views)
@@ -146,6 +155,7 @@ class Plan(Generic[_Result]):
             if self._checks:
                 arena, outputs = self._memory.scratch.block, self._schedule.written_blocks(views)
                 queue.check_slots(arena, self._slots.start, self._checks, outputs)
+                await_at_end(queue)
         queue.pace()
 
     def __reduce__(self) -> NoReturn:
