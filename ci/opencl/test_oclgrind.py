@@ -1,6 +1,7 @@
 """Oclgrind, as CI sets it up, catches planted faults and passes their cures."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -48,6 +49,7 @@ def test_sanitize_fails_a_program_with_a_fault_and_reports_it_once(fault):
     status, errors = sanitized("-m", "ci.planted", fault)
     assert status == FAULTS_FOUND
     assert FAULTS[fault][2] in errors
+    assert re.search(r"At line 4 .* of kernel\n(?!\s+#)", errors)
     assert 1 <= errors.count("Kernel: planted") <= 2  # a race is of reads and of writes
 
 

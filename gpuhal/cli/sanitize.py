@@ -74,6 +74,8 @@ def _under_oclgrind(
 
 def _distinct_reports(log: str) -> str:
     """Return the first of Oclgrind's reports of each fault, which it repeats for every thread."""
+    # The line that it quotes is from the prelude, since it ignores #line when it looks one up.
+    log = re.sub(r"(At line \d+ .*):\n.*", r"\1", log).replace("Kernel: gpuhal_", "Kernel: ")
     reports: dict[str, str] = {}
     for report in filter(None, map(str.strip, re.split(r"\n\s*\n(?=\S)", log))):
         title = re.sub(r"0x[0-9a-f]+", "", report.partition("\n")[0])
