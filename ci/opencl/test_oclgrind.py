@@ -77,7 +77,7 @@ def test_sanitize_with_checked_sees_past_a_view_and_into_fresh_memory():
     status, errors = sanitized("-c", script)
     assert status == FAULTS_FOUND
     assert "Uninitialized" in errors
-    assert "f wrote past the end of y" in errors
+    assert re.search(r"f wrote past the end of y.*\s+.*: gh.checked\(\) found faults", errors)
 
 
 def test_sanitize_gives_the_programs_own_status_and_refuses_to_pass_no_kernels():

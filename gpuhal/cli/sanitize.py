@@ -175,17 +175,21 @@ def run(name: str | None, command: Sequence[str]) -> int:
     with TemporaryDirectory(prefix="gpuhal-sanitize-") as temporary:
         folder = Path(temporary)
         for outcome in tool.run(program, command, _environment(tool, folder), folder):
-            if status := _verdict(outcome, tool, sanitizing.launched(folder)):
+            if status := _verdict(outcome, tool, folder):
                 return status
     _say(f"{name} found no fault")
     return 0
 
 
-def _verdict(outcome: _Outcome, tool: _Tool, launched: set[str]) -> int:
-    if outcome.faults:
-        print(f"\n{outcome.faults}\n", file=sys.stderr)
-        _say(f"{outcome.check} found faults")
+def _verdict(outcome: _Outcome, tool: _Tool, folder: Path) -> int:
+    stray_writes = "\n".join(sanitizing.faults(folder)[:_MOST_REPORTS])
+    found = {outcome.check: outcome.faults, "gh.checked()": stray_writes}
+    for finder in filter(found.get, found):
+        print(f"\n{found[finder]}\n", file=sys.stderr)
+        _say(f"{finder} found faults")
+    if any(found.values()):
         return FAULTS_FOUND
+    launched = sanitizing.launched(folder)
     status = outcome.status if outcome.status >= 0 else 128 - outcome.status  # as a shell does
     if others := sorted(launched - {tool.kind}):
         _say(f"kernels ran unchecked on {' and '.join(others)}; use the default device")

@@ -219,7 +219,9 @@ def _stray_write(
     pointer = array.name.partition(" ")[0]
     beyond = " or beyond" if distance == _FARTHEST else ""
     count = f"{array.size} element{'s' * (array.size != 1)}"
-    return IndexError(
+    message = (
         f"{kernel} wrote {where} of {array.name}, at {pointer}[{byte // array.itemsize}]{beyond}; "
         f"{pointer} has {count}{'' if array.contiguous else ', and is not contiguous'}"
     )
+    sanitizing.note_fault(message)
+    return IndexError(message)

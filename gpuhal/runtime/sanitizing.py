@@ -29,6 +29,20 @@ def launched(folder: Path) -> set[str]:
     return {each.stem for each in folder.glob("*.launched")}
 
 
+def note_fault(message: str) -> None:
+    """Have the command fail for a fault that gpuhal has found, even if nobody waits for it."""
+    if _FOLDER:
+        log = Path(_FOLDER, "faults")
+        with suppress(FileNotFoundError), log.open("a", encoding="utf-8") as file:
+            print(message, file=file)
+
+
+def faults(folder: Path) -> list[str]:
+    """Return each message that any process has given `note_fault`."""
+    log = folder / "faults"
+    return [*dict.fromkeys(log.read_text("utf-8").splitlines())] if log.exists() else []
+
+
 class _FirstLaunch:
     def __init__(self, driver: object, note: Path) -> None:
         self._driver, self._note = driver, note
