@@ -35,5 +35,11 @@ from gpuhal.ops.lists.tensor_array import TensorArray as TensorArray
 from gpuhal.ops.lists.tensor_list import TensorList as TensorList
 from gpuhal.ops.moving import select as select
 from gpuhal.ops.moving import snapshot as snapshot
+from gpuhal.ops.network.attention.checked import AttentionGradients as AttentionGradients
+from gpuhal.ops.network.attention.checked import attention as attention
+from gpuhal.ops.network.attention.checked import attention_grad as attention_grad
+from gpuhal.ops.network.conv.checked import ConvGradients as ConvGradients
+from gpuhal.ops.network.conv.checked import conv as conv
+from gpuhal.ops.network.conv.checked import conv_grad as conv_grad
 from gpuhal.ops.slicing import strided_slice as strided_slice
 from gpuhal.ops.slicing import strided_slice_grad as strided_slice_grad

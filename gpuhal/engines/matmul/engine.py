@@ -121,7 +121,7 @@ def _tile_for_cpu(
     return tile_rows, ceil_div(columns, across * block_columns) * block_columns, wanted, sizes
 
 
-def _tile_for_gpu(
+def tile_for_gpu(
     device: Capabilities, matrices: int, rows: int, columns: int, depth: int, wide: DType
 ) -> tuple[int, int, int, dict[str, int]]:
     """Do the same for a GPU, with the largest tile that wastes little and fills the device."""
@@ -151,7 +151,7 @@ def _plan(a: Form, b: Form) -> _Plan | small.Plan | None:
     *batch, rows, depth = a.shape
     columns, matrices = b.shape[-1], prod(batch)
     wide = dtypes.wide(dtype) if dtype.kind in "fc" else UINT64 if dtype.itemsize == 8 else UINT32
-    choose = _tile_for_cpu if device.cpu_shape else _tile_for_gpu
+    choose = _tile_for_cpu if device.cpu_shape else tile_for_gpu
     tile_rows, tile_columns, wanted, sizes = choose(device, matrices, rows, columns, depth, wide)
     tiles = ceil_div(rows, tile_rows) * ceil_div(columns, tile_columns)
     parts = max(min(wanted // (matrices * tiles), depth // _LEAST_PART), 1)

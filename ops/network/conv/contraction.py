@@ -1,0 +1,215 @@
+"""The sums of products that a convolution and both its gradients come down to."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+from gpuhal.engines import elementwise, walk
+from gpuhal.engines.launching import CPU_GRAIN, Launches, by_name, ceil_div
+from gpuhal.engines.matmul.engine import tile_for_gpu
+from gpuhal.engines.reduce.engine import Fold, product, reduce, reduce_expression
+from gpuhal.engines.walk import Axis
+from gpuhal.expressions.rows import Row
+from gpuhal.hal import Capabilities
+from gpuhal.kernels.variant import OpKernel
+from gpuhal.runtime import layout
+from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.view import View, allocate
+
+ADD = Row("conv_add", "T a, T b", "a + b")
+
+_TILES = OpKernel(__file__, "tiles.h", "contract_tiles")
+_STENCIL = OpKernel(__file__, "stencil.h", "contract_stencil")
+
+_AXES = 4  # the most that rows, columns or terms run over: three of space, and one more
+_TABLE = {"AXES": _AXES, "TABLE": walk.table_length(2) // walk.MAX_AXES * _AXES}
+_LEAST_LINES_ON_CPU, _LEAST_LINES_ON_GPU = 3, 8  # with fewer, most of a tile would lie idle
+_MOST_STENCIL_TERMS = 512
+_CPU_RUN = 256
+_LEAST_PART, _LONGEST_PART = 256, 8192  # the latter bounds the rounding error of a running sum
+
+_BLOCK_ROWS, _BLOCK_BYTES, _STRIPS, _PANELS, _DEPTH = 6, 64, 86, 8, 256
+
+
+class _Lines(NamedTuple):
+    """An operand as the rows or the columns of a product, with strides in it and in the result."""
+
+    view: View
+    axes: list[Axis]
+    biased: bool
+
+    @property
+    def extent(self) -> int:
+        return prod(axis.extent for axis in self.axes)
+
+
+def contract(y: View, a: View, b: View, bias: View | None = None) -> None:
+    """Store `bias[g, i]` plus the sum over K of `a[g, i, K] * b[g, J, K]` in `y[g, i, J]`.
+
+    J and K are up to four axes each. None is empty, and `y` overlaps nothing. The others have the
+    dtype that arithmetic on `y` runs in, and `bias` is contiguous.
+    """
+    on_cpu = y.context.capabilities.cpu_shape
+    lines = min(y.shape[1], prod(y.shape[2:]))
+    if lines >= (_LEAST_LINES_ON_CPU if on_cpu else _LEAST_LINES_ON_GPU):
+        _by_tiles(y, a, b, bias)
+    elif prod(a.shape[2:]) <= _MOST_STENCIL_TERMS:
+        _by_stencil(y, a, b, bias)
+    else:
+        sums, rank = allocate(y.context, y.shape, a.dtype), len(y.shape)
+        terms = tuple(range(rank, rank + len(a.shape) - 2))
+        element = product(a.dtype, False, on_cpu)
+        reduce_expression(sums, element, _spread(y, a, b), Fold("SUM"), terms)
+        _finish(y, sums, bias)
+
+
+def _spread(y: View, a: View, b: View) -> list[View]:
+    """Return `a` and `b` broadcast to the axes (g, i, J, K)."""
+    shape, skipped = y.shape + a.shape[2:], (0,) * (len(y.shape) - 2)
+    in_a, in_b = a.strides[:2] + skipped + a.strides[2:], (b.strides[0], 0, *b.strides[1:])
+    return [a.arranged(shape, in_a), b.arranged(shape, in_b)]
+
+
+def _bias_over(y: View, bias: View) -> View:
+    return bias.arranged(y.shape, bias.strides + (0,) * (len(y.shape) - 2))
+
+
+def _finish(y: View, sums: View, bias: View | None) -> None:
+    if bias is None:
+        elementwise.copy(y, sums)
+    else:
+        elementwise.apply(ADD, y, sums, _bias_over(y, bias))
+
+
+def _table(axes: Sequence[Axis]) -> bytes:
+    return walk.plan(axes, 2, narrow=False).first_axes(_AXES)
+
+
+def _terms(a: View, b: View) -> list[Axis]:
+    """Return the axes K with the strides of `a` and `b`, in the order in which `b` has them."""
+    shape = a.shape[2:]
+    in_a, in_b = (walk.element_strides(x)[-len(shape) :] for x in (a, b))
+    return _swapped(walk.merge(shape, (in_b, in_a)))
+
+
+def _swapped(axes: Sequence[Axis]) -> list[Axis]:
+    return [Axis(extent, strides[::-1]) for extent, strides in axes]
+
+
+def _by_stencil(y: View, a: View, b: View, bias: View | None) -> None:
+    on_cpu, rank = y.context.capabilities.cpu_shape, len(y.shape)
+    if y.shape[0] > 1 and y.strides[0] == y.dtype.itemsize:
+        # Neighbouring results belong to neighbouring groups, so their terms should be neighbours.
+        last = len(a.shape) - 1
+        by_group = elementwise.contiguous(layout.permute(a, [*range(1, last + 1), 0]))
+        a = layout.permute(by_group, [last, *range(last)])
+    views = y, *_spread(y, a, b), _bias_over(y, bias) if bias else y
+    run, terms = _CPU_RUN if on_cpu else 1, prod(a.shape[2:])
+    strides = [walk.element_strides(view)[:rank] for view in views]
+    tiling = walk.tile(y.shape, strides, run, on_cpu=on_cpu, narrow=False)
+    sizes = {"RUN": run, "MOST_TERMS": _MOST_STENCIL_TERMS, "RUNS_TABLE": walk.table_length(5)}
+    kernel = _STENCIL.variant(y.context, Y=y.dtype, W=a.dtype, **sizes, **_TABLE)
+    kernel.reuse = max(kernel.reuse, terms)
+    runs = tiling.walk.steps
+    scalars = by_name(
+        kernel,
+        runs=runs,
+        width=tiling.width,
+        terms=terms,
+        biased=bias is not None,
+        rank=tiling.walk.rank,
+        steps=tiling.steps,
+        axes=tiling.walk.table,
+        depth=_table(_terms(a, b)),
+    )
+    grain = ceil_div(4 * CPU_GRAIN * runs, y.size * terms)
+    kernel.over(kernel.looping(runs), grain, (y, a, b, bias or a), *scalars)
+
+
+def _lines(y: View, a: View, b: View, biased: bool) -> tuple[_Lines, _Lines]:
+    in_y, in_a, in_b = map(walk.element_strides, (y, a, b))
+    of_b = _swapped(walk.merge(y.shape[2:], (in_y[2:], in_b[1 : len(y.shape) - 1])))
+    return _Lines(a, [Axis(y.shape[1], (in_a[1], in_y[1]))], biased), _Lines(b, of_b, False)
+
+
+def _cost_on_cpu(rows: _Lines, columns: _Lines, depth: int) -> float:
+    """Estimate the cycles for one group. Only columns are packed, and stored as vectors."""
+    lanes, fastest = _BLOCK_BYTES // rows.view.dtype.itemsize, columns.axes[0]
+    down, across = ceil_div(rows.extent, _BLOCK_ROWS), ceil_div(columns.extent, lanes)
+    unbroken = 1 if fastest.extent % lanes == 0 else max(1 - lanes / fastest.extent, 0)
+    to_pack, to_store = (lanes - (lanes - 2) * unbroken * (s == 1) for s in fastest.strides)
+    packing = ceil_div(down, _STRIPS) * depth * to_pack
+    return across * (down * _BLOCK_ROWS * depth + packing + 2 * rows.extent * to_store)
+
+
+def _tile_for_cpu(
+    device: Capabilities, groups: int, rows: int, columns: int, depth: int, wide: DType
+) -> tuple[int, int, int, dict[str, int]]:
+    """Return a tile's rows and columns, how many tasks fill the device, and the kernel's sizes."""
+    lanes = _BLOCK_BYTES // wide.itemsize
+    strips, panels = ceil_div(rows, _BLOCK_ROWS), ceil_div(columns, lanes)
+    wanted = min(
+        2 * device.compute_units, ceil_div(groups * rows * columns * depth, 16 * CPU_GRAIN)
+    )
+    down, across = ceil_div(strips, _STRIPS), ceil_div(panels, _PANELS)
+    # More tiles across cost less than more down, each of which packs its columns again.
+    across = max(across, min(ceil_div(wanted, groups * down), panels // 2))
+    down = max(down, min(ceil_div(wanted, groups * across), strips // 8))
+    sizes = {"BLOCK_ROWS": _BLOCK_ROWS, "BLOCK_COLUMNS": lanes}
+    sizes |= {"STRIPS": _STRIPS, "PANELS": _PANELS, "DEPTH": _DEPTH}
+    return ceil_div(strips, down) * _BLOCK_ROWS, ceil_div(panels, across) * lanes, wanted, sizes
+
+
+def _by_tiles(y: View, a: View, b: View, bias: View | None) -> None:
+    context, device, wide = y.context, y.context.capabilities, a.dtype
+    groups, length = y.shape[0], prod(a.shape[2:])
+    rows, columns = _lines(y, a, b, False)
+    if device.cpu_shape:
+        swap = _cost_on_cpu(columns, rows, length) < _cost_on_cpu(rows, columns, length)
+    else:  # neighbouring threads store neighbouring columns
+        swap = abs(rows.axes[0].strides[1]) < abs(columns.axes[0].strides[1])
+    down, across = (columns.extent, rows.extent) if swap else (rows.extent, columns.extent)
+    choose = _tile_for_cpu if device.cpu_shape else tile_for_gpu
+    tile_rows, tile_columns, wanted, sizes = choose(device, groups, down, across, length, wide)
+    tiles = groups * ceil_div(down, tile_rows) * ceil_div(across, tile_columns)
+    parts = max(min(wanted // tiles, length // _LEAST_PART), 1)
+    longest = _LONGEST_PART * (16 if device.cpu_shape else 1)  # a CPU sums in blocks already
+    part_length = min(16 * ceil_div(length, 16 * parts), longest)
+    parts = ceil_div(length, part_length)
+
+    sums = y if parts == 1 else allocate(context, (parts, *y.shape), wide)
+    first = y if parts == 1 else layout.index(sums, 0)
+    rows, columns = _lines(first, a, b, bias is not None and parts == 1)
+    terms = _terms(a, b)
+    if swap:
+        rows, columns, terms = columns, rows, _swapped(terms)
+    kernel = _TILES.variant(context, Y=sums.dtype, W=wide, **sizes, **_TABLE)
+    kernel.reuse = max(kernel.reuse, min(down, across, length) // 2)
+    tasks = launched = tiles * parts
+    if device.cpu_shape:
+        launched = kernel.groups_for(tasks) if wanted > 1 else 1
+    group_steps = [walk.element_strides(x)[0] for x in (first, rows.view, columns.view)]
+    Launches.of(
+        kernel,
+        device,
+        launched,
+        sizes.get("SIDE", 1) ** 2,
+        tasks=tasks,
+        row_count=down,
+        column_count=across,
+        length=length,
+        parts=parts,
+        part_length=part_length,
+        part_step=y.size,
+        tile_rows=tile_rows,
+        tile_columns=tile_columns,
+        bias_steps=(rows.biased, columns.biased),
+        group_steps=(*group_steps, y.shape[1] if bias else 0),
+        rows=_table(rows.axes),
+        columns=_table(columns.axes),
+        depth=_table(terms),
+    )(sums, rows.view, columns.view, bias or a)
+    if parts > 1:
+        total = allocate(context, y.shape, wide)
+        reduce(total, sums, Fold("SUM"), (0,), wide)
+        _finish(y, total, bias)
