@@ -16,7 +16,7 @@ from gpuhal.runtime import dtypes, layout
 
 _LEAST_TABULATED = 1 << 16  # elements, from which a table is worth the wait for its range
 _TABLE_BYTES_AN_ELEMENT = 6
-_MOST_COMPARED = 8  # members, with which comparing with each beats a search
+_MOST_COMPARED = 16  # members, with which comparing with each beats a search
 
 unique_all = as_numpy(sets.unique_all, "unique_all")
 unique_counts = as_numpy(sets.unique_counts, "unique_counts")

@@ -40,7 +40,7 @@ CASES = [
     "np.isin(x, [1, 3, 2.5]), np.isin(x, x, invert=True), np.isin(3, x)",
     "np.isin(ints, [3, 9], assume_unique=False, kind='table'), np.isin(v, v[:2], kind='sort')",
     "a = np.arange(70000) - 99; np.isin(a, a[:900] * 7), np.isin(a, [4, 6.5], invert=True)",
-    "a = np.arange(70000) << 47; np.isin(a, np.arange(9) + (1 << 62)), np.isin(a, a[::7])",
+    "a = np.arange(70000) << 47; np.isin(a, np.arange(20) + (1 << 62)), np.isin(a, a[::7])",
     "np.union1d(x, [1, 3]), np.setdiff1d(x, [1, 3]), np.setxor1d(x, [1, 3])",
     "np.intersect1d(x, [1, 3, 1]), np.intersect1d(x, ints, return_indices=True)",
     "np.setdiff1d(v, v[2:4], assume_unique=True), np.setxor1d(v[:5], v[3:], assume_unique=True)",
