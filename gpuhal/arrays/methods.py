@@ -295,7 +295,10 @@ class Methods(Attributes):
         self, indices: Any, axis: int | None = None, out: Self | None = None, mode: str = "raise"
     ) -> Self:
         """See `numpy.take`. With no axis, the array is flattened."""
-        return self._call("numpy.take", indices, axis, out, mode)
+        if mode != "raise":
+            return self._call("numpy.take", indices, axis, out, mode)
+        x, axis = self._along(axis)
+        return x._call("gather", indices, axis=axis, out=out)
 
     def repeat(self, repeats: Any, axis: int | None = None) -> Self:
         """See `gh.repeat`."""

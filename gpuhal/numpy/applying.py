@@ -102,7 +102,8 @@ class vectorize(np.vectorize):  # noqa: N801
                 return self._on_device(given)
             except _TRACING_ERRORS as error:
                 reason = str(error)
-            _declare_emulation(getattr(self.pyfunc, "__name__", "the function"), reason)
+            if all(x.size for x in given.values() if isinstance(x, Array)):
+                _declare_emulation(getattr(self.pyfunc, "__name__", "the function"), reason)
             found = self._by_numpy(given)
             return tuple(map(asarray, found)) if isinstance(found, tuple) else asarray(found)
 

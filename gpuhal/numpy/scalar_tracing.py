@@ -12,7 +12,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -176,6 +176,19 @@ _FUNCTIONS |= {
 }
 
 
+class _Module:
+    """Stands for `math` or NumPy, and offers only their constants and the known functions."""
+
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        member = vars(self._module).get(name)
+        if type(member) is not float and not _is_known(member):
+            raise UntraceableError(f"it uses {self._module.__name__}.{name}")
+        return stateless(member)
+
+
 def stateless(value: Any, within: tuple[Any, ...] = ()) -> Any:
     """Return what stands for a constant, a module or a function while tracing."""
     if value is None or type(value) in (bool, int, float, str):
@@ -185,10 +198,7 @@ def stateless(value: Any, within: tuple[Any, ...] = ()) -> Any:
     if type(value) is tuple:
         return tuple(stateless(each, within) for each in value)
     if isinstance(value, ModuleType) and value.__name__ in ("math", "numpy", "gpuhal.numpy"):
-        members = vars(math if value is math else np).items()
-        return SimpleNamespace(
-            **{name: stateless(x) for name, x in members if type(x) is float or _is_known(x)}
-        )
+        return _Module(math if value is math else np)
     if _is_known(value):
         return _FUNCTIONS[value]
     if type(value) is FunctionType and value not in within:

@@ -97,6 +97,13 @@ def test_anything_else_runs_on_the_host(function, x, reason, reasons):
     assert reason in reasons[0]
 
 
+def test_a_function_on_the_host_may_take_vectors_and_return_device_arrays(reasons):
+    x = gh.asarray(INTEGERS)
+    assert np.vectorize(lambda line: line.sum(), signature="(n)->()")(x).item() == 7
+    assert np.vectorize(lambda t: np.sum([t, 1]))(x).tolist() == [4, -6, 1, 12]
+    assert reasons == ["it has a signature", "it uses numpy.sum"]
+
+
 def test_a_function_with_state_is_called_for_each_element(reasons):
     counter = itertools.count()
     assert np.vectorize(lambda t: t + next(counter), [int])(gh.zeros(3, int)).tolist() == [0, 1, 2]
