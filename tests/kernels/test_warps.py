@@ -80,3 +80,25 @@ def test_a_vote_inside_a_shared_loop_is_a_hazard():
             HAL_WARP_SCRATCH(s);
             HAL_FOR(i, 9) x[i] = hal_warp_any(x[i], s);
         }""")
+
+
+def voting(body):
+    return gh.Kernel(f"""HAL_KERNEL void f(HAL_GLOBAL i32 *x) {{
+        HAL_WARP_SCRATCH(s);
+        const i32 id = hal_local_id(0);
+        {body}
+    }}""")
+
+
+@pytest.mark.parametrize(
+    "test", ["if (id < 32)", "if (id >= 32) return;", "if (hal_warp_lane()) x[id] = 0; else"]
+)
+def test_a_vote_of_only_some_threads_is_a_hazard(test):
+    with pytest.warns(gh.KernelWarning, match="only some reach it"):
+        voting(f"{test} x[id] = hal_warp_any(x[id], s);")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_vote_of_whole_groups_or_in_a_condition_is_no_hazard():
+    assert voting("if (hal_group_id(0)) x[id] = hal_warp_any(x[id], s);").name == "f"
+    assert voting("if (hal_warp_any(id > 3, s)) x[id] = 1;").name == "f"

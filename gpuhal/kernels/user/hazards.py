@@ -8,6 +8,7 @@ on sound code, at the price of missing some faults.
 from collections.abc import Iterator, Set
 from typing import NamedTuple
 
+from gpuhal.kernels.user import warps
 from gpuhal.kernels.user.flow import BARRIERS, Flow, Function
 from gpuhal.kernels.user.statements import LOOPS, Assignment, Control, Statement
 from gpuhal.kernels.user.tokens import Token, Tokens, split, text_at, texts
@@ -34,6 +35,7 @@ def in_any_launch(flow: Flow, outputs: Set[str]) -> Iterator[Hazard]:
     """Yield the hazards of a kernel whose written pointers are `outputs`."""
     barriers = flow.reaching(BARRIERS)
     for function in flow.outside_loops():
+        yield from _warp_operations_of_some_threads(flow, function)
         loops: dict[Control, list[Statement]] = {}
         for statement in function.statements:
             if statement.shared_loop:
@@ -228,6 +230,26 @@ def _loops_of_some_threads(function: Function, from_ids: Set[str]) -> Iterator[H
                     "HAL_FOR shares its range among all threads, so all must reach it with the "
                     "same length; for a thread's own loop, write `for`",
                 )
+
+
+def _warp_operations_of_some_threads(flow: Flow, function: Function) -> Iterator[Hazard]:
+    """Find a shuffle or a vote that an `if` on a thread's id keeps some of its group from."""
+    operations = flow.reaching(warps.OPERATIONS)
+    if operations.isdisjoint(function.words):
+        return
+    own = function.computed_from(flow.reaching(["hal_global_id", "hal_local_id", "hal_warp_lane"]))
+    some_have_left = False
+    for statement in (each for each in function.statements if not each.shared_loop):
+        tests = (x for x in statement.within if x.keyword.text == "if" and x is not statement.opens)
+        is_selective = any(not own.isdisjoint(texts(each.head)) for each in tests)
+        for call in statement.calls():
+            if call.text in operations and (is_selective or some_have_left):
+                yield Hazard(
+                    call,
+                    f"`{call.text}` needs every thread of the group where warps are imitated, and "
+                    "only some reach it; let all call it, and put the `if` around its use",
+                )
+        some_have_left |= is_selective and text_at(statement.tokens, 0) == "return"
 
 
 def _writes_to_one_place(flow: Flow, kernel: Function, outputs: Set[str]) -> Iterator[Hazard]:
