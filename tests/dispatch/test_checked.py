@@ -129,6 +129,33 @@ def test_a_plan_from_outside_is_refused_if_it_has_a_kernel_of_the_users():
             own(y)
 
 
+@gh.kernel(checks=False)
+def shifted(y, x, shift):
+    for i in gh.parallel(x.shape[0]):
+        y[i + shift] = x[i]
+
+
+def test_a_python_kernel_that_does_not_check_its_indices_is_guarded():
+    whole, x = counting(8), counting(4)
+    for _ in range(3):
+        shifted(whole[::2], x, 0)
+    with pytest.raises(IndexError, match="^shifted wrote past the end of y"), gh.checked():
+        shifted(whole[::2], x, 1)
+    assert whole.numpy().tolist() == [0, 1, 0, 3, 1, 5, 2, 7]
+
+
+def test_a_python_kernel_keeps_its_own_errors_and_its_sums():
+    @gh.kernel
+    def count(counts, bins):
+        for i in gh.parallel(bins.shape[0]):
+            counts[bins[i]] += 1
+
+    counts = gh.zeros(3, "int32")
+    with pytest.raises(IndexError, match=r"counts\[bins\[i\]\]"), gh.checked():
+        count(counts, gh.asarray([2, 0, 2, 3] * 50))
+    assert counts.numpy().tolist() == [50, 0, 100]
+
+
 @pytest.mark.threads
 def test_other_threads_are_not_checked(device):
     whole = counting(4)

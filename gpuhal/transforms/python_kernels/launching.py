@@ -9,7 +9,8 @@ import numpy as np
 
 from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array
-from gpuhal.dispatch import binding, operands, registry
+from gpuhal.dispatch import binding, guards, operands, registry
+from gpuhal.dispatch.checked_mode import is_checked
 from gpuhal.dispatch.op import Op
 from gpuhal.dispatch.scalars import converted, unwrapped
 from gpuhal.hal import Capabilities, CompileError, UnsupportedError
@@ -52,7 +53,8 @@ class Runner:
             leaves += self._reserved_streams(leaves)
         for place in generators:
             leaves[place] = None
-        self._op.call(tuple(leaves), {})
+        call = self._op.run_body if is_checked() else self._op.call
+        call(tuple(leaves), {})
 
     def _reserved_streams(self, leaves: list[Any]) -> list[Array]:
         context = operands.context_for(self.translation.name, *leaves)
@@ -176,7 +178,10 @@ class Runner:
 
         with Checked(context, describe, outputs) if launch.reports else nullcontext() as slot:
             pointers = [*arrays, *streams, *([slot] if slot else [])]
-            kernel.launch((groups, 1, 1), (kernel.group_size, 1, 1), pointers, scalars)
+            names = [each.label for each in launch.arrays]
+            guards.launch(
+                kernel, (groups, 1, 1), (kernel.group_size, 1, 1), pointers, scalars, names
+            )
 
     def _emulate(self, context: Context, leaves: Sequence[Any]) -> None:
         given = [x._view if isinstance(x, Array) else unwrapped(x) for x in leaves]
