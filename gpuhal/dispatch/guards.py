@@ -144,6 +144,8 @@ class _PaddedCopy:
         spans = [_span(each.view) for each in arguments]
         low, high = min(start for start, _ in spans), max(stop for _, stop in spans)
         guard = min(max(high - low, _LEAST_GUARD), _MOST_GUARD) // _ALIGNMENT * _ALIGNMENT
+        if sanitizing.is_oclgrind(context.device.driver):  # it is slow, and reports the rest itself
+            guard = _ALIGNMENT
         self._start = guard + low % _ALIGNMENT
         self._stop = self._start + high - low
         self._shift = self._start - low

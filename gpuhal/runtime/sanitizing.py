@@ -17,10 +17,15 @@ def is_on() -> bool:
     return bool(_FOLDER)
 
 
+def is_oclgrind(driver_name: str) -> bool:
+    """Say whether a `Device.driver` is Oclgrind, which checks every access, with or without us."""
+    return driver_name.startswith("Oclgrind")
+
+
 def note_launches(driver: object, platform: str, driver_name: str) -> None:
     """Have the command learn that a kernel ran on a driver's kind of device, once one does."""
     if _FOLDER:
-        kind = "oclgrind" if driver_name.startswith("Oclgrind") else platform
+        kind = "oclgrind" if is_oclgrind(driver_name) else platform
         observe_every_thread(_FirstLaunch(driver, Path(_FOLDER, f"{kind}.launched")))
 
 

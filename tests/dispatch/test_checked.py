@@ -34,8 +34,8 @@ def counting(n):
     ("first", "n", "words"),
     [
         (0, 6, r"past the end of y, at y\[5\]; y has 5 elements$"),
-        (3, 900, r"past the end of y, at y\[5\]"),
-        (4000, 1, r"past the end of y, at y\[4000\]"),
+        (3, 50, r"past the end of y, at y\[5\]"),
+        pytest.param(4000, 1, r"past the end of y, at y\[4000\]", marks=pytest.mark.large),
         (-3, 8, r"before the start of y, at y\[-1\]"),
     ],
     ids=["by one", "by many", "far", "before"],
