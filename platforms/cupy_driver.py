@@ -30,6 +30,7 @@ _ERRORS = (runtime.CUDARuntimeError, driver.CUDADriverError)
 # CUDA's runtime, its driver and HIP agree on these numbers.
 _OUT_OF_MEMORY = 2
 _NOT_READY = 600
+_SHARED_SIZE_BYTES = 1
 _MAX_THREADS_PER_BLOCK = 0  # a function attribute
 _MAX_GROUPS = 2**31 - 1  # along an axis
 _MAX_ARGUMENT_BYTES = 32768
@@ -59,11 +60,13 @@ class _Kernel:
     So a dropped kernel hands its function, and the streams that it ran on, back to the driver.
     """
 
-    __slots__ = ("_dropped", "function", "pack_buffers", "ptr", "streams", "struct_start")
+    __slots__ = ("_dropped", "function", "pack_buffers", "ptr", "shared", "streams", "struct_start")
 
     def __init__(
-        self, function: Any, buffer_count: int, dropped: deque[tuple[Any, set[int]]]
+        self, function: Any, buffer_count: int, dropped: deque[tuple[Any, set[int]]], shared: int = 0
     ) -> None:
+        self.shared = shared
+        """The bytes of dynamic shared memory that a launch gives each block."""
         self.function = function
         self.ptr = function.ptr
         self.pack_buffers = Struct(f"{buffer_count}Q").pack_into
@@ -227,6 +230,13 @@ class CupyDriver:
         limit = self._call(driver.funcGetAttribute, _MAX_THREADS_PER_BLOCK, function.ptr)
         return Function(_Kernel(function, buffer_count, self._dropped), limit)
 
+    def declared_local_bytes(self, function: _Kernel) -> int:
+        """See `gpuhal.hal.LocalMemoryDriver`."""
+        return int(self._call(driver.funcGetAttribute, _SHARED_SIZE_BYTES, function.ptr))
+
+    def with_local_memory(self, function: _Kernel, nbytes: int) -> _Kernel:
+        return _Kernel(function.function, function.struct_start // 8, self._dropped, nbytes)
+
     def _unload_unused(self) -> None:
         """Let go of the dropped kernels whose launches have ended, without waiting for any."""
         while self._dropped:
@@ -253,7 +263,8 @@ class CupyDriver:
             return
         function.streams.add(stream.ptr)
         (x, y, z), (width, height, depth) = grid, block
-        call = function.ptr, x, y, z, width, height, depth, 0, stream.ptr, self._parameters, 0
+        sizes = x, y, z, width, height, depth, function.shared
+        call = function.ptr, *sizes, stream.ptr, self._parameters, 0
         try:
             if self._get() == self._ours:  # the usual case, made quick
                 driver.launchKernel(*call)
@@ -293,7 +304,7 @@ class CupyDriver:
                 else:
                     function, grid, block, buffers, arguments = command
                     if self._set_parameters(function, grid, buffers, arguments):
-                        builder.add_launch(function.ptr, grid, block, self._parameters)
+                        builder.add_launch(function.ptr, grid, block, function.shared, self._parameters)
             return _Graph(runtime.graphInstantiate(builder.graph), commands, self._call)
         finally:
             runtime.graphDestroy(builder.graph)

@@ -140,6 +140,24 @@ class Driver(Protocol):
         """Queue `grid` groups of `block` threads. `arguments` is the struct, copied on the spot."""
 
 
+@runtime_checkable
+class LocalMemoryDriver(Protocol):
+    """Optional, for a driver whose kernels can have local memory that is sized at the launch.
+
+    Such a kernel's parameters end with `HAL_LAUNCH_MEMORY_PARAMETER`, and its body starts with
+    `HAL_LAUNCH_MEMORY`. See `gpuhal/kernels/user/additions.h`.
+    """
+
+    def declared_local_bytes(self, function: Any) -> int:
+        """Return how much local memory a loaded kernel's own declarations take."""
+
+    def with_local_memory(self, function: Any, nbytes: int) -> Any:
+        """Return another handle of a kernel, each launch of which gives a group `nbytes` more.
+
+        It serves wherever a handle does, so in batches and graphs too. `nbytes` is not 0.
+        """
+
+
 class LaunchCommand(NamedTuple):
     """The arguments of `Driver.launch`, but for the stream. The grid is not empty."""
 

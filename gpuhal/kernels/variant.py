@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from gpuhal.hal import Dim3, UnsupportedError
+from gpuhal.hal import Dim3, LocalMemoryDriver, UnsupportedError
 from gpuhal.kernels import assembly, background, signature, source, trials
 from gpuhal.kernels.build import Build, finish_all
 from gpuhal.kernels.program import Program, group_size
@@ -104,6 +105,22 @@ class Variant:
         _awaited.pop(key, None)
         if quick:
             _quick[id(self)] = self
+
+    def with_local_memory(self, nbytes: int) -> Variant:
+        """Return a variant of a user's program whose launches give each group so many bytes."""
+        driver, device = self._context.driver, self._context.device.spec
+        if not isinstance(driver, LocalMemoryDriver):
+            raise UnsupportedError(f"{self.name}: {device} cannot size local memory at a launch")
+        room = self._context.capabilities.local_memory_bytes
+        room -= driver.declared_local_bytes(self.handle)
+        if nbytes > room:
+            raise ValueError(
+                f"{self.name}: the launch asks for {nbytes} bytes of local memory, and {device} "
+                f"has {room} beside what the kernel declares"
+            )
+        sized = copy(self)
+        sized.handle = driver.with_local_memory(self.handle, nbytes)
+        return sized
 
     def count_launch(self, nbytes: int) -> None:
         """Count a launch that moves so many bytes, and replace a quick build when it is time."""

@@ -11,6 +11,15 @@ from gpuhal.platforms.opencl.errors import translate, translated
 _enqueue: Any = cl.enqueue_nd_range_kernel
 
 
+def cloned(kernel: Any, local_bytes: int = 0) -> Any:
+    """Return a kernel object with arguments of its own, and with this local memory or `kernel`'s."""
+    clone: Any = cl.Kernel(kernel.program, kernel.function_name)
+    clone.local_bytes = local_bytes or getattr(kernel, "local_bytes", 0)
+    if clone.local_bytes:
+        clone.set_arg(clone.num_args - 1, cl.LocalMemory(clone.local_bytes))
+    return clone
+
+
 class OpenCLBatch:
     """See `gpuhal.hal.Batch`. `copy` is the driver's, and `on_pocl` says that no flush is due."""
 
@@ -25,9 +34,7 @@ class OpenCLBatch:
             if isinstance(command, CopyCommand):
                 self._steps.append((None, command, None))
             else:
-                shared = command.function
-                kernel = cl.Kernel(shared.program, shared.function_name)
-                self._steps.append((kernel, command.grid, command.block))
+                self._steps.append((cloned(command.function), command.grid, command.block))
                 self.rebind(place, command)
 
     def rebind(self, place: int, command: Command) -> None:

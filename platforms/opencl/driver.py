@@ -17,7 +17,7 @@ from gpuhal.hal import (
     HostBytes,
     OutOfMemoryError,
 )
-from gpuhal.platforms.opencl.batch import OpenCLBatch
+from gpuhal.platforms.opencl.batch import OpenCLBatch, cloned
 from gpuhal.platforms.opencl.clock import clock_for
 from gpuhal.platforms.opencl.compiler import OpenCLCompiler
 from gpuhal.platforms.opencl.errors import allocating, translate, translated
@@ -29,6 +29,7 @@ from gpuhal.platforms.opencl.trial import is_pocl
 # Its last argument, g_times_l, is a keyword to the type stubs, but is quicker by position.
 _enqueue: Any = cl.enqueue_nd_range_kernel
 
+_ABOUT = cl.kernel_work_group_info
 _ALIGNMENT = 128
 _HUGE_PAGE = 2 << 20
 _READ_WRITE = cl.mem_flags.READ_WRITE
@@ -195,12 +196,20 @@ class OpenCLDriver:
     @translated
     def load(self, image: bytes, name: str, buffer_count: int) -> Function:
         kernel = cl.Kernel(self.compiler.load(image), name)
-        about = cl.kernel_work_group_info
         # OpenCL finds this out only at the launch, where PoCL overruns its stack instead.
-        used = kernel.get_work_group_info(about.LOCAL_MEM_SIZE, self._device)
+        used = self.declared_local_bytes(kernel)
         if used > (most := self._capabilities.local_memory_bytes):
             raise CompileError(f"it uses {used} bytes of local memory, and the device has {most}")
-        return Function(kernel, kernel.get_work_group_info(about.WORK_GROUP_SIZE, self._device))
+        return Function(kernel, kernel.get_work_group_info(_ABOUT.WORK_GROUP_SIZE, self._device))
+
+    @translated
+    def declared_local_bytes(self, function: Any) -> int:
+        """See `gpuhal.hal.LocalMemoryDriver`."""
+        return int(function.get_work_group_info(_ABOUT.LOCAL_MEM_SIZE, self._device))
+
+    @translated
+    def with_local_memory(self, function: Any, nbytes: int) -> Any:
+        return cloned(function, nbytes)
 
     def launch(
         self,

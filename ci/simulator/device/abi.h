@@ -16,6 +16,8 @@ struct Kernel {
     void (*run_thread)(void *const *arguments);  // null if the preprocessor removed the kernel
     const Parameter *parameters;                 // ends with one of size 0
     char *shared_begin, *shared_end;
+
+    unsigned long shared_bytes() const { return shared_end - shared_begin; }
 };
 
 // As a shuffle's source, it asks for a ballot: each lane offers a bit, and gets them all.

@@ -18,7 +18,7 @@ struct Touch {
 };
 
 int device;
-Range stacks, shared, image, arguments;
+Range stacks, shared, dynamic_shared, image, arguments;
 Range recent[8];  // allocations that this launch has used
 unsigned next_recent;
 uint64_t phase;
@@ -70,6 +70,8 @@ void check(const void *address, size_t size, Kind kind) {
     if (kind == load && arguments.holds(address, size)) return;
     if (shared.holds(address, size))
         return check_shared(uintptr_t(address) - shared.begin, size, kind);
+    if (dynamic_shared.holds(address, size))
+        return check_shared(shared.size() + uintptr_t(address) - dynamic_shared.begin, size, kind);
     for (const Range &range : recent)
         if (range.holds(address, size)) return;
     if (kind == load && image.holds(address, size)) return;
@@ -91,7 +93,8 @@ void begin_launch(const Launch &launch) {
     device = launch.function.module->device;
     image = launch.function.module->image;
     stacks = fiber::stacks();
-    shared = {kernel.shared_begin, size_t(kernel.shared_end - kernel.shared_begin)};
+    shared = {kernel.shared_begin, kernel.shared_bytes()};
+    dynamic_shared = {sim_dynamic_shared, launch.dynamic_shared_bytes};
     arguments = {&launch.arguments, sizeof launch.arguments};
     std::fill(std::begin(recent), std::end(recent), Range{});
     next_recent = 0;

@@ -41,12 +41,11 @@ uintptr_t add_node(uintptr_t graph, const uintptr_t *after, size_t count,
 }
 
 std::function<void()> launch_step(const Function &function, uint3 grid, uint3 block,
-                                  void **arguments, bool has_more) {
+                                  unsigned shared_bytes, void **arguments, bool is_packed) {
     require(function.module->library && function.module->device == current_device, invalid_handle,
             "the kernel must be loaded on the thread's current device");
-    require(!has_more, not_supported,
-            "the simulator lacks dynamic shared memory and packed arguments");
-    auto launch = std::make_shared<Launch>(function, grid, block, arguments);
+    require(!is_packed, not_supported, "the simulator lacks packed arguments");
+    auto launch = std::make_shared<Launch>(function, grid, block, shared_bytes, arguments);
     launch_injector.pass(out_of_resources);
     return [launch] { simt::run(*launch); };
 }
@@ -131,7 +130,7 @@ SIM_API int ADD_KERNEL_NODE(uintptr_t *node, uintptr_t graph, const uintptr_t *a
     return call([&] {
         *node = add_node(graph, after, count,
                          launch_step(*kernel->func, kernel->gridDim, kernel->blockDim,
-                                     kernel->kernelParams, kernel->sharedMemBytes || kernel->extra));
+                                     kernel->sharedMemBytes, kernel->kernelParams, kernel->extra));
     });
 }
 

@@ -9,7 +9,7 @@ using namespace sim;
 
 namespace {
 
-constexpr int max_threads_attribute = 0;
+constexpr int max_threads_attribute = 0, shared_bytes_attribute = 1;
 
 void check_loaded(const Module *module) {
     require(module && module->library, invalid_handle, "the module is not loaded");
@@ -43,9 +43,10 @@ SIM_API int hipModuleGetFunction(Function **function, Module *module, const char
 SIM_API int hipFuncGetAttribute(int *value, int attribute, Function *function) {
     return call([&] {
         check_loaded(function->module);
-        require(attribute == max_threads_attribute, not_supported,
-                "the simulator lacks this attribute");
-        *value = gpu::max_group_size;
+        require(attribute == max_threads_attribute || attribute == shared_bytes_attribute,
+                not_supported, "the simulator lacks this attribute");
+        *value = attribute == max_threads_attribute ? gpu::max_group_size
+                                                    : function->kernel->shared_bytes();
     });
 }
 
@@ -58,10 +59,10 @@ SIM_API int hipModuleLaunchKernel(Function *function, unsigned grid_x, unsigned 
         Stream &stream = streams::resolve(handle, current_device);
         require(function->module->device == current_device && stream.device == current_device,
                 invalid_handle, "the kernel and the stream must be of the thread's current device");
-        require(!dynamic_shared_bytes && !extra, not_supported,
-                "the simulator lacks dynamic shared memory and packed arguments");
+        require(!extra, not_supported, "the simulator lacks packed arguments");
         auto launch = std::make_shared<Launch>(*function, uint3{grid_x, grid_y, grid_z},
-                                               uint3{block_x, block_y, block_z}, arguments);
+                                               uint3{block_x, block_y, block_z},
+                                               dynamic_shared_bytes, arguments);
         launch_injector.pass(out_of_resources);
         streams::add_work(stream, [launch] { simt::run(*launch); });
     });

@@ -41,8 +41,21 @@ std::set<std::string> kernel_names(std::string source) {
     return names;
 }
 
+// Make each `extern __shared__ T name[]` a name of the runtime's array. No macro could, since
+// `__shared__` is `static` elsewhere.
+std::string with_dynamic_shared(std::string source) {
+    const std::string start = "extern __shared__";
+    for (size_t at = 0; (at = source.find(start, at)) != source.npos;) {
+        source.replace(at, start.size(), "extern");
+        if ((at = source.find("[]", at)) != source.npos)
+            source.insert(at + 2, " asm(\"sim_dynamic_shared\")");
+    }
+    return source;
+}
+
 std::string translation_unit(const Program &program) {
-    std::string text = "#line 1 \"" + program.name + "\"\n" + program.source + "\n\n";
+    std::string text =
+        "#line 1 \"" + program.name + "\"\n" + with_dynamic_shared(program.source) + "\n\n";
     for (const std::string &name : kernel_names(program.source))
         text += "#line 1 \"end of source\"\nSIM_EXPORT(" + name + ")\n";
     return text;

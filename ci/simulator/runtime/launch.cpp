@@ -5,6 +5,8 @@
 
 #include "status.h"
 
+alignas(128) char sim_dynamic_shared[sim::gpu::shared_bytes];
+
 namespace sim {
 namespace {
 
@@ -26,9 +28,12 @@ void check_geometry(uint3 grid, uint3 block) {
 
 }  // namespace
 
-Launch::Launch(const Function &function, uint3 grid, uint3 block, void *const *given)
-    : function(function), grid(grid), block(block) {
+Launch::Launch(const Function &function, uint3 grid, uint3 block, unsigned dynamic_shared_bytes,
+               void *const *given)
+    : function(function), grid(grid), block(block), dynamic_shared_bytes(dynamic_shared_bytes) {
     check_geometry(grid, block);
+    require(function.kernel->shared_bytes() + dynamic_shared_bytes <= gpu::shared_bytes,
+            invalid_value, "the launch asks for more shared memory than there is");
     const Parameter *parameters = function.kernel->parameters;
     for (size_t i = 0, offset = 0; parameters[i].size; offset += parameters[i++].size) {
         offset += -offset % parameters[i].alignment;

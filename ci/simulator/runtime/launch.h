@@ -4,11 +4,15 @@
 #include "../device/gpu.h"
 #include "module.h"
 
+// What every `extern __shared__` array names. The compiler sees to that.
+extern "C" __attribute__((visibility("default"))) char sim_dynamic_shared[sim::gpu::shared_bytes];
+
 namespace sim {
 
 struct Launch {
     const Function &function;
     const uint3 grid, block;
+    const unsigned dynamic_shared_bytes;
 
     // A kernel reads its arguments through `pointers`, which point into `values`.
     struct Arguments {
@@ -16,7 +20,8 @@ struct Launch {
         alignas(64) char values[gpu::max_parameter_bytes];
     } arguments;
 
-    Launch(const Function &function, uint3 grid, uint3 block, void *const *given);
+    Launch(const Function &function, uint3 grid, uint3 block, unsigned dynamic_shared_bytes,
+           void *const *given);
     Launch(const Launch &) = delete;
 };
 

@@ -168,7 +168,8 @@ void run_groups() {
     for (uint64_t i = 0; i < groups; ++i) {
         blockIdx = coordinates(in_order(i, groups, last_group_first), gridDim);
         backward = coin() & 1;
-        std::memset(kernel.shared_begin, gpu::poison, kernel.shared_end - kernel.shared_begin);
+        std::memset(kernel.shared_begin, gpu::poison, kernel.shared_bytes());
+        std::memset(sim_dynamic_shared, gpu::poison, launch->dynamic_shared_bytes);
         access::begin_phase();
         if (launch->function.module->cooperative) run_cooperating_threads();
         else run_independent_threads();
