@@ -39,6 +39,7 @@ from gpuhal.hal import OutOfMemoryError as OutOfMemoryError
 from gpuhal.hal import PlatformUnavailableError as PlatformUnavailableError
 from gpuhal.hal import UnsupportedError as UnsupportedError
 from gpuhal.interop.arrays import from_dlpack as from_dlpack
+from gpuhal.kernels.local_memory import LocalMemory as LocalMemory
 from gpuhal.kernels.user.hazards import KernelWarning as KernelWarning
 from gpuhal.kernels.variant import finish_compiling as finish_compiling
 from gpuhal.ops.contractions import matmul as matmul

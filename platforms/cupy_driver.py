@@ -63,7 +63,11 @@ class _Kernel:
     __slots__ = ("_dropped", "function", "pack_buffers", "ptr", "shared", "streams", "struct_start")
 
     def __init__(
-        self, function: Any, buffer_count: int, dropped: deque[tuple[Any, set[int]]], shared: int = 0
+        self,
+        function: Any,
+        buffer_count: int,
+        dropped: deque[tuple[Any, set[int]]],
+        shared: int = 0,
     ) -> None:
         self.shared = shared
         """The bytes of dynamic shared memory that a launch gives each block."""
@@ -304,7 +308,9 @@ class CupyDriver:
                 else:
                     function, grid, block, buffers, arguments = command
                     if self._set_parameters(function, grid, buffers, arguments):
-                        builder.add_launch(function.ptr, grid, block, function.shared, self._parameters)
+                        builder.add_launch(
+                            function.ptr, grid, block, function.shared, self._parameters
+                        )
             return _Graph(runtime.graphInstantiate(builder.graph), commands, self._call)
         finally:
             runtime.graphDestroy(builder.graph)

@@ -93,10 +93,14 @@ class GraphBuilder:
         self.graph = graph.value
         self._last = c_void_p()
 
-    def add_launch(self, function: int, grid: Dim3, block: Dim3, shared: int, parameters: int) -> None:
+    def add_launch(
+        self, function: int, grid: Dim3, block: Dim3, shared: int, parameters: int
+    ) -> None:
         """`parameters` is the address of a table of the arguments' addresses. They are copied."""
         kind = _HipKernel if runtime.is_hip else _CudaKernel
-        node = kind(function=function, grid=grid, block=block, shared_bytes=shared, parameters=parameters)
+        node = kind(
+            function=function, grid=grid, block=block, shared_bytes=shared, parameters=parameters
+        )
         self._add("cuGraphAddKernelNode_v2", "hipGraphAddKernelNode", byref(node))
 
     def add_copy(self, target: int, source: int, nbytes: int) -> None:

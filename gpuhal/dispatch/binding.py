@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.scalars import converted, needed_now, unwrapped
+from gpuhal.kernels.local_memory import LocalMemory, laid_out
 from gpuhal.kernels.program import Program
 from gpuhal.kernels.signature import Parameter
 from gpuhal.kernels.user.definition import Call, Definition
@@ -34,7 +35,15 @@ def classify(kernel: Definition, arguments: Sequence[object]) -> Call:
         is_open = parameter.generic and parameter.type not in kernel.defines
         known = found.get(parameter.type)
         what = f"{kernel.name}: {parameter.name}"
-        if value is None and parameter.pointer:
+        if parameter.is_local != isinstance(value, LocalMemory):
+            raise TypeError(
+                f"{what} is local memory, so it takes gh.LocalMemory(bytes)"
+                if parameter.is_local
+                else f"{what} is no pointer to local memory, so it cannot take {value}"
+            )
+        if parameter.is_local:
+            weight, dtype = -1, FLOAT32
+        elif value is None and parameter.pointer:
             absent.append(parameter.name)
             weight, dtype = -1, FLOAT32
         elif isinstance(value, DeviceArray):
@@ -67,7 +76,9 @@ def checked(kernel: Definition, call: Call, arguments: Sequence[Any]) -> list[An
             values.append(kernel.struct_of(parameter, call).checked(unwrapped(value), what))
             continue
         dtype = kernel.dtype_of(parameter, call)
-        if parameter.pointer and value is None:
+        if parameter.is_local:
+            values.append(value)
+        elif parameter.pointer and value is None:
             if kernel.needs(parameter.name):
                 raise TypeError(
                     f"{what} is None, and the kernel uses it with no test; if it is optional, "
@@ -101,8 +112,11 @@ def flattened(kernel: Definition, call: Call, values: Sequence[Any]) -> list[Any
 
 def bind(
     context: Context, program: Program, values: Sequence[Any]
-) -> tuple[list[View], list[object]]:
-    """Return the views and the scalars for `flattened` values. Host data is uploaded."""
+) -> tuple[list[View], list[object], int]:
+    """Return the views, the scalars and the bytes of local memory for `flattened` values.
+
+    Host data is uploaded.
+    """
     pairs = list(zip(program.signature.parameters, values, strict=False))  # gpuhal's own are last
     written = [value for parameter, value in pairs if parameter.written]
     for a, b in operands.overlapping(written):
@@ -113,8 +127,11 @@ def bind(
             )
     views: list[View] = []
     scalars: list[object] = []
+    offsets, local_bytes = laid_out(pairs)
     for parameter, value in pairs:
-        if not parameter.pointer:
+        if parameter.is_local:
+            scalars.append(offsets[parameter.name])
+        elif not parameter.pointer:
             whole = value.dtype.kind in "iu" and not parameter.length
             scalars.append(converted(value, int) if whole else value.tobytes())
         elif not isinstance(value, View):
@@ -123,7 +140,7 @@ def bind(
             views.append(private_copy(value))
         else:
             views.append(value)
-    return views, scalars
+    return views, scalars, local_bytes
 
 
 def out_of_range(kernel: Definition, call: Call, code: int, value: int) -> Exception:
@@ -146,20 +163,53 @@ def _scalar_on_device(view: View, dtype: DType, what: str) -> View:
 
 
 def _array(parameter: Parameter, value: object, dtype: DType, what: str) -> Any:
+    storage = parameter.storage
+    is_record = storage and not storage.element
     if parameter.written:
         view = operands.writable(value, what)
     elif isinstance(value, DeviceArray):
         view = value._view
     else:
-        return _host_values(value, dtype, what)
-    if view.dtype is not dtype:
+        if is_record and isinstance(value, np.ndarray | np.void):
+            value = np.frombuffer(_plain_bytes(value, what), dtype)
+        host = _host_values(value, dtype, what)
+        _require_whole(parameter, host.nbytes, what)
+        return host
+    is_pair = storage and storage.lanes == 2 and view.dtype.kind == "c"
+    if not is_record and (np.finfo(view.dtype).dtype if is_pair else view.dtype) != dtype:
         raise TypeError(f"{what}: expected {dtype}, got an array of {view.dtype}")
+    require_aligned(parameter, view, what)
+    if view.contiguous:
+        _require_whole(parameter, view.nbytes, what)
     if not view.contiguous and "HAL_STRIDED" not in parameter.qualifiers:
         raise ValueError(
             f"{what} is not contiguous (shape {view.shape}, strides {view.strides}); pass "
             "ops.snapshot of it, or mark the parameter HAL_STRIDED and follow its strides"
         )
     return view
+
+
+def require_aligned(parameter: Parameter, view: View, what: str) -> None:
+    """Refuse a view that does not start where a vector or a struct may."""
+    if (storage := parameter.storage) and view.offset % storage.alignment and view.nbytes:
+        raise ValueError(
+            f"{what} starts at byte {view.offset} of its memory, and a {storage.name} must lie "
+            f"at a multiple of {storage.alignment}; pass ops.snapshot of it"
+        )
+
+
+def _require_whole(parameter: Parameter, nbytes: int, what: str) -> None:
+    if (storage := parameter.storage) and nbytes % storage.size:
+        raise ValueError(
+            f"{what} has {nbytes} bytes, which is no whole number of {storage.name}: each takes "
+            f"{storage.size}, with any padding"
+        )
+
+
+def _plain_bytes(value: np.ndarray[Any, Any] | np.void, what: str) -> bytes:
+    if value.dtype.hasobject or not value.dtype.isnative:
+        raise TypeError(f"{what}: expected numbers in this machine's byte order, got {value.dtype}")
+    return value.tobytes()
 
 
 def _host_values(value: object, dtype: DType, what: str) -> dtypes.HostArray:

@@ -20,6 +20,7 @@ from gpuhal.dispatch.pending import any_pending
 from gpuhal.dispatch.registry import current_mode
 from gpuhal.dispatch.vendor_libraries import are_on
 from gpuhal.kernels import background
+from gpuhal.kernels.local_memory import LocalMemory
 from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.dtypes import DTYPES, PYTHON_SCALARS
@@ -189,7 +190,7 @@ def _option(value: object) -> Hashable:
         return _float_bits(value)  # 1.0 == 1, and 0.0 == -0.0
     if type(value) is tuple:
         return (tuple, value) if {*map(type, value)} <= {int} else None
-    plain = type(value) in (bool, str, type) or isinstance(value, np.dtype)
+    plain = type(value) in (bool, str, type, LocalMemory) or isinstance(value, np.dtype)
     return (type(value), value) if plain else None
 
 

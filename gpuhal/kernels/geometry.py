@@ -12,6 +12,8 @@ from gpuhal.kernels.variant import Variant
 
 Extent = SupportsIndex | Sequence[SupportsIndex]
 
+_USUAL_GROUP = 256
+
 
 def _dimensions(value: Any, what: str) -> Dim3:
     given = islice(value, 4) if isinstance(value, Sequence) else [value]
@@ -29,10 +31,32 @@ def _dimensions(value: Any, what: str) -> Dim3:
     return x, y, z
 
 
+def dividing(
+    variant: Variant, capabilities: Capabilities, size: Extent, block: Extent | None
+) -> tuple[Dim3, Dim3]:
+    """Return a grid and a block of exactly `size` threads by axis, as OpenCL's launches have."""
+    name = variant.program.signature.name
+    threads = _dimensions(size, f"{name}: size")
+    if block is None:
+        room, chosen = min(_USUAL_GROUP, variant.max_group_size), []
+        for count, most in zip(threads, capabilities.max_block, strict=True):
+            chosen.append(next(n for n in range(min(room, most), 0, -1) if count % n == 0))
+            room //= chosen[-1]
+        block = chosen
+    sides = _dimensions(block, f"{name}: block")
+    if any(not side or count % side for count, side in zip(threads, sides, strict=True)):
+        raise ValueError(
+            f"{name}: block={block!r} does not divide size={size!r}; if the kernel checks its ids, "
+            "round the size up"
+        )
+    x, y, z = (count // side for count, side in zip(threads, sides, strict=True))
+    return (x, y, z), sides
+
+
 def resolve(
     variant: Variant,
     capabilities: Capabilities,
-    size: SupportsIndex | None,
+    size: Extent | None,
     grid: Extent | None,
     block: Extent | None,
     *,

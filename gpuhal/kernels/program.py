@@ -133,7 +133,7 @@ class Program:
         for each in parameters:
             if each.pointer:
                 continue
-            name = self.type_of(each)
+            name = "i32" if each.is_local else self.type_of(each)
             size += pad(-size % _ITEMSIZES[name])
             count = self.length_of(each) if each.length else 1
             nbytes = count * _ITEMSIZES[name]

@@ -8,6 +8,7 @@ author's parameters become local variables, on the line of the opening brace.
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpuhal.kernels.source import blank, without_literals
 from gpuhal.runtime.dtypes import C_NAMES
@@ -21,6 +22,8 @@ _HEADER = re.compile(r"HAL_KERNEL\s+void\s+([A-Za-z_]\w*)\s*\(([^()]*)\)\s*\{", 
 _PARAMETER = re.compile(r"((?:\w+ )+)(\* (?:\w+ )*)?([A-Za-z_]\w*)(?: \[ (\w+) \])?", re.ASCII)
 _TOKEN = re.compile(r"\w+|\S")
 _QUALIFIERS = {"HAL_GLOBAL", "HAL_STRIDED", "HAL_RESTRICT", "const", "volatile"}
+_LOCAL = {"HAL_LOCAL", "HAL_LOCAL_POINTER"}
+_QUALIFIERS |= {*_LOCAL, "HAL_CONSTANT_POINTER"}
 INTEGER_ALIASES = {"uchar": "u8", "ushort": "u16", "uint": "u32", "ulong": "u64"} | {
     f"{sign}int{bits}_t": f"{sign or 'i'}{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
 }
@@ -41,6 +44,25 @@ C_SPELLINGS = INTEGER_ALIASES | {
 }
 
 
+class Storage(NamedTuple):
+    """How the values of a type that is no dtype lie in memory, as those of a `float4` do."""
+
+    spelling: str
+    """What the kernel's code calls the type."""
+    element: str
+    """The dialect type of the scalars that it holds, or nothing for a struct."""
+    lanes: int = 1
+    """How many of them a value has."""
+    size: int = 1
+    """Its bytes, with any padding, if they are known."""
+    alignment: int = 1
+
+    @property
+    def name(self) -> str:
+        """What its author calls it."""
+        return self.spelling.removeprefix("hal_cuda_")
+
+
 @dataclass(frozen=True)
 class Parameter:
     """One parameter: a pointer, a scalar, or a short table passed by value."""
@@ -53,6 +75,10 @@ class Parameter:
     length: str | None
     """A table's length: a number, or the name of a define."""
     is_struct: bool = False
+    storage: Storage | None = None
+    """What the kernel makes of the values of `type` that it is given, if it makes another type."""
+    is_local: bool = False
+    """It points to local memory that the launch sizes. It is no `pointer`: its offset is passed."""
 
     @property
     def generic(self) -> bool:
@@ -62,12 +88,18 @@ class Parameter:
     @property
     def qualified_type(self) -> str:
         """Its type, or that of its elements, with `const` and `volatile`."""
-        return " ".join([*sorted(self.qualifiers & {"const", "volatile"}), self.type])
+        spelling = self.storage.spelling if self.storage else self.type
+        return " ".join([*sorted(self.qualifiers & {"const", "volatile"}), spelling])
+
+    @property
+    def address_space(self) -> str:
+        """Where a pointer's array lies."""
+        return "HAL_CONSTANT_POINTER" if "HAL_CONSTANT_POINTER" in self.qualifiers else "HAL_GLOBAL"
 
     @property
     def written(self) -> bool:
         """Whether the kernel may write through it."""
-        return self.pointer and "const" not in self.qualifiers
+        return self.pointer and self.qualifiers.isdisjoint(("const", "HAL_CONSTANT_POINTER"))
 
 
 @dataclass(frozen=True)
@@ -79,15 +111,21 @@ class Signature:
     body: str
 
 
-def parse(source: str, name: str | None, structs: Mapping[str, str] = {}) -> Signature:
+def parse(
+    source: str,
+    name: str | None,
+    structs: Mapping[str, str] = {},
+    stored: Mapping[str, Storage] = {},
+) -> Signature:
     """Read the kernel called `name`, or the only one, from cleaned source.
 
-    `structs` has the source's struct types, each with the spelling that C accepts.
+    `structs` has the source's struct types, each with the spelling that C accepts. `stored` has
+    its vector types, and any others that arrays can hold.
     """
     headers = _headers(source)
-    name = _choose(list(dict.fromkeys(each[1] for each in headers)), name)
+    name = choose(list(dict.fromkeys(each[1] for each in headers)), name)
     # Compile guards may hold several definitions of one kernel.
-    variants = {_parameters(name, each[2], structs) for each in headers if each[1] == name}
+    variants = {_parameters(name, each[2], structs, stored) for each in headers if each[1] == name}
     if len(variants) > 1:
         raise ValueError(f"Kernel {name}: its definitions have different parameters")
     (parameters,) = variants
@@ -168,11 +206,12 @@ def _check_name(name: str) -> None:
         )
 
 
-def _choose(names: list[str], name: str | None) -> str:
+def choose(names: list[str], name: str | None) -> str:
+    """Return the kernel that `name` picks among those of a source."""
     if not names:
         raise ValueError(
-            "Kernel: the source has no `HAL_KERNEL void name(...) {`, which stands for "
-            "`__global__` and `__kernel`; for a path, use Kernel.from_file"
+            "Kernel: the source has no `HAL_KERNEL void name(...) {`, and no `__global__` or "
+            "`__kernel` function; for a path, use Kernel.from_file"
         )
     if name is None and len(names) == 1:
         return names[0]
@@ -206,17 +245,21 @@ def _keep_directives(text: str) -> str:
     return "".join(part if index % 2 else blank(part) for index, part in enumerate(parts))
 
 
-def _parameters(kernel: str, text: str, structs: Mapping[str, str]) -> tuple[Parameter, ...]:
+def _parameters(
+    kernel: str, text: str, structs: Mapping[str, str], stored: Mapping[str, Storage]
+) -> tuple[Parameter, ...]:
     pieces = [] if text.strip() in ("", "void") else text.split(",")
     if len(pieces) > MAX_PARAMETERS:
         raise ValueError(f"Kernel {kernel}: it has more than {MAX_PARAMETERS} parameters")
-    parameters = tuple(_parameter(kernel, piece, structs) for piece in pieces)
+    parameters = tuple(_parameter(kernel, piece, structs, stored) for piece in pieces)
     if len({parameter.name for parameter in parameters}) < len(parameters):
         raise ValueError(f"Kernel {kernel}: two parameters have the same name")
     return parameters
 
 
-def _parameter(kernel: str, text: str, structs: Mapping[str, str]) -> Parameter:
+def _parameter(
+    kernel: str, text: str, structs: Mapping[str, str], stored: Mapping[str, Storage]
+) -> Parameter:
     tokens = _TOKEN.findall(text)
     for token in tokens:
         _check_name(token)
@@ -227,28 +270,40 @@ def _parameter(kernel: str, text: str, structs: Mapping[str, str]) -> Parameter:
     before, after = match[1].split(), (match[2] or "").split()[1:]
     if {"__global", "global"} & {*before}:
         raise ValueError(f"{what}: write HAL_GLOBAL for the address space")
-    if {"__local", "local", "HAL_LOCAL", "HAL_LOCAL_POINTER"} & {*before}:
-        raise ValueError(f"{what}: declare group memory in the body, as `HAL_LOCAL T name[N];`")
+    is_local = bool(_LOCAL & {*before})
+    if {"__local", "local"} & {*before} or (is_local and not match[2]):
+        raise ValueError(
+            f"{what}: declare group memory in the body, as `HAL_LOCAL T name[N];`, or take it "
+            "from the launch, as `HAL_LOCAL T *name`"
+        )
     spelling = " ".join(word for word in before if word not in _QUALIFIERS)
-    is_struct = spelling in structs and spelling not in C_SPELLINGS
-    if is_struct and (match[2] or match[4]):
-        raise ValueError(f"{what}: a struct is passed by value; give an array for each member")
+    storage = stored.get(spelling)
+    if storage and not (storage.element or match[2]):
+        storage = None  # the members of a struct that is passed by value travel one by one
+    is_struct = spelling in structs and spelling not in C_SPELLINGS and not storage
+    if (is_struct and match[2]) or ((is_struct or storage) and match[4]):
+        raise ValueError(f"{what}: a table holds scalars; for structs or vectors, take a pointer")
     variable = re.fullmatch(r"(?!HAL_)[A-Z]\w*", spelling)
-    if not (is_struct or variable or spelling in C_SPELLINGS):
+    if not (is_struct or storage or variable or spelling in C_SPELLINGS):
         raise ValueError(
             f"{what} has a type that is not the same on every platform; use one of "
             f"{', '.join(C_NAMES.values())}, a struct that the source defines, or a type variable "
             "that starts with a capital"
         )
-    if bool(match[2]) != ("HAL_GLOBAL" in before):
+    if bool(match[2]) != (is_local or bool({"HAL_GLOBAL", "HAL_CONSTANT_POINTER"} & {*before})):
         raise ValueError(f"{what}: pointers, and only pointers, must be HAL_GLOBAL")
     if not set(after) <= {"HAL_RESTRICT", "const"}:
         raise ValueError(f"{what}: only HAL_RESTRICT and const may follow the `*`")
     # A `const` after the star says nothing about the elements.
     qualifiers = (_QUALIFIERS & set(before)) | (set(after) - {"const"})
     type_name = structs[spelling] if is_struct else C_SPELLINGS.get(spelling, spelling)
+    length = match[4]
+    if storage:
+        type_name = storage.element or "u8"
+        length = str(storage.lanes) if storage.lanes > 1 and not match[2] else None
+    is_buffer = bool(match[2]) and not is_local
     return Parameter(
-        match[3], type_name, bool(match[2]), frozenset(qualifiers), match[4], is_struct
+        match[3], type_name, is_buffer, frozenset(qualifiers), length, is_struct, storage, is_local
     )
 
 
@@ -257,18 +312,33 @@ def header(name: str, parameters: Sequence[Parameter]) -> str:
     buffers, variables = [], []
     for each in parameters:
         field, qualified = f"hal_args.hal_{each.name}_", each.qualified_type
-        if each.pointer:
+        if each.is_local:
+            pointer = f"HAL_LOCAL_POINTER {qualified} *"
+            variables.append(f"{pointer}{each.name} = ({pointer})(hal_launch_memory + {field});")
+        elif each.pointer:
             restrict = "HAL_RESTRICT" if "HAL_RESTRICT" in each.qualifiers else ""
-            pointer = f"HAL_GLOBAL {qualified} *"
+            space = each.address_space
+            pointer = f"{space} {qualified} *"
             buffers.append(f"{pointer}{restrict} hal_{each.name}_buffer, ")
             offset = f"(i64)((u64){field} / sizeof({each.type}))"
-            variables.append(f"{pointer}{each.name} = hal_{each.name}_buffer + {offset};")
+            address = f"hal_{each.name}_buffer + {offset}"
+            if each.storage:  # a view's offset need not be a multiple of a struct's size
+                address = f"({pointer})(({space} u8 *)hal_{each.name}_buffer + {field})"
+            variables.append(f"{pointer}{each.name} = {address};")
+        elif each.storage and each.length:
+            lanes = ", ".join(f"{field}[{lane}]" for lane in range(each.storage.lanes))
+            variables.append(f"{qualified} {each.name} = {{{lanes}}};")
+        elif each.storage:
+            variables.append(f"{qualified} {each.name} = ({each.storage.spelling}){field};")
         elif each.length:
             variables.append(f"const {each.type} *{each.name} = {field};")
         else:
             variables.append(f"{qualified} {each.name} = {field};")
         variables.append(f"(void){each.name};")
-    start = f"HAL_KERNEL void {symbol(name)}({''.join(buffers)}const hal_arguments hal_args) {{"
+    rest = ") {"
+    if any(each.is_local for each in parameters):
+        rest = " HAL_LAUNCH_MEMORY_PARAMETER) { HAL_LAUNCH_MEMORY"
+    start = f"HAL_KERNEL void {symbol(name)}({''.join(buffers)}const hal_arguments hal_args{rest}"
     return " ".join([start, *variables])
 
 

@@ -1,7 +1,9 @@
 """Reading kernel source as people save it. All of it takes time in proportion to the source."""
 
 import codecs
+import os
 import re
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -37,37 +39,45 @@ def line_directive(line: int, file: str) -> str:
     return f'#line {line} "{name}"\n'
 
 
-def clean(text: str, file: str) -> str:
+def clean(text: str, file: str, folders: Sequence[Path] = ()) -> str:
     """Return source with plain line ends and no comments. Messages will call it `file`."""
-    return _Reader().expand(text, file, ())
+    return _Reader(folders).expand(text, file, ())
 
 
-def read(path: str | PathLike[str]) -> str:
+def read(path: str | PathLike[str], folders: Sequence[Path] = ()) -> str:
     """Return the cleaned source in a file, with its quoted includes pasted in.
 
-    Includes are ours to resolve, since the cache must see every byte that shapes a binary.
+    Includes are ours to resolve, since the cache must see every byte that shapes a binary. They
+    are looked for beside the file that names them, and then in `folders`.
     """
     file = Path(path)
-    return _Reader().expand(_decoded(file), file.name, (file,))
+    return _Reader(folders).expand(decoded(file), file.name, (file,))
+
+
+def require_room(characters: int, file: str) -> None:
+    """Refuse a source that has grown too long with this file."""
+    if characters > MAX_SOURCE_CHARACTERS:
+        raise ValueError(
+            f"Kernel: {file} takes the source above the limit of {MAX_SOURCE_CHARACTERS} characters"
+        )
 
 
 class _Reader:
     """Holds one source to the limits, since a few small files can include each other endlessly."""
 
-    def __init__(self) -> None:
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folders = folders
         self._characters = 0
         self._includes = 0
         self._once: dict[Path, str] = {}
 
-    def expand(self, text: str, file: str, nest: tuple[Path, ...]) -> str:
+    def expand(
+        self, text: str, file: str, nest: tuple[Path, ...], is_included: bool = False
+    ) -> str:
         """`nest` has the files that are being read, outermost first, and ends with this one."""
         self._characters += len(text)
-        if self._characters > MAX_SOURCE_CHARACTERS:
-            raise ValueError(
-                f"Kernel: {file} takes the source above the limit of "
-                f"{MAX_SOURCE_CHARACTERS} characters"
-            )
-        text, once = _PRAGMA_ONCE.subn("", _without_comments(text, file))
+        require_room(self._characters, file)
+        text, once = _PRAGMA_ONCE.subn("", without_comments(text, file))
         if (once or _INCLUDE_GUARD.match(text)) and any(o.samefile(nest[-1]) for o in nest[:-1]):
             return ""  # headers that include each other, which their guards allow
 
@@ -83,7 +93,7 @@ class _Reader:
             ]
             done = match.end()
         text = "".join([*pieces, text[done:]])
-        if once and len(nest) > 1:  # only the compiler knows which of its copies an #if keeps
+        if once and is_included:  # only the compiler knows which of its copies an #if keeps
             guard = self._once.setdefault(nest[-1].resolve(), f"HAL_ONCE_{len(self._once)}")
             return f"#ifndef {guard}\n#define {guard}\n{text}\n#endif"
         return text
@@ -91,30 +101,32 @@ class _Reader:
     def _include(self, name: str, where: str, nest: tuple[Path, ...]) -> str:
         what = f'Kernel: {where}: #include "{name[:200]}"'
         self._includes += 1
-        if not nest:
-            raise ValueError(f"{what} needs a folder; use Kernel.from_file")
+        paths = [each / name for each in (*(x.parent for x in nest[-1:]), *self._folders)]
+        if not paths:
+            raise ValueError(f"{what} needs a folder; use Kernel.from_file, or include_dirs=")
         if len(nest) > MAX_INCLUDE_DEPTH:
             raise ValueError(f"{what} nests more than {MAX_INCLUDE_DEPTH} deep")
         if self._includes > MAX_INCLUDES:
             raise ValueError(f"{what} is above the limit of {MAX_INCLUDES} includes")
-        path = nest[-1].parent / name
+        path = next(filter(os.path.exists, paths), paths[0])
         try:
-            text = _decoded(path)
+            text = decoded(path)
         except OSError as error:
             error.add_note(what)
             raise
-        return self.expand(text, path.name, (*nest, path))
+        return self.expand(text, path.name, (*nest, path), is_included=True)
 
 
-def _decoded(path: Path) -> str:
-    """Bytes that are not UTF-8 do no harm in comments."""
+def decoded(path: Path) -> str:
+    """Return a file's text. Bytes that are not UTF-8 do no harm in comments."""
     with path.open("rb") as file:
         content = file.read(4 * MAX_SOURCE_CHARACTERS + 4)  # enough to be above the limit
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # as PowerShell saves
     return content.decode("utf-16" if wide else "utf-8", "replace")
 
 
-def _without_comments(text: str, file: str) -> str:
+def without_comments(text: str, file: str) -> str:
+    """Return text with plain line ends, and blanks in place of its comments."""
     if "\0" in text:
         raise ValueError(f"Kernel: {file} holds a NUL character; save it as UTF-8")
     text = text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n")

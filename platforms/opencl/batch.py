@@ -12,7 +12,7 @@ _enqueue: Any = cl.enqueue_nd_range_kernel
 
 
 def cloned(kernel: Any, local_bytes: int = 0) -> Any:
-    """Return a kernel object with arguments of its own, and with this local memory or `kernel`'s."""
+    """Return a kernel with arguments of its own, and with this local memory or `kernel`'s."""
     clone: Any = cl.Kernel(kernel.program, kernel.function_name)
     clone.local_bytes = local_bytes or getattr(kernel, "local_bytes", 0)
     if clone.local_bytes:

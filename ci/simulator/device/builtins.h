@@ -27,6 +27,8 @@ constexpr int warpSize = sim::gpu::warp_size;
 #define SIM_TEXT(x) SIM_TEXT_(x)
 #define __syncthreads() sim_barrier(__COUNTER__, __FILE__ ":" SIM_TEXT(__LINE__))
 inline void __threadfence() {}
+inline void __threadfence_block() {}
+extern "C" int printf(const char *, ...);
 
 // Bits
 
@@ -38,6 +40,7 @@ inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __popcll(unsigned long long x) { return __builtin_popcountll(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
 inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
+inline int __ffs(int x) { return __builtin_ffs(x); }
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
     return (unsigned __int128)a * b >> 64;
@@ -60,7 +63,8 @@ extern "C" inline unsigned short __nv_float2half_rn(float x) {
 #define SIM_UNARY(name)              \
     extern "C" float name##f(float); \
     extern "C" double name(double);  \
-    inline float name(float x) { return name##f(x); }
+    inline float name(float x) { return name##f(x); } \
+    template <typename Integer> double name(Integer x) { return name(double(x)); }
 #define SIM_BINARY(name)                    \
     extern "C" float name##f(float, float); \
     extern "C" double name(double, double); \
@@ -71,11 +75,20 @@ SIM_UNARY(exp) SIM_UNARY(exp2) SIM_UNARY(expm1)
 SIM_UNARY(log) SIM_UNARY(log2) SIM_UNARY(log10) SIM_UNARY(log1p)
 SIM_UNARY(sin) SIM_UNARY(cos) SIM_UNARY(tan) SIM_UNARY(asin) SIM_UNARY(acos) SIM_UNARY(atan)
 SIM_UNARY(sinh) SIM_UNARY(cosh) SIM_UNARY(tanh) SIM_UNARY(asinh) SIM_UNARY(acosh) SIM_UNARY(atanh)
+SIM_UNARY(exp10) SIM_UNARY(lgamma) SIM_UNARY(tgamma) SIM_UNARY(logb) SIM_BINARY(fdim)
 SIM_BINARY(pow) SIM_BINARY(atan2) SIM_BINARY(hypot) SIM_BINARY(fmod) SIM_BINARY(remainder)
 SIM_BINARY(fmin) SIM_BINARY(fmax) SIM_BINARY(copysign) SIM_BINARY(nextafter)
 extern "C" float fmaf(float, float, float);
 extern "C" double fma(double, double, double);
+// C++ computes in double unless all arguments are floats.
+#define SIM_MIXED(name) \
+    template <typename A, typename B> double name(A x, B y) { return name(double(x), double(y)); }
+SIM_MIXED(pow) SIM_MIXED(fmin) SIM_MIXED(fmax) SIM_MIXED(fmod) SIM_MIXED(atan2)
 inline float fma(float a, float b, float c) { return fmaf(a, b, c); }
+extern "C" float ldexpf(float, int);
+extern "C" double ldexp(double, int);
+inline float ldexp(float x, int n) { return ldexpf(x, n); }
+extern "C" int ilogb(double);
 
 // What a GPU's library has and C's lacks. sinpi and cospi reduce x exactly, to at most a half.
 #define SIM_DERIVED(name, value)                              \
@@ -111,6 +124,8 @@ template <typename A, typename B> auto max(A a, B b) { return b > a || a != a ? 
     SIM_ATOMIC(T, atomicAdd(T *p, T x), (T)((unsigned long long)old + x))      \
     SIM_ATOMIC(T, atomicAnd(T *p, T x), old & x)                               \
     SIM_ATOMIC(T, atomicOr(T *p, T x), old | x)                                \
+    SIM_ATOMIC(T, atomicXor(T *p, T x), old ^ x)                               \
+    SIM_ATOMIC(T, atomicSub(T *p, T x), (T)((unsigned long long)old - x))      \
     SIM_ATOMIC(T, atomicExch(T *p, T x), x)                                    \
     SIM_ATOMIC(T, atomicCAS(T *p, T expected, T x), old == expected ? x : old)
 
@@ -121,6 +136,7 @@ SIM_INTEGER_ATOMICS(int)
 SIM_INTEGER_ATOMICS(unsigned)
 SIM_INTEGER_ATOMICS(unsigned long long)
 SIM_ATOMIC_BOUNDS(long long)
+SIM_ATOMIC(unsigned, atomicInc(unsigned *p, unsigned x), old >= x ? 0 : old + 1)
 SIM_ATOMIC(double, atomicAdd(double *p, double x), old + x)
 // The hardware's float32 add flushes subnormals, whatever the compiler is told.
 SIM_ATOMIC(float, atomicAdd(float *p, float x), sim::flush(sim::flush(old) + sim::flush(x)))

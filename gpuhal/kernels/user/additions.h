@@ -16,6 +16,16 @@
 #define HAL_LONG_LITERAL(digits) digits##LL
 #endif
 
+// Local memory that the launch sizes is one block, `hal_launch_memory`, which the kernel's
+// pointers to local memory share. It is aligned for the widest vector.
+#if HAL_OPENCL
+#define HAL_LAUNCH_MEMORY_PARAMETER , __local ulong16 *hal_launch_vectors
+#define HAL_LAUNCH_MEMORY __local u8 *hal_launch_memory = (__local u8 *)hal_launch_vectors;
+#elif HAL_CUDA || HAL_HIP
+#define HAL_LAUNCH_MEMORY_PARAMETER
+#define HAL_LAUNCH_MEMORY extern __shared__ __attribute__((aligned(128))) u8 hal_launch_memory[];
+#endif
+
 // Unlike HAL_INFINITY and HAL_NAN, these are constant expressions, so a table may hold them.
 // GCC leaves a division by zero to run time, and NVRTC lacks its built-ins.
 #if defined(__GNUC__) && !HAL_OPENCL

@@ -1,7 +1,7 @@
 """A user's kernel as its source defines it, and the program for each way of calling it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -10,12 +10,13 @@ import numpy as np
 
 from gpuhal.kernels import signature
 from gpuhal.kernels.program import DTYPES_BY_NAME, Program
-from gpuhal.kernels.signature import Parameter
-from gpuhal.kernels.user import declarations, hazards, macros, portable, warps
+from gpuhal.kernels.signature import Parameter, Storage
+from gpuhal.kernels.user import declarations, hazards, macros, portable, vectors, warps
 from gpuhal.kernels.user.flow import BARRIERS, Flow
+from gpuhal.kernels.user.foreign.common import Translation
 from gpuhal.kernels.user.hazards import Hazard
 from gpuhal.kernels.user.structs import Struct, Structs
-from gpuhal.kernels.user.tokens import position, tokenize
+from gpuhal.kernels.user.tokens import position, texts, tokenize
 from gpuhal.runtime.dtypes import C_NAMES, DType
 
 _READ = frozenset(["HAL_GLOBAL", "const"])
@@ -47,19 +48,32 @@ class Call:
 
 
 class Definition:
-    """What is known of a kernel before it is called. `text` is its cleaned source."""
+    """What is known of a kernel before it is called. `text` is its cleaned source.
 
-    def __init__(self, text: str, name: str | None, defines: Mapping[str, str]) -> None:
+    `foreign` is what a kernel in OpenCL C or CUDA C was put into the dialect as.
+    """
+
+    def __init__(
+        self,
+        text: str,
+        name: str | None,
+        defines: Mapping[str, str],
+        foreign: Translation | None = None,
+    ) -> None:
+        self.foreign = foreign
         tokens = tokenize(text)
         scope = declarations.scan(tokens)
         self._structs = Structs(scope)
-        declared = signature.parse(text, name, self._structs.spellings)
+        declared = signature.parse(
+            text, name, self._structs.spellings, self._stored(scope, {*texts(tokens)}, defines)
+        )
         self.name, self.parameters = declared.name, declared.parameters
         self._text, self.defines = text, defines
 
         names = [each.name for each in self.parameters]
-        rewritten = portable.rewrite(text, tokens, scope, defines, names)
-        self._prologue = rewritten.prologue
+        as_opencl = foreign.is_opencl if foreign else None
+        rewritten = portable.rewrite(text, tokens, scope, defines, names, as_opencl)
+        self._prologue = rewritten.prologue + (foreign.prologue if foreign else "")
         self._body = signature.with_header_as_macro(rewritten.text, self.name)
         if own := signature.words_in_header(text, self.name) & rewritten.renamed_types:
             raise ValueError(
@@ -95,9 +109,29 @@ class Definition:
         operations -= warps.OPERATIONS
         self.one_dimensional = bool(counters) or any(word in code for word in operations)
         self._counts_threads = not _KNOWS_GROUPS.search(code) and self.least_group_size == 1
+        self._counts_threads &= foreign is None  # it is launched in groups that divide its size
         self.needs = cache(self._needs)
         self.struct_of = lru_cache(_MOST_CALLS)(self._struct_of)
         self.program = lru_cache(_MOST_CALLS)(self._program)
+
+    def _stored(
+        self, scope: declarations.FileScope, used: Set[str], defines: Mapping[str, str]
+    ) -> dict[str, Storage]:
+        """Return the types that a parameter may have, or point to, and that are no dtypes."""
+        own = {name for each in scope.declarations for name in each.names()}
+        stored = (
+            {} if own & vectors.TYPES.keys() or not vectors.are_in_dialect(used) else vectors.TYPES
+        )
+        others = self.foreign.stored if self.foreign else stored
+        structs = self._structs.spellings.items()
+        return {
+            **others,
+            **{
+                name: self._structs.storage(spelling, defines, others)
+                for name, spelling in structs
+                if name not in signature.C_SPELLINGS
+            },
+        }
 
     def _greatest(self, counter: str) -> int:
         name = self.defines.get(counter, counter)
@@ -113,6 +147,10 @@ class Definition:
 
     def hazards(self) -> list[str]:
         """Describe the code whose result depends on the device."""
+        if self.foreign:
+            return [
+                f"Kernel {self.name}: {each}" for each in self.foreign.warnings[:_MOST_WARNINGS]
+            ]
         outputs = {each.name for each in self.parameters if each.written}
         return self._described(x for f in self._flows for x in hazards.in_any_launch(f, outputs))
 
@@ -164,7 +202,7 @@ class Definition:
         for place, each in enumerate(self.parameters):
             hidden = f"hal_argument{place}"
             if each.name in call.absent:
-                statements.append(f"HAL_GLOBAL {each.qualified_type} *{each.name} = 0;")
+                statements.append(f"{each.address_space} {each.qualified_type} *{each.name} = 0;")
             elif each.is_struct:
                 struct = self.struct_of(each, call)
                 members = {f"{hidden}_{n}": kind for n, kind in enumerate(struct.types())}
@@ -176,6 +214,7 @@ class Definition:
                 passed.append(Parameter(hidden, C_NAMES[given], True, _READ, None))
                 cast = f"hal_cast({C_NAMES[given]}, {C_NAMES[wanted]}, *{hidden})"
                 value = f"*{hidden}" if given is wanted else cast
+                value = f"({each.storage.spelling}){value}" if each.storage else value
                 statements.append(f"{each.qualified_type} {each.name} = {value};")
                 checks += _range_check(f"*{hidden}", given, wanted, place + 1)
             else:

@@ -12,6 +12,11 @@ def _read(name: str) -> str:
     return source.read(Path(__file__).with_name(name))
 
 
+def for_vectors() -> list[str]:
+    """Return the headers with OpenCL's vector types, and what its functions are made of."""
+    return [_read("vectors.h"), _read("opencl_functions.h")]
+
+
 def for_names(used: Set[str]) -> Iterator[str]:
     """Yield the headers for a source that has these words."""
     yield _read("additions.h")

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 from gpuhal.kernels.signature import INTEGER_ALIASES
 
 
-def _words(text: str) -> list[str]:
+def words(text: str) -> list[str]:
     return text.split()
 
 
@@ -54,15 +54,15 @@ CONSTANTS = {
 }
 
 # OpenCL overloads C's functions, and lacks the names that end in f.
-_UNARY = _words(
+UNARY = words(
     "acos acosh asin asinh atan atanh cbrt ceil cos cosh cospi erf erfc exp exp10 exp2 expm1 fabs "
     "floor ilogb lgamma log log10 log1p log2 logb rint round rsqrt sin sinh sinpi sqrt tan tanh "
     "tgamma trunc"
 )
-_BINARY = _words("atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder")
+BINARY = words("atan2 copysign fdim fmax fmin fmod hypot nextafter pow remainder")
 FLOAT_FUNCTIONS = {
-    **{f"{name}f": f"(x) {name}((f32)(x))" for name in _UNARY},
-    **{f"{name}f": f"(x, y) {name}((f32)(x), (f32)(y))" for name in _BINARY},
+    **{f"{name}f": f"(x) {name}((f32)(x))" for name in UNARY},
+    **{f"{name}f": f"(x, y) {name}((f32)(x), (f32)(y))" for name in BINARY},
     **{f"{name}f": f"(x, y) {name}((f32)(x), y)" for name in ("frexp", "ldexp", "modf")},
     **{
         f"{n}l{name}f": f"(x) ((i64){name}((f32)(x)))"
@@ -89,7 +89,7 @@ HAL_DEFINE_ABS(f32, hal_abs(f32, x)) HAL_IF_FP64(HAL_DEFINE_ABS(f64, hal_abs(f64
 """
 _VECTOR_TYPE = re.compile(r"(u?(char|short|int|long)|float|double|half)(2|3|4|8|16)(?!\d|_t\b)")
 
-_OTHER_BUILT_INS = _words(
+_OTHER_BUILT_INS = words(
     "abs abs_diff acospi add_sat all any asinpi atan2pi atanpi barrier bitselect clamp clz cross "
     "degrees dim3 distance dot erfcinv erfcx erfinv fma fract frexp hadd half isequal isfinite "
     "isgreater isinf isless isnan isnormal j0 j1 jn labs ldexp length llabs llmax llmin llrint "
@@ -98,7 +98,7 @@ _OTHER_BUILT_INS = _words(
     "remquo rhypot rootn rotate saturate scalbn select shuffle sign signbit sincos sincospi "
     "smoothstep step sub_sat tanpi umax umin upsample y0 y1 yn"
 )
-_BUILT_INS = {*_UNARY, *_BINARY, *_OTHER_BUILT_INS}
+_BUILT_INS = {*UNARY, *BINARY, *_OTHER_BUILT_INS}
 _TAKEN = {*CONSTANTS, *INTEGER_ALIASES, *_BUILT_INS, *(f"{name}f" for name in _BUILT_INS)}
 
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from gpuhal.kernels import source
 from gpuhal.kernels.signature import C_SPELLINGS
-from gpuhal.kernels.user import extras, macros, names
+from gpuhal.kernels.user import extras, macros, names, opencl_functions, vectors
 from gpuhal.kernels.user.declarations import Declaration, FileScope
 from gpuhal.kernels.user.flow import spread
 from gpuhal.kernels.user.statements import SHARED_LOOPS
@@ -47,8 +47,12 @@ def rewrite(
     scope: FileScope,
     defines: Mapping[str, str],
     parameters: Collection[str],
+    as_opencl: bool | None = None,
 ) -> Portable:
-    """Rewrite cleaned source. `parameters` are the names of the kernel's, which must stay."""
+    """Rewrite cleaned source. `parameters` are the names of the kernel's, which must stay.
+
+    `as_opencl` gives it OpenCL's vectors and functions, which by default it gets if it has vectors.
+    """
     code = list(with_directives_opened(tokens))
     uses: defaultdict[str, set[str]] = defaultdict(set)
     for name, macro in macros.from_defines(defines).items():
@@ -84,7 +88,21 @@ def rewrite(
     # Or else a source's `#ifndef M_PI` would take effect on some platforms only.
     own_constants = (scope.unconditional_macros & names.CONSTANTS.keys()) - defines.keys()
     prologue += [f"#undef {name}\n" for name in sorted(own_constants)]
-    prologue += names.definitions(used - own - assigned - uses.keys() - {*parameters})
+    given = used - own - assigned - uses.keys() - {*parameters}
+    if as_opencl is None:
+        as_opencl = (
+            vectors.are_in_dialect(used - own - uses.keys()) and not own & vectors.TYPES.keys()
+        )
+    prologue += names.definitions(given - {"abs"} if as_opencl else given)
+    if as_opencl:
+        rewriting = vectors.Rewriting(tokens, scope, uses, edits)
+        prologue += [*extras.for_vectors(), "#if !HAL_OPENCL\n"]
+        prologue += [
+            *rewriting.definitions(given),
+            *opencl_functions.definitions(given),
+            "#endif\n",
+        ]
+        prologue += vectors.constructors(given)
     return Portable("".join(prologue), _edited(text, edits), renamed - functions, helpers)
 
 

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from gpuhal.kernels.program import DTYPES_BY_NAME
-from gpuhal.kernels.signature import C_SPELLINGS
+from gpuhal.kernels.signature import C_SPELLINGS, Storage
 from gpuhal.kernels.user import macros
 from gpuhal.kernels.user.declarations import Declaration, FileScope
 from gpuhal.kernels.user.tokens import Token, partner, split, texts
 
 _MOST_VALUES = 4096  # a device allows fewer, and says so at the launch
 _DEEPEST = 16
+_OWN_LAYOUT = {"__attribute__", "HAL_ALIGNED", "alignas", "__align__"}
 
 
 @dataclass(frozen=True)
@@ -55,8 +56,9 @@ class Struct:
 
         return "{" + ", ".join(filled(each.type, each.shape) for each in self.members) + "}"
 
-    def dtype(self) -> np.dtype[np.void]:
-        return np.dtype([(each.name, _dtype_of(each.type), each.shape) for each in self.members])
+    def dtype(self, *, align: bool = False) -> np.dtype[np.void]:
+        fields = [(each.name, _dtype_of(each.type, align), each.shape) for each in self.members]
+        return np.dtype(fields, align=align)
 
     def checked(self, value: object, what: str) -> np.void:
         """Return a structured scalar as one of `dtype()`, if its fields are the members."""
@@ -96,8 +98,8 @@ class Struct:
                 yield from member.type.scalars(each) if isinstance(member.type, Struct) else [each]
 
 
-def _dtype_of(kind: str | Struct) -> np.dtype[Any]:
-    return kind.dtype() if isinstance(kind, Struct) else DTYPES_BY_NAME[kind]
+def _dtype_of(kind: str | Struct, align: bool = False) -> np.dtype[Any]:
+    return kind.dtype(align=align) if isinstance(kind, Struct) else DTYPES_BY_NAME[kind]
 
 
 class Structs:
@@ -158,6 +160,25 @@ class Structs:
         if not members:
             raise ValueError(f"{refusal} it has no members")
         return Struct(spelling, tuple(members), size)
+
+    def storage(
+        self, spelling: str, defines: Mapping[str, str], vectors: Mapping[str, Storage]
+    ) -> Storage:
+        """Return how an array of a struct lies in memory, as far as its source shows."""
+        words = {word for each in self._definitions[spelling] for word in texts(each.tokens)}
+        if _OWN_LAYOUT & words:
+            return Storage(spelling, "", alignment=1 if "packed" in words else 16)
+        try:
+            layout = self.read(spelling, defines, "").dtype(align=True)
+        except ValueError:  # it holds a vector, a union or a bit field
+            held = [vectors[word].alignment for word in words & vectors.keys()]
+            scalars = (C_SPELLINGS.get(word, "") for word in words)
+            held += [DTYPES_BY_NAME[name].itemsize for name in scalars if name in DTYPES_BY_NAME]
+            return Storage(spelling, "", alignment=max(held, default=1))
+        # NumPy aligns a complex number as its parts, and knows nothing of a member's attributes.
+        every = (each for found in self._definitions.values() for each in found)
+        is_sure = not any({*_OWN_LAYOUT, "c64", "c128"} & {*texts(each.tokens)} for each in every)
+        return Storage(spelling, "", 1, layout.itemsize if is_sure else 1, layout.alignment)
 
     def _declarator(
         self, tokens: list[Token], defines: Mapping[str, str]

@@ -1,0 +1,1 @@
+"""OpenCL C and CUDA C, which are preprocessed and then put into the dialect."""
