@@ -28,16 +28,17 @@ HAL_KERNEL void attend_by_key(HAL_GLOBAL Y *dk, HAL_GLOBAL Y *dv, HAL_GLOBAL con
 
         for (i64 head = 0; head < heads; ++head) {
             const Mask mask = mask_of(seen, added, mask_kind, at[3], steps + 9, head, lead, scale);
+            HAL_GLOBAL const W *of_head = statistics + 3 * (matrix * heads + head) * queries;
             for (i64 query = key > lead ? key - lead : 0; query < queries; query += BLOCK) {
                 const i32 rows = (i32)least(BLOCK, queries - query);
                 const Rows of_q = rows_of(q + at[0], steps, head, query, rows, width);
                 const Rows of_dy = rows_of(dy + at[5], steps + 15, head, query, rows, value_width);
-                HAL_GLOBAL const W *own = statistics + 3 * ((matrix * heads + head) * queries + query);
+                HAL_GLOBAL const W *own = of_head + 3 * query;
                 multiply(weights, of_q, own_k);
                 hal_barrier();
                 to_scores(weights, spare, mask, query, key, rows, lanes, 1);
                 FOR_TILE(i, row, lane, rows) {
-                    const W weight = hal_exp(W, weights[i] - own[3 * row]) * own[3 * row + 1];
+                    const W weight = weight_of(weights[i] - own[3 * row]) * own[3 * row + 1];
                     weights[i] = weights[i] == HIDDEN ? 0 : weight;
                 }
                 hal_barrier();

@@ -1,20 +1,20 @@
 // Attention by an online softmax (Milakov and Gimelshein; Dao's FlashAttention): each query keeps
 // its greatest score so far, and rescales its sums when that grows. The lanes are queries.
 //
-// With GRADIENT it stores the gradient of q in place of y, and three statistics for each query, from
-// which by_key.h makes the weights again: the greatest score, the inverse of the weights' total, and
-// the sum of y times dy.
+// With GRADIENT it stores the gradient of q in place of y, and three statistics for each query,
+// from which by_key.h makes the weights again: the greatest score, the inverse of the weights'
+// total, and the sum of y times dy.
 #include "tiles.h"
 
 // Return the end of the keys that any of `lanes` queries sees, if it is at most `end`.
 HAL_FUNCTION i64 end_of_seen(Mask m, i64 query, i32 lanes, i64 end) {
     for (i64 key = end - 1 - hal_local_id(0); key >= 0; key -= hal_local_size(0))
         HAL_PLAIN_LOOP for (i32 lane = lanes - 1; lane >= 0; --lane)
-            if (shift_at(m, query + lane, key) != HIDDEN) return key + 1;
+            if (sees(m, query + lane, key)) return key + 1;
     return 0;
 }
 
-// Turn scores into weights, relative to the greatest so far. `decay` is what earlier ones shrink by.
+// Turn scores into weights, relative to the greatest so far. Earlier ones shrink by `decay`.
 HAL_FUNCTION void to_weights(IN_TILE W *tile, i32 rows, IN_TILE W *greatest, IN_TILE W *total,
                              IN_TILE W *decay, IN_TILE W *base) {
     SHARE(lane, LANES) base[lane] = greatest[lane];
@@ -25,10 +25,10 @@ HAL_FUNCTION void to_weights(IN_TILE W *tile, i32 rows, IN_TILE W *greatest, IN_
     SHARE(lane, LANES) {
         const W before = greatest[lane], now = base[lane];
         greatest[lane] = now, base[lane] = now == HIDDEN ? 0 : now;
-        decay[lane] = hal_exp(W, before - base[lane]);
+        decay[lane] = weight_of(before - base[lane]);
     }
     hal_barrier();
-    FOR_TILE(i, row, lane, rows) tile[i] = hal_exp(W, tile[i] - base[lane]);
+    FOR_TILE(i, row, lane, rows) tile[i] = weight_of(tile[i] - base[lane]);
     hal_barrier();
     SHARE(lane, LANES) base[lane] = 0;
     HAL_PLAIN_LOOP for (i32 row = 0; row < rows; ++row) {
@@ -39,8 +39,8 @@ HAL_FUNCTION void to_weights(IN_TILE W *tile, i32 rows, IN_TILE W *greatest, IN_
     hal_barrier();
 }
 
-// `batch` walks the key heads, with offsets in q, k, v, the mask, y and dy. Each has `heads` heads of
-// queries. `steps` has three strides for each of those operands, as `rows_of` takes them.
+// `batch` walks the key heads, with offsets in q, k, v, the mask, y and dy. Each has `heads` heads
+// of queries. `steps` has three strides for each of those operands, as `rows_of` takes them.
 HAL_KERNEL void attend_by_query(HAL_GLOBAL Y *result, HAL_GLOBAL W *statistics,
                                 HAL_GLOBAL const T *q, HAL_GLOBAL const T *k,
                                 HAL_GLOBAL const T *v, HAL_GLOBAL const b8 *seen,
@@ -80,7 +80,8 @@ HAL_KERNEL void attend_by_query(HAL_GLOBAL Y *result, HAL_GLOBAL W *statistics,
         fill(level, 1, 0);
         hal_barrier();
         HAL_PLAIN_LOOP for (i32 row = 0; row < value_width * LANES; row += LANES)
-            SHARE(lane, LANES) level[lane] = hal_fma(W, spare[row + lane], own_dy[row + lane], level[lane]);
+            SHARE(lane, LANES)
+                level[lane] = hal_fma(W, spare[row + lane], own_dy[row + lane], level[lane]);
 #endif
         hal_barrier();
 
@@ -92,11 +93,13 @@ HAL_KERNEL void attend_by_query(HAL_GLOBAL Y *result, HAL_GLOBAL W *statistics,
             hal_barrier();
             to_scores(weights, spare, mask, query, key, rows, lanes, 0);
             to_weights(weights, rows, greatest, total, decay, base);
-            FOR_TILE(i, row, lane, result_width) sums[i] = decay[lane] == 0 ? 0 : sums[i] * decay[lane];
+            FOR_TILE(i, row, lane, result_width)
+                sums[i] = decay[lane] == 0 ? 0 : sums[i] * decay[lane];
 #if GRADIENT
             multiply(spare, of_v, own_dy);
             hal_barrier();
-            FOR_TILE(i, row, lane, rows) weights[i] = product_gradient(weights[i], spare[i], level[lane], scale);
+            FOR_TILE(i, row, lane, rows)
+                weights[i] = product_gradient(weights[i], spare[i], level[lane], scale);
             hal_barrier();
 #endif
             add_weighted(sums, spare, GRADIENT ? of_k : of_v, weights);

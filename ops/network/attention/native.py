@@ -47,7 +47,7 @@ def _tiling(context: Context, width: int, wide: DType, wide_tiles: int, few: boo
         most_bytes = min(device.local_memory_bytes - 4096, _GPU_TILE_BYTES)
         lanes, own_rows, own_lanes = 32, 1 if few else 4, 4
     lanes = 1 if few else lanes
-    block = 48 if device.cpu_shape and not few else 96 if device.cpu_shape else 128 if few else 64
+    block = 96 if device.cpu_shape else 128 if few else 64
     most_rows = ceil_div(max(room, block), own_rows) * own_rows
     while (wide_tiles * room + block + most_rows + 5) * lanes * wide.itemsize > most_bytes:
         if lanes == (2 if device.cpu_shape and not few else 1):

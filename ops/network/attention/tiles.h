@@ -46,7 +46,7 @@ HAL_FUNCTION i64 folded(i64 block, i64 blocks) {
     return block % 2 ? block / 2 : blocks - 1 - block / 2;
 }
 
-// `steps` are an operand's strides between heads that share a key head, between rows and along them.
+// `steps` are an operand's strides between the heads of a key head, between rows and along them.
 HAL_FUNCTION Rows rows_of(HAL_GLOBAL const T *x, const i64 *steps, i64 head, i64 first, i32 rows,
                           i32 columns) {
     const Rows found = {x + head * steps[0] + first * steps[1], steps[1], steps[2], rows, columns};
@@ -62,20 +62,24 @@ HAL_FUNCTION W element(Rows x, i32 row, i32 column) {
     return hal_widen(T, x.start[row * x.between + column * x.along]);
 }
 
-HAL_FUNCTION void fill(IN_TILE W *tile, i32 rows, W value) { SHARE(i, rows * LANES) tile[i] = value; }
+HAL_FUNCTION void fill(IN_TILE W *tile, i32 rows, W x) { SHARE(i, rows * LANES) tile[i] = x; }
 
 // Give each lane a row of x. Lanes past the last repeat it, and their results are not stored.
 HAL_FUNCTION void load_lanes(IN_TILE W *tile, Rows x) {
-    HAL_PLAIN_LOOP for (i32 lane = 0; lane < LANES; ++lane) {
-        const i32 row = (i32)least(lane, x.rows - 1);
-        HAL_PLAIN_LOOP SHARE(k, x.columns) tile[k * LANES + lane] = element(x, row, k);
+    HAL_PLAIN_LOOP for (i32 lane = 0; lane < LANES; lane += OWN_LANES) {
+        HAL_GLOBAL const T *starts[OWN_LANES];
+        HAL_EACH(j, OWN_LANES) starts[j] = x.start + least(lane + j, x.rows - 1) * x.between;
+        HAL_PLAIN_LOOP SHARE(k, x.columns) {
+            IN_TILE W *into = tile + k * LANES + lane;
+            HAL_EACH(j, OWN_LANES) into[j] = hal_widen(T, starts[j][k * x.along]);
+        }
     }
 }
 
 // Store each of some lanes as a row of a dense y.
 HAL_FUNCTION void store_lanes(HAL_GLOBAL Y *y, IN_TILE const W *tile, i32 lanes, i32 width) {
     HAL_PLAIN_LOOP for (i32 lane = 0; lane < lanes; ++lane)
-        HAL_PLAIN_LOOP SHARE(k, width) y[lane * width + k] = hal_cast(W, Y, tile[k * LANES + lane]);
+        SHARE(k, width) y[lane * width + k] = hal_cast(W, Y, tile[k * LANES + lane]);
 }
 
 // One element of `a` times the tile `b`, leaving out the terms where b is zero if it has weights.
@@ -144,9 +148,10 @@ HAL_FUNCTION void multiply(IN_TILE W *c, Rows a, IN_TILE const W *b) {
 }
 #endif
 
-// Add the rows of x, times their `weights`, to `sums`, by way of a `spare` tile. A row of weight zero
-// adds nothing even if it is infinite or NaN, so a hidden key has no effect.
-HAL_FUNCTION void add_weighted(IN_TILE W *sums, IN_TILE W *spare, Rows x, IN_TILE const W *weights) {
+// Add the rows of x, times their `weights`, to `sums`, by way of a `spare` tile. A row of weight
+// zero adds nothing even if it is infinite or NaN, so a hidden key has no effect.
+HAL_FUNCTION void add_weighted(IN_TILE W *sums, IN_TILE W *spare, Rows x,
+                               IN_TILE const W *weights) {
     const Rows columns = transposed(x);
     multiply(spare, columns, weights);
     hal_barrier();
@@ -157,8 +162,10 @@ HAL_FUNCTION void add_weighted(IN_TILE W *sums, IN_TILE W *spare, Rows x, IN_TIL
         sums[i] += term != term ? 0 : term;
     }
     if (spoilt) {
-        HAL_PLAIN_LOOP SHARE(i, x.columns * LANES)
-            if (spare[i] != spare[i]) sums[i] += one_product(columns, i / LANES, weights, i % LANES, 1);
+        HAL_PLAIN_LOOP SHARE(i, x.columns * LANES) {
+            if (spare[i] == spare[i]) continue;
+            sums[i] += one_product(columns, i / LANES, weights, i % LANES, 1);
+        }
     }
     hal_barrier();
 }
@@ -181,10 +188,37 @@ HAL_FUNCTION Mask mask_of(HAL_GLOBAL const b8 *seen, HAL_GLOBAL const M *added, 
     return found;
 }
 
-// What the mask adds to a score.
-HAL_FUNCTION W shift_at(Mask m, i64 query, i64 key) {
-    const i64 at = query * m.by_query + key * m.by_key;
-    return m.kind == ADDED_MASK ? hal_widen(M, m.added[at]) : m.seen[at] ? 0 : HIDDEN;
+HAL_FUNCTION W mask_at(Mask m, i32 kind, i64 at) {
+    return kind == BOOL_MASK ? (W)m.seen[at] : hal_widen(M, m.added[at]);
+}
+
+HAL_FUNCTION i32 sees(Mask m, i64 query, i64 key) {
+    const W value = mask_at(m, m.kind, query * m.by_query + key * m.by_key);
+    return value != (m.kind == BOOL_MASK ? 0 : HIDDEN);
+}
+
+// Copy part of a mask into a tile. `down` is its stride between rows, and `across` between lanes.
+HAL_FUNCTION void load_mask(IN_TILE W *tile, Mask m, i32 kind, i64 first, i64 down, i64 across,
+                            i32 rows, i32 lanes) {
+#if HAL_CPU && LANES > 1
+    if (across == 0) {
+        FOR_TILE(i, row, lane, rows) tile[i] = mask_at(m, kind, first + row * down);
+    } else if (across == 1 && lanes == LANES) {
+        FOR_TILE(i, row, lane, rows) tile[i] = mask_at(m, kind, first + row * down + lane);
+    } else {
+        HAL_PLAIN_LOOP for (i32 lane = 0; lane < LANES; lane += OWN_LANES) {
+            i64 starts[OWN_LANES];
+            HAL_EACH(j, OWN_LANES) starts[j] = first + least(lane + j, lanes - 1) * across;
+            HAL_PLAIN_LOOP for (i32 row = 0; row < rows; ++row) {
+                W *into = tile + row * LANES + lane;
+                HAL_EACH(j, OWN_LANES) into[j] = mask_at(m, kind, starts[j] + row * down);
+            }
+        }
+    }
+#else
+    FOR_TILE(i, row, lane, rows)
+        tile[i] = mask_at(m, kind, first + row * down + least(lane, lanes - 1) * across);
+#endif
 }
 
 // Turn a tile of products into scores. It has `rows` keys from `key` on, and its lanes are `lanes`
@@ -195,12 +229,17 @@ HAL_FUNCTION void to_scores(IN_TILE W *tile, IN_TILE W *spare, Mask m, i64 query
     const i64 ahead = query + m.lead - key;
     const i32 bound = ahead < -BLOCK - LANES ? -BLOCK - LANES : (i32)least(ahead, BLOCK + LANES);
     if (m.kind) {
-        FOR_TILE(i, row, lane, rows) {
-            const i32 own = lane < lanes ? lane : lanes - 1;
-            spare[i] = shift_at(m, query + (keys_in_lanes ? row : own), key + (keys_in_lanes ? own : row));
+        const i64 first = query * m.by_query + key * m.by_key;
+        const i64 down = keys_in_lanes ? m.by_query : m.by_key;
+        const i64 across = keys_in_lanes ? m.by_key : m.by_query;
+        if (m.kind == BOOL_MASK) {
+            load_mask(spare, m, BOOL_MASK, first, down, across, rows, lanes);
+            SHARE(i, rows * LANES) tile[i] = spare[i] == 0 ? HIDDEN : tile[i] * m.scale;
+        } else {
+            load_mask(spare, m, ADDED_MASK, first, down, across, rows, lanes);
+            SHARE(i, rows * LANES)
+                tile[i] = spare[i] == HIDDEN ? HIDDEN : tile[i] * m.scale + spare[i];
         }
-        FOR_TILE(i, row, lane, rows)
-            tile[i] = spare[i] == HIDDEN ? HIDDEN : tile[i] * m.scale + spare[i];
     } else {
         SHARE(i, rows * LANES) tile[i] *= m.scale;
     }
@@ -209,6 +248,18 @@ HAL_FUNCTION void to_scores(IN_TILE W *tile, IN_TILE W *spare, Mask m, i64 query
             tile[i] = (keys_in_lanes ? lane - row : row - lane) > bound ? HIDDEN : tile[i];
     }
     hal_barrier();
+}
+
+// The exponential of a score less the greatest. Where a float32 would be subnormal it is zero,
+// which saves steps here and, on some CPUs, slow arithmetic later.
+HAL_FUNCTION W weight_of(W below) {
+#if HAL_BITS(W) == 32
+    i32 k;
+    const f32 mantissa = 1.0f + hal_reduced_expm1(below, &k);
+    return below < -87.0f ? 0 : mantissa * hal_power_of_two(k);
+#else
+    return hal_exp(W, below);
+#endif
 }
 
 // The gradient of a product of a query and a key. `level` is the query's sum of y times dy.

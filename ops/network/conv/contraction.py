@@ -1,7 +1,7 @@
 """The sums of products that a convolution and both its gradients come down to."""
 
 from collections.abc import Sequence
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 from gpuhal.engines import elementwise, walk
@@ -12,6 +12,7 @@ from gpuhal.engines.walk import Axis
 from gpuhal.expressions.rows import Row
 from gpuhal.hal import Capabilities
 from gpuhal.kernels.variant import OpKernel
+from gpuhal.ops.network.conv.windows import WORKSPACE_BYTES
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import View, allocate
@@ -24,7 +25,7 @@ _STENCIL = OpKernel(__file__, "stencil.h", "contract_stencil")
 _AXES = 4  # the most that rows, columns or terms run over: three of space, and one more
 _TABLE = {"AXES": _AXES, "TABLE": walk.table_length(2) // walk.MAX_AXES * _AXES}
 _LEAST_LINES_ON_CPU, _LEAST_LINES_ON_GPU = 3, 8  # with fewer, most of a tile would lie idle
-_MOST_STENCIL_TERMS = 512
+_LEAST_STENCIL_TERMS, _MOST_STENCIL_TERMS = 8, 512
 _CPU_RUN = 256
 _LEAST_PART, _LONGEST_PART = 256, 8192  # the latter bounds the rounding error of a running sum
 
@@ -54,13 +55,42 @@ def contract(y: View, a: View, b: View, bias: View | None = None) -> None:
     if lines >= (_LEAST_LINES_ON_CPU if on_cpu else _LEAST_LINES_ON_GPU):
         _by_tiles(y, a, b, bias)
     elif prod(a.shape[2:]) <= _MOST_STENCIL_TERMS:
-        _by_stencil(y, a, b, bias)
+        if y.shape[0] > 1 and y.strides[0] == y.dtype.itemsize:
+            a = _groups_last(a)  # as the results have them, so that both are read as vectors
+        _by_stencil(y, *_spread(y, a, b), bias and _bias_over(y, bias))
     else:
-        sums, rank = allocate(y.context, y.shape, a.dtype), len(y.shape)
-        terms = tuple(range(rank, rank + len(a.shape) - 2))
-        element = product(a.dtype, False, on_cpu)
-        reduce_expression(sums, element, _spread(y, a, b), Fold("SUM"), terms)
+        sums = allocate(y.context, y.shape, a.dtype)
+        _long_sums(sums, *_spread(y, a, b))
         _finish(y, sums, bias)
+
+
+def _groups_last(a: View) -> View:
+    last = len(a.shape) - 1
+    moved = elementwise.contiguous(layout.permute(a, [*range(1, last + 1), 0]))
+    return layout.permute(moved, [last, *range(last)])
+
+
+def _long_sums(y: View, a: View, b: View) -> None:
+    """Sum `a * b` over the axes that `y` lacks: over some by a stencil, and then over the rest."""
+    rank, axes = len(y.shape), range(len(a.shape))
+    nearness = [abs(s) if n > 1 and s else inf for n, s in zip(a.shape, a.strides, strict=True)]
+    # The results of a stencil should run along the axis on which `a` has its neighbours.
+    nearest, first, terms = min(axes, key=nearness.__getitem__), [], 1
+    for axis in sorted(axes[rank:], key=nearness.__getitem__):
+        if axis != nearest and terms * a.shape[axis] <= _MOST_STENCIL_TERMS:
+            first.append(axis)
+            terms *= a.shape[axis]
+    if terms < _LEAST_STENCIL_TERMS or a.nbytes // terms > WORKSPACE_BYTES:
+        element = product(a.dtype, False, y.context.capabilities.cpu_shape)
+        reduce_expression(y, element, [a, b], Fold("SUM"), tuple(axes[rank:]))
+        return
+    kept = [axis for axis in axes if axis not in first]
+    # The axes that only `b` runs along come next, so that its values are still in the cache.
+    order = sorted(kept, key=lambda k: (k == nearest, nearness[k] == inf, -nearness[k]))
+    dense = allocate(y.context, tuple(a.shape[axis] for axis in order), a.dtype)
+    _by_stencil(dense, *(layout.permute(x, order + first) for x in (a, b)), None)
+    partial = layout.permute(dense, [*map(order.index, kept)])
+    reduce(y, partial, Fold("SUM"), tuple(range(rank, len(kept))), a.dtype)
 
 
 def _spread(y: View, a: View, b: View) -> list[View]:
@@ -85,11 +115,10 @@ def _table(axes: Sequence[Axis]) -> bytes:
     return walk.plan(axes, 2, narrow=False).first_axes(_AXES)
 
 
-def _terms(a: View, b: View) -> list[Axis]:
-    """Return the axes K with the strides of `a` and `b`, in the order in which `b` has them."""
-    shape = a.shape[2:]
-    in_a, in_b = (walk.element_strides(x)[-len(shape) :] for x in (a, b))
-    return _swapped(walk.merge(shape, (in_b, in_a)))
+def _terms(a: View, b: View, count: int) -> list[Axis]:
+    """Return the last axes with the strides of `a` and `b`, in the order in which `b` has them."""
+    in_a, in_b = (walk.element_strides(x)[-count:] for x in (a, b))
+    return _swapped(walk.merge(a.shape[-count:], (in_b, in_a)))
 
 
 def _swapped(axes: Sequence[Axis]) -> list[Axis]:
@@ -97,17 +126,14 @@ def _swapped(axes: Sequence[Axis]) -> list[Axis]:
 
 
 def _by_stencil(y: View, a: View, b: View, bias: View | None) -> None:
+    """Sum `a * b` over the axes that `y` lacks. `bias` has the shape of `y`."""
     on_cpu, rank = y.context.capabilities.cpu_shape, len(y.shape)
-    if y.shape[0] > 1 and y.strides[0] == y.dtype.itemsize:
-        # Neighbouring results belong to neighbouring groups, so their terms should be neighbours.
-        last = len(a.shape) - 1
-        by_group = elementwise.contiguous(layout.permute(a, [*range(1, last + 1), 0]))
-        a = layout.permute(by_group, [last, *range(last)])
-    views = y, *_spread(y, a, b), _bias_over(y, bias) if bias else y
-    run, terms = _CPU_RUN if on_cpu else 1, prod(a.shape[2:])
+    run, terms = _CPU_RUN if on_cpu else 1, prod(a.shape[rank:])
+    views = y, a, b, bias or a
     strides = [walk.element_strides(view)[:rank] for view in views]
     tiling = walk.tile(y.shape, strides, run, on_cpu=on_cpu, narrow=False)
-    sizes = {"RUN": run, "MOST_TERMS": _MOST_STENCIL_TERMS, "RUNS_TABLE": walk.table_length(5)}
+    sizes = {"RUN": run, "MOST_TERMS": _MOST_STENCIL_TERMS}
+    sizes |= {"OPERANDS": 5, "RUNS_TABLE": walk.table_length(5)}
     kernel = _STENCIL.variant(y.context, Y=y.dtype, W=a.dtype, **sizes, **_TABLE)
     kernel.reuse = max(kernel.reuse, terms)
     runs = tiling.walk.steps
@@ -120,10 +146,11 @@ def _by_stencil(y: View, a: View, b: View, bias: View | None) -> None:
         rank=tiling.walk.rank,
         steps=tiling.steps,
         axes=tiling.walk.table,
-        depth=_table(_terms(a, b)),
+        depth=_table(_terms(a, b, len(a.shape) - rank)),
     )
     grain = ceil_div(4 * CPU_GRAIN * runs, y.size * terms)
-    kernel.over(kernel.looping(runs), grain, (y, a, b, bias or a), *scalars)
+    for each in tiling.walk.launches(views):
+        kernel.over(kernel.looping(runs), grain, each, *scalars)
 
 
 def _lines(y: View, a: View, b: View, biased: bool) -> tuple[_Lines, _Lines]:
@@ -180,7 +207,7 @@ def _by_tiles(y: View, a: View, b: View, bias: View | None) -> None:
     sums = y if parts == 1 else allocate(context, (parts, *y.shape), wide)
     first = y if parts == 1 else layout.index(sums, 0)
     rows, columns = _lines(first, a, b, bias is not None and parts == 1)
-    terms = _terms(a, b)
+    terms = _terms(a, b, len(a.shape) - 2)
     if swap:
         rows, columns, terms = columns, rows, _swapped(terms)
     kernel = _TILES.variant(context, Y=sums.dtype, W=wide, **sizes, **_TABLE)
@@ -195,10 +222,10 @@ def _by_tiles(y: View, a: View, b: View, bias: View | None) -> None:
         launched,
         sizes.get("SIDE", 1) ** 2,
         tasks=tasks,
+        groups=groups,
         row_count=down,
         column_count=across,
         length=length,
-        parts=parts,
         part_length=part_length,
         part_step=y.size,
         tile_rows=tile_rows,

@@ -212,12 +212,13 @@ HAL_FUNCTION void contract_tile(Tile t, const i64 *rows, const i64 *columns, con
 }
 #endif
 
-// `group_steps` are the strides between groups in y, a, b and the bias. The bias runs along the rows
-// or along the columns, as `bias_steps` has it. The depth may be split into parts, each with a whole
-// result of its own, `part_step` apart.
+// `group_steps` are the strides between groups in y, a, b and the bias. The bias runs along the
+// rows or along the columns, as `bias_steps` has it. The depth may be split into parts, each with a
+// whole result of its own, `part_step` apart. Neighbouring tasks go through the groups, whose
+// channels may share cache lines.
 HAL_KERNEL void contract_tiles(HAL_GLOBAL Y *y, HAL_GLOBAL const W *a, HAL_GLOBAL const W *b,
-                               HAL_GLOBAL const W *bias, i64 first_group, i64 tasks, i64 row_count,
-                               i64 column_count, i64 length, i64 parts, i64 part_length,
+                               HAL_GLOBAL const W *bias, i64 first_group, i64 tasks, i64 groups,
+                               i64 row_count, i64 column_count, i64 length, i64 part_length,
                                i64 part_step, i32 tile_rows, i32 tile_columns, i32 bias_steps[2],
                                i64 group_steps[4], i64 rows[TABLE], i64 columns[TABLE],
                                i64 depth[TABLE]) {
@@ -230,9 +231,10 @@ HAL_KERNEL void contract_tiles(HAL_GLOBAL Y *y, HAL_GLOBAL const W *a, HAL_GLOBA
     const i64 task = first_group + hal_group_id(0);
 #endif
     {
-        const i64 part = task / (across * down) % parts, group = task / (across * down * parts);
+        const i64 group = task / across % groups, rest = task / (across * groups);
+        const i64 part = rest / down;
         Tile t;
-        t.row = task / across % down * tile_rows, t.column = task % across * tile_columns;
+        t.row = rest % down * tile_rows, t.column = task % across * tile_columns;
         t.rows = (i32)least(tile_rows, row_count - t.row);
         t.columns = (i32)least(tile_columns, column_count - t.column);
         t.first = part * part_length, t.length = (i32)least(part_length, length - t.first);

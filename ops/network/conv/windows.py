@@ -105,7 +105,7 @@ def _padded(workspace: View, x: View, box: list[range]) -> View:
         if (k := order[-1] - 2) >= 0:
             low, high, lows[k], highs[k] = lows[k], highs[k], 0, 1
     plan, y = walk.plan(axes, 4, narrow=False), workspace.dense(tuple(shape[a] for a in order))
-    kernel = _PAD.variant(x.context, T=x.dtype, W=y.dtype, TABLE=walk.table_length(4))
+    kernel = _PAD.variant(x.context, T=x.dtype, W=y.dtype, OPERANDS=4, TABLE=walk.table_length(4))
     scalars = by_name(
         kernel,
         runs=plan.steps,
