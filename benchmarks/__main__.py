@@ -24,6 +24,7 @@ _EVERYTHING = (
     "unmarked",
     "cliffs",
     "linalg",
+    "network",
     "host",
     "startup",
     "medium",

@@ -210,6 +210,17 @@ def _linalg(report: Report, on_cpu: bool) -> Iterator[Verdict]:
         yield _worst(f"Tiny solves and inverses, against {peer}", tiny, _against(peer), least=least)
 
 
+def _network(report: Report, on_cpu: bool) -> Iterator[Verdict]:
+    """The targets for speed are set for a CPU alone."""
+    rows, gain = _section(report, "network"), _against("PyTorch")
+    target = "Attention's extra memory at ten times the length"
+    yield _worst(target, _tagged(rows, "tenfold"), "extra_growth", most=10)
+    if not on_cpu:
+        return
+    for family in "convolution", "attention":
+        yield _worst(f"{family.capitalize()}, against PyTorch", _of(rows, family), gain, least=0.8)
+
+
 def verdicts(report: Report) -> list[Verdict]:
     """Return a verdict for each target of this kind of device."""
     on_cpu = report["device"]["kind"] == "cpu"
@@ -217,6 +228,7 @@ def verdicts(report: Report) -> list[Verdict]:
         *_speed(report, on_cpu),
         *_costs(report),
         *_linalg(report, on_cpu),
+        *_network(report, on_cpu),
         *(_arrays_and_programs(report) if on_cpu else ()),
         *(_unmarked(report) if on_cpu else ()),
     ]

@@ -27,7 +27,11 @@ def inputs(side: int) -> dict[str, tuple[Any, ...]]:
         "stencil": (np.zeros_like(grid), grid),
         "n_body": (np.zeros((side, 3), "float32"), random.random((side, 4), "float32")),
         "mandelbrot": (np.zeros((side // 4,) * 2, "int32"), np.float32(10 / side)),
-        "deposit": (np.zeros(side, "float32"), grid.ravel() * (side - 1), np.ones(count, "float32")),
+        "deposit": (
+            np.zeros(side, "float32"),
+            grid.ravel() * (side - 1),
+            np.ones(count, "float32"),
+        ),
     }
 
 

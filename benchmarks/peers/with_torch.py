@@ -53,6 +53,32 @@ def _batch_norm_gradient(*, cudnn):
     return Staged(prepare)
 
 
+def _conv(x, weights, stride, padding, dilation, groups, feature_index, bias=None, dy=None):
+    axes, x = x.ndim - 2, x.movedim(feature_index, 1)
+    if feature_index != 1:  # a model would give its weights this layout once
+        weights = weights.movedim(1, -1).contiguous().movedim(-1, 1)
+    rest = [stride] * axes, [padding] * axes, [dilation] * axes, False, [0] * axes, groups
+    if dy is None:
+        return lambda: torch.convolution(x, weights, bias, *rest).movedim(1, feature_index)
+    dy, backward = dy.movedim(feature_index, 1), _ATEN.convolution_backward.default
+
+    def work():
+        dx, *others = backward(dy, x, weights, weights.shape[:1], *rest, [True] * 3)
+        return dx.movedim(1, feature_index), *others
+
+    return work
+
+
+def _attention(q, k, v, mask, causal):
+    return torch.nn.functional.scaled_dot_product_attention(q, k, v, mask, is_causal=causal)
+
+
+def _attention_gradient(q, k, v, dy, mask, causal):
+    with torch.enable_grad():
+        y = _attention(*(each.requires_grad_() for each in (q, k, v)), mask, causal)
+    return partial(torch.autograd.grad, y, (q, k, v), dy, retain_graph=True)
+
+
 def _scatter_add(table, at, x):
     spread = at if x.ndim == 1 else at[:, None].expand_as(x)
     return partial(table.scatter_add_, 0, spread, x)
@@ -101,6 +127,10 @@ def _table(*, on_gpu):
         "batch_norm_training": ways(_batch_norm),
         "batch_norm_inference": ways(_batch_norm),
         "batch_norm_gradient": ways(_batch_norm_gradient),
+        "conv": Staged(_conv),
+        "conv_grad": Staged(_conv),
+        "attention": _attention,
+        "attention_grad": Staged(_attention_gradient),
         "sum": lambda x, axis: x.sum(axis),
         "max": lambda x, axis: x.amax(() if axis is None else axis),
         "argmax": lambda x, axis: x.argmax(axis),
@@ -131,6 +161,7 @@ def contender(device: gh.Device) -> Contender:
     on_gpu = device.platform != "opencl"
     table = _table(on_gpu=on_gpu)
     torch.set_grad_enabled(False)
+    torch.backends.cudnn.allow_tf32 = False  # which is not float32
     torch.utils.deterministic.fill_uninitialized_memory = False  # an aid to debugging, and slow
 
     def idioms(case, _):

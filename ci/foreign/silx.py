@@ -78,7 +78,12 @@ def joined(kernels, target):
         symbol = signature.symbol(kernel.name)
         macros = {symbol, *re.findall(r"^#define (\w+)", own, re.MULTILINE)}
         pieces += [shared] * (not number)
-        pieces += [f"namespace k{number} {{", f"#define {symbol} {symbol}_{number}", mark + own, "}"]
+        pieces += [
+            f"namespace k{number} {{",
+            f"#define {symbol} {symbol}_{number}",
+            mark + own,
+            "}",
+        ]
         pieces += [f"#undef {name}" for name in sorted(macros)]
     return "\n".join(pieces)
 

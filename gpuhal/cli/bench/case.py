@@ -14,7 +14,15 @@ Idiom = Callable[..., Any]
 """Takes the operands by name. Returns the result, or None if that is in the written operands."""
 
 Tag = Literal[
-    "streaming", "ordered", "unordered", "rows", "all-equal", "random", "aside", "libraries"
+    "streaming",
+    "ordered",
+    "unordered",
+    "rows",
+    "all-equal",
+    "random",
+    "aside",
+    "libraries",
+    "tenfold",
 ]
 """What the harness and the targets need to know of a case.
 
@@ -22,6 +30,7 @@ streaming: it reads and writes contiguous arrays once, with a fixed sum of work 
 ordered, unordered: a scatter that must repeat its bits, or need not. rows, all-equal: its kind.
 random: results are compared by mean and deviation. aside: shown, but counted in no mean.
 libraries: the vendors' libraries are on, and it has a target of its own.
+tenfold: it is timed beside itself at ten times the size, and not beside the peers.
 """
 
 

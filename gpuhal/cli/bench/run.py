@@ -9,7 +9,7 @@ from typing import Any
 import gpuhal as gh
 from gpuhal.cli.bench import startup
 from gpuhal.cli.bench.case import Case, Contender
-from gpuhal.cli.bench.cases import FAMILIES, cliffs, indexing, linalg, programs, unmarked
+from gpuhal.cli.bench.cases import FAMILIES, cliffs, indexing, linalg, network, programs, unmarked
 from gpuhal.cli.bench.measure import OURS, Row, Trial, describe
 from gpuhal.cli.bench.timing import Timer
 from gpuhal.cli.reports import describe as describe_device
@@ -17,7 +17,7 @@ from gpuhal.cli.reports import describe as describe_device
 Report = dict[str, Any]
 
 SIZES = ("large", "medium", "small")
-EXTRAS = ("unmarked", "cliffs", "linalg", "host", "startup", "growth", "patterns")
+EXTRAS = ("unmarked", "cliffs", "linalg", "network", "host", "startup", "growth", "patterns")
 _SMALL = 1 << 12
 _HOST_SIZE = 256
 _BYTES_AN_ELEMENT = 32  # the most that one contender's operands and temporaries take
@@ -41,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--extras",
         nargs="*",
         choices=EXTRAS,
-        help="plain code that fuses, cliffs, host time, start-up, growth, index patterns",
+        help="plain code that fuses, cliffs, linalg, networks' ops, host time, start-up, growth, index patterns",
     )
     add(
         "--log2-size",
@@ -70,6 +70,10 @@ def _steps(section: str, on_gpu: bool) -> Iterator[Step]:
         "unmarked": {"unmarked": unmarked.CASES},
         "cliffs": {"cliffs": cliffs.CASES},
         "linalg": {"linalg": linalg.CASES},
+        "network": {
+            "convolution": network.CONVOLUTION,
+            "attention": network.ATTENTION,
+        },
         "host": {"host time": programs.SMALL_OPS},
         "patterns": {"scatter": indexing.INDEX_PATTERNS},
         # A matrix product's work grows faster than its operands.
@@ -148,6 +152,8 @@ class Benchmark:
         if step.section == "growth":
             room = stream.device.capabilities.memory_bytes // (10 * _BYTES_AN_ELEMENT)
             return self._growth(step.case, min(large, 1 << room.bit_length() - 1))
+        if "tenfold" in step.case.tags:
+            return self._growth(step.case, large)
         size = self._sizes.get(step.section, large)
         return Trial(step.case, size, stream).run(self._peers, self._rounds, lambda: self._copy)
 
@@ -160,6 +166,8 @@ class Benchmark:
         seconds = [row["times"][OURS]["median"] for row in (before, after)]
         memory = [row["bytes"] + row["extra_bytes"] for row in (before, after)]
         growth = {"time_growth": seconds[1] / seconds[0], "memory_growth": memory[1] / memory[0]}
+        if before["extra_bytes"]:
+            growth["extra_growth"] = after["extra_bytes"] / before["extra_bytes"]
         return after | growth | {"from_size": size}
 
     @cached_property

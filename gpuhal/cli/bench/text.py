@@ -11,6 +11,7 @@ _TITLES = {
     "unmarked": "Plain array code, which fuses by itself",
     "cliffs": "Inputs that need a way of their own",
     "linalg": "Linear algebra",
+    "network": "The ops of a network",
     "host": "The host's time to issue a small, warm op",
     "startup": "Start-up, with a warm disk cache",
     "growth": "At ten times the large size",
