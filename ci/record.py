@@ -14,14 +14,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from gpuhal.kernels.program import DTYPES_BY_NAME, Program
+from gpuhal.kernels.program import ITEMSIZES, Program
 from gpuhal.kernels.signature import Parameter, Signature
 
 ROOT = Path(__file__).resolve().parent.parent
 PATH = ROOT / ".cache" / "launches.json"
 COMMAND = "python -m pytest -p ci.derived --record-launches -n 2 --gpuhal-device cpu/gpu-shape"
 
-WIDTHS = {name: dtype.itemsize for name, dtype in DTYPES_BY_NAME.items()} | {"raw128": 16}
 _FLOAT64 = {"type f64", "type c128", "dialect f64", "dialect c128"}
 # On a simulator, about this many threads, or bytes of arrays, take as long as compiling one
 # program.
@@ -70,7 +69,7 @@ def is_elementwise(program: Program) -> bool:
 
 def _types(program: Program) -> dict[str, str]:
     """Return the types that a program is compiled for, by the name of a define or a parameter."""
-    types = {key: value for key, value in program.defines.items() if value in WIDTHS}
+    types = {key: value for key, value in program.defines.items() if value in ITEMSIZES}
     if is_elementwise(program):
         types |= {p.name: p.type for p in program.signature.parameters if p.name in ("out0", "in0")}
     return types
@@ -102,7 +101,7 @@ def program_features(program: Program) -> set[str]:
         return {f"dialect {word}" for word in words} | {f"dialect {t}" for t in types.values()}
     engine = _engine(program)
     found = {engine} | {f"type {name}" for name in types.values()}
-    found |= {f"{engine} {key} of {WIDTHS[name]} bytes" for key, name in types.items()}
+    found |= {f"{engine} {key} of {ITEMSIZES[name]} bytes" for key, name in types.items()}
     found |= {
         f"{engine} {key}={value}"
         for key, value in program.defines.items()

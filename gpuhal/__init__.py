@@ -14,13 +14,13 @@ import numpy as _np
 from gpuhal import hal, ops  # noqa: F401
 from gpuhal.lazy import Namespace as _Namespace
 from gpuhal.lazy import fetch as _fetch
-from gpuhal.runtime.dtypes import DTYPES as _DTYPES
+from gpuhal.runtime import dtypes as _dtypes
 
 __version__ = "0.4.0.dev0"
 __array_api_version__ = "2025.12"
 
 newaxis = None
-globals().update({dtype.name: dtype for dtype in _DTYPES})
+globals().update({dtype.name: dtype for dtype in _dtypes.TRAITS})
 
 
 def _advice(name: str) -> str:
@@ -29,6 +29,12 @@ def _advice(name: str) -> str:
     return str(_fetch("gpuhal.numpy.functions", "advice")(name))
 
 
+def __getattr__(name: str) -> object:
+    if name in _dtypes.BY_NUMPY_NAME:
+        return globals().setdefault(name, _dtypes.parsed(name))
+    return _namespace.load(name)
+
+
 _namespace = _Namespace(__name__, _advice)
-__getattr__, __dir__ = _namespace.load, _namespace.names
+__dir__ = _namespace.names
 __all__ = sorted({*_namespace.exported} - {"__version__", "hal"})

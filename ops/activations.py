@@ -291,7 +291,7 @@ def checked_bounds(
     if low is None and high is None:
         raise ValueError(f"{name}: give min, max or both")
     extremes = (
-        (-np.inf, np.inf) if dtype.kind == "f" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+        (-np.inf, np.inf) if dtypes.is_float(dtype) else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     )
     limits: list[Any] = []
     for side, given, extreme in zip(("min", "max"), (low, high), extremes, strict=True):

@@ -23,13 +23,13 @@ from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.block import Block
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, FLOAT64, HostArray, of_kinds
+from gpuhal.runtime.dtypes import FLOAT32, FLOAT64, HostArray, of_kinds
 from gpuhal.runtime.view import View
 
 _NAME = "apply_adam"
 _NARROW_MOMENTS = (
-    f"{_NAME}: float16 moments lose small gradients, which makes steps far too long; make m and v "
-    "float32, even where var is float16"
+    f"{_NAME}: float16 moments lose small gradients, and bfloat16 moments stop decaying; make m "
+    "and v float32, even where var is narrower"
 )
 
 # 1 - beta^step is taken as -expm1(step log(beta)), which does not cancel. The device computes it
@@ -69,7 +69,7 @@ def _update(var: View, m: View, v: View, *inputs: Operand) -> None:
 
 
 def _update_on_host(var: HostArray, m: HostArray, v: HostArray, *inputs: Any) -> None:
-    wide = np.promote_types(var.dtype, FLOAT32)
+    wide = dtypes.wide(var.dtype)
     grad, lr, step, log_beta1, log_beta2, beta1, rate1, rate2, epsilon, nesterov, failed = (
         np.asarray(value, wide) for value in inputs
     )
@@ -107,8 +107,9 @@ def apply_adam(
     `epsilon` joins the uncorrected `sqrt(v)`, as in TensorFlow. With `nesterov`, the last line has
     `beta1 * m + (1 - beta1) * grad` for `m`.
 
-    float16 computes in float32. Give a float16 `var` float32 moments: in float16, `v` rounds to 0
-    for gradients below about 0.005 and steps come out far too long, so such moments warn.
+    float16 and bfloat16 compute in float32. Give such a `var` float32 moments; narrower ones warn.
+    In float16, `v` rounds to 0 for gradients below about 0.005 and steps come out far too long. In
+    bfloat16, `0.999 * v` rounds back to `v`.
 
     Give `step`, counted from 1, or both powers. `lr` and `step` may be 0-d arrays on the device;
     such a step below 1 changes nothing, and the next wait raises `ValueError`. Lists are checked
@@ -135,7 +136,7 @@ def apply_adam(
     logs = [math.log(base) if base else -math.inf for base in bases]
     numbers = [*logs, betas[0], 1 - betas[0], 1 - betas[1], offset]
 
-    if any(moment.dtype is FLOAT16 for state, _ in groups for moment in state[1:]):
+    if any(dtypes.is_narrow(moment.dtype) for state, _ in groups for moment in state[1:]):
         warnings.warn(_NARROW_MOMENTS, stacklevel=levels_to_user())
 
     # All that can fail, uploads and copies too, comes before the first change.
@@ -228,7 +229,7 @@ def _constant(value: Any, name: str) -> Source:
         return np.asarray(_number(value, name))
     if value.shape:
         raise ValueError(f"{_NAME}: {name} must be a scalar or 0-d, got shape {value.shape}")
-    if value.dtype.kind not in "iuf":
+    if dtypes.like(value.dtype).kind not in "iuf":
         raise TypeError(f"{_NAME}: {name} must be real, got {value.dtype}")
     return value._view
 

@@ -10,9 +10,8 @@ from gpuhal.arrays import execution
 from gpuhal.dispatch import binding, operands, registry
 from gpuhal.dispatch.op import unscheduled_op
 from gpuhal.dispatch.user_kernel import Kernel
-from gpuhal.kernels.program import DTYPES_BY_NAME
 from gpuhal.kernels.user.definition import Call
-from gpuhal.runtime.dtypes import DTYPES, needs_float64, scalar, supported
+from gpuhal.runtime.dtypes import DTYPES, DTYPES_BY_NAME, needs_float64, scalar, supported
 
 # Users may take the name of any other op of ours, so that adding an op never breaks a program.
 _RESERVED = frozenset(
@@ -62,7 +61,8 @@ def register_op(
         raise ValueError(f"register_op: the kernel {kernel.name} writes no array")
     allowed = DTYPES if dtypes is None else tuple(supported(d, "register_op") for d in dtypes)
     fixed = [DTYPES_BY_NAME.get(kernel._defines.get(p.type, p.type)) for p in parameters]
-    allowed = tuple(dtype for dtype in allowed if fixed[0] is None or dtype is fixed[0])
+    if fixed[0] is not None:
+        allowed = (fixed[0],) if fixed[0] in allowed else ()
     float64 = any(dtype is not None and needs_float64(dtype) for dtype in fixed)
     op = registry.Implementation(name, kernel, host, allowed, uses_float64=float64)
     # This imports all our ops, so that none can be registered later and take the name back.

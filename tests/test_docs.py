@@ -14,7 +14,7 @@ import gpuhal as gh
 from gpuhal import ops
 from gpuhal.dispatch import registry
 from gpuhal.runtime.device import Device
-from gpuhal.runtime.dtypes import C_NAMES
+from gpuhal.runtime.dtypes import DTYPES, like
 from tests.support import ROOT
 
 pytestmark = pytest.mark.host_only
@@ -64,8 +64,8 @@ def test_the_table_of_ops_is_current(monkeypatch):
     narrow = Device("", "", replace(info, capabilities=replace(info.capabilities, float64=False)))
     groups = defaultdict(list)
     for name in sorted(registry.all_ops()):
-        verdicts = {dtype: gh.support(name, dtype, narrow).status for dtype in C_NAMES}
-        kinds = [KINDS[d.kind] for d, status in verdicts.items() if status != "unsupported"]
+        verdicts = {dtype: gh.support(name, dtype, narrow).status for dtype in DTYPES}
+        kinds = [KINDS[like(d).kind] for d, status in verdicts.items() if status != "unsupported"]
         emulated = [d for d, status in verdicts.items() if status == "emulated"]
         doubles = " and ".join(map(str, emulated)) if len(emulated) < 3 else "all"
         groups[", ".join(dict.fromkeys(kinds)), doubles or "none"].append(f"`{name}`")

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
-from ci.record import WIDTHS
 from gpuhal.hal import CompileError, Target
-from gpuhal.kernels.program import Program
+from gpuhal.kernels.program import ITEMSIZES, Program
 
 # Only the compiler knows which branches are live and how large a pack is, so this makes it tell.
 _PACK_PROBE = """
@@ -80,12 +79,12 @@ def _ignores_bytes(program: Program) -> bool:
             if program.signature.name.startswith("copy_"):  # which casts its result instead
                 read_as = {pointers["out0"]}
             casts += [(stored, to) for to in read_as]
-    widest = max((WIDTHS[stored] for stored, _ in casts), default=0)
+    widest = max((ITEMSIZES[stored] for stored, _ in casts), default=0)
     return bool(casts) and all(
         (stored[0] == "c" and to[0] not in "cb")  # the imaginary part
-        or (stored[0] in "iu" and to[0] in "iu" and WIDTHS[to] < widest)  # the high bytes
+        or (stored[0] in "iu" and to[0] in "iu" and ITEMSIZES[to] < widest)  # the high bytes
         for stored, to in casts
-        if WIDTHS[stored] == widest
+        if ITEMSIZES[stored] == widest
     )
 
 

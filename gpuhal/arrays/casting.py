@@ -21,7 +21,7 @@ def cast_on_host(out: HostArray, x: HostArray | np.generic) -> None:
     values = np.asarray(x)
     if values.dtype.kind == "c" and out.dtype.kind not in "bc":
         values = values.real
-    if values.dtype.kind != "f" or out.dtype.kind not in "iu":
+    if not dtypes.is_float(values.dtype) or out.dtype.kind not in "iu":
         out[...] = values
         return
     limits = np.iinfo(out.dtype)
@@ -72,7 +72,7 @@ def assigned(value: Readable, dtype: DType, what: str) -> Source:
     if isinstance(value, DeviceArray):
         dtypes.require_assignable(value._view.dtype, dtype, what)
         return value._view
-    if value is None and dtype.kind in "fc":
+    if value is None and dtypes.is_inexact(dtype):
         value = np.nan
     if isinstance(value, scalars.Scalar | np.generic) or type(value) in dtypes.PYTHON_SCALARS:
         number = scalars.converted(value, partial(_assigned_number, dtype=dtype, what=what))

@@ -12,6 +12,7 @@ from gpuhal.arrays import orders
 from gpuhal.arrays.attributes import Attributes
 from gpuhal.dispatch.op import methods_as_ops
 from gpuhal.dispatch.registry import FUNCTIONS
+from gpuhal.runtime import dtypes
 
 Axes = int | Sequence[int] | None
 
@@ -74,11 +75,11 @@ class Methods(Attributes):
         **keywords: object,
     ) -> Self:
         """Call `mean`, `var` or `std`. As in NumPy, `dtype` may widen the arithmetic too."""
-        if (
-            dtype is not None and np.dtype(dtype).kind not in "fc"
+        if dtype is not None and not dtypes.is_inexact(
+            dtypes.parsed(dtype)
         ):  # NumPy would truncate at every step
             raise TypeError(
-                f"{name}: dtype must be a float or complex dtype, got {np.dtype(dtype)}"
+                f"{name}: dtype must be a float or complex dtype, got {dtypes.parsed(dtype)}"
             )
         if where is not True or mean is not None:
             return self._call("numpy.moment", name, dtype, out, where, mean, **keywords)

@@ -11,7 +11,7 @@ from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.fusion_mode import fuses
 from gpuhal.dispatch.graph import Operation, operation_of
-from gpuhal.dispatch.op import NUMBERS, POSITIONAL, Op
+from gpuhal.dispatch.op import POSITIONAL, Op
 from gpuhal.dispatch.operands import Readable, Source, Traced
 from gpuhal.dispatch.pending import PendingWork, any_pending
 from gpuhal.dispatch.registry import Implementation, current_mode, register
@@ -23,7 +23,7 @@ from gpuhal.expressions.rows import Code, Headers, Row
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.activity import ACTIVITY, recording
 from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import DType, HostArray, Kind
+from gpuhal.runtime.dtypes import NUMBERS, DType, HostArray, Kind
 from gpuhal.runtime.queue import Queue
 from gpuhal.runtime.view import Form, Shape, View, allocate, dense_form
 

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gpuhal.cli.bench import text as bench_text
-from gpuhal.runtime.dtypes import C_NAMES
+from gpuhal.runtime.dtypes import TABLE
 from gpuhal.runtime.sizes import readable
 
 _SIGNS = {"native": Text("N", "green"), "emulated": Text("E", "yellow"), "unsupported": Text(".")}
@@ -54,7 +54,7 @@ def _info(report: dict[str, Any], console: Console) -> None:
 def _ops(report: dict[str, Any], console: Console) -> None:
     """Print a table of ops by dtypes, and the reasons for any emulation."""
     title = "{spec} ({name})".format(**report["device"])
-    table = Table("op", *C_NAMES.values(), title=title, box=box.SIMPLE, padding=0)
+    table = Table("op", *TABLE, title=title, box=box.SIMPLE, padding=0)
     reasons: dict[str, None] = {}
     by_library: dict[str, list[str]] = {}
     for name, row in report["ops"].items():

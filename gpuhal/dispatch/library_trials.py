@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuhal.hal import DeviceError, Layout, Problem, Routine
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.waiting import wait_for
@@ -126,7 +127,7 @@ def _fft(solve: _Solve, batch: int, dtype: DType) -> None:
     axes = tuple(range(1, len(shape)))
     real = _sample(np.finfo(dtype).dtype, *shape)
     half = np.ascontiguousarray(np.fft.rfftn(real, axes=axes))
-    if dtype.kind == "f":
+    if dtypes.is_float(dtype):
         _agree(solve([_unset(dtype, *shape), half], axes, True, 1.0)[0], real * real[0].size)
         return
     _agree(solve([_unset(dtype, *half.shape), real], axes, False, 1.0)[0], half)

@@ -23,7 +23,7 @@ from gpuhal.kernels import background
 from gpuhal.kernels.local_memory import LocalMemory
 from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.block import Block
-from gpuhal.runtime.dtypes import DTYPES, PYTHON_SCALARS
+from gpuhal.runtime.dtypes import NUMBERS
 from gpuhal.runtime.view import DeviceArray, View
 
 _Parameters = ParamSpec("_Parameters")
@@ -34,7 +34,6 @@ _Function = Callable[_Parameters, _Result]
 POSITIONAL = range(2**31)
 """As `scalars`, all the positional parameters."""
 
-NUMBERS = frozenset([*PYTHON_SCALARS, *(dtype.type for dtype in DTYPES)])
 _SUBSCRIPTS = {"__getitem__": "getitem", "__setitem__": "setitem"}
 _MOST_SCHEDULES = 256  # for each op
 _float_bits = Struct("d").pack

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -52,7 +52,7 @@ class Implementation:
     name: str
     native: Callable[..., object]
     host: Callable[..., object] | None
-    dtypes: tuple[DType, ...] = DTYPES
+    dtypes: Collection[DType] = DTYPES
     moves: bool = False
     """It does no arithmetic, so it needs no float64."""
     in_place: bool = False
@@ -69,7 +69,7 @@ class Implementation:
     """It has no kernel of its own, so without that library it is emulated."""
 
     @property
-    def accepted(self) -> tuple[DType, ...]:
+    def accepted(self) -> Collection[DType]:
         """The dtypes for which it is defined."""
         return self.row.dtypes if self.row else self.dtypes
 
@@ -171,7 +171,7 @@ def require_dtype(op: Implementation, dtype: DType, argument: str) -> None:
 def resolve(op: Implementation, dtype: DType, device: Device, float64: bool) -> Support:
     """Decide how a call runs. `float64` says that it does arithmetic in float64."""
     if dtype not in op.accepted:
-        return Support("unsupported", f"the op is defined for {', '.join(map(str, op.accepted))}")
+        return Support("unsupported", f"the op is defined for {dtypes.listed(op.accepted)}")
     mode = _MODE.get()
     cause = ""
     if float64 and not device.capabilities.float64:

@@ -21,7 +21,7 @@ from gpuhal.dispatch.registry import levels_to_user
 from gpuhal.hal import Capabilities, Compiler, UnsupportedError
 from gpuhal.kernels import check, geometry
 from gpuhal.kernels.local_memory import LocalMemory
-from gpuhal.kernels.program import DTYPES_BY_NAME, group_size
+from gpuhal.kernels.program import group_size
 from gpuhal.kernels.source import decoded
 from gpuhal.kernels.user.definition import SLOT, THREADS, Call, Definition
 from gpuhal.kernels.user.foreign import reading
@@ -30,7 +30,7 @@ from gpuhal.kernels.variant import MOST_VARIANTS, Variant, define_text
 from gpuhal.runtime import dtypes, pickles, selection
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context, context_of
-from gpuhal.runtime.dtypes import C_NAMES
+from gpuhal.runtime.dtypes import C_NAMES, DTYPES_BY_NAME
 from gpuhal.runtime.view import DeviceArray
 
 _Folders = Iterable[str | PathLike[str]]
@@ -328,9 +328,9 @@ def _define(name: str, value: object) -> str:
         raise ValueError(f"{what}: the name must be an identifier that does not start with HAL_")
     if isinstance(value, np.dtype | type):
         return _type_name(value, what)
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float) or (isinstance(value, np.generic) and dtypes.is_float(value.dtype)):
         if not np.isfinite(value):
-            return "HAL_NAN" if np.isnan(value) else f"({'-' * bool(value < 0)}HAL_INFINITY)"
+            return "HAL_NAN" if np.isnan(value) else f"({'-' * (float(value) < 0)}HAL_INFINITY)"
         return f"({float(value)!r}{'' if isinstance(value, float) else 'f'})"
     if isinstance(value, np.integer | np.bool_):
         value = int(value)

@@ -8,12 +8,18 @@ import numpy as np
 
 from gpuhal.expressions.nodes import Call, Expression, Function, HeaderGroup
 from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import C_NAMES, DTYPES, PYTHON_SCALARS, RAW128, DType, Kind
+from gpuhal.runtime.dtypes import (
+    DTYPES,
+    DTYPES_BY_NAME,
+    PYTHON_SCALARS,
+    RAW128,
+    DType,
+    DTypeSet,
+    Kind,
+)
 
 Code = str | Mapping[str, str] | Callable[..., str]
 Headers = Sequence[HeaderGroup] | Callable[[DType, str], Sequence[HeaderGroup]]
-
-_NAMED = {name: dtype for dtype, name in C_NAMES.items()}
 
 
 class Row:
@@ -69,7 +75,7 @@ class Row:
             dtype = result if self.raw else inputs[0]
             code = self._code(*inputs) if callable(self._code) else self._code
             if not isinstance(code, str):
-                code = next(text for own, text in code.items() if dtype.kind in own)
+                code = next(text for own, text in code.items() if dtypes.like(dtype).kind in own)
             headers = self._headers(dtype, code) if callable(self._headers) else self._headers
             self._functions[key] = Function(
                 self.name, self.parameters, tuple(inputs), result, code, tuple(headers), self.raw
@@ -77,10 +83,10 @@ class Row:
         return self._functions[key]
 
     @cached_property
-    def dtypes(self) -> tuple[DType, ...]:
+    def dtypes(self) -> DTypeSet:
         """The dtypes for which it is defined, if all its operands have the same one."""
         if self.ufunc:
-            return tuple(dtype for dtype in DTYPES if self._ufunc_takes(dtype))
+            return DTypeSet(lambda traits: self._ufunc_takes(traits.like))
         return dtypes.of_kinds("".join(self._code)) if isinstance(self._code, Mapping) else DTYPES
 
     def computes_in(self, dtype: DType) -> DType:
@@ -115,9 +121,7 @@ class Row:
         all_weak = all(isinstance(kind, type) for kind in kinds)
         given = [PYTHON_SCALARS[kind] for kind in kinds] if all_weak else kinds
         try:
-            return [
-                dtypes.supported(d, self.name) for d in self.ufunc.resolve_dtypes((*given, None))
-            ]
+            return dtypes.loop_of(self.ufunc, given, self.name)
         except TypeError:
             shown = (f"a Python {k.__name__}" if isinstance(k, type) else k for k in kinds)
             listed = " and ".join(map("{} is {}".format, self.parameters, shown))
@@ -125,7 +129,7 @@ class Row:
 
     def _by_types(self, kinds: Sequence[Kind]) -> list[DType]:
         generic = [k for k, own in enumerate(self._types[:-1]) if own == "T"]
-        types = dict(_NAMED)
+        types: dict[str, DType] = {}
         if generic and kinds[generic[0]] is RAW128:
             types["T"] = RAW128
         elif generic:
@@ -134,4 +138,4 @@ class Row:
             names = f"{first} with {' and '.join(others)}" if others else first
             dtypes.require_among(self.dtypes, dtype, f"{self.name}: {names}")
             types |= {"T": dtype, "W": dtypes.wide(dtype), "R": dtypes.real_of(dtype)}
-        return [types[own] for own in self._types]
+        return [types[own] if own in types else DTYPES_BY_NAME[own] for own in self._types]

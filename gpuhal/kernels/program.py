@@ -11,10 +11,9 @@ from pathlib import Path
 from gpuhal.hal import Capabilities, Compiler, UnsupportedError
 from gpuhal.kernels import source
 from gpuhal.kernels.signature import Parameter, Signature
-from gpuhal.runtime.dtypes import C_NAMES, TRAITS, DType
+from gpuhal.runtime.dtypes import C_NAMES, DTYPES_BY_NAME, TABLE, DType, Traits
 
-DTYPES_BY_NAME = {name: dtype for dtype, name in C_NAMES.items()}
-_ITEMSIZES = {name: dtype.itemsize for name, dtype in DTYPES_BY_NAME.items()} | {"raw128": 16}
+ITEMSIZES = {name: traits.like.itemsize for name, traits in TABLE.items()} | {"raw128": 16}
 _INTEGER_CODES = dict(
     zip(["i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"], "bhiqBHIQ", strict=True)
 )
@@ -52,14 +51,14 @@ def groups_may_wait(device: Capabilities) -> bool:
 def dialect() -> str:
     """Return the source that follows the prelude on every platform."""
     headers = (source.read(Path(__file__).with_name("dialect") / name) for name in _DIALECT)
-    return "\n".join([*map(_traits_macro, TRAITS), *headers])
+    return "\n".join([*map(_traits_macro, TABLE.values()), *headers])
 
 
-def _traits_macro(dtype: DType) -> str:
+def _traits_macro(own: Traits) -> str:
     """Return a dtype's entry in the table of traits that types.h reads."""
-    kind, casts_from = _KINDS[dtype.kind]
-    name, wide = C_NAMES[dtype], C_NAMES[TRAITS[dtype].wide]
-    traits = f"{kind}, {8 * dtype.itemsize}, {wide}, {casts_from or wide}"
+    kind, casts_from = _KINDS[own.like.kind]
+    name, wide = own.name, C_NAMES[own.wide]
+    traits = f"{kind}, {8 * own.like.itemsize}, {wide}, {casts_from or wide}"
     return f"#define hal_traits_{name}(X) X({traits})"
 
 
@@ -134,9 +133,9 @@ class Program:
             if each.pointer:
                 continue
             name = "i32" if each.is_local else self.type_of(each)
-            size += pad(-size % _ITEMSIZES[name])
+            size += pad(-size % ITEMSIZES[name])
             count = self.length_of(each) if each.length else 1
-            nbytes = count * _ITEMSIZES[name]
+            nbytes = count * ITEMSIZES[name]
             codes.append(f"{nbytes}s" if each.length else _INTEGER_CODES.get(name, f"{nbytes}s"))
             fields.append(f"{name} hal_{each.name}_{f'[{count}]' if each.length else ''};")
             size += nbytes

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpuhal.kernels.source import blank, without_literals
-from gpuhal.runtime.dtypes import C_NAMES
+from gpuhal.runtime.dtypes import TABLE
 
 MAX_PARAMETERS = 64
 MAX_NAME_CHARACTERS = 200  # PoCL names files after a kernel, and aborts if it cannot
@@ -40,7 +40,7 @@ C_SPELLINGS = INTEGER_ALIASES | {
     "unsigned long long": "u64",
     "float": "f32",
     "double": "f64",
-    **{name: name for name in (*C_NAMES.values(), "raw128")},
+    **{name: name for name in (*TABLE, "raw128")},
 }
 
 
@@ -287,7 +287,7 @@ def _parameter(
     if not (is_struct or storage or variable or spelling in C_SPELLINGS):
         raise ValueError(
             f"{what} has a type that is not the same on every platform; use one of "
-            f"{', '.join(C_NAMES.values())}, a struct that the source defines, or a type variable "
+            f"{', '.join(TABLE)}, a struct that the source defines, or a type variable "
             "that starts with a capital"
         )
     if bool(match[2]) != (is_local or bool({"HAL_GLOBAL", "HAL_CONSTANT_POINTER"} & {*before})):

@@ -9,7 +9,7 @@ from gpuhal.arrays import orders
 from gpuhal.arrays.array import Array
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.ops.shaping import data_types
-from gpuhal.runtime import layout
+from gpuhal.runtime import dtypes, layout
 
 ndarray = Array
 astype = as_numpy(data_types.astype, "astype")
@@ -82,7 +82,7 @@ def asfortranarray(a: Any, dtype: Any = None) -> Array:
 def asarray_chkfinite(a: Any, dtype: Any = None, order: Any = None) -> Array:
     """It waits for the device."""
     x = _converted("asarray_chkfinite", a, dtype, order, None)
-    if x.dtype.kind in "fc" and not gh.isfinite(x).all():
+    if dtypes.is_inexact(x.dtype) and not gh.isfinite(x).all():
         raise ValueError("asarray_chkfinite: the array must not contain infs or NaNs")
     return x
 

@@ -10,6 +10,7 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch.registry import levels_to_user
 from gpuhal.numpy.signatures import as_numpy
+from gpuhal.runtime import dtypes
 
 
 def _variables(m: Any, y: Any, rowvar: bool, dtype: Any) -> Array:
@@ -17,8 +18,8 @@ def _variables(m: Any, y: Any, rowvar: bool, dtype: Any) -> Array:
     given = all_on_common_device("cov", *([m] if y is None else [m, y]))
     if any(x.ndim > 2 for x in given):
         raise ValueError(f"cov: the data may have two axes, got {[x.shape for x in given]}")
-    dtype = gh.result_type(*given, np.float64) if dtype is None else np.dtype(dtype)
-    if dtype.kind not in "fc":
+    dtype = gh.result_type(*given, np.float64) if dtype is None else dtypes.parsed(dtype)
+    if not dtypes.is_inexact(dtype):
         raise TypeError(f"cov: dtype must be a float or complex one, got {dtype}")
     parts = []
     for place, x in enumerate(given):

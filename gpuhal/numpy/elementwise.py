@@ -51,7 +51,7 @@ def round(a: Any, decimals: int = 0, out: Array | None = None) -> Array:
         found: Array = a.copy()
         found.real, found.imag = round(a.real, places), round(a.imag, places)
         return stored("round", found, out)
-    most = np.finfo(np.result_type(a.dtype, 1.0)).max
+    most = dtypes.largest(dtypes.promote(a.dtype, float))
     if abs(places) > np.log10(most):  # NumPy's scale overflows, and it gives NaN
         raise ValueError(f"round: decimals is {places}, too many for {a.dtype}")
     scale = 10.0 ** abs(places)
@@ -74,7 +74,7 @@ def nan_to_num(
     x = operand("nan_to_num", x)
 
     def replaced(part: Any) -> Array:
-        limits = np.finfo(part.dtype)
+        limits = gh.finfo(part.dtype)
         high = limits.max if posinf is None else posinf
         low = limits.min if neginf is None else neginf
         found = part
@@ -86,10 +86,10 @@ def nan_to_num(
         result: Array = found
         return result
 
-    if x.dtype.kind == "f" and copy:
+    if dtypes.is_float(x.dtype) and copy:
         return replaced(x)
     x = x.copy() if copy else x
-    if x.dtype.kind in "fc":
+    if dtypes.is_inexact(x.dtype):
         for part in (x.real, x.imag) if x.dtype.kind == "c" else (x,):
             gh.positive(replaced(part), out=part)
     return x
@@ -124,13 +124,13 @@ def _real(op: str, x: Any) -> Any:
 @as_elementwise
 def isposinf(x: Any) -> Any:
     x = _real("isposinf", x)
-    return x == np.inf if x.dtype.kind == "f" else gh.isinf(x)
+    return x == np.inf if dtypes.is_float(x.dtype) else gh.isinf(x)
 
 
 @as_elementwise
 def isneginf(x: Any) -> Any:
     x = _real("isneginf", x)
-    return x == -np.inf if x.dtype.kind == "f" else gh.isinf(x)
+    return x == -np.inf if dtypes.is_float(x.dtype) else gh.isinf(x)
 
 
 @as_elementwise
@@ -149,5 +149,5 @@ def real_if_close(a: Any, tol: float = 100) -> Array:
     x = on_common_device("real_if_close", a)
     if x.dtype.kind != "c":
         return x
-    limit = tol * np.finfo(x.dtype).eps if tol > 1 else tol
+    limit = tol * dtypes.epsilon(x.dtype) if tol > 1 else tol
     return x.real if (abs(x.imag) < limit).all() else x

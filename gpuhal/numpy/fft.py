@@ -46,7 +46,7 @@ def _call(
     name = ours.__name__
     x, norm = on_common_device(name, a, out), "backward" if norm is None else norm
     is_real = name in ("irfft", "irfftn", "hfft")
-    if isinstance(out, Array) and x.dtype.kind in "fc":
+    if isinstance(out, Array) and dtypes.is_inexact(x.dtype):
         real = dtypes.real_of(dtypes.wide(x.dtype))
         if out.dtype == (real if is_real else dtypes.complex_of(real)):
             return ours(x, norm=norm, out=out, **where)

@@ -72,10 +72,10 @@ def _count_by_rule(op: str, x: Array, rule: str, limits: Any, sample: HostArray)
         sample = _extremes(x := x[(x >= first) & (x <= last)])
     if not x.size:
         return 1
-    spread = sample[1] - sample[0] if x.dtype.kind == "f" else int(sample[1]) - int(sample[0])
+    spread = sample[1] - sample[0] if dtypes.is_float(x.dtype) else int(sample[1]) - int(sample[0])
     if not (width := _WIDTHS[rule](x, spread)):
         return 1
-    return int(np.ceil((last - first) / (width if x.dtype.kind == "f" else max(width, 1))))
+    return int(np.ceil((last - first) / (width if dtypes.is_float(x.dtype) else max(width, 1))))
 
 
 def _edges(op: str, x: Array, bins: Any, limits: Any, weights: Array | None) -> HostArray:
@@ -200,7 +200,7 @@ def histogram(
     edges = _edges(op, x, bins, range, amounts)
     dtype = INT64 if amounts is None else amounts.dtype
     # As in NumPy, floats are added in double precision, if the device has that.
-    precise = dtype.kind in "fc" and x.device.capabilities.float64
+    precise = dtypes.is_inexact(dtype) and x.device.capabilities.float64
     summed = dtypes.promote(dtype, FLOAT64) if precise else dtype
     totals = _totals(op, [x], [edges], amounts, summed).astype(dtype, copy=False)
     if density:

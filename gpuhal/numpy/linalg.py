@@ -101,7 +101,7 @@ def _lower(op: str, a: Any, triangle: str) -> Array:
 
 def _is_returned_as_real(x: Array, eigenvalues: Array) -> bool:
     """Follow the installed NumPy, which may give real results if no eigenvalue is complex."""
-    numpy_would = np.linalg.eigvals([[1.0]]).dtype.kind == "f"
+    numpy_would = dtypes.is_float(np.linalg.eigvals([[1.0]]).dtype)
     return numpy_would and x.dtype.kind != "c" and not gh.any(eigenvalues.imag)
 
 

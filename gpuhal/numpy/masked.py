@@ -102,17 +102,17 @@ def moment(
 
     "nanmean", "nanvar" and "nanstd" leave NaNs out too, and give NaN for no degrees of freedom.
     """
-    own = x.dtype if x.dtype.kind in "fc" else FLOAT64
+    own = x.dtype if dtypes.is_inexact(x.dtype) else FLOAT64
     centre = None if mean is None else on_common_device(name, mean, x)
     if centre is not None:
         layout.require_broadcast(centre.shape, x.shape, f"{name}: mean")
         own = own if np.isscalar(mean) else dtypes.promote(own, centre.dtype)
     kind = own if dtype is None else dtypes.supported(dtype, f"{name}: dtype")
-    if kind.kind not in "fc":
+    if not dtypes.is_inexact(kind):
         raise TypeError(f"{name}: dtype must be a float or complex dtype, got {kind}")
     wide = dtypes.wide(dtypes.promote(own, kind))
     given = None if where is True else mask_for(name, where, x)
-    skips_nans = name.startswith("nan") and x.dtype.kind in "fc"
+    skips_nans = name.startswith("nan") and dtypes.is_inexact(x.dtype)
 
     def mask() -> Array | None:
         """Make it anew for each reduction, so that it is fused and not stored."""

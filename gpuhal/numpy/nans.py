@@ -7,11 +7,12 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.numpy import masked
 from gpuhal.numpy.signatures import as_numpy
+from gpuhal.runtime import dtypes
 
 
 def _without_nans(op: str, a: Any, value: int) -> Array:
     x = on_common_device(op, a)
-    return gh.where(gh.isnan(x), value, x) if x.dtype.kind in "fc" else x
+    return gh.where(gh.isnan(x), value, x) if dtypes.is_inexact(x.dtype) else x
 
 
 @as_numpy
@@ -55,7 +56,7 @@ def nanmean(
     a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = True
 ) -> Array:
     x = on_common_device("nanmean", a)
-    if x.dtype.kind not in "fc":
+    if not dtypes.is_inexact(x.dtype):
         return x.mean(axis, dtype, None, keepdims, where=where)
     return masked.moment(
         x, "nanmean", dtype, None, where, None, axis=x._axis(axis), keepdims=keepdims
@@ -74,7 +75,7 @@ def nanvar(
     mean: Any = None,
 ) -> Array:
     x = on_common_device("nanvar", a)
-    if x.dtype.kind not in "fc":
+    if not dtypes.is_inexact(x.dtype):
         return x.var(axis, dtype, None, ddof, keepdims, where=where, mean=mean)
     return masked.moment(
         x,
@@ -101,7 +102,7 @@ def nanstd(
     mean: Any = None,
 ) -> Array:
     x = on_common_device("nanstd", a)
-    if x.dtype.kind not in "fc":
+    if not dtypes.is_inexact(x.dtype):
         return x.std(axis, dtype, None, ddof, keepdims, where=where, mean=mean)
     return masked.moment(
         x,
@@ -137,7 +138,7 @@ def _position(name: str, a: Any, axis: int | None, keepdims: bool) -> Array:
     op = f"nanarg{name}"
     x = on_common_device(op, a)
     extreme = (nanmin if name == "min" else nanmax)(x, axis, keepdims=True)
-    if x.dtype.kind in "fc" and gh.isnan(extreme).any():
+    if dtypes.is_inexact(x.dtype) and gh.isnan(extreme).any():
         raise ValueError(f"{op}: a slice has only NaNs")
     return (x == extreme).argmax(axis, keepdims=keepdims)
 

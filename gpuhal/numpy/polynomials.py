@@ -183,7 +183,7 @@ def polyfit(
             "polyfit: x must be a vector with elements, and y have one or two axes and as many "
             f"rows; got shapes {points.shape} and {values.shape}"
         )
-    rcond = points.size * np.finfo(points.dtype).eps if rcond is None else rcond
+    rcond = points.size * gh.finfo(points.dtype).eps if rcond is None else rcond
     # Each power is a row here, so that it is contiguous.
     dtype = dtypes.promote(points.dtype, dtypes.FLOAT64)
     powers = gh.empty((count, points.size), dtype, points.device)

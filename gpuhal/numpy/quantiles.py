@@ -75,7 +75,7 @@ def _counts_of_numbers(rows: Array) -> Array:
 
 
 def _with_nans_of(rows: Array, found: Array) -> Array:
-    if rows.dtype.kind not in "fc":
+    if not dtypes.is_inexact(rows.dtype):
         return found
     return gh.where(gh.any(gh.isnan(rows), axis=1, keepdims=True), np.nan, found)
 
@@ -87,7 +87,7 @@ def _median(op: str, a: Any, axis: Any, keepdims: bool, *, skip_nans: bool) -> A
     length = rows.shape[1]
     if not length:
         return gh.mean(rows, axis=1).reshape(shape)
-    if skip_nans and x.dtype.kind in "fc":
+    if skip_nans and dtypes.is_inexact(x.dtype):
         counts = _counts_of_numbers(rows)
         middle = _at_ranks(rows, gh.concat([counts - 1, counts], axis=1) >> 1)
         return gh.where(counts[:, 0] & 1 == 1, middle[:, 0], middle.mean(1)).reshape(shape)
@@ -102,10 +102,12 @@ def _unweighted(rows: Array, q: HostArray, method: str, dtype: DType, skip_nans:
     fractions = gh.asarray(q[None], device=rows.device) if skip_nans else q[None]
     position = xp.minimum(xp.maximum(_POSITIONS[method](xp, n, fractions), 0), n - 1)
     below = xp.minimum(xp.floor(position).astype("int64"), n - 1)
-    if method in _DISCRETE or (method == "linear" and q.dtype.kind != "f"):
+    if method in _DISCRETE or (method == "linear" and not dtypes.is_float(q.dtype)):
         return _at_ranks(rows, below).astype(dtype, copy=False)
     pairs = _at_ranks(rows, xp.concat([below, xp.minimum(below + 1, n - 1)], axis=1))
-    pairs = pairs if pairs.dtype.kind == "f" else pairs.astype(dtype)  # a difference could wrap
+    pairs = (
+        pairs if dtypes.is_float(pairs.dtype) else pairs.astype(dtype)
+    )  # a difference could wrap
     low, high = gh.unstack(pairs.reshape(len(rows), 2, q.size), axis=1)
     weight = position - below
     rise, fall = (gh.asarray(w.astype(dtype), device=rows.device) for w in (weight, 1 - weight))
@@ -137,7 +139,9 @@ def _weighted(op: str, rows: Array, weights: Array, q: HostArray, skip_nans: boo
         usable |= gh.isnan(rows).all(1, keepdims=True)
     if (weights < 0).any() | ~usable.all():
         raise ValueError(f"{op}: weights must be finite, not negative, and not all zero")
-    shares = (running / total).astype(q.dtype if q.dtype.kind == "f" else "float64", copy=False)
+    shares = (running / total).astype(
+        q.dtype if dtypes.is_float(q.dtype) else "float64", copy=False
+    )
     shares, wanted = gh.where(shares == 0, -1, shares), gh.asarray(q, device=rows.device)
     if len(rows) == 1:
         ranks = gh.searchsorted(shares[0], wanted)[None]
@@ -171,7 +175,7 @@ def _quantile_function(name: str, whole: int, *, skip_nans: bool) -> Callable[..
         dtype = dtypes.supported(theirs(np.zeros(1, x.dtype), q, method=method).dtype, name)  # type: ignore[call-overload]
         fractions = np.asarray(q if whole == 1 else np.true_divide(q, whole))
         samples = _Samples.of(name, x, axis)
-        rows, skips = samples.rows(x), skip_nans and x.dtype.kind == "f"
+        rows, skips = samples.rows(x), skip_nans and dtypes.is_float(x.dtype)
         if not rows.shape[1]:
             if not skip_nans:
                 raise IndexError(f"{name}: there is no quantile of no elements")

@@ -59,7 +59,7 @@ def linspace(
     values = places.reshape(count, *[1] * span.ndim) * step + first
     if endpoint and count > 1:
         values[-1] = last
-    if dtype is not None and np.dtype(dtype).kind in "iu":
+    if dtype is not None and dtypes.parsed(dtype).kind in "iu":
         values = gh.floor(values)
     values = _finished(values, dtype, axis)
     return (values, step if gaps > 0 else np.nan) if retstep else values

@@ -19,6 +19,7 @@ import numpy as np
 
 import gpuhal as gh
 from gpuhal.arrays.array import Array
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.device import Device
 
 _MOST_PATHS = 32
@@ -144,7 +145,7 @@ class _Number:
 
     def _as_integer(self, rounding: str) -> "_Number":
         x = self._array
-        if x.dtype.kind == "f":
+        if dtypes.is_float(x.dtype):
             self._path.doubt(~(abs(x) < _EXACT))
             x = getattr(gh, rounding)(x)
         return _Number(self._path, x.astype(int, copy=False))
@@ -254,7 +255,7 @@ def _argument(path: _Path, value: Any) -> Any:
         raise UntraceableError("an argument is complex")
     if value.dtype.kind in "iu" and value.itemsize == 8:
         path.doubt(abs(value.astype(float)) >= _EXACT)
-    wide = {"b": bool, "f": float}.get(value.dtype.kind, int)
+    wide = {"b": bool, "f": float}.get(dtypes.like(value.dtype).kind, int)
     return _Number(path, value.astype(wide, copy=False))
 
 

@@ -9,16 +9,16 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.numpy.results import on_host
 from gpuhal.numpy.signatures import as_numpy
-from gpuhal.runtime import host_data
+from gpuhal.runtime import dtypes, host_data
 from gpuhal.runtime.dtypes import DType, HostArray
 
 
 @as_numpy
 def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Array:
     x = on_common_device("searchsorted", a, v, sorter)
-    if x.dtype.kind in "fc" and not isinstance(v, Array):
+    if dtypes.is_inexact(x.dtype) and not isinstance(v, Array):
         v = host_data.host_array(float(v) if type(v) is int else v, "searchsorted: v")  # not weak
-        if x.dtype.kind == "f" and v.dtype.kind != "c":
+        if dtypes.is_float(x.dtype) and v.dtype.kind != "c":
             v = _rounded(v, x.dtype, up=side == "left")
     return gh.searchsorted(x, v, side=side, sorter=sorter)
 

@@ -34,7 +34,7 @@ def _unique_elements(x: Array, *, traced: bool, counted: bool, equal_nan: bool) 
         parts = [values, None, None, counts]
     else:
         parts = [gh.unique_values(x), None, None, None]
-    nans = int(gh.isnan(parts[0]).sum()) if equal_nan and x.dtype.kind in "fc" else 0
+    nans = int(gh.isnan(parts[0]).sum()) if equal_nan and dtypes.is_inexact(x.dtype) else 0
     if nans > 1:  # the Array API lists each NaN, at the end, and NumPy lists only one
         kept = parts[0].size - nans + 1
         values, indices, inverse, counts = parts
@@ -56,7 +56,7 @@ def _row_keys(rows: Array) -> Array:
         return gh.zeros(len(rows), "int64", rows.device)
     values, _, keys, _ = _unique_elements(rows, traced=True, counted=False, equal_nan=True)
     bound = values.size
-    if rows.dtype.kind in "fc" and gh.isnan(values[-1]):
+    if dtypes.is_inexact(rows.dtype) and gh.isnan(values[-1]):
         own = gh.isnan(rows).any(1) * gh.arange(1, len(rows) + 1, device=rows.device)
         keys, bound = gh.concat([keys, own[:, None]], axis=1), max(bound, len(rows) + 1)
     while keys.shape[1] > 1:
@@ -104,7 +104,7 @@ def unique(
 
 def _unrounded(value: Any, other: Any) -> Any:
     """Give a Python number a dtype of its own, if the other operand's would round it."""
-    if type(value) not in dtypes.PYTHON_SCALARS or (dtype := dtype_of(other)).kind not in "fc":
+    if type(value) not in dtypes.PYTHON_SCALARS or not dtypes.is_inexact(dtype := dtype_of(other)):
         return value
     with np.errstate(all="ignore"):
         exact = np.result_type(dtype, value).type(value).item() == value
@@ -137,7 +137,7 @@ def isin(
     if kind is not None:
         operands.choice(kind, ("sort", "table"), "isin: kind")
     pair = _unrounded(element, test_elements), _unrounded(test_elements, element)
-    if kind == "table" and any(dtype_of(each).kind in "fc" for each in pair):
+    if kind == "table" and any(dtypes.is_inexact(dtype_of(each)) for each in pair):
         raise ValueError("isin: kind='table' needs integers or bools")
     if any(type(each) in dtypes.PYTHON_SCALARS for each in pair):
         return gh.isin(*pair, invert=invert)

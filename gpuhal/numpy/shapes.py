@@ -11,7 +11,7 @@ from gpuhal.numpy.conversion import with_rank
 from gpuhal.numpy.results import dtype_of
 from gpuhal.numpy.signatures import as_numpy, from_method
 from gpuhal.ops.shaping import joining, views
-from gpuhal.runtime import layout
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.view import checked_shape
 
 diagonal = from_method("diagonal")
@@ -123,7 +123,7 @@ def broadcast_to(array: Any, shape: Any) -> Array:
 @as_numpy
 def broadcast_arrays(*args: Any) -> tuple[Any, ...]:
     """If some are objects or text, as matplotlib's are, each is broadcast where it is."""
-    if all(dtype_of(x).kind in "biufc" for x in args):
+    if all(dtypes.like(dtype_of(x)).kind in "biufc" for x in args):
         return gh.broadcast_arrays(*args)
     shape = np.broadcast_shapes(*map(np.shape, args))
     return tuple(np.broadcast_to(x, shape) for x in args)

@@ -177,7 +177,7 @@ def reduceat(ufunc: np.ufunc, x: Array, indices: Any, axis: Any, dtype: Any) -> 
         raise IndexError(f"{op}: index {bad} is out of range for an axis of size {rows}")
     lines = _as_sheets(x.astype(kind, copy=False), along)
     wide = dtypes.wide(kind) if ufunc in _SCANS else kind
-    if ufunc is np.add and kind.kind in "fc" and x.device.capabilities.float64:
+    if ufunc is np.add and dtypes.is_inexact(kind) and x.device.capabilities.float64:
         wide = dtypes.promote(kind, FLOAT64)  # to be as accurate as NumPy, which sums in pairs
     totals, after = lines[:, starts].astype(wide, copy=False), starts + 1
     _fold_ranges(ufunc, totals, lines, after, gh.maximum(after, stops), longest)
@@ -205,7 +205,7 @@ def at(ufunc: np.ufunc, x: Array, key: Any, updates: Any) -> None:
 
     Unless scatter has the function, this sorts the updates by element, and waits for their count.
     """
-    if ufunc in _SCATTERS and not (ufunc is np.divide and x.dtype.kind not in "fc"):
+    if ufunc in _SCATTERS and not (ufunc is np.divide and not dtypes.is_inexact(x.dtype)):
         FUNCTIONS["at"](x, key, updates, _SCATTERS[ufunc])
         return
     op = f"{ufunc.__name__}.at"

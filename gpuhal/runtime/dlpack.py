@@ -15,7 +15,7 @@ from gpuhal.runtime.view import dense_strides
 VERSION = 1, 0
 _READ_ONLY, _COPIED = 1, 2
 _LEGACY, _VERSIONED = b"dltensor", b"dltensor_versioned"
-_DTYPES = {(own.dlpack_code, 8 * dtype.itemsize, 1): dtype for dtype, own in dtypes.TRAITS.items()}
+_TRAITS = {(own.dlpack_code, 8 * own.like.itemsize, 1): own for own in dtypes.TABLE.values()}
 _NUMPY_HAS_VERSIONS = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 # Prototypes of our own, since those in `ctypes.pythonapi` are shared with every other library.
@@ -64,7 +64,10 @@ def as_numpy(window: Window) -> HostArray:
         "strides": window.strides,
         "typestr": window.dtype.str,
     }
-    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=window.owner))
+    host = np.asarray(SimpleNamespace(__array_interface__=interface, owner=window.owner))
+    return (
+        host if host.dtype == window.dtype else host.view(window.dtype)
+    )  # bfloat16 has no typestr
 
 
 def window_on(host: HostArray) -> Window:
@@ -84,7 +87,8 @@ def write(window: Window, device: tuple[int, int], *, versioned: bool, copied: b
     NumPy makes it, without touching the elements. Its deleter is in C, and so is safe on any
     thread, at exit and while an exception is being raised, as one written in Python is not.
     """
-    host: Any = as_numpy(window)
+    traits = dtypes.TRAITS[window.dtype]
+    host: Any = as_numpy(window).view(traits.like)
     if versioned:
         capsule = host.__dlpack__(max_version=VERSION)
         managed = _Versioned.from_address(_contents(capsule, _VERSIONED))
@@ -94,6 +98,7 @@ def write(window: Window, device: tuple[int, int], *, versioned: bool, copied: b
         capsule = host.__dlpack__()
         tensor = _Tensor.from_address(_contents(capsule, _LEGACY))
     tensor.device_type, tensor.device_id = device
+    tensor.code = traits.dlpack_code
     return capsule
 
 
@@ -112,12 +117,13 @@ def read(capsule: object, what: str) -> Window:
         tensor, writable = _Tensor.from_address(_contents(capsule, _LEGACY)), False
     else:
         raise BufferError(f"{what}: __dlpack__ returned {capsule!r}, not an unused DLPack capsule")
-    dtype = _DTYPES.get((tensor.code, tensor.bits, tensor.lanes))
-    if dtype is None:
+    traits = _TRAITS.get((tensor.code, tensor.bits, tensor.lanes))
+    if traits is None:
         raise BufferError(
             f"{what}: there is no dtype for DLPack's type code {tensor.code} with {tensor.bits} "
             f"bits and {tensor.lanes} lanes; cast it first"
         )
+    dtype = dtypes.load(traits)
     shape = tuple(tensor.shape[axis] for axis in range(tensor.ndim))
     strides = dense_strides(shape, dtype.itemsize)
     if tensor.strides:

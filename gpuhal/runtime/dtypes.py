@@ -1,86 +1,169 @@
-"""The table of dtypes, and checking host values against it."""
+"""The table of dtypes, and checking host values against it.
 
+A dtype from `ml_dtypes` is in the table from the start, but that package takes about a second to
+import. So it is loaded only when a program names such a dtype or passes an array of it.
+"""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from gpuhal import lazy
+
 DType = np.dtype[Any]
 HostArray = NDArray[Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Traits:
-    """What the library knows of a dtype, beyond NumPy's `kind` and `itemsize`."""
+    """What the library knows of a dtype."""
 
+    numpy_name: str
     name: str
     """Its name in the kernel dialect."""
+    like: DType
+    """The dtype of NumPy's own that has its kind, its size and its ops: mostly itself."""
     wide: DType
     """The dtype that arithmetic on it runs in."""
-    real: DType
-    """The dtype of its real and imaginary parts. For a real dtype, that is itself."""
     dlpack_code: int
     numbers: tuple[type, ...]
     """The types of Python's numbers that may take this dtype."""
     below: float
     above: float
     """A finite number fits if each of its parts lies strictly between `below` and this."""
+    fraction_bits: int
+    """The bits after the point in a float's significand."""
     standard: bool
     """Whether the Array API standard has it."""
 
 
+PYTHON_SCALARS: dict[type, DType] = {kind: np.dtype(kind) for kind in (bool, int, float, complex)}
+"""The weak types, with the dtype that each takes when nothing else decides."""
+
+TABLE: dict[str, Traits] = {}
+"""Every dtype, by its name in the dialect."""
+# These three have the dtypes that are loaded, and so every dtype that `supported` has returned.
 TRAITS: dict[DType, Traits] = {}
+C_NAMES: dict[DType, str] = {}
+NUMBERS: set[type] = {*PYTHON_SCALARS}
+"""The types of Python's numbers and of NumPy's scalars."""
+
+_LOADED: dict[str, DType] = {}
+_CANONICAL: dict[DType, DType] = {}
+_OLDEST_ML_DTYPES = "0.7.0"  # older ones round twice, and promote unlike NumPy
 
 
 def _declare(
-    numpy_name: str, name: str, dlpack_code: int, *, wide: str = "", standard: bool = True
-) -> DType:
-    dtype = real = np.dtype(numpy_name)
+    numpy_name: str,
+    name: str,
+    dlpack_code: int,
+    *,
+    wide: str = "",
+    standard: bool = True,
+    like: str = "",
+    exponent_bits: int = 0,
+) -> Traits:
+    """Add a line to the table. A float from `ml_dtypes` gives `like` and `exponent_bits`."""
+    own, fraction_bits = np.dtype(like or numpy_name), 0
     numbers: tuple[type, ...]
-    if dtype.kind in "fc":
-        limits = np.finfo(dtype)
-        real = limits.dtype
-        above = 2**limits.maxexp - 2 ** (limits.maxexp - limits.nmant - 2)  # it rounds to infinity
-        below, numbers = -above, (bool, int, float) + (complex,) * (dtype.kind == "c")
-    elif dtype.kind in "iu":
-        below, above, numbers = np.iinfo(dtype).min - 1, np.iinfo(dtype).max + 1, (bool, int)
+    if own.kind in "fc":
+        limits = np.finfo(own)
+        exponent_bits = exponent_bits or limits.nexp
+        fraction_bits, top = limits.bits - 1 - exponent_bits, 2 ** (exponent_bits - 1)
+        above = 2**top - 2 ** (top - fraction_bits - 2)  # it rounds to infinity
+        below, numbers = -above, (bool, int, float) + (complex,) * (own.kind == "c")
+    elif own.kind in "iu":
+        below, above, numbers = np.iinfo(own).min - 1, np.iinfo(own).max + 1, (bool, int)
     else:
         below, above, numbers = -1, 2, (bool,)
-    TRAITS[dtype] = Traits(
-        name, np.dtype(wide or dtype), real, dlpack_code, numbers, below, above, standard
+    widened = np.dtype(wide or own)
+    TABLE[name] = Traits(
+        numpy_name, name, own, widened, dlpack_code, numbers, below, above, fraction_bits, standard
     )
+    return TABLE[name]
+
+
+def load(traits: Traits) -> DType:
+    """Return the dtype of a line of the table."""
+    if traits.name not in _LOADED:
+        is_numpys = traits.numpy_name == traits.like.name
+        dtype = traits.like if is_numpys else _from_ml_dtypes(traits.numpy_name)
+        TRAITS[dtype], C_NAMES[dtype] = traits, traits.name
+        NUMBERS.add(dtype.type)
+        _CANONICAL[dtype] = dtype
+        _LOADED[traits.name] = dtype  # last, since other threads take no lock
+    return _LOADED[traits.name]
+
+
+def _from_ml_dtypes(name: str) -> DType:
+    version = lazy.fetch("ml_dtypes", "__version__")
+    if np.lib.NumpyVersion(version) < _OLDEST_ML_DTYPES:
+        raise ImportError(f"{name} needs ml_dtypes {_OLDEST_ML_DTYPES} or newer, not {version}")
+    dtype: DType = np.dtype(lazy.fetch("ml_dtypes", name))
     return dtype
 
 
 # The table of dtypes. A new one is a line here, and its C type and casts in the dialect's types.h.
-BOOL = _declare("bool", "b8", 6)
-INT8 = _declare("int8", "i8", 0)
-INT16 = _declare("int16", "i16", 0)
-INT32 = _declare("int32", "i32", 0)
-INT64 = _declare("int64", "i64", 0)
-UINT8 = _declare("uint8", "u8", 1)
-UINT16 = _declare("uint16", "u16", 1)
-UINT32 = _declare("uint32", "u32", 1)
-UINT64 = _declare("uint64", "u64", 1)
-FLOAT16 = _declare("float16", "f16", 2, wide="float32", standard=False)
-FLOAT32 = _declare("float32", "f32", 2)
-FLOAT64 = _declare("float64", "f64", 2)
-COMPLEX64 = _declare("complex64", "c64", 5)
-COMPLEX128 = _declare("complex128", "c128", 5)
+BOOL = load(_declare("bool", "b8", 6))
+INT8 = load(_declare("int8", "i8", 0))
+INT16 = load(_declare("int16", "i16", 0))
+INT32 = load(_declare("int32", "i32", 0))
+INT64 = load(_declare("int64", "i64", 0))
+UINT8 = load(_declare("uint8", "u8", 1))
+UINT16 = load(_declare("uint16", "u16", 1))
+UINT32 = load(_declare("uint32", "u32", 1))
+UINT64 = load(_declare("uint64", "u64", 1))
+FLOAT16 = load(_declare("float16", "f16", 2, wide="float32", standard=False))
+_declare("bfloat16", "bf16", 4, wide="float32", standard=False, like="float16", exponent_bits=8)
+FLOAT32 = load(_declare("float32", "f32", 2))
+FLOAT64 = load(_declare("float64", "f64", 2))
+COMPLEX64 = load(_declare("complex64", "c64", 5))
+COMPLEX128 = load(_declare("complex128", "c128", 5))
 
-DTYPES = tuple(TRAITS)
-C_NAMES = {dtype: traits.name for dtype, traits in TRAITS.items()}
+
+class DTypeSet(Collection[DType]):
+    """The dtypes whose traits pass a test. Only iterating over them loads any."""
+
+    def __init__(self, has: Callable[[Traits], bool]) -> None:
+        self.traits = [each for each in TABLE.values() if has(each)]
+
+    def __contains__(self, dtype: Any) -> bool:
+        return TRAITS.get(dtype) in self.traits
+
+    def __iter__(self) -> Iterator[DType]:
+        return map(load, self.traits)
+
+    def __len__(self) -> int:
+        return len(self.traits)
+
+
+class _ByName(Mapping[str, DType]):
+    def __getitem__(self, name: str) -> DType:
+        return load(TABLE[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(TABLE)
+
+    def __len__(self) -> int:
+        return len(TABLE)
+
+
+DTYPES = DTypeSet(lambda _: True)
+DTYPES_BY_NAME: Mapping[str, DType] = _ByName()
+"""Each dtype, by its name in the dialect."""
+BY_NUMPY_NAME = {traits.numpy_name: traits for traits in TABLE.values()}
 RAW128 = np.dtype("V16")
 """Sixteen bytes that a kernel only moves. No array has this dtype."""
-PYTHON_SCALARS: dict[type, DType] = {bool: BOOL, int: INT64, float: FLOAT64, complex: COMPLEX128}
-"""The weak types, with the dtype that each takes when nothing else decides."""
 
 Kind = DType | type
 """What promotion sees of an operand: its dtype, or the type of a weak Python number."""
 
 _USER_DEFINED = 2  # as a dtype's `isbuiltin`
-_CANONICAL = {dtype: dtype for dtype in DTYPES}
+_FLOAT32_FRACTION_BITS = TRAITS[FLOAT32].fraction_bits
+_REAL_PARTS = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
 _KIND_NAMES = {"O": "object", "S": "string", "U": "string", "T": "string", "V": "structured"}
 
 
@@ -94,11 +177,13 @@ def supported(dtype: DTypeLike, what: str) -> DType:
     Here and throughout, `what` names the op and the argument for an error message.
     """
     try:
-        given = np.dtype(dtype)
+        given = parsed(dtype)
     except (TypeError, ValueError):
         raise TypeError(f"{what}: {dtype!r} is not a dtype") from None
     found = _CANONICAL.get(given if given.isnative else given.newbyteorder("="))
     if found is None:
+        if traits := _extension(given):
+            return load(traits)
         if wider := holding_extension(given):
             raise TypeError(
                 f"{what}: {given.name} arrays are not supported; convert on upload, with "
@@ -109,9 +194,58 @@ def supported(dtype: DTypeLike, what: str) -> DType:
     return found
 
 
+def parsed(dtype: DTypeLike) -> DType:
+    """Return `np.dtype(dtype)`, which knows a name from `ml_dtypes` only once that is imported."""
+    if type(dtype) is str and dtype in BY_NUMPY_NAME:
+        return load(BY_NUMPY_NAME[dtype])
+    return np.dtype(dtype)
+
+
+def _extension(dtype: DType) -> Traits | None:
+    """Return the traits of a dtype that is from `ml_dtypes` and in the table, loaded or not."""
+    if dtype.kind != "V" or dtype.type.__module__ != "ml_dtypes":
+        return None
+    return BY_NUMPY_NAME.get(dtype.type.__name__)
+
+
+def like(dtype: DType) -> DType:
+    """Return the dtype that stands in for one in NumPy's rules: float16 for bfloat16, or itself.
+
+    Ask for the `kind` of this wherever a float matters, since that of bfloat16 is "V".
+    """
+    traits = _extension(dtype)
+    return traits.like if traits else dtype
+
+
+def is_float(dtype: DType) -> bool:
+    """Say whether any dtype, supported or not, is a real float."""
+    return like(dtype).kind == "f"
+
+
+def is_inexact(dtype: DType) -> bool:
+    """Say whether any dtype, supported or not, is a float or complex."""
+    return like(dtype).kind in "fc"
+
+
+def is_narrow(dtype: DType) -> bool:
+    """Say whether a dtype is a float that is only stored, and is widened for arithmetic."""
+    return dtype in TRAITS and TRAITS[dtype].wide != dtype
+
+
+def largest(dtype: DType) -> float:
+    """Return the greatest finite value of a float, or of a complex number's parts."""
+    top = int(TRAITS[dtype].above).bit_length()
+    return float(2**top - 2 ** (top - TRAITS[dtype].fraction_bits - 1))
+
+
+def epsilon(dtype: DType) -> float:
+    """Return the step from 1 to the next value of a float, or of a complex number's parts."""
+    return 2.0 ** -TRAITS[dtype].fraction_bits
+
+
 def holding_extension(dtype: DType) -> DType | None:
-    """Return our dtype that holds every value of one from outside NumPy, such as bfloat16."""
-    if dtype.isbuiltin != _USER_DEFINED:
+    """Return our dtype that holds every value of one that we lack, such as a float of 8 bits."""
+    if dtype.isbuiltin != _USER_DEFINED or _extension(dtype):
         return None
     holding = (each for each in (INT8, FLOAT32, COMPLEX64) if np.can_cast(dtype, each))
     return next(holding, None)
@@ -119,7 +253,7 @@ def holding_extension(dtype: DType) -> DType | None:
 
 def needs_float64(dtype: DType) -> bool:
     """Say whether arithmetic on a dtype needs the device to have float64."""
-    return TRAITS[dtype].real is FLOAT64
+    return TRAITS[dtype].fraction_bits > _FLOAT32_FRACTION_BITS
 
 
 def wide(dtype: DType) -> DType:
@@ -129,7 +263,7 @@ def wide(dtype: DType) -> DType:
 
 def real_of(dtype: DType) -> DType:
     """Return the dtype of a complex dtype's parts, and any other as it is."""
-    return TRAITS[dtype].real
+    return _REAL_PARTS.get(dtype, dtype)
 
 
 def complex_of(dtype: DType) -> DType:
@@ -137,9 +271,16 @@ def complex_of(dtype: DType) -> DType:
     return COMPLEX128 if needs_float64(dtype) else COMPLEX64
 
 
-def of_kinds(kinds: str) -> tuple[DType, ...]:
-    """Return the dtypes whose NumPy kind is among `kinds`."""
-    return tuple(dtype for dtype in DTYPES if dtype.kind in kinds)
+def of_kinds(kinds: str) -> DTypeSet:
+    """Return the dtypes that are `like` one whose NumPy kind is among `kinds`."""
+    return DTypeSet(lambda traits: traits.like.kind in kinds)
+
+
+def listed(accepted: Collection[DType]) -> str:
+    """Return the names of some dtypes, for a message."""
+    if isinstance(accepted, DTypeSet):
+        return ", ".join(traits.numpy_name for traits in accepted.traits)
+    return ", ".join(map(str, accepted))
 
 
 def promote(*kinds: Kind) -> DType:
@@ -148,11 +289,19 @@ def promote(*kinds: Kind) -> DType:
     return supported(np.result_type(*samples), "promote")
 
 
-def require_among(accepted: tuple[DType, ...], dtype: DType, what: str) -> None:
+def loop_of(ufunc: np.ufunc, kinds: Sequence[Kind], what: str) -> list[DType]:
+    """Return the dtypes of a ufunc's inputs and of its result, for operands of these kinds."""
+    given = [kind if isinstance(kind, type) else like(kind) for kind in kinds]
+    loop = [supported(each, what) for each in ufunc.resolve_dtypes((*given, None))]
+    # Where the loop is that of a stand-in, it is for what the operands behind that promote to.
+    behind = [[k for k, own in zip(kinds, given, strict=True) if own is each] for each in loop]
+    return [promote(*those) if those else each for those, each in zip(behind, loop, strict=True)]
+
+
+def require_among(accepted: Collection[DType], dtype: DType, what: str) -> None:
     """Refuse a dtype that an op is not defined for."""
     if dtype not in accepted:
-        listed = ", ".join(map(str, accepted))
-        raise TypeError(f"{what} is {dtype}, and the op is defined for {listed}")
+        raise TypeError(f"{what} is {dtype}, and the op is defined for {listed(accepted)}")
 
 
 def require_same_kind(source: DType, target: DType, what: str) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.runtime import ranges
+from gpuhal.runtime import dtypes, ranges
 from gpuhal.runtime.dtypes import (
     PYTHON_SCALARS,
     DType,
@@ -20,7 +20,7 @@ _MOST_NESTED = 64  # NumPy allows no more axes
 def host_array(value: object, what: str, *, widens: bool = False) -> HostArray:
     """Return host data as a NumPy array of a supported dtype, in any byte order and layout.
 
-    A caller that is about to cast it `widens` a dtype from outside NumPy, such as bfloat16.
+    A caller that is about to cast it `widens` a dtype that we lack, such as a float of 8 bits.
     """
     if type(value) is not np.ndarray:
         if value is None:
@@ -87,7 +87,7 @@ def weak_array(values: object, dtype: DType, what: str) -> HostArray:
     if _has_mask(values, what):
         host_array(values, what)
     natural = _converted(values, what)
-    if natural.dtype.kind == "O" or (natural.dtype.kind == "f" and dtype.kind in "iu"):
+    if natural.dtype.kind == "O" or (dtypes.is_float(natural.dtype) and dtype.kind in "iu"):
         # NumPy may have made objects or floats of large integers, so look at each one as it was.
         each = [scalar(value, dtype, what) for value in np.asarray(values, object).flat]
         return np.array(each, dtype).reshape(natural.shape)

@@ -213,7 +213,8 @@ class View:
 
     def outline(self, base: int = 4096) -> HostArray:
         """Return a NumPy array of this layout, as if its block were at `base`. Never read it."""
-        return np.asarray(_Outline(self, base))
+        outline = np.asarray(_Outline(self, base))  # in which bfloat16 is two plain bytes
+        return outline if outline.dtype == self.dtype else outline.view(self.dtype)
 
     def distance(self, other: View) -> int | None:
         """Return how far it lies ahead of another view of its block, if their spans meet."""

@@ -12,6 +12,7 @@ from gpuhal.dispatch.operands import Readable, described
 from gpuhal.dispatch.registry import ufunc_of
 from gpuhal.dispatch.scalars import needed_now
 from gpuhal.ops.elementwise import headers
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType, RangeError
 
 _Declaration = TypeVar("_Declaration", bound=Callable[..., Array])
@@ -44,7 +45,7 @@ class _Comparison(Ufunc):
             number, other = (x1, x2) if first else (x2, x1)
             if isinstance(number, complex) or type(other) in PYTHON_SCALARS:
                 raise
-        if isinstance(number, float) or described(other, self.name).dtype.kind in "fc":
+        if isinstance(number, float) or dtypes.is_inexact(described(other, self.name).dtype):
             number = inf if number > 0 else -inf  # what it rounds to
             return self(number, other, **result) if first else self(other, number, **result)
         # Every element compares with it as 0 does, and an integer always equals itself.

@@ -8,12 +8,13 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.ufunc import row
 from gpuhal.dispatch.operands import Readable
 from gpuhal.ops.elementwise import headers
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import HostArray
 
 
 def _of_inexact(rounding: Callable[[HostArray], object]) -> Callable[[HostArray], object]:
     """Return a host form that leaves integers alone, as NumPy's does only since version 2.1."""
-    return lambda x: rounding(x) if x.dtype.kind in "fc" else x
+    return lambda x: rounding(x) if dtypes.is_inexact(x.dtype) else x
 
 
 @row("T x", {"biu": "x", "f": "MATH(T, floor)(x)"}, _of_inexact(np.floor), headers=headers.REAL)

@@ -18,7 +18,7 @@ from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.elementwise import headers
 from gpuhal.runtime import dtypes, host_data
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import HostArray, Kind
+from gpuhal.runtime.dtypes import NUMBERS, HostArray, Kind
 from gpuhal.runtime.view import View
 
 CODE = "MATH(T, pow)(x1, x2)"
@@ -38,7 +38,7 @@ _FOR_FLOATS = _FOR_INTEGERS | {
 
 _CHECK = OpKernel(__file__, "exponents.h", "check_exponents")
 _CHECK_GRAIN = 65536
-_REAL_NUMBERS = frozenset([int, float, *(dtype.type for dtype in dtypes.of_kinds("iuf"))])
+_NOT_REAL = frozenset([bool, complex, *(dtype.type for dtype in dtypes.of_kinds("bc"))])
 _ADVICE = "an integer cannot be raised to a negative power; make either operand a float"
 
 
@@ -46,7 +46,7 @@ def on_host(x1: HostArray, x2: HostArray) -> object:
     """Return what the kernels do."""
     if x1.dtype.kind == "i":
         return np.power(x1, np.maximum(x2, 0)) * (x2 >= 0)
-    if x1.dtype.kind != "f":
+    if not dtypes.is_float(x1.dtype):
         return np.power(x1, x2)
     # NumPy has shortcuts only for a lone exponent, and its root of -inf is NaN.
     x = x1.astype(dtypes.wide(x1.dtype))
@@ -91,7 +91,8 @@ class Power(Ufunc):
         return self._row_for(unwrapped(given[1]))
 
     def _row_for(self, exponent: Any) -> Row | None:
-        return self._special.get(exponent) if type(exponent) in _REAL_NUMBERS else None
+        is_real = type(exponent) in NUMBERS and type(exponent) not in _NOT_REAL
+        return self._special.get(exponent) if is_real else None
 
     def guard(self, kinds: Sequence[Kind]) -> Guard | None:
         signed = isinstance(kinds[1], np.dtype) and kinds[1].kind == "i"

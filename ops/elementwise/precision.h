@@ -16,7 +16,7 @@
 #undef R_EXP_LIMIT
 
 #define MATH(T, name) HAL_JOIN(math_##name##_, HAL_WIDE(T))
-#define MATH_STORED(T, name) HAL_JOIN(math_##name##_, T) // float16 has one of its own
+#define MATH_STORED(T, name) HAL_JOIN(math_##name##_, T) // a narrow float has its own
 #define R_INFINITY ((R)HAL_INFINITY)
 #define R_NAN ((R)HAL_NAN)
 #define R_PI NUMBER(3.141592653589793)

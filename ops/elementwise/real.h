@@ -70,4 +70,5 @@ HAL_FUNCTION R REAL(floor_divide)(R a, R b) {
 MATH_NEXTAFTER(R, R_BITS, REAL(bits), REAL(from_bits))
 #if HAL_BITS(R) == 32
 MATH_NEXTAFTER(f16, u16, hal_f32_to_half, hal_half_to_f32)
+MATH_NEXTAFTER(bf16, u16, hal_f32_to_bfloat, hal_bfloat_to_f32)
 #endif

@@ -14,6 +14,7 @@ CHOOSE_NUMBER(u8) CHOOSE_NUMBER(u16) CHOOSE_NUMBER(u32) CHOOSE_NUMBER(u64)
         return chosen;                                             \
     }
 CHOOSE_PAIR(f16, u16, bits, bits)
+CHOOSE_PAIR(bf16, u16, bits, bits)
 CHOOSE_PAIR(c64, f32, re, im)
 CHOOSE_PAIR(raw128, u64, low, high)
 #if HAL_HAS_FP64

@@ -25,11 +25,11 @@ def _on_host(
     y: HostArray, x: HostArray, *, axes: tuple[int, ...], inverse: bool, scale: float
 ) -> None:
     # NumPy has one direction for real transforms of several axes. Conjugates give the other.
-    sizes = [(x if x.dtype.kind == "f" else y).shape[axis] for axis in axes]
-    if x.dtype.kind == "f":
+    sizes = [(x if dtypes.is_float(x.dtype) else y).shape[axis] for axis in axes]
+    if dtypes.is_float(x.dtype):
         half = np.fft.rfftn(x, sizes, axes)
         y[...] = half.conj() if inverse else half
-    elif y.dtype.kind == "f":
+    elif dtypes.is_float(y.dtype):
         y[...] = np.fft.irfftn(x if inverse else x.conj(), sizes, axes, "forward")
     else:
         y[...] = np.fft.ifftn(x, sizes, axes, "forward") if inverse else np.fft.fftn(x, sizes, axes)
@@ -113,7 +113,7 @@ def _transformed(
     whole = half = checked_shape([lengths.get(k, n) for k, n in enumerate(x.shape)], name)
     if kind.real:
         half = layout.with_extent(whole, axes[-1], whole[axes[-1]] // 2 + 1)
-    real = dtypes.real_of(dtypes.wide(x.dtype)) if x.dtype.kind in "fc" else dtypes.FLOAT64
+    real = dtypes.real_of(dtypes.wide(x.dtype)) if dtypes.is_inexact(x.dtype) else dtypes.FLOAT64
     signal = whole, real if kind.real else dtypes.complex_of(real)
     spectrum = half, dtypes.complex_of(real)
     given, wanted = (spectrum, signal) if kind.real == "output" else (signal, spectrum)

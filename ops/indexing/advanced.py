@@ -15,7 +15,7 @@ from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.ops.indexing import gather, masks, scatter, subscripts
 from gpuhal.ops.indexing.subscripts import Subscript
 from gpuhal.runtime import dtypes, layout
-from gpuhal.runtime.dtypes import FLOAT16, DType
+from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import View, allocate, checked_shape
 
 
@@ -117,10 +117,10 @@ def _loop_dtype(stored: DType, updates: Source, op: str) -> DType | None:
         return None  # these wrap alike in any width
     # With over twice the digits, one operation on narrow numbers is not harmed by rounding twice.
     # So host data such as 1.0 needs no float64 to give the bits that float64 would.
-    one_operation = stored.kind == "f" or (stored.kind == "c" and op in ("add", "sub"))
+    one_operation = dtypes.is_float(stored) or (stored.kind == "c" and op in ("add", "sub"))
     if one_operation and _fit(updates, stored):
         loop = stored
-    return None if loop is stored and stored is not FLOAT16 else loop  # scatter widens float16
+    return None if loop is stored and not dtypes.is_narrow(stored) else loop  # scatter widens those
 
 
 def _fit(updates: Source, dtype: DType) -> bool:

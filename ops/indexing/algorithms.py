@@ -16,6 +16,7 @@ from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.ops.indexing import keys
 from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, CPU_GRAIN, ZERO_DIVISOR
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import C_NAMES, INT32, INT64, DType, bits_name
 from gpuhal.runtime.view import Shape, View, allocate
 
@@ -193,7 +194,9 @@ def has_atomics(ref: View, op: str) -> bool:
     """Say whether `atomically` serves this op and dtype on this device."""
     size = ref.dtype.itemsize
     wide_enough = size == 4 or (size == 8 and ref.context.capabilities.atomic64)
-    return wide_enough and ref.dtype.kind in "iuf" and op in ("add", "sub", "min", "max")
+    return (
+        wide_enough and dtypes.like(ref.dtype).kind in "iuf" and op in ("add", "sub", "min", "max")
+    )
 
 
 def _each_update(job: Job, kernel: OpKernel, count: int, **defines: object) -> tuple[Variant, Walk]:

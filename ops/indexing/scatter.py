@@ -14,9 +14,9 @@ from gpuhal.engines import elementwise
 from gpuhal.ops.indexing import algorithms, keys
 from gpuhal.ops.indexing.keys import Bounds
 from gpuhal.ops.indexing.scatter_host import scatter_on_host
-from gpuhal.runtime import layout
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.checks import Checked
-from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, INT32, INT64, DType
+from gpuhal.runtime.dtypes import FLOAT32, INT32, INT64, DType
 from gpuhal.runtime.view import Shape, View, allocate, checked_shape
 
 # The kinds of dtype that each operator is defined for.
@@ -51,7 +51,7 @@ def scatter(
     `ref`, by the rule `same_kind`. To compute in a wider dtype of `updates`, use `np.add.at`.
 
     The result has the bits of applying the updates one by one, in order, on every device.
-    `deterministic=False` allows another order, for speed. float16 accumulates in float32.
+    `deterministic=False` allows another order, for speed. Narrow floats add up in float32.
 
     Negative indices count from the end. After one that is out of range, an integer division by
     zero, or an integer too wide for `ref` in min, max or div, `ref` is untouched and the next wait
@@ -116,7 +116,7 @@ def scatter_into(
     name, context, axis, depth = limits.op, ref.context, limits.first_axis, len(limits.extents)
     operands.choice(op, _OPERATOR_NAMES, f"{name}: op")
     dtype = ref.dtype if loop is None else loop
-    if dtype.kind not in _OPERATORS[op]:
+    if dtypes.like(dtype).kind not in _OPERATORS[op]:
         raise TypeError(f"{name}: op={op!r} is not defined for ref's dtype, {ref.dtype}")
     values = operands.source_like(updates, dtype, f"{name}: updates")
     shape = checked_shape(ref.shape[:axis] + listed + ref.shape[axis + depth :], name)
@@ -165,8 +165,8 @@ def _choose(ref: View, updates: View, op: str, deterministic: bool, rounds: bool
     if rounds:
         return "owners" if ref.context.capabilities.cpu_shape else "sorting"
     if ref.context.capabilities.cpu_shape:
-        # Owners keep float16's float32 sums in a draft of ref, which must not outweigh the updates.
-        too_sparse = ref.dtype is FLOAT16 and op != "update" and ref.size > 8 * updates.size
+        # Owners keep narrow floats' sums in a draft of ref, which must not outweigh the updates.
+        too_sparse = dtypes.is_narrow(ref.dtype) and op != "update" and ref.size > 8 * updates.size
         return "sorting" if too_sparse else "owners"
     any_order = not deterministic or ref.dtype.kind in "iu"
     return "atomics" if any_order and algorithms.has_atomics(ref, op) else "sorting"
@@ -183,7 +183,9 @@ def _scatter(
     rounds: bool,
 ) -> None:
     algorithm = _choose(ref, updates, op, deterministic, rounds)
-    widened = algorithm == "owners" and ref.dtype is FLOAT16 and op != "update" and not rounds
+    widened = (
+        algorithm == "owners" and dtypes.is_narrow(ref.dtype) and op != "update" and not rounds
+    )
     # If ref is small, updating a draft of it is cheaper than a separate pass to check the indices.
     small = algorithm != "sorting" and bounds.raises and indices.size >= max(4 * ref.size, _MANY)
     stored = FLOAT32 if widened else ref.dtype

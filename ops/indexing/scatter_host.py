@@ -45,7 +45,7 @@ def scatter_on_host(
     if not rounds:
         dtype = dtypes.wide(dtypes.supported(ref.dtype, ""))
         sums, updates = sums.astype(dtype), updates.astype(dtype)
-    saturates = integers and updates.dtype.kind == "f"  # NumPy leaves that cast undefined
+    saturates = integers and dtypes.is_float(updates.dtype)  # NumPy leaves that cast undefined
     if op in _UFUNCS and ref.dtype.kind != "c" and not saturates:
         _UFUNCS[op].at(sums, slots, updates)
     else:
@@ -68,7 +68,7 @@ def _combine(op: str, old: HostArray, update: HostArray) -> HostArray:
         combined = np.where(keeps, old, update)
     elif op == "div":
         combined = (
-            old / update if old.dtype.kind in "fc" else (old - np.fmod(old, update)) // update
+            old / update if dtypes.is_inexact(old.dtype) else (old - np.fmod(old, update)) // update
         )
     elif op == "mul" and old.dtype.kind == "c":  # NumPy may fuse these
         combined = np.empty_like(old)

@@ -24,7 +24,7 @@ def adjoint(x: Array) -> Array:
 
 
 def _inexact(x: Array) -> Array:
-    return x if x.dtype.kind in "fc" else x.astype("float64")
+    return x if dtypes.is_inexact(x.dtype) else x.astype("float64")
 
 
 def _largest(x: Array, axis: tuple[int, ...], keepdims: bool = False) -> Array:

@@ -19,7 +19,7 @@ HAL_FUNCTION f64 unit_at(Words w, i32 k) { return hal_unit_f64(w.at[2 * k], w.at
 HAL_FUNCTION void normals(Words w, f64 least, f64 *z) { hal_normal_pair_f64(w, least, z); }
 #elif OF_FLOATS
 HAL_FUNCTION f32 unit_at(Words w, i32 k) {
-    return hal_unit_f32(w.at[k] << (HAL_BITS(T) == 16 ? 13 : 0));
+    return hal_unit_f32(w.at[k] << (23 - FRACTION_BITS));
 }
 
 HAL_FUNCTION void normals(Words w, f32 least, f32 *z) { // only 0 is below their fixed 1e-7

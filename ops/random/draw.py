@@ -8,7 +8,8 @@ import numpy as np
 from gpuhal.engines import elementwise, walk
 from gpuhal.kernels.philox import header, philox
 from gpuhal.kernels.variant import OpKernel
-from gpuhal.runtime.dtypes import FLOAT16, FLOAT32, FLOAT64, UINT64, HostArray
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.dtypes import FLOAT32, FLOAT64, UINT64, HostArray
 from gpuhal.runtime.view import View, allocate
 
 INTEGERS, UNIFORM, NORMAL, TRUNCATED = "INTEGERS", "UNIFORM", "NORMAL", "TRUNCATED"
@@ -41,7 +42,8 @@ def on_device(out: View, advance: View | None = None, *, draw: Draw) -> None:
     direct = out.contiguous and (context.capabilities.cpu_shape or walk.is_aligned(out, per_block))
     target = out if direct else allocate(context, out.shape, out.dtype)
     stored = draw.parameters.dtype if out.dtype.kind in "iu" else out.dtype
-    types = {"T": stored, "P": draw.parameters.dtype}
+    types: dict[str, object] = {"T": stored, "P": draw.parameters.dtype}
+    types |= {"FRACTION_BITS": dtypes.TRAITS[stored].fraction_bits}
     kernel = _KERNEL.variant(context, DISTRIBUTION=draw.distribution, PER_BLOCK=per_block, **types)
     state = (draw.key | draw.counter << 64).to_bytes(24, "little")
     scalars = advance is not None, out.size, state, draw.parameters.tobytes()
@@ -56,7 +58,7 @@ def _units(words: HostArray, dtype: Any) -> HostArray:
     if dtype == FLOAT64:
         bits = (words[:, ::2] & 0xFFFFF).astype(UINT64) << 32 | words[:, 1::2]
         return np.asarray(bits / 2**52)
-    count = 10 if dtype == FLOAT16 else 23
+    count = dtypes.TRAITS[np.dtype(dtype)].fraction_bits
     return np.asarray((words & 2**count - 1) / 2**count, FLOAT32)
 
 

@@ -186,7 +186,7 @@ class Generator:
     ) -> Array:
         """Like `normal`, drawing again wherever a value is two `stddev` or more from the mean.
 
-        Rounding to float16 comes after that, and may land on the bound.
+        Rounding to 16 bits comes after that, and may land on the bound.
 
         >>> bool(abs(gh.random.Generator(7).truncated_normal(1000).numpy()).max() < 2)
         True

@@ -36,7 +36,7 @@ def summed_as(dtype: DType) -> DType:
 
 
 def _inexact(dtype: DType) -> DType:
-    return dtype if dtype.kind in "fc" else FLOAT64
+    return dtype if dtypes.is_inexact(dtype) else FLOAT64
 
 
 def _same(dtype: DType) -> DType:
@@ -353,10 +353,10 @@ def count_nonzero(
 @fusing_op(defers=False)
 def nanmin(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Like `min`, but pass over NaNs unless there is nothing else."""
-    return _apply("nanmin" if x.dtype.kind in "fc" else "min", x, axis, keepdims, None)
+    return _apply("nanmin" if dtypes.is_inexact(x.dtype) else "min", x, axis, keepdims, None)
 
 
 @fusing_op(defers=False)
 def nanmax(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Like `max`, but pass over NaNs unless there is nothing else."""
-    return _apply("nanmax" if x.dtype.kind in "fc" else "max", x, axis, keepdims, None)
+    return _apply("nanmax" if dtypes.is_inexact(x.dtype) else "max", x, axis, keepdims, None)

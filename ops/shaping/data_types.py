@@ -1,5 +1,6 @@
 """Functions of dtypes, which are NumPy's own objects and follow its rules."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -75,11 +76,11 @@ def finfo(type: DTypeLike | Array, /) -> FloatInfo:
     65504.0
     """
     dtype = _dtype_of(type, "finfo")
-    if dtype.kind not in "fc":
+    if not dtypes.is_inexact(dtype):
         raise ValueError(f"finfo: {dtype} is not a float or complex dtype")
-    info = np.finfo(dtype)
-    eps, most, least, normal = map(float, (info.eps, info.max, info.min, info.smallest_normal))
-    return FloatInfo(info.bits, eps, most, least, normal, info.dtype)
+    part, most = dtypes.real_of(dtype), dtypes.largest(dtype)
+    normal = 2.0 ** (2 - math.frexp(most)[1])
+    return FloatInfo(8 * part.itemsize, dtypes.epsilon(dtype), most, -most, normal, part)
 
 
 def iinfo(type: DTypeLike | Array, /) -> IntegerInfo:
@@ -101,8 +102,14 @@ def isdtype(dtype: DTypeLike, kind: Kind) -> bool:
     >>> gh.isdtype(gh.float32, ("bool", "real floating"))
     True
     """
-    kinds: Any = kind  # some versions of NumPy's hints take only the literal names
-    return np.isdtype(dtypes.supported(dtype, "isdtype: dtype"), kinds)
+    given = dtypes.supported(dtype, "isdtype: dtype")
+
+    def matches(each: Any) -> bool:
+        if isinstance(each, str):
+            return np.isdtype(dtypes.like(given), each)  # type: ignore[arg-type, unused-ignore]
+        return given is dtypes.supported(each, "isdtype: kind")
+
+    return any(list(map(matches, kind if isinstance(kind, tuple) else (kind,))))  # check them all
 
 
 def result_type(*arrays_and_dtypes: Array | DTypeLike | complex) -> DType:

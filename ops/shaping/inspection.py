@@ -32,7 +32,7 @@ class Info:
     def dtypes(self, *, device: DeviceLike = None, kind: Kind | None = None) -> dict[str, DType]:
         """Return the standard's dtypes by name. Every device has all, if only by emulation."""
         selection.device(device)
-        standard = (dtype for dtype, traits in dtypes.TRAITS.items() if traits.standard)
+        standard = dtypes.DTypeSet(lambda traits: traits.standard)
         return {dtype.name: dtype for dtype in standard if kind is None or isdtype(dtype, kind)}
 
 

@@ -57,6 +57,8 @@ def _fill(op: Implementation, y: View, numbers: HostArray, odd_place: int) -> No
 def _number(value: Any, what: str) -> Any:
     if isinstance(value, Array | np.ndarray) and not value.shape:
         return np.asarray(value)[()]
+    if isinstance(value, np.generic) and dtypes.is_float(value.dtype):
+        return value
     if not isinstance(value, int | float | complex | np.number | np.bool_):
         raise TypeError(f"{what} must be a number, got {type(value).__name__}")
     return value

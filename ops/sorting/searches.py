@@ -48,7 +48,7 @@ def _promoted(op: str, x1: Readable, x2: Readable) -> tuple[DType, list[Source]]
 def _comparable(op: str, context: Context, x1: Readable, x2: Readable) -> list[View]:
     """Return both in one dtype, except that integers which no dtype holds become 64-bit ones."""
     dtype, sources = _promoted(op, x1, x2)
-    if dtype.kind == "f" and all(s.dtype.kind in "iu" for s in sources):
+    if dtypes.is_float(dtype) and all(s.dtype.kind in "iu" for s in sources):
         return [
             casting.on_device(s, context, INT64 if s.dtype.kind == "i" else UINT64) for s in sources
         ]

@@ -1,4 +1,4 @@
-"""Host arrays of dtypes from outside NumPy convert when a dtype is asked for."""
+"""Host arrays of dtypes that gpuhal lacks convert when a dtype is asked for."""
 
 import ml_dtypes
 import numpy as np
@@ -9,10 +9,7 @@ from tests.support import assert_equal
 
 pytestmark = pytest.mark.parametrize(
     ("name", "holding"),
-    [
-        *(("bfloat16", "float32"), ("float8_e4m3fn", "float32"), ("float8_e5m2", "float32")),
-        ("int4", "int8"),
-    ],
+    [("float8_e4m3fn", "float32"), ("float8_e5m2", "float32"), ("int4", "int8")],
 )
 
 

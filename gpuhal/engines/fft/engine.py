@@ -46,7 +46,7 @@ def _has_many_strides(x: View) -> bool:
 
 
 def _length(y: View, x: View, axis: int) -> int:
-    return (x if x.dtype.kind == "f" else y).shape[axis]
+    return (x if dtypes.is_float(x.dtype) else y).shape[axis]
 
 
 def _pieces(y: View, x: View, axis: int) -> Iterator[tuple[View, View]]:
@@ -79,7 +79,7 @@ def _along(y: View, x: View, axis: int, inverse: bool, scale: float) -> None:
         spectrum = whole if tiles.fits_a_tile(whole) else scratch_lines(y, axis, n)
         tiles.transform(spectrum, whole, inverse, scale)
         pointwise.copy(to, spectrum, n)
-    elif x.dtype.kind == "f":
+    elif dtypes.is_float(x.dtype):
         _complex(to._replace(length=n // 2), packed_lines_of(x, axis), axis, False, scale)
         pointwise.unpack(to, inverse)
     else:

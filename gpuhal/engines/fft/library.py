@@ -31,7 +31,7 @@ def try_library(y: View, x: View, axes: tuple[int, ...], inverse: bool, scale: f
 
 
 def _suits_our_kernels(y: View, x: View, axes: tuple[int, ...]) -> bool:
-    whole = x if x.dtype.kind == "f" else y
+    whole = x if dtypes.is_float(x.dtype) else y
     return (
         y.context.capabilities.cpu_shape
         and whole.size >= _LEAST_FOR_OURS

@@ -150,7 +150,8 @@ def _plan(a: Form, b: Form) -> _Plan | small.Plan | None:
     context, device, dtype = a.context, a.context.capabilities, a.dtype
     *batch, rows, depth = a.shape
     columns, matrices = b.shape[-1], prod(batch)
-    wide = dtypes.wide(dtype) if dtype.kind in "fc" else UINT64 if dtype.itemsize == 8 else UINT32
+    wrapping = UINT64 if dtype.itemsize == 8 else UINT32
+    wide = dtypes.wide(dtype) if dtypes.is_inexact(dtype) else wrapping
     choose = _tile_for_cpu if device.cpu_shape else tile_for_gpu
     tile_rows, tile_columns, wanted, sizes = choose(device, matrices, rows, columns, depth, wide)
     tiles = ceil_div(rows, tile_rows) * ceil_div(columns, tile_columns)
@@ -183,7 +184,7 @@ def _plan(a: Form, b: Form) -> _Plan | small.Plan | None:
     elif outputs * depth >= _LEAST_TILED or not device.cpu_shape:
         variant = _MULTIPLY.if_ready(context, **defines)
     if variant is None:
-        if dtype.kind not in "fc":
+        if not dtypes.is_inexact(dtype):
             return None
         contracted = merged_axes(vectors, [len(shape) - 1], numbered=False)
         planner = Planner(variants, Ending(), kept, contracted)

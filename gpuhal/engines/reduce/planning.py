@@ -12,6 +12,7 @@ from gpuhal.engines.reduce.variants import EVERY_OPERAND, Mode, Variants
 from gpuhal.engines.walk import Axis
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import Variant
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import INT32, INT64
 from gpuhal.runtime.view import Form, Shape, dense_strides
 
@@ -305,7 +306,7 @@ class Planner:
         spans = _tiled(self._reduced, split.rows, span_rows, narrow=narrow)
         table_bytes = len(tiles.table) // walk.MAX_AXES * self._variants.most_axes
         ending: dict[str, Any] = self._ending._asdict()
-        if self._variants.types["F"].kind != "f":  # only floats are ever divided
+        if not dtypes.is_float(self._variants.types["F"]):  # only floats are ever divided
             ending["divisor"] = 1
         return Launches.of(
             variant,

@@ -15,7 +15,7 @@ from gpuhal.expressions.nodes import Cast, Computation, Input
 from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import BOOL, FLOAT16, INT32, INT64, DType
+from gpuhal.runtime.dtypes import BOOL, INT32, INT64, DType
 
 FoldName = Literal["SUM", "PRODUCT", "EXTREME", "EXTREME_NUMBER", "POSITION", "VARIANCE"]
 
@@ -117,7 +117,7 @@ class Variants:
         self.most_axes = min(axes, walk.MAX_AXES) if len(passing) <= _MOST_OPERANDS else 0
         """How many kept axes, and how many reduced ones, the kernel's arguments have room for."""
         tables = {"STEPS": count + 1, "AXES": self.most_axes, "TABLE": axis_length * self.most_axes}
-        halves = any(x.dtype is FLOAT16 for x in element.inputs)
+        halves = any(dtypes.is_narrow(x.dtype) for x in element.inputs)
         self._general = self._general | tables | {"STAGED": halves and count > 1}
 
     def general(self) -> Variant:

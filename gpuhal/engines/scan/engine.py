@@ -164,7 +164,7 @@ def general_defines(
     wide = dtypes.wide(result)
     element = wide if result is stored else result
     state = wide.itemsize
-    if product and wide.kind in "fc":  # a fraction, padded to whole words, and an exponent
+    if product and dtypes.is_inexact(wide):  # a fraction, padded to whole words, and an exponent
         state = max(state, INT64.itemsize) + INT64.itemsize
     pack = 16 // max(stored.itemsize, result.itemsize)
     packs = min(_LOOK_BACK_THREAD_BYTES // (pack * state), _LOOK_BACK_PACKS)

@@ -17,7 +17,7 @@ from gpuhal.hal import Capabilities
 from gpuhal.kernels.program import group_size, groups_may_wait, has_many_registers
 from gpuhal.kernels.trials import Trial
 from gpuhal.kernels.variant import OpKernel
-from gpuhal.runtime import transfer
+from gpuhal.runtime import dtypes, transfer
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import INT32, UINT8, UINT32, UINT64, DType, bits_name
 from gpuhal.runtime.view import View, allocate
@@ -193,7 +193,8 @@ def _by_passes(job: _Job) -> bool:
     wanted = max(device.compute_units * _GROUPS_PER_UNIT // rows, 1)
     span = min(ceil_div(length, tile * wanted), _LONGEST_SPAN // tile) * tile
     groups, width = ceil_div(length, span), min(_SCAN_WIDTH, group_size(device))
-    integers = keys.dtype.kind != "f" and device.subgroup_size > 1  # elsewhere it gains too little
+    # Without subgroups, a kernel for integers alone gains too little.
+    integers = not dtypes.is_float(keys.dtype) and device.subgroup_size > 1
     defines = job.defines() | {"I": place, "ITEMS": items, "CARRIES": False}
     count = _COUNT.if_ready(context, **defines)
     mover = _PLACE.if_ready(context, **defines | {"CARRIES": carries, "INTEGERS": integers})
@@ -223,7 +224,8 @@ def _by_onesweep(job: _Job) -> bool:
     keeps, carries, wide = job.wants()
     most = _ONESWEEP_ITEMS if has_many_registers(device) else _MOST_ITEMS
     items = _items(device, keys.dtype.itemsize + 4 * carries, most)
-    defines = job.defines() | {"I": UINT32, "ITEMS": items, "INTEGERS": keys.dtype.kind != "f"}
+    integers = not dtypes.is_float(keys.dtype)
+    defines = job.defines() | {"I": UINT32, "ITEMS": items, "INTEGERS": integers}
     clear = _CLEAR.if_ready(context, T=UINT32, I=UINT32, ITEMS=1, DIGITS=DIGITS, CARRIES=False)
     count = _COUNT_ALL.if_ready(context, CARRIES=False, **defines)
     mover = _LOOK_BACK.if_ready(context, CARRIES=carries, **defines)

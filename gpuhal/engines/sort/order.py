@@ -8,6 +8,7 @@ import numpy as np
 from gpuhal.engines import elementwise
 from gpuhal.expressions.nodes import Expression
 from gpuhal.expressions.rows import Row
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import COMPLEX64, UINT32, UINT64, DType
 from gpuhal.runtime.view import View, allocate
 
@@ -30,17 +31,17 @@ def table(dtype: DType, descending: bool = False) -> bytes:
     """Return the `Order` of a real dtype. That of a complex one is for its `ordinals`."""
     bits = min(8 * dtype.itemsize, 64)
     top, every = 1 << bits - 1, (1 << bits) - 1
-    sign, limit = (top, _infinity(dtype)) if dtype.kind == "f" else (0, every)
-    flip = top * (dtype.kind in "if") ^ every * descending
+    sign, limit = (top, _infinity(dtype)) if dtypes.is_float(dtype) else (0, every)
+    flip = top * (dtypes.like(dtype).kind in "if") ^ every * descending
     return np.array([sign, limit, flip], UINT64).tobytes()
 
 
 @cache
 def last_number(dtype: DType) -> int:
     """Return the greatest ordinal that is no NaN's; for complex128, the high word of that."""
-    if dtype.kind not in "fc":
+    if not dtypes.is_inexact(dtype):
         return 2**64 - 1
-    part = np.finfo(dtype).dtype
+    part = dtypes.real_of(dtype)
     last = 1 << 8 * part.itemsize - 1 | _infinity(part)
     return last << 32 | 2**32 - 1 if dtype is COMPLEX64 else last
 

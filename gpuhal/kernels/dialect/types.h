@@ -11,6 +11,7 @@
 #endif
 typedef u8 b8;
 typedef struct { HAL_MEMBER u16 bits; } f16;
+typedef struct { HAL_MEMBER u16 bits; } bf16;
 typedef struct HAL_ALIGNED(8) { HAL_MEMBER f32 re, im; } c64;
 #if HAL_HAS_FP64
 typedef struct HAL_ALIGNED(16) { HAL_MEMBER f64 re, im; } c128;
@@ -117,16 +118,42 @@ HAL_FUNCTION f16 hal_f16_from_i64(i64 x) { return hal_narrow_f16((f32)x); }
 HAL_FUNCTION f16 hal_f16_from_u64(u64 x) { return hal_narrow_f16((f32)x); }
 HAL_FUNCTION f16 hal_f16_from_f32(f32 x) { return hal_narrow_f16(x); }
 
+// A bfloat16 is the high half of a float32. A NaN is made quiet, since rounding could carry it to
+// zero and cutting it short could leave an infinity.
+HAL_FUNCTION f32 hal_bfloat_to_f32(u16 bits) { return hal_f32_from_bits((u32)bits << 16); }
+HAL_FUNCTION u16 hal_f32_to_bfloat(f32 x) {
+    const u32 bits = hal_f32_bits(x), nearest_even = bits + 0x7fff + (bits >> 16 & 1);
+    return (u16)(((bits & 0x7fffffff) > 0x7f800000 ? bits | 0x400000 : nearest_even) >> 16);
+}
+
+// Return an integer as a float32 of at least 11 digits, with the last one set if any were dropped.
+HAL_FUNCTION f32 hal_odd_f32_from_u64(u64 x) {
+    const u64 dropped = x >> 52 ? ((u64)1 << 42) - 1 : x >> 38 ? 0xfffffff : x >> 24 ? 0x3fff : 0;
+    return (f32)((x | ((x & dropped) + dropped)) & ~dropped);
+}
+
+HAL_FUNCTION f32 hal_widen_bf16(bf16 x) { return hal_bfloat_to_f32(x.bits); }
+HAL_FUNCTION bf16 hal_narrow_bf16(f32 x) { bf16 h; h.bits = hal_f32_to_bfloat(x); return h; }
+HAL_FUNCTION bf16 hal_bf16_from_f32(f32 x) { return hal_narrow_bf16(x); }
+HAL_FUNCTION bf16 hal_bf16_from_u64(u64 x) { return hal_narrow_bf16(hal_odd_f32_from_u64(x)); }
+HAL_FUNCTION bf16 hal_bf16_from_i64(i64 x) {
+    const f32 size = hal_odd_f32_from_u64(x < 0 ? 0 - (u64)x : (u64)x);
+    return hal_narrow_bf16(x < 0 ? -size : size);
+}
+
 #if HAL_HAS_FP64
 HAL_FUNCTION b8 hal_b8_from_f64(f64 x) { return x != 0; }
 HAL_FUNCTION b8 hal_b8_from_c128(c128 x) { return x.re != 0 || x.im != 0; }
 
 // Rounding to the nearest float32 first would round twice. Rounding to the odd one does no harm.
-HAL_FUNCTION f16 hal_f16_from_f64(f64 x) {
+HAL_FUNCTION f32 hal_odd_f32_from_f64(f64 x) {
     f32 nearest = (f32)x;
     u32 bits = hal_f32_bits(nearest);
     if (x == x && (f64)nearest != x) bits = (bits - (((f64)nearest > x) == (x > 0))) | 1;
-    return hal_narrow_f16(hal_f32_from_bits(bits));
+    return hal_f32_from_bits(bits);
 }
+HAL_FUNCTION f16 hal_f16_from_f64(f64 x) { return hal_narrow_f16(hal_odd_f32_from_f64(x)); }
+HAL_FUNCTION bf16 hal_bf16_from_f64(f64 x) { return hal_narrow_bf16(hal_odd_f32_from_f64(x)); }
 #endif
 HAL_DEFINE_FROM_COMPLEX(f16)
+HAL_DEFINE_FROM_COMPLEX(bf16)

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 import numpy as np
 
 from gpuhal.kernels import signature
-from gpuhal.kernels.program import DTYPES_BY_NAME, Program
+from gpuhal.kernels.program import Program
 from gpuhal.kernels.signature import Parameter, Storage
 from gpuhal.kernels.user import declarations, hazards, macros, portable, vectors, warps
 from gpuhal.kernels.user.flow import BARRIERS, Flow
@@ -17,7 +17,7 @@ from gpuhal.kernels.user.foreign.common import Translation
 from gpuhal.kernels.user.hazards import Hazard
 from gpuhal.kernels.user.structs import Struct, Structs
 from gpuhal.kernels.user.tokens import position, texts, tokenize
-from gpuhal.runtime.dtypes import C_NAMES, DType
+from gpuhal.runtime.dtypes import C_NAMES, DTYPES_BY_NAME, DType
 
 _READ = frozenset(["HAL_GLOBAL", "const"])
 THREADS = Parameter("hal_threads", "i64", False, frozenset(), None)

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.kernels.program import DTYPES_BY_NAME
 from gpuhal.kernels.signature import C_SPELLINGS, Storage
 from gpuhal.kernels.user import macros
 from gpuhal.kernels.user.declarations import Declaration, FileScope
 from gpuhal.kernels.user.tokens import Token, partner, split, texts
+from gpuhal.runtime.dtypes import DTYPES_BY_NAME
 
 _MOST_VALUES = 4096  # a device allows fewer, and says so at the launch
 _DEEPEST = 16

@@ -8,12 +8,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 
-from gpuhal.kernels.program import DTYPES_BY_NAME
 from gpuhal.kernels.signature import C_SPELLINGS, Storage
 from gpuhal.kernels.user import operands
 from gpuhal.kernels.user.declarations import FileScope
 from gpuhal.kernels.user.flow import spread
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at, texts
+from gpuhal.runtime.dtypes import DTYPES_BY_NAME
 
 SCALARS = {"char": "i8", "long": "i64"} | {
     name: C_SPELLINGS[name]

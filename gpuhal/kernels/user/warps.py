@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from gpuhal.kernels import source
-from gpuhal.runtime.dtypes import C_NAMES, needs_float64
+from gpuhal.runtime.dtypes import TABLE, needs_float64
 
 SIZE = 32
 """The threads in a warp, on every device."""
@@ -26,7 +26,7 @@ def are_used(code: str) -> bool:
 def header() -> str:
     """Return the C that defines them for every dtype."""
     lines = [source.read(Path(__file__).with_name("warps.h"))]
-    for dtype, name in C_NAMES.items():
+    for name, traits in TABLE.items():
         line = f"HAL_DEFINE_WARP_READ({name})"
-        lines.append(f"HAL_IF_FP64({line})" if needs_float64(dtype) else line)
+        lines.append(f"HAL_IF_FP64({line})" if needs_float64(traits.like) else line)
     return "\n".join([*lines, ""])

@@ -10,7 +10,7 @@ import numpy as np
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import asarray
 from gpuhal.dispatch import operands
-from gpuhal.runtime import layout
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.view import Shape, checked_shape
 
 Parameter = Any
@@ -44,7 +44,7 @@ def refuse(wrong: Any, message: str) -> None:
 def real(value: Any, what: str) -> Parameter:
     """Return an argument as a `Parameter`."""
     given = value if isinstance(value, Array) else np.asarray(value)
-    if given.dtype.kind not in "biuf":
+    if dtypes.like(given.dtype).kind not in "biuf":
         raise TypeError(f"{what} must be real numbers, got {given.dtype}")
     if isinstance(given, Array) or given.shape:
         return asarray(given, "float64")

@@ -142,6 +142,6 @@ def _weights(p: Any, population: int) -> Array:
         raise ValueError(f"choice: p must have shape {(population,)}, got {given.shape}")
     weights = given.astype("float64", copy=False)
     refuse(~(weights >= 0), "choice: p must not be negative or NaN")
-    slack = np.sqrt(np.finfo(given.dtype if given.dtype.kind == "f" else "float64").eps)
+    slack = np.sqrt(gh.finfo(given.dtype if dtypes.is_float(given.dtype) else "float64").eps)
     refuse(abs(gh.sum(weights) - 1) > float(slack), "choice: p must sum to 1")
     return weights

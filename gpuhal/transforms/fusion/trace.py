@@ -210,7 +210,7 @@ class Trace:
 def _number(value: Any, dtype: DType, what: str) -> complex:
     """Return a scalar as the Python number that a function's input takes, or refuse it."""
     kind = type(value)
-    if dtype.kind == "f" and (kind is float or kind is int) and abs(value) < _FITS_ANY_FLOAT:
+    if dtypes.is_float(dtype) and (kind is float or kind is int) and abs(value) < _FITS_ANY_FLOAT:
         return float(value)
     scalar = (
         operands.as_input(value, dtype, what) if kind in PYTHON_SCALARS else value.astype(dtype)

@@ -14,9 +14,8 @@ import numpy as np
 
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import NUMBERS
 from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import DType, Kind
+from gpuhal.runtime.dtypes import NUMBERS, DType, Kind
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.transforms.python_kernels.source import Path, Source, source_of
 

@@ -53,7 +53,7 @@ def text_of(writer: Writer, value: Number, dtype: DType | None = None) -> str:
         return literal(_cast_constant(value, dtype), dtype)
     if dtype is value.dtype:
         return value.text
-    if value.place is not None and value.is_weak and dtype.kind in "fc":
+    if value.place is not None and value.is_weak and dtypes.is_inexact(dtype):
         return writer.scalar(value.place, dtype)  # so the device needs no float64
     if value.kind is int and dtype.kind in "iu":
         low, high = limits = bounds.limits_of(dtype)
@@ -106,7 +106,7 @@ def to_int(writer: Writer, value: Number) -> Number:
     """Do as `int` does."""
     if value.constant is not None:
         return folded(int, [value])
-    if value.dtype.kind != "f":
+    if not dtypes.is_float(value.dtype):
         if value.dtype is dtypes.UINT64:
             writer.check(f"(i64){value.text} < 0", OverflowError, _TOO_LARGE)
         return converted(writer, value, int)
@@ -148,7 +148,7 @@ def apply_op(writer: Writer, op: Ufunc, operands: Sequence[Number]) -> Number:
 
 def weakened(value: Number) -> Number:
     """Return a value of 64 bits, or a bool, as one of Python's own."""
-    return replace(value, kind=_WEAK[value.dtype.kind])
+    return replace(value, kind=_WEAK[dtypes.like(value.dtype).kind])
 
 
 def apply_row(writer: Writer, row: Row, operands: Sequence[Number]) -> Number:
@@ -280,7 +280,7 @@ def extreme(writer: Writer, name: str, first: Number, second: Number) -> Number:
     a, b = converted(writer, first, kind), converted(writer, second, kind)
     if a.constant is not None and b.constant is not None:
         return folded(min if name == "min" else max, [a, b])
-    if a.dtype.kind != "f":
+    if not dtypes.is_float(a.dtype):
         return replace(apply(writer, f"{name}imum", a, b), kind=kind)
     beyond = apply(writer, "less" if name == "min" else "greater", b, a)
     return writer.define(kind, f"{beyond.text} ? {text_of(writer, b)} : {text_of(writer, a)}", a, b)

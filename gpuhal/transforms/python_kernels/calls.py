@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.dispatch.op import NUMBERS
 from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import FLOAT64, DType, c_name
+from gpuhal.runtime.dtypes import FLOAT64, NUMBERS, DType, c_name
 from gpuhal.transforms.python_kernels import arithmetic, draws, functions, ranges
 from gpuhal.transforms.python_kernels.arguments import Fixed, GeneratorLeaf
 from gpuhal.transforms.python_kernels.arithmetic import apply, converted, operate, text_of
@@ -175,7 +174,7 @@ class Library:
     def _rounded(self, function: Any, x: Number) -> Number:
         if x.constant is not None:
             return arithmetic.folded(lambda value: function(np.asarray(value).item()), [x])
-        if x.dtype.kind == "f":
+        if dtypes.is_float(x.dtype):
             op = functions.op_behind(functions.TO_INT[function])
             assert op
             x = arithmetic.apply_op(self._writer, op, [x])

@@ -11,7 +11,8 @@ import numpy as np
 
 from gpuhal.expressions.emitter import Functions
 from gpuhal.hal import CompileError
-from gpuhal.runtime.dtypes import FLOAT16, DType, Kind, c_name
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.dtypes import DType, Kind, c_name
 from gpuhal.transforms.python_kernels.bounds import Bound, Sizes
 from gpuhal.transforms.python_kernels.source import Line
 from gpuhal.transforms.python_kernels.values import Number, dtype_of, unknown
@@ -126,7 +127,7 @@ def literal(value: Any, dtype: DType) -> str:
     if dtype.kind == "c":
         parts = (literal(each, each.dtype) for each in (value.real, value.imag))
         return f"hal_make_{name}({', '.join(parts)})"
-    if dtype.kind != "f":
+    if not dtypes.is_float(dtype):
         if (whole := int(value)) == -(2**63):
             return "(-HAL_I64_MAX - 1)"
         return f"({name}){whole}{'u' * (whole >= 2**63)}"
@@ -134,7 +135,7 @@ def literal(value: Any, dtype: DType) -> str:
         digits = repr(float(value)) + "f" * (dtype.itemsize < 8)
     else:
         digits = "HAL_NAN" if np.isnan(value) else "-" * bool(value < 0) + "HAL_INFINITY"
-    return f"hal_narrow(f16, {digits})" if dtype is FLOAT16 else f"({name}){digits}"
+    return f"hal_narrow({name}, {digits})" if dtypes.is_narrow(dtype) else f"({name}){digits}"
 
 
 def proven_in(block: Block, sizes: Sizes) -> frozenset[Choice]:

@@ -10,7 +10,8 @@ import numpy as np
 from gpuhal.arrays.ufunc import Ufunc
 from gpuhal.dispatch.registry import ufunc_names, ufunc_of
 from gpuhal.expressions.rows import Row
-from gpuhal.runtime.dtypes import COMPLEX64, FLOAT16, FLOAT32, Kind
+from gpuhal.runtime import dtypes
+from gpuhal.runtime.dtypes import COMPLEX64, FLOAT32, Kind
 
 _ON_BOTH = "acos acosh asin asinh atan atanh cos cosh exp isfinite isinf isnan log log10 sin sinh"
 _ON_BOTH += " sqrt tan tanh"
@@ -48,9 +49,10 @@ def computes_in(function: Any, kind: Kind) -> Kind:
 
     In Python that is 64 bits. Here a narrower float stays so, as a GPU is slow in float64.
     """
+    wide = kind if isinstance(kind, type) else dtypes.wide(kind)
     if function.__module__ == "cmath":
-        return COMPLEX64 if any(kind is each for each in (FLOAT16, FLOAT32, COMPLEX64)) else complex
-    return kind if kind is FLOAT16 or kind is FLOAT32 else float
+        return COMPLEX64 if wide is FLOAT32 or wide is COMPLEX64 else complex
+    return kind if wide is FLOAT32 else float
 
 
 @cache

@@ -10,6 +10,7 @@ from functools import partial
 
 from gpuhal.expressions.emitter import Functions
 from gpuhal.hal import CompileError
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import DType, c_name
 from gpuhal.transforms.python_kernels import ranges
 from gpuhal.transforms.python_kernels.arguments import Fixed, Function, Unusable
@@ -184,7 +185,7 @@ def _private_totals(writer: Writer, loop: Loop, memory: Memory) -> tuple[Block, 
     size = " * ".join(text_of(writer, each) for each in memory.shape) or "1"
     each = f"for (i64 k = 0; k < {size}; ++k)"
     # Adding -0.0 changes no float, where adding 0.0 would change -0.0.
-    zero = literal(-dtype.type(0) if dtype.kind in "fc" else dtype.type(0), dtype)
+    zero = literal(-dtype.type(0) if dtypes.is_inexact(dtype) else dtype.type(0), dtype)
     row = f"hal_global_id(0) * ({size} + {PRIVATE_PADDING})"
     clear: Block = [
         f"HAL_GLOBAL {c_name(dtype)} *{name}own = {name}totals + {row};",

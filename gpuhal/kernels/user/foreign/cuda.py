@@ -54,7 +54,7 @@ _REFUSED = {
         "textures are not supported; pass an array, and index and interpolate it in the kernel"
     ),
     r"__half2?|__nv_bfloat16\w*": (
-        "the toolkit's headers are not at hand; the dialect has f16, with hal_widen and hal_narrow"
+        "the toolkit's headers are not at hand; the dialect has f16 and bf16, with hal_widen"
     ),
     r"curand(State\w*|_\w+)": "cuRAND is not at hand; pass an array from gh.random",
     r"cooperative_groups|this_thread_block|this_grid": (

@@ -5,11 +5,11 @@ from functools import cache
 from pathlib import Path
 
 from gpuhal.kernels import source
-from gpuhal.kernels.program import DTYPES_BY_NAME
 from gpuhal.kernels.signature import Storage
 from gpuhal.kernels.user import names, vectors
 from gpuhal.kernels.user.foreign.code import spliced, words
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at
+from gpuhal.runtime.dtypes import DTYPES_BY_NAME
 
 
 def _vector(name: str, element: str, lanes: int) -> Storage:
