@@ -10,6 +10,7 @@ from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.registry import Implementation, register, require_dtype
 from gpuhal.engines import elementwise
 from gpuhal.ops.batch_norm import host, native
+from gpuhal.ops.network.arguments import checked_epsilon
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import of_kinds
 from gpuhal.runtime.view import View, allocate
@@ -61,7 +62,7 @@ def batch_norm_inference(
     """
     given = {"scale": scale, "offset": offset, "mean": mean, "variance": variance}
     y, inputs, axis = _prepare(_INFERENCE, x, given, feature_index, out)
-    epsilon = _checked_epsilon(_INFERENCE, epsilon, y)
+    epsilon = checked_epsilon(_INFERENCE, epsilon, y)
     execution.run(_INFERENCE, y.dtype, (y,), inputs, axis=axis, epsilon=epsilon)
     return result(out, y)
 
@@ -86,7 +87,7 @@ def batch_norm_training(
     (array([-1.,  1.]), 3.0, 4.0)
     """
     y, inputs, axis = _prepare(_TRAINING, x, {"scale": scale, "offset": offset}, feature_index, out)
-    epsilon = _checked_epsilon(_TRAINING, epsilon, y)
+    epsilon = checked_epsilon(_TRAINING, epsilon, y)
     if not y.size and y.shape[axis]:
         raise ValueError(f"{_TRAINING.name}: x has shape {y.shape}, so the batch is empty")
     statistics = _vectors(inputs[1], 3)
@@ -160,13 +161,6 @@ def _laid_out_like(x: View) -> View:
     order = sorted(range(len(x.shape)), key=lambda axis: -abs(x.strides[axis]))
     dense = allocate(x.context, tuple(x.shape[axis] for axis in order), x.dtype)
     return layout.permute(dense, [order.index(axis) for axis in range(len(order))])
-
-
-def _checked_epsilon(op: Implementation, epsilon: float, y: View) -> float:
-    value = float(dtypes.scalar(epsilon, dtypes.wide(y.dtype), f"{op.name}: epsilon").item())
-    if not value >= 0:
-        raise ValueError(f"{op.name}: epsilon must not be negative, got {epsilon}")
-    return value
 
 
 def _vectors(like: View, count: int) -> list[View]:

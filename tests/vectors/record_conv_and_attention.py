@@ -99,7 +99,7 @@ def record(family, compute, table):
         for part, values in zip(("inputs", "outputs"), compute(*arguments), strict=True):
             case[part] = {key: f"{name}.{key}" for key in values}
             for key, value in values.items():
-                arrays[f"{name}.{key}"] = value if value.dtype == bool else np.float32(value)
+                arrays[f"{name}.{key}"] = np.float32(value) if value.dtype.kind == "f" else value
         listed.append(json.dumps(case))
     path = Path(__file__).with_name(family)
     path.with_suffix(".json").write_text("[\n" + ",\n".join(listed) + "\n]\n")

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-import numpy as np
-
 from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
@@ -12,6 +10,7 @@ from gpuhal.dispatch.op import op
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.registry import Implementation, register, require_dtype
 from gpuhal.engines import elementwise
+from gpuhal.ops.network.arguments import at_least, per_axis
 from gpuhal.ops.network.conv import host, native
 from gpuhal.ops.network.conv.windows import Slide
 from gpuhal.runtime import dtypes, layout
@@ -165,7 +164,7 @@ def _checked(
             f"{name}: weights must be (out channels, channels / groups, *window) with a window of "
             f"{rank - 2} axes that is not empty, got shape {taps.shape}"
         )
-    groups = _at_least(1, groups, f"{name}: groups")
+    groups = at_least(1, groups, f"{name}: groups")
     if taps.shape[1] * groups != channels:
         raise ValueError(
             f"{name}: x has {channels} channels on axis {feature}, and weights of shape "
@@ -184,7 +183,7 @@ def _slides(
     op: str, space: list[int], window: Shape, stride: Any, padding: Any, dilation: Any
 ) -> list[Slide]:
     strides, dilations = (
-        [_at_least(1, each, what) for each in _per_axis(given, len(space), what)]
+        [at_least(1, each, what) for each in per_axis(given, len(space), what)]
         for given, what in ((stride, f"{op}: stride"), (dilation, f"{op}: dilation"))
     )
     spans = [(taps - 1) * gap + 1 for taps, gap in zip(window, dilations, strict=True)]
@@ -194,9 +193,9 @@ def _slides(
             raise ValueError(f"{op}: padding='same' needs a stride of 1, got {stride}")
         padding = [((span - 1) // 2, span // 2) for span in spans] if padding == "same" else 0
     slides = []
-    for k, edges in enumerate(_per_axis(padding, len(space), f"{op}: padding")):
+    for k, edges in enumerate(per_axis(padding, len(space), f"{op}: padding")):
         what = f"{op}: the padding of an axis"
-        before, after = (_at_least(0, each, what) for each in _per_axis(edges, 2, what))
+        before, after = (at_least(0, each, what) for each in per_axis(edges, 2, what))
         if (padded := before + space[k] + after) < spans[k]:
             raise ValueError(
                 f"{op}: the window spans {spans[k]} on spatial axis {k}, where x with its padding "
@@ -205,17 +204,3 @@ def _slides(
         positions = (padded - spans[k]) // strides[k] + 1
         slides.append(Slide(positions, window[k], -before, strides[k], dilations[k]))
     return slides
-
-
-def _per_axis(given: Any, count: int, what: str) -> list[Any]:
-    if not np.iterable(given):
-        return [given] * count
-    if len(entries := layout.listed(given, what)) != count:
-        raise ValueError(f"{what} must be an int or a sequence of {count}, got {given!r}")
-    return entries
-
-
-def _at_least(least: int, given: Any, what: str) -> int:
-    if not least <= (value := layout.integer(given, what)) < 2**31:
-        raise ValueError(f"{what} must be from {least} to 2^31 - 1, got {value}")
-    return value
