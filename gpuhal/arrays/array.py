@@ -15,12 +15,13 @@ from gpuhal.arrays.exchange import Exchange
 from gpuhal.arrays.host_access import HostAccess
 from gpuhal.arrays.numpy_methods import NumpyMethods
 from gpuhal.arrays.operators import InPlaceOperators
-from gpuhal.dispatch import operands
+from gpuhal.dispatch import aliases, operands
 from gpuhal.dispatch.op import methods_as_ops, op, unscheduled_op
 from gpuhal.dispatch.pending import PendingView
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.engines import elementwise
 from gpuhal.runtime import dtypes, layout, selection, transfer
+from gpuhal.runtime.block import WATCHED
 from gpuhal.runtime.device import Device, context_of
 from gpuhal.runtime.stream import Stream
 from gpuhal.runtime.view import View, allocate, checked_shape
@@ -114,6 +115,8 @@ class Array(HostAccess, Exchange, NumpyMethods, InPlaceOperators):
         found = _blank(Array)  # as `wrap` does; a loop over rows would notice the call
         found._view = view
         found._base = self if self._base is None else self._base
+        if not view.shape and ... not in (key if isinstance(key, tuple) else (key,)):
+            aliases.watch(found)
         return found
 
     def __setitem__(self, key: Any, value: operands.Readable) -> None:
@@ -124,6 +127,14 @@ class Array(HostAccess, Exchange, NumpyMethods, InPlaceOperators):
             return
         if not target.writable:
             operands.writable(self, "Array assignment: the target")
+        if WATCHED and aliases.is_watched(target):
+            aliases.release(self)
+            with aliases.writing(target):
+                self._store(target, value)
+        else:
+            self._store(target, value)
+
+    def _store(self, target: View, value: operands.Readable) -> None:
         if isinstance(value, Array):
             given = value._view
             if type(given) is PendingView:

@@ -1,13 +1,16 @@
 """Python's operators, for arrays and for the values that `gh.fuse` traces."""
 
+import sys
 from collections.abc import Callable, Sequence
 from numbers import Number
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from gpuhal.arrays import copies, updates
 from gpuhal.dispatch.registry import FUNCTIONS, ufunc_of
 from gpuhal.runtime import dtypes
+from gpuhal.runtime.block import WATCHED
 from gpuhal.runtime.view import DeviceArray
 
 _Self = TypeVar("_Self")
@@ -69,6 +72,8 @@ def _in_place(name: str) -> Callable[[_Self, Any], _Self]:
         if type(other) is not type(self) and not _understood(other):
             # With NotImplemented, Python would bind the name to the other type's result.
             raise TypeError(f"{name}: cannot update an Array in place by a {type(other).__name__}")
+        if WATCHED or copies.MISTAKABLE or not self._view.shape:
+            return updates.update(self, other, ufunc_of(name).into, sys._getframe(1))
         ufunc_of(name).into(self, self, other)
         return self
 

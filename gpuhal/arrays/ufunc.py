@@ -8,10 +8,10 @@ import numpy as np
 
 from gpuhal.arrays import casting, execution
 from gpuhal.arrays.array import Array, result, wrap
-from gpuhal.dispatch import operands
+from gpuhal.dispatch import aliases, operands
 from gpuhal.dispatch.fusion_mode import fuses
 from gpuhal.dispatch.graph import Operation, operation_of
-from gpuhal.dispatch.op import POSITIONAL, Op
+from gpuhal.dispatch.op import POSITIONAL, Op, noting_scalar
 from gpuhal.dispatch.operands import Readable, Source, Traced
 from gpuhal.dispatch.pending import PendingWork, any_pending
 from gpuhal.dispatch.registry import Implementation, current_mode, register
@@ -22,6 +22,7 @@ from gpuhal.expressions.nodes import Function
 from gpuhal.expressions.rows import Code, Headers, Row
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.activity import ACTIVITY, recording
+from gpuhal.runtime.block import WATCHED
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import NUMBERS, DType, HostArray, Kind
 from gpuhal.runtime.queue import Queue
@@ -147,6 +148,8 @@ class Ufunc:
             if type(out) is not Array:
                 return None
             key.append(out._view.form or out._view.find_form())
+            if WATCHED:
+                aliases.release(out)
         try:
             deferral = self._deferrals.get(known := tuple(key))
             if deferral is None and known not in self._deferrals:
@@ -308,8 +311,10 @@ def row(
             if len(given) == count and len(keywords) == ("out" in keywords):
                 deferred = ufunc.deferred(given, keywords.get("out"))
                 if deferred is not None:
-                    return deferred
-            return call(given, keywords)
+                    if deferred._view.shape:
+                        return deferred
+                    return noting_scalar(deferred, given, keywords)
+            return noting_scalar(call(given, keywords), given, keywords)
 
         vars(function)["ufunc"] = ufunc
         return function

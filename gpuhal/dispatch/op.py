@@ -14,6 +14,7 @@ from weakref import WeakSet
 
 import numpy as np
 
+from gpuhal.dispatch import aliases
 from gpuhal.dispatch.calls import RecordedCall, record_call
 from gpuhal.dispatch.fusion_mode import fuses
 from gpuhal.dispatch.pending import any_pending
@@ -22,7 +23,7 @@ from gpuhal.dispatch.vendor_libraries import are_on
 from gpuhal.kernels import background
 from gpuhal.kernels.local_memory import LocalMemory
 from gpuhal.runtime.activity import ACTIVITY
-from gpuhal.runtime.block import Block
+from gpuhal.runtime.block import WATCHED, Block
 from gpuhal.runtime.dtypes import NUMBERS
 from gpuhal.runtime.view import DeviceArray, View
 
@@ -74,6 +75,8 @@ class Op:
         key: list[Any] = [current_mode(), are_on()]
         values = arguments
         if keywords:
+            if WATCHED:
+                aliases.release(keywords.get("out"))
             key += keywords
             values += (*keywords.values(),)
         blocks: list[Block] = []
@@ -193,13 +196,23 @@ def _option(value: object) -> Hashable:
     return (type(value), value) if plain else None
 
 
+def noting_scalar(result: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    """Return a call's result, marked if it is a new 0-d array, which in NumPy would be a scalar."""
+    is_0d = isinstance(result, DeviceArray) and not result._view.shape
+    if is_0d and result is not keywords.get("out") and all(x is not result for x in arguments):
+        result._is_scalar = True
+    return result
+
+
 def function_of(op: Op, like: _Function[_Parameters, _Result]) -> _Function[_Parameters, _Result]:
     """Return a function that calls an op, with the name, signature and docstring of `like`."""
     call = op.call
+    computes = op.name != "astype"  # NumPy's cast of a 0-d array is an array
 
     @wraps(like)
     def function(*arguments: Any, **keywords: Any) -> Any:
-        return call(arguments, keywords)
+        result = call(arguments, keywords)
+        return noting_scalar(result, arguments, keywords) if computes else result
 
     return function
 
@@ -238,7 +251,7 @@ def fusing_op(
         def function(*arguments: Any, **keywords: Any) -> Any:
             new = defers and keywords.get("out") is None
             if fuses() and (new or any_pending((*arguments, *keywords.values()))):
-                return direct(*arguments, **keywords)
+                return noting_scalar(direct(*arguments, **keywords), arguments, keywords)
             return scheduled(*arguments, **keywords)
 
         return function

@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from gpuhal.dispatch import aliases
 from gpuhal.dispatch.scalars import Scalar, converted, unwrapped
 from gpuhal.runtime import dtypes, host_data, layout, selection, transfer
+from gpuhal.runtime.block import WATCHED
 from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import BOOL, PYTHON_SCALARS, DType, HostArray, Kind
 from gpuhal.runtime.view import DeviceArray, Shape, View, allocate
@@ -168,6 +170,8 @@ def writable(value: object, what: str) -> View:
         raise TypeError(f"{what} is written, so it must be a gh.Array, got {kind}")
     if not value._view.writable:
         raise ValueError(f"{what} is read-only, as broadcast views and list items are; copy it")
+    if WATCHED:
+        aliases.release(value)
     return value._view
 
 

@@ -1,7 +1,7 @@
 """Device memory, as the pool lends it and as a queue orders its uses."""
 
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 from weakref import ref
 
 from gpuhal.runtime.timeline import Timeline
@@ -27,3 +27,13 @@ class Block:
         self.written = 0
         self.uses: dict[Timeline, int] = {}
         """The tick of each queue's last use, since and including the last write."""
+
+
+class Watcher(Protocol):
+    """What a queue tells before it writes to a block; see `gpuhal.dispatch.aliases`."""
+
+    def before_write(self, queue: Any) -> None: ...
+
+
+WATCHED: dict[Block, Watcher] = {}
+"""The blocks of which a program holds single elements. In most programs it is empty."""

@@ -16,7 +16,7 @@ from gpuhal.runtime.activity import (
     refuse_if_recording,
     timed_by,
 )
-from gpuhal.runtime.block import Block
+from gpuhal.runtime.block import WATCHED, Block
 from gpuhal.runtime.pinned import PinnedPool
 from gpuhal.runtime.pool import Pool
 from gpuhal.runtime.process import refuse_if_forked
@@ -201,6 +201,15 @@ class Queue(Timeline):
                 self._next.callbacks.append(then)
         self.pace()
 
+    def peek(self, source: Region, nbytes: int) -> HostBytes:
+        """Queue a copy of one element to the host, which is no step of any op, and return that."""
+        with self._lock:
+            host = self._take_staging(nbytes)
+            self._claim((source.block,), ())
+            started = self.driver.download(self.native, source.block.buffer, source.offset, host)
+            self._next.held.extend((host, started))
+        return host
+
     def _transfer(
         self, start: Callable[..., object], block: Block, offset: int, host: HostBytes
     ) -> None:
@@ -232,6 +241,10 @@ class Queue(Timeline):
             # Every write comes this way, so no pending expression can read an input too late.
             for block in compress(blocks, written):
                 pending.before_write(block)
+        if WATCHED:
+            for block in compress(blocks, written):
+                if watcher := WATCHED.get(block):
+                    watcher.before_write(self)
         tick = self._tick = self._tick + steps
         buffers = []
         place = 0  # quicker than `zip`, and every small op comes this way

@@ -279,7 +279,9 @@ def allocate(context: Context, shape: Shape, dtype: DType) -> View:
 class DeviceArray:
     """What the layers below `Array` know of it."""
 
-    __slots__ = ("_base", "_view")
+    __slots__ = ("_base", "_is_scalar", "_view")
     _view: View
     _base: Any
     """The array that it is a view of, or None."""
+    _is_scalar: bool
+    """Set only on a 0-d result of arithmetic or of a reduction, which in NumPy is a scalar."""
