@@ -94,12 +94,15 @@ def uncovered() -> list[str]:
     """Return the functions that no call uses under any of their names, and that have no excuse."""
     calls = [call for family in numpy_calls.families().values() for call in family]
     known = numpy_calls.not_timed().union(*(call.functions() for call in calls))
-    aliases = {id(vars(np)[name]) for name in known if name in vars(np)}
+    numpys = {name: vars(np).get(name) for name in gpuhal.numpy.__all__}
+    for part in "linalg", "fft":
+        module = getattr(np, part)
+        numpys |= {f"{part}.{name}": getattr(module, name) for name in module.__all__}
+    aliases = {id(numpys.get(name)) for name in known}
     return [
         name
-        for name in gpuhal.numpy.__all__
-        if isinstance(theirs := vars(np).get(name), np.ufunc | type(np.sum))
-        and id(theirs) not in aliases
+        for name, theirs in numpys.items()
+        if isinstance(theirs, np.ufunc | type(np.sum)) and id(theirs) not in aliases
     ]
 
 

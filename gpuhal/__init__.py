@@ -38,3 +38,12 @@ def __getattr__(name: str) -> object:
 _namespace = _Namespace(__name__, _advice)
 __dir__ = _namespace.names
 __all__ = sorted({*_namespace.exported} - {"__version__", "hal"})
+
+# xarray asks an array's namespace for these, though the standard has none of them.
+_ASKED_BY_XARRAY = {"cross", "einsum", "gradient", "lib", "pad", "quantile", "transpose"}
+
+
+def __getattr__(name: str) -> object:
+    if name in _ASKED_BY_XARRAY:
+        return _fetch("gpuhal.numpy.functions", "ours_named")(name)
+    return _namespace.load(name)

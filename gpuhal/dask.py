@@ -83,6 +83,8 @@ def _token(x: gh.Array) -> object:
 def _register(dask_array: Any, sizes: Any, tokens: Any) -> None:
     dask_array.register_chunk_type(gh.Array)
     dask_array.dispatch.to_numpy_dispatch.register(gh.Array, lambda x, **_: x.numpy())
+    dask_array.dispatch.percentile_lookup.register(gh.Array, dask_array.backends.percentile)
+    dask_array.dispatch.empty_lookup.register(gh.Array, gh.empty)
     sizes.register(gh.Array, lambda x: x.nbytes)
     tokens.register(gh.Array, _token)
 

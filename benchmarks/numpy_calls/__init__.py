@@ -8,6 +8,7 @@ A call is Python code over `np`, the `INPUTS`, the count of elements `n`, and it
 import ast
 import importlib
 import pkgutil
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from math import isqrt
@@ -19,6 +20,11 @@ import numpy as np
 
 def _square(n: int) -> tuple[int, int]:
     return isqrt(n), isqrt(n)
+
+
+def _definite(m: Any) -> Any:
+    """Return a symmetric matrix whose eigenvalues are all near 1."""
+    return np.eye(len(m)) + (m + m.T) / (10 * len(m) ** 0.5)
 
 
 INPUTS: dict[str, Callable[[np.random.Generator, int], Any]] = {
@@ -34,6 +40,7 @@ INPUTS: dict[str, Callable[[np.random.Generator, int], Any]] = {
     "indices": lambda random, n: random.integers(0, n, n),
     "flags": lambda random, n: random.random(n) < 0.5,
     "m": lambda random, n: random.normal(size=_square(n)),
+    "definite": lambda random, n: _definite(random.normal(size=_square(n))),
     "mask": lambda random, n: random.random(_square(n)) < 0.5,
     "tall": lambda random, n: random.normal(size=(n // 10, 10)),
     "points": lambda random, n: random.normal(size=(n // 3, 3)),
@@ -59,12 +66,8 @@ class Call:
         return {node.id for node in ast.walk(ast.parse(self.code)) if isinstance(node, ast.Name)}
 
     def functions(self) -> set[str]:
-        """Return the names that it takes from `np`."""
-        return {
-            node.attr
-            for node in ast.walk(ast.parse(self.code))
-            if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "np"
-        }
+        """Return the names that it takes from `np`, such as `sum` and `fft.rfft`."""
+        return set(re.findall(r"\bnp\.((?:linalg\.|fft\.)?\w+)", self.code))
 
     def bound(self, scope: dict[str, Any]) -> Callable[[], Any]:
         """Return a function that runs the code with these variables, and gives its value."""

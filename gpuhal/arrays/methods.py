@@ -271,14 +271,23 @@ class Methods(Attributes):
         x, axis = self._along(axis)
         return x._call("cumulative_prod", axis=axis, dtype=dtype, out=out)
 
-    def sort(self, axis: int = -1, kind: str | None = None, *, stable: bool | None = None) -> None:
+    def sort(
+        self, axis: int = -1, kind: Any = None, *, stable: bool | None = None, order: None = None
+    ) -> None:
         """Sort in place. The sort is stable whatever is asked for."""
+        check_sort_options(kind, order, stable)
         self[...] = self._call("sort", axis=axis)
 
     def argsort(
-        self, axis: int | None = -1, kind: str | None = None, *, stable: bool | None = None
+        self,
+        axis: int | None = -1,
+        kind: Any = None,
+        *,
+        stable: bool | None = None,
+        order: None = None,
     ) -> Self:
         """See `gh.argsort`. The sort is stable whatever is asked for."""
+        check_sort_options(kind, order, stable)
         x, axis = self._along(axis if self.ndim else None)
         return x._call("argsort", axis=axis)
 
@@ -305,8 +314,18 @@ class Methods(Attributes):
         """See `gh.repeat`."""
         return self._call("repeat", repeats, axis=axis)
 
-    def clip(self, min: Any = None, max: Any = None, out: Self | None = None) -> Self:
+    def clip(
+        self,
+        min: Any = None,
+        max: Any = None,
+        out: Self | None = None,
+        *,
+        dtype: DTypeLike | None = None,
+        where: Any = True,
+    ) -> Self:
         """Return the elements limited to a range, in the dtype that all three promote to."""
+        if dtype is not None or where is not True:
+            return self._call("numpy.clip", min, max, out, dtype=dtype, where=where)
         return self._call("clip", min, max, out=out)
 
     def round(self, decimals: int = 0, out: Self | None = None) -> Self:
@@ -322,3 +341,9 @@ class Methods(Attributes):
     def dot(self, b: Any, out: Self | None = None) -> Self:
         """Return `np.dot(self, b)`."""
         return self._call("numpy.dot", b, out)
+
+
+def check_sort_options(kind: Any, order: Any, stable: bool | None) -> None:
+    """Have NumPy refuse a `kind` that it lacks, or an `order`, which names a structure's fields."""
+    if kind is not None or order is not None:
+        np.sort((), kind=kind, order=order, stable=stable)

@@ -73,15 +73,18 @@ class NumpyMethods(Methods):
         found: Self = FUNCTIONS["numpy.compress"](condition, self, axis, out)
         return found
 
-    def partition(self, kth: Any, axis: int = -1, kind: str = "introselect") -> None:
+    def partition(
+        self, kth: Any, axis: int = -1, kind: str = "introselect", order: None = None
+    ) -> None:
         """Partition in place; see `numpy.partition`."""
-        self[...] = self._call(
-            "numpy.partition", kth, layout.integer(axis, "partition: axis"), kind
-        )
+        along = layout.integer(axis, "partition: axis")
+        self[...] = self._call("numpy.partition", kth, along, kind, order)
 
-    def argpartition(self, kth: Any, axis: int | None = -1, kind: str = "introselect") -> Self:
+    def argpartition(
+        self, kth: Any, axis: int | None = -1, kind: str = "introselect", order: None = None
+    ) -> Self:
         """See `numpy.argpartition`."""
-        return self._call("numpy.argpartition", kth, axis, kind)
+        return self._call("numpy.argpartition", kth, axis, kind, order)
 
     def trace(
         self,

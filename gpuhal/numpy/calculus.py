@@ -67,11 +67,18 @@ def _derivative(x: Array, axis: int, spacing: Any, edge_order: int) -> Array:
 
     found = gh.empty_like(x)
     inner, first, last = (_slice(found, axis, *ends) for ends in ((1, -1), (0, 1), (-1, None)))
+
+    def central() -> Any:
+        return (_slice(x, axis, 2, None) - _slice(x, axis, None, -2)) / (2.0 * step(0, 1))
+
     if steps is None:
-        inner[...] = (_slice(x, axis, 2, None) - _slice(x, axis, None, -2)) / (2.0 * spacing)
+        inner[...] = central()
     else:
-        before, after = step(0, -1), step(1, None)
-        inner[...] = (slope(0, -1) * after + slope(1, None) * before) / (before + after)
+        # As in NumPy, even steps leave out the middle value, which may be NaN.
+        even, before, after = gh.all(steps == step(0, 1)), step(0, -1), step(1, None)
+        inner[...] = gh.where(
+            even, central(), (slope(0, -1) * after + slope(1, None) * before) / (before + after)
+        )
     for edge, own, next_in in (first, (0, 1), (1, 2)), (last, (-1, None), (-2, -1)):
         value = slope(*own)
         if edge_order == 2:

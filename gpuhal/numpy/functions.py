@@ -24,6 +24,11 @@ def _public(namespace: Any, name: str) -> Any:
     return getattr(namespace, name) if namespace and name in namespace.__all__ else None
 
 
+def ours_named(name: str) -> Any:
+    """Return a public name of `gpuhal.numpy`, for a layer that cannot import it."""
+    return getattr(gpuhal.numpy, name)
+
+
 def advice(name: str) -> str:
     """Return what to add to the error for `gh.<name>`, which is one of NumPy's callables."""
     if _public(gpuhal.numpy, name):

@@ -16,8 +16,8 @@ import gpuhal.linalg as linalg
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.numpy_calls import lacking
 from gpuhal.linalg import cross, diagonal, matrix_transpose, outer, trace
+from gpuhal.numpy.householder import reflectors
 from gpuhal.numpy.results import stored
 from gpuhal.ops.linalg.decompositions import EighResult, EigResult, QRResult, SVDResult, r_of_qr
 from gpuhal.ops.linalg.norms import adjoint
@@ -151,15 +151,16 @@ def slogdet(a: Any) -> SlogdetResult:
     return linalg.slogdet(a)
 
 
-def qr(a: Any, mode: str = "reduced") -> QRResult | Array:
-    """Return `Q` and `R`, or only `R` if `mode` is `"r"`. There is no mode `"raw"`.
+def qr(a: Any, mode: str = "reduced") -> QRResult | Array | tuple[Array, Array]:
+    """Return `Q` and `R`, only `R` if `mode` is `"r"`, or LAPACK's reflectors if it is `"raw"`.
 
     >>> np.linalg.qr(gh.ones((3, 2), "float32"), "r").shape
     (2, 2)
     """
+    operands.choice(mode, ("reduced", "complete", "r", "raw"), "qr: mode")
     if mode == "raw":
-        raise lacking(np.linalg.qr, ' with mode="raw"')
-    operands.choice(mode, ("reduced", "complete", "r"), "qr: mode")
+        x = _matrices("qr", a)
+        return reflectors(x.astype(computing_dtype(x.dtype, "qr: a"), copy=False))
     if mode == "r":
         return r_of_qr(a)
     return linalg.qr(a, mode="complete" if mode == "complete" else "reduced")

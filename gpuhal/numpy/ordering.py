@@ -7,18 +7,14 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
+from gpuhal.arrays.methods import check_sort_options
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import layout
 
 
-def _check_kind(kind: Any, stable: bool | None) -> None:
-    if kind is not None:
-        np.sort((), kind=kind, stable=stable)
-
-
 @as_numpy
 def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: bool | None = None) -> Array:
-    _check_kind(kind, stable)
+    check_sort_options(kind, None, stable)
     return gh.sort(on_common_device("sort", a), axis=axis)
 
 
@@ -26,8 +22,7 @@ def sort(a: Any, axis: int | None = -1, kind: Any = None, *, stable: bool | None
 def argsort(
     a: Any, axis: int | None = -1, kind: Any = None, *, stable: bool | None = None
 ) -> Array:
-    _check_kind(kind, stable)
-    return on_common_device("argsort", a).argsort(axis)
+    return on_common_device("argsort", a).argsort(axis, kind, stable=stable)
 
 
 @as_numpy

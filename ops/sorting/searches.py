@@ -1,5 +1,6 @@
 """`searchsorted` and `isin`."""
 
+import math
 from contextlib import nullcontext
 from typing import Literal
 
@@ -41,8 +42,14 @@ def _promoted(op: str, x1: Readable, x2: Readable) -> tuple[DType, list[Source]]
     try:
         return operands.promoted(op, x1=x1, x2=x2)
     except dtypes.RangeError:  # a scalar beyond the array's range still has its place
-        x1, x2 = (x if hasattr(x, "dtype") else np.asarray(x) for x in (x1, x2))
-        return operands.promoted(op, x1=x1, x2=x2)
+        return operands.promoted(op, x1=_not_weak(x1), x2=_not_weak(x2))
+
+
+def _not_weak(x: Readable) -> Readable:
+    if type(x) is int and not -(2**63) <= x < 2**64:
+        # One step outward keeps it apart from the 64-bit integers that round to the same float.
+        return np.asarray(math.nextafter(x, math.copysign(math.inf, x)))
+    return x if hasattr(x, "dtype") else np.asarray(x)
 
 
 def _comparable(op: str, context: Context, x1: Readable, x2: Readable) -> list[View]:

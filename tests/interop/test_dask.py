@@ -49,6 +49,24 @@ def test_searches_and_products_are_as_with_numpys_chunks(use):
     assert_equal(got, want)
 
 
+@pytest.mark.parametrize(
+    "use",
+    [
+        *("da.median(x, 0)", "da.percentile(x[0], [50])", "da.einsum('ij,kj', x, x)", "x[x > 9]"),
+        *("da.digitize(x, np.array([9, 20]))", "da.histogram(x, 4, (0, 48))[0]", "da.cov(x)"),
+        *("da.unique(x // 9)", "da.pad(x, 1)", "x.map_overlap(abs, depth=1, boundary='reflect')"),
+    ],
+)
+def test_everyday_calls_are_as_with_numpys_chunks(use):
+    whole = np.random.default_rng(0).permutation(48).reshape(6, 8).astype("float64")
+    with gh.emulation("force"):  # their kernels have tests of their own
+        got, want = (
+            eval(use, globals(), {"x": x}).compute(scheduler="sync")
+            for x in (on_device(whole, (3, 4)), da.from_array(whole, (3, 4)))
+        )
+    np.testing.assert_allclose(np.asarray(got), want, 1e-12, strict=True)
+
+
 def test_dask_knows_an_arrays_size_and_values():
     x = gh.asarray(VALUES)
     assert sizeof(x) == VALUES.nbytes

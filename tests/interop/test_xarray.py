@@ -19,10 +19,28 @@ pytestmark = pytest.mark.host_only
     ],
 )
 def test_statistics(use):
+    check(use)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        *("x.median('row')", "x.quantile(0.25, 'row')", "x.rolling(column=3).mean()"),
+        *("x.shift(row=1)", "x.pad(row=1)", "x.weighted(abs(x).fillna(0)).mean('row')"),
+        *("x.differentiate('row')", "x.groupby(x.row % 2).mean()", "x.coarsen(column=2).sum()"),
+        *("xr.concat([x, x], 'copy')", "x.where(x > 0)", "x.stack(cell=['row', 'column'])"),
+    ],
+)
+def test_everyday_calls(use):
+    with gh.emulation("force"):  # their kernels have tests of their own
+        check(use)
+
+
+def check(use):
     values = sample((4, 6), "float32") * 4
     values[1, 2] = np.nan
     got, want = (
-        eval(use, {"x": xr.DataArray(place(values), dims=("row", "column"))}).data
+        eval(use, {"xr": xr, "x": xr.DataArray(place(values), dims=("row", "column"))}).data
         for place in (gh.asarray, np.asarray)
     )
     assert isinstance(got, gh.Array)

@@ -43,3 +43,7 @@ def test_the_targets_are_judged():
     quadratic = [Cost(0.01, 10**7), Cost(1, 10**9)]
     assert list(Row("", linear, linear).misses()) == []
     assert list(Row("", quadratic, linear).misses()) == ["slow", "time grows", "memory grows"]
+
+
+def test_every_function_that_takes_arrays_has_a_call():
+    assert numpy_sweep.uncovered() == []

@@ -163,6 +163,16 @@ def test_a_number_beyond_the_dtype_keeps_its_place(side):
         same(np.searchsorted(gh.asarray(values), s, side), np.searchsorted(values, s, side))
 
 
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_an_integer_beyond_64_bits_keeps_its_place(side):
+    x = gh.asarray([-(2**63), 0, 2**63 - 1], "int64")
+    with gh.emulation("force"):  # it is the conversion that is tested
+        for search in np.searchsorted, gh.searchsorted:
+            found = [search(x, s, side=side).item() for s in (-(2**70), -(2**63) - 1, 2**64, 2**70)]
+            assert found == [0, 0, 3, 3]
+        assert not gh.isin(x, -(2**63) - 1).any()
+
+
 def test_the_array_apis_searches_keep_numbers_weak():
     x = gh.asarray([0.1, 0.2, 0.7, 3.5], "float32")
     assert (gh.searchsorted(x, 0.7).item(), gh.isin(x, 0.1)[0].item()) == (2, True)
@@ -234,22 +244,23 @@ def test_the_spread_skips_nans(function, keywords):
 
 
 def test_no_hint_leads_to_a_function_that_we_lack():
-    hinted = set()
-    for name in set(dir(np)) - set(dir(gh)) - {"random", "testing", "__version__"}:
+    hinted, present = set(), {"random", "testing", "__version__", *gh._ASKED_BY_XARRAY}
+    for name in set(dir(np)) - set(dir(gh)) - present:
         with pytest.raises(AttributeError) as caught:
             getattr(gh, name)
         if f"gpuhal.numpy.{name}" in str(caught.value):
             hinted.add(name)
             assert callable(getattr(gh.numpy, name))
-    assert {"pad", "cumsum"} <= hinted
-    with pytest.raises(AttributeError, match=r"median does not run on the device.*x\.numpy\(\)"):
-        _ = gh.median
+    assert {"median", "cumsum"} <= hinted
+    assert gh.pad is gh.numpy.pad
+    with pytest.raises(AttributeError, match=r"isnat does not run on the device.*x\.numpy\(\)"):
+        _ = gh.isnat
 
 
 def test_what_we_lack_is_named_with_the_way_round():
     x = gh.zeros(2, "float32")
-    with pytest.raises(TypeError, match=r"no np\.linalg\.qr with mode=.* x\.numpy\(\)"):
-        np.linalg.qr(x, "raw")
+    with pytest.raises(TypeError, match=r"no np\.sort with order=.* x\.numpy\(\)"):
+        np.sort(x, order="field")
     with pytest.raises(ValueError, match="round: decimals is 39"):
         x.round(39)
 
@@ -257,7 +268,7 @@ def test_what_we_lack_is_named_with_the_way_round():
 @pytest.mark.parametrize(
     "use",
     [
-        np.median,
+        np.isnat,
         lambda x: np.histogram(x, "auto"),
         lambda x: np.add(x, 1, out=np.empty((2, 2), "float32")),
         lambda x: np.add.at(np.zeros(3), [0], x[0, 0]),

@@ -50,6 +50,7 @@ CASES = [
     "np.ediff1d(x)",
     "np.ediff1d(m, to_end=[1, 2], to_begin=v[0])",
     "np.gradient(x)",
+    "np.gradient(gaps, [0, 2, 4, 6], [0, 1, 2, 3, 5])",
     "np.gradient(m, 0.5, edge_order=2), np.gradient(cube, 2, 3, axis=(0, -1))",
     "np.gradient(grid, [0, 1, 3, 7], 2.0), np.gradient(v, np.cumsum(w), edge_order=2)",
     "np.trapezoid(x)",

@@ -129,6 +129,13 @@ CASES = [
     "np.array2string(x, precision=2, separator=','), np.array_repr(x), np.array_str(x)",
     "[(place, float(value)) for place, value in np.ndenumerate(m)], list(np.ndindex(2, 1))",
     # Files
+    "np.array_repr(m, 30, precision=2, suppress_small=True), np.array_str(m, 30, 2, True)",
+    "np.frombuffer(bytes(range(9)), 'u1', count=3, offset=2), np.fromiter(range(9), int, count=2)",
+    "import tempfile\nwith tempfile.TemporaryFile() as f: v.tofile(f); f.seek(0); a = np.fromfile(f, count=3, offset=8)\na",
+    "np.loadtxt(['a', '1 2 3', '4 5 6'], int, skiprows=1, usecols=(0, 2), unpack=True)",
+    "np.concat([v, ints], dtype='f4', casting='unsafe'), np.clip(v, min=0, max=1)",
+    "v.clip(0, 1, dtype='f4'), v.clip(0, 1, w, where=flags)",
+    "v.sort(0, 'stable', order=None); v, w.argsort(order=None), w.argpartition(2, order=None)[2]",
     "import io; f = io.BytesIO(); np.save(f, x); f.seek(0); np.load(f)",
     "import io; f = io.BytesIO(); np.savez(f, v, out=m); f.seek(0); list(np.load(f).items())",
     "import io; f = io.BytesIO(); np.savez_compressed(f, a=x); f.seek(0); np.load(f)['a']",
