@@ -41,7 +41,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         "--extras",
         nargs="*",
         choices=EXTRAS,
-        help="plain code that fuses, cliffs, linalg, networks' ops, host time, start-up, growth, index patterns",
+        help="sections beside the ops at each size; docs/performance.md describes them",
     )
     add(
         "--log2-size",

@@ -17,12 +17,12 @@ HAL_FUNCTION i64 end_of_seen(Mask m, i64 query, i32 lanes, i64 end) {
 // Turn scores into weights, relative to the greatest so far. Earlier ones shrink by `decay`.
 HAL_FUNCTION void to_weights(IN_TILE W *tile, i32 rows, IN_TILE W *greatest, IN_TILE W *total,
                              IN_TILE W *decay, IN_TILE W *base) {
-    SHARE(lane, LANES) base[lane] = greatest[lane];
+    SHARE_LANES(lane, LANES) base[lane] = greatest[lane];
     HAL_PLAIN_LOOP for (i32 row = 0; row < rows; ++row) {
         IN_TILE const W *scores = tile + row * LANES;
-        SHARE(lane, LANES) base[lane] = scores[lane] > base[lane] ? scores[lane] : base[lane];
+        SHARE_LANES(lane, LANES) base[lane] = scores[lane] > base[lane] ? scores[lane] : base[lane];
     }
-    SHARE(lane, LANES) {
+    SHARE_LANES(lane, LANES) {
         const W before = greatest[lane], now = base[lane];
         greatest[lane] = now, base[lane] = now == HIDDEN ? 0 : now;
         decay[lane] = weight_of(before - base[lane]);
@@ -30,12 +30,12 @@ HAL_FUNCTION void to_weights(IN_TILE W *tile, i32 rows, IN_TILE W *greatest, IN_
     hal_barrier();
     FOR_TILE(i, row, lane, rows) tile[i] = weight_of(tile[i] - base[lane]);
     hal_barrier();
-    SHARE(lane, LANES) base[lane] = 0;
+    SHARE_LANES(lane, LANES) base[lane] = 0;
     HAL_PLAIN_LOOP for (i32 row = 0; row < rows; ++row) {
         IN_TILE const W *weights = tile + row * LANES;
-        SHARE(lane, LANES) base[lane] += weights[lane];
+        SHARE_LANES(lane, LANES) base[lane] += weights[lane];
     }
-    SHARE(lane, LANES) total[lane] = total[lane] * decay[lane] + base[lane];
+    SHARE_LANES(lane, LANES) total[lane] = total[lane] * decay[lane] + base[lane];
     hal_barrier();
 }
 
@@ -80,7 +80,7 @@ HAL_KERNEL void attend_by_query(HAL_GLOBAL Y *result, HAL_GLOBAL W *statistics,
         fill(level, 1, 0);
         hal_barrier();
         HAL_PLAIN_LOOP for (i32 row = 0; row < value_width * LANES; row += LANES)
-            SHARE(lane, LANES)
+            SHARE_LANES(lane, LANES)
                 level[lane] = hal_fma(W, spare[row + lane], own_dy[row + lane], level[lane]);
 #endif
         hal_barrier();

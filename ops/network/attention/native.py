@@ -48,7 +48,8 @@ def _tiling(context: Context, width: int, wide: DType, wide_tiles: int, few: boo
         lanes, own_rows, own_lanes = 32, 1 if few else 4, 4
     lanes = 1 if few else lanes
     block = 96 if device.cpu_shape else 128 if few else 64
-    most_rows = ceil_div(max(room, block), own_rows) * own_rows
+    whole = 24 if device.cpu_shape else own_rows  # with AVX-512, a register tile has 8 rows
+    most_rows = ceil_div(max(room, block), whole) * whole
     while (wide_tiles * room + block + most_rows + 5) * lanes * wide.itemsize > most_bytes:
         if lanes == (2 if device.cpu_shape and not few else 1):
             raise UnsupportedError(

@@ -4,6 +4,15 @@
 // a value for each lane in each of its rows. So every product is one of an operand, read where it
 // lies, and a tile; and a softmax runs down the rows, in all lanes at once. A CPU's thread has its
 // own tiles, and a GPU's group shares them.
+#include "../simd.h"
+
+// Whether a tile's rows are whole vectors, each of which fits in a register.
+#if HAL_CPU && LANES >= 16
+#define IN_VECTORS WIDE_REGISTERS
+#define VECTORS (LANES / VECTOR_LANES)
+#else
+#define IN_VECTORS 0
+#endif
 #if HAL_CPU
 #define TILE(name, rows) W HAL_ALIGNED(64) name[(rows) * LANES]
 #define IN_TILE
@@ -29,7 +38,11 @@
     for (i32 i = FIRST_SHARED, row, lane;                                                  \
          row = (u32)i / LANES, lane = (u32)i % LANES, i < (rows) * LANES; i += SHARED_STEP)
 #endif
-#if HAL_HOST_CLANG // keeps a short loop whole for the vectoriser
+// SHARE, for a count that is a multiple of LANES.
+#define SHARE_LANES(i, n) BY_VECTORS SHARE(i, n)
+#if IN_VECTORS && !HAL_QUICK
+#define BY_VECTORS _Pragma("clang loop unroll(disable) vectorize_width(16) interleave_count(2)")
+#elif HAL_CPU && HAL_HOST_CLANG && LANES > 1 // keeps a short loop whole for the vectoriser
 #define BY_VECTORS _Pragma("clang loop unroll(disable)")
 #else
 #define BY_VECTORS
@@ -62,17 +75,35 @@ HAL_FUNCTION W element(Rows x, i32 row, i32 column) {
     return hal_widen(T, x.start[row * x.between + column * x.along]);
 }
 
-HAL_FUNCTION void fill(IN_TILE W *tile, i32 rows, W x) { SHARE(i, rows * LANES) tile[i] = x; }
+HAL_FUNCTION void fill(IN_TILE W *tile, i32 rows, W x) {
+    SHARE_LANES(i, rows * LANES) tile[i] = x;
+}
+
+#if IN_VECTORS
+// Store a square's vectors in some lanes of a tile, from a row and a lane on.
+HAL_FUNCTION void store_square(W *tile, i32 row, i32 lane, Vector *square) {
+    transpose(square);
+    HAL_EACH(i, VECTOR_LANES) *(Vector *)(tile + (row + i) * LANES + lane) = square[i];
+}
+#endif
 
 // Give each lane a row of x. Lanes past the last repeat it, and their results are not stored.
 HAL_FUNCTION void load_lanes(IN_TILE W *tile, Rows x) {
-    HAL_PLAIN_LOOP for (i32 lane = 0; lane < LANES; lane += OWN_LANES) {
-        HAL_GLOBAL const T *starts[OWN_LANES];
-        HAL_EACH(j, OWN_LANES) starts[j] = x.start + least(lane + j, x.rows - 1) * x.between;
-        HAL_PLAIN_LOOP SHARE(k, x.columns) {
-            IN_TILE W *into = tile + k * LANES + lane;
-            HAL_EACH(j, OWN_LANES) into[j] = hal_widen(T, starts[j][k * x.along]);
+    i32 done = 0;
+#if IN_VECTORS // and T is then W
+    HAL_PLAIN_LOOP for (; x.along == 1 && done + VECTOR_LANES <= x.columns; done += VECTOR_LANES) {
+        HAL_PLAIN_LOOP for (i32 lane = 0; lane < LANES; lane += VECTOR_LANES) {
+            Vector square[VECTOR_LANES];
+            HAL_EACH(j, VECTOR_LANES)
+                square[j] = vector_at(x.start + least(lane + j, x.rows - 1) * x.between + done);
+            store_square(tile, done, lane, square);
         }
+    }
+#endif
+    HAL_PLAIN_LOOP for (i32 lane = 0; lane < LANES; ++lane) {
+        const i32 row = (i32)least(lane, x.rows - 1);
+        HAL_PLAIN_LOOP SHARE(k, x.columns - done)
+            tile[(done + k) * LANES + lane] = element(x, row, done + k);
     }
 }
 
@@ -126,6 +157,22 @@ HAL_FUNCTION void multiply(W *c, Rows a, const W *b) {
     }
     HAL_PLAIN_LOOP for (; done < a.rows; ++done) c[done] = one_product(a, done, b, 0, 0);
 }
+#elif IN_VECTORS
+#define TALL (VECTORS > 2 ? OWN_ROWS : 8)
+HAL_FUNCTION void multiply(W *c, Rows a, const W *b) {
+    HAL_PLAIN_LOOP for (i32 row = 0; row < a.rows; row += TALL) {
+        HAL_GLOBAL const T *starts[TALL];
+        Vector own[TALL][VECTORS], *into = (Vector *)c + row * VECTORS;
+        HAL_EACH(i, TALL) starts[i] = a.start + least(row + i, a.rows - 1) * a.between;
+        HAL_EACH(i, TALL) HAL_EACH(j, VECTORS) own[i][j] = 0;
+        HAL_PLAIN_LOOP for (i32 k = 0; k < a.columns; ++k) {
+            const Vector *factors = (const Vector *)b + k * VECTORS;
+            HAL_EACH(i, TALL) HAL_EACH(j, VECTORS)
+                own[i][j] = fma_lanes(hal_widen(T, starts[i][k * a.along]), factors[j], own[i][j]);
+        }
+        HAL_EACH(i, TALL) HAL_EACH(j, VECTORS) into[i * VECTORS + j] = own[i][j];
+    }
+}
 #else
 HAL_FUNCTION void multiply(IN_TILE W *c, Rows a, IN_TILE const W *b) {
     const i32 across = LANES / OWN_LANES;
@@ -156,7 +203,7 @@ HAL_FUNCTION void add_weighted(IN_TILE W *sums, IN_TILE W *spare, Rows x,
     multiply(spare, columns, weights);
     hal_barrier();
     i32 spoilt = 0;
-    SHARE(i, x.columns * LANES) {
+    SHARE_LANES(i, x.columns * LANES) {
         const W term = spare[i];
         spoilt |= term != term;
         sums[i] += term != term ? 0 : term;
@@ -206,13 +253,23 @@ HAL_FUNCTION void load_mask(IN_TILE W *tile, Mask m, i32 kind, i64 first, i64 do
     } else if (across == 1 && lanes == LANES) {
         FOR_TILE(i, row, lane, rows) tile[i] = mask_at(m, kind, first + row * down + lane);
     } else {
-        HAL_PLAIN_LOOP for (i32 lane = 0; lane < LANES; lane += OWN_LANES) {
-            i64 starts[OWN_LANES];
-            HAL_EACH(j, OWN_LANES) starts[j] = first + least(lane + j, lanes - 1) * across;
-            HAL_PLAIN_LOOP for (i32 row = 0; row < rows; ++row) {
-                W *into = tile + row * LANES + lane;
-                HAL_EACH(j, OWN_LANES) into[j] = mask_at(m, kind, starts[j] + row * down);
+        i32 done = 0;
+#if IN_VECTORS
+        HAL_PLAIN_LOOP for (; down == 1 && done + VECTOR_LANES <= rows; done += VECTOR_LANES) {
+            HAL_PLAIN_LOOP for (i32 lane = 0; lane < LANES; lane += VECTOR_LANES) {
+                Vector square[VECTOR_LANES];
+                HAL_PLAIN_LOOP for (i32 j = 0; j < VECTOR_LANES; ++j) {
+                    const i64 start = first + done + least(lane + j, lanes - 1) * across;
+                    HAL_EACH(i, VECTOR_LANES) ((W *)(square + j))[i] = mask_at(m, kind, start + i);
+                }
+                store_square(tile, done, lane, square);
             }
+        }
+#endif
+        HAL_PLAIN_LOOP for (i32 lane = 0; lane < LANES; ++lane) {
+            const i64 start = first + least(lane, lanes - 1) * across;
+            HAL_PLAIN_LOOP for (i32 row = done; row < rows; ++row)
+                tile[row * LANES + lane] = mask_at(m, kind, start + row * down);
         }
     }
 #else
@@ -234,14 +291,14 @@ HAL_FUNCTION void to_scores(IN_TILE W *tile, IN_TILE W *spare, Mask m, i64 query
         const i64 across = keys_in_lanes ? m.by_key : m.by_query;
         if (m.kind == BOOL_MASK) {
             load_mask(spare, m, BOOL_MASK, first, down, across, rows, lanes);
-            SHARE(i, rows * LANES) tile[i] = spare[i] == 0 ? HIDDEN : tile[i] * m.scale;
+            SHARE_LANES(i, rows * LANES) tile[i] = spare[i] == 0 ? HIDDEN : tile[i] * m.scale;
         } else {
             load_mask(spare, m, ADDED_MASK, first, down, across, rows, lanes);
-            SHARE(i, rows * LANES)
+            SHARE_LANES(i, rows * LANES)
                 tile[i] = spare[i] == HIDDEN ? HIDDEN : tile[i] * m.scale + spare[i];
         }
     } else {
-        SHARE(i, rows * LANES) tile[i] *= m.scale;
+        SHARE_LANES(i, rows * LANES) tile[i] *= m.scale;
     }
     if (bound < BLOCK + LANES) {
         FOR_TILE(i, row, lane, rows)

@@ -29,7 +29,8 @@ _LEAST_STENCIL_TERMS, _MOST_STENCIL_TERMS = 8, 512
 _CPU_RUN = 256
 _LEAST_PART, _LONGEST_PART = 256, 8192  # the latter bounds the rounding error of a running sum
 
-_BLOCK_ROWS, _BLOCK_BYTES, _STRIPS, _PANELS, _DEPTH = 6, 64, 86, 8, 256
+_VECTOR_BYTES = 64
+_BLOCK_ROWS, _BLOCK_PANELS, _STRIPS, _PANELS, _DEPTH = 6, 4, 96, 8, 256
 
 
 class _Lines(NamedTuple):
@@ -161,30 +162,36 @@ def _lines(y: View, a: View, b: View, biased: bool) -> tuple[_Lines, _Lines]:
 
 def _cost_on_cpu(rows: _Lines, columns: _Lines, depth: int) -> float:
     """Estimate the cycles for one group. Only columns are packed, and stored as vectors."""
-    lanes, fastest = _BLOCK_BYTES // rows.view.dtype.itemsize, columns.axes[0]
+    lanes, fastest = _VECTOR_BYTES // rows.view.dtype.itemsize, columns.axes[0]
     down, across = ceil_div(rows.extent, _BLOCK_ROWS), ceil_div(columns.extent, lanes)
-    unbroken = 1 if fastest.extent % lanes == 0 else max(1 - lanes / fastest.extent, 0)
-    to_pack, to_store = (lanes - (lanes - 2) * unbroken * (s == 1) for s in fastest.strides)
+    runs = 1 if fastest.extent % lanes == 0 else 1 + lanes / fastest.extent
+    to_pack = min(2 * runs * abs(fastest.strides[0]), lanes)
+    run = 1  # of results that are neighbours
+    for extent, (_, stride) in columns.axes:
+        run *= extent if stride == run else 1
+    to_store = 2 + 2 * lanes * (0 if run % lanes == 0 else min(lanes / run, 1))
     packing = ceil_div(down, _STRIPS) * depth * to_pack
-    return across * (down * _BLOCK_ROWS * depth + packing + 2 * rows.extent * to_store)
+    return across * (down * _BLOCK_ROWS * depth / 2 + packing + rows.extent * to_store)
 
 
 def _tile_for_cpu(
     device: Capabilities, groups: int, rows: int, columns: int, depth: int, wide: DType
 ) -> tuple[int, int, int, dict[str, int]]:
     """Return a tile's rows and columns, how many tasks fill the device, and the kernel's sizes."""
-    lanes = _BLOCK_BYTES // wide.itemsize
+    lanes = _VECTOR_BYTES // wide.itemsize
     strips, panels = ceil_div(rows, _BLOCK_ROWS), ceil_div(columns, lanes)
     wanted = min(
         2 * device.compute_units, ceil_div(groups * rows * columns * depth, 16 * CPU_GRAIN)
     )
+    blocks = ceil_div(panels, _BLOCK_PANELS)
     down, across = ceil_div(strips, _STRIPS), ceil_div(panels, _PANELS)
     # More tiles across cost less than more down, each of which packs its columns again.
-    across = max(across, min(ceil_div(wanted, groups * down), panels // 2))
+    across = max(across, min(ceil_div(wanted, groups * down), blocks))
     down = max(down, min(ceil_div(wanted, groups * across), strips // 8))
-    sizes = {"BLOCK_ROWS": _BLOCK_ROWS, "BLOCK_COLUMNS": lanes}
+    sizes = {"BLOCK_ROWS": _BLOCK_ROWS, "BLOCK_PANELS": _BLOCK_PANELS}
     sizes |= {"STRIPS": _STRIPS, "PANELS": _PANELS, "DEPTH": _DEPTH}
-    return ceil_div(strips, down) * _BLOCK_ROWS, ceil_div(panels, across) * lanes, wanted, sizes
+    tile_columns = ceil_div(blocks, across) * _BLOCK_PANELS * lanes
+    return ceil_div(strips, down) * _BLOCK_ROWS, tile_columns, wanted, sizes
 
 
 def _by_tiles(y: View, a: View, b: View, bias: View | None) -> None:

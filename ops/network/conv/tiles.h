@@ -2,6 +2,7 @@
 // needs no matrix of its windows (an implicit GEMM). It computes in W, and stores Y.
 //
 // `rows` walks the offsets in a and y, `columns` those in b and y, and `depth` those in a and b.
+#include "../simd.h"
 #include "offsets.h"
 
 // What one task computes: a tile of one group's result, over a part of the depth.
@@ -19,97 +20,184 @@ HAL_FUNCTION Y biased(Tile t, W sum, i32 row, i32 column) {
 }
 
 #if HAL_CPU
-#define PANEL_SIZE ((DEPTH + 1) * BLOCK_COLUMNS) // padded for the cache
-#define BLOCK_SIZE (BLOCK_ROWS * BLOCK_COLUMNS)
+// A panel has VECTOR_LANES columns, and a strip BLOCK_ROWS rows. A register tile is a strip by up
+// to AT_ONCE panels.
+#define AT_ONCE (WIDE_REGISTERS ? BLOCK_PANELS : 1)
+#define PANEL_SIZE (DEPTH + 1) // padded for the cache
+#define MOST_LOADS (VECTOR_LANES / 3) // for one vector of a panel; with more, scalars are quicker
 
 HAL_FUNCTION i32 are_neighbours(const i64 *offsets) {
-    i32 all = 1;
-    HAL_PLAIN_LOOP for (i32 j = 1; j < BLOCK_COLUMNS; ++j) all &= offsets[j] == offsets[0] + j;
-    return all;
+    i64 apart = 0;
+    HAL_EACH(j, VECTOR_LANES) apart |= offsets[j] - offsets[0] - j;
+    return !apart;
 }
 
-// Copy `count` values of each of BLOCK_COLUMNS lines side by side.
-HAL_FUNCTION void pack_panel(W *panel, HAL_GLOBAL const W *b, const i64 *lines, const i64 *along,
-                             i32 count) {
-    if (are_neighbours(lines)) {
-        HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k) {
-            HAL_GLOBAL const W *row = b + lines[0] + along[k];
-            HAL_EACH(j, BLOCK_COLUMNS) panel[k * BLOCK_COLUMNS + j] = row[j];
-        }
-        return;
+#if WIDE_REGISTERS
+// Find vectors that hold all the lines, and lie between the lowest and the highest. Return their
+// count, or 0 if more than MOST_LOADS are needed.
+HAL_FUNCTION i32 cover(i64 *starts, const i64 *lines) {
+    i64 lowest = lines[0], highest = lines[0];
+    HAL_PLAIN_LOOP for (i32 j = 1; j < VECTOR_LANES; ++j)
+        lowest = least(lowest, lines[j]), highest = lines[j] > highest ? lines[j] : highest;
+    const i64 last = highest - (VECTOR_LANES - 1);
+    if (last < lowest) return 0;
+    HAL_PLAIN_LOOP for (i32 count = 0; count < MOST_LOADS; ++count) {
+        starts[count] = least(lowest, last);
+        if (lowest >= last) return count + 1;
+        const i64 end = lowest + VECTOR_LANES;
+        lowest = highest;
+        HAL_PLAIN_LOOP for (i32 j = 0; j < VECTOR_LANES; ++j)
+            lowest = lines[j] >= end ? least(lowest, lines[j]) : lowest;
     }
-    HAL_PLAIN_LOOP for (i32 first = 0; first < BLOCK_COLUMNS; first += 8) {
-        HAL_GLOBAL const W *starts[8];
-        HAL_EACH(j, 8) starts[j] = b + lines[first + j];
-        HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k) {
-            const i64 at = along[k];
-            HAL_EACH(j, 8) panel[k * BLOCK_COLUMNS + first + j] = starts[j][at];
-        }
-    }
+    return 0;
 }
 
-// Add the products of BLOCK_ROWS lines of `a`, read where they lie, and a panel to a register tile.
-HAL_FUNCTION void add_block(W *sums, HAL_GLOBAL const W *a, const i64 *lines, const i64 *along,
-                            const W *panel, i32 count) {
-    HAL_GLOBAL const W *starts[BLOCK_ROWS];
-    W block[BLOCK_ROWS][BLOCK_COLUMNS];
-    HAL_EACH(i, BLOCK_ROWS) starts[i] = a + lines[i];
-    HAL_EACH(i, BLOCK_ROWS) HAL_EACH(j, BLOCK_COLUMNS) block[i][j] = 0;
+// Pack those of the lines that lie within the vector at `start`.
+HAL_FUNCTION void pack_within(Vector *panel, HAL_GLOBAL const W *b, i64 start, const i64 *lines,
+                              const i64 *along, i32 count) {
+    Indices from = 0;
+    HAL_PLAIN_LOOP for (i32 j = 0; j < VECTOR_LANES; ++j)
+        from[j] = (u64)(lines[j] - start) < VECTOR_LANES ? lines[j] - start : -1;
     HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k) {
-        const i64 at = along[k];
-        HAL_EACH(i, BLOCK_ROWS) HAL_EACH(j, BLOCK_COLUMNS)
-            block[i][j] = hal_fma(W, starts[i][at], panel[k * BLOCK_COLUMNS + j], block[i][j]);
+        const Vector found = permuted(vector_at(b + start + along[k]), from);
+        panel[k] = from < 0 ? panel[k] : found;
     }
-    HAL_EACH(i, BLOCK_ROWS) HAL_EACH(j, BLOCK_COLUMNS) sums[i * BLOCK_COLUMNS + j] += block[i][j];
+}
+#endif
+
+// Pack lines that lie far apart: a square at a time where they run along neighbours.
+HAL_FUNCTION void pack_apart(Vector *panel, HAL_GLOBAL const W *b, const i64 *lines,
+                             const i64 *along, i32 count) {
+    HAL_PLAIN_LOOP for (i32 first = 0; first < count; first += VECTOR_LANES) {
+        const i32 end = (i32)least(first + VECTOR_LANES, count);
+#if WIDE_REGISTERS
+        if (end - first == VECTOR_LANES && are_neighbours(along + first)) {
+            Vector square[VECTOR_LANES];
+            HAL_EACH(j, VECTOR_LANES) square[j] = vector_at(b + lines[j] + along[first]);
+            transpose(square);
+            HAL_EACH(k, VECTOR_LANES) panel[first + k] = square[k];
+            continue;
+        }
+#endif
+        HAL_PLAIN_LOOP for (i32 lane = 0; lane < VECTOR_LANES; lane += 8) {
+            HAL_GLOBAL const W *starts[8];
+            HAL_EACH(j, 8) starts[j] = b + lines[lane + j];
+            HAL_PLAIN_LOOP for (i32 k = first; k < end; ++k) {
+                const i64 at = along[k];
+                HAL_EACH(j, 8) ((W *)(panel + k))[lane + j] = starts[j][at];
+            }
+        }
+    }
 }
 
-// Store the columns of a panel from `first` on, along whichever way y's elements are neighbours.
-HAL_FUNCTION void store_panel(Tile t, const W *sums, const i64 *y_rows, const i64 *y_columns,
-                              i32 first) {
-    const i32 count = (i32)least(BLOCK_COLUMNS, t.columns - first);
-    if (count == BLOCK_COLUMNS && are_neighbours(y_columns + first)) {
-        W across[BLOCK_COLUMNS];
-        HAL_EACH(j, BLOCK_COLUMNS) across[j] = 0;
-        if (t.biased && t.bias_across) HAL_EACH(j, BLOCK_COLUMNS) across[j] = t.bias[first + j];
-        HAL_PLAIN_LOOP for (i32 i = 0; i < t.rows; ++i) {
-            const W down = t.biased && t.bias_down ? t.bias[i] : 0;
-            HAL_GLOBAL Y *into = t.y + y_rows[i] + y_columns[first];
-            HAL_EACH(j, BLOCK_COLUMNS)
-                into[j] = hal_cast(W, Y, sums[i * BLOCK_COLUMNS + j] + (down + across[j]));
+// Pack lines that are not neighbours.
+HAL_FUNCTION void pack_scattered(Vector *panel, HAL_GLOBAL const W *b, const i64 *lines,
+                                 const i64 *along, i32 count) {
+#if WIDE_REGISTERS
+    i64 starts[MOST_LOADS];
+    const i32 loads = cover(starts, lines);
+    HAL_PLAIN_LOOP for (i32 i = 0; i < loads; ++i)
+        pack_within(panel, b, starts[i], lines, along, count);
+    if (loads) return;
+#endif
+    pack_apart(panel, b, lines, along, count);
+}
+
+// Copy `count` values of each line into panels, which have the lines side by side.
+HAL_FUNCTION void pack(Vector *panels, i32 used, HAL_GLOBAL const W *b, const i64 *lines,
+                       const i64 *along, i32 count) {
+    i64 from[PANELS], to[PANELS];
+    i32 plain = 0;
+    HAL_PLAIN_LOOP for (i32 p = 0; p < used; ++p, lines += VECTOR_LANES) {
+        if (are_neighbours(lines)) from[plain] = lines[0], to[plain++] = p * PANEL_SIZE;
+        else pack_scattered(panels + p * PANEL_SIZE, b, lines, along, count);
+    }
+    // In this order, the processor sees a stream and fetches ahead.
+    HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k)
+        HAL_PLAIN_LOOP for (i32 p = 0; p < plain; ++p)
+            panels[to[p] + k] = vector_at(b + along[k] + from[p]);
+}
+
+// A strip of `a`, which is read where it lies. It is `fresh` if its sums have yet to begin.
+typedef struct { HAL_GLOBAL const W *a; const i64 *lines, *along; i32 count, fresh; } Strip;
+
+// Add the products of a strip and some panels to their sums. The caller makes `wide` a constant.
+HAL_FUNCTION void add_block(Vector *sums, Strip strip, const Vector *panels, i32 wide) {
+    HAL_GLOBAL const W *starts[BLOCK_ROWS];
+    Vector block[AT_ONCE][BLOCK_ROWS];
+    HAL_EACH(i, BLOCK_ROWS) starts[i] = strip.a + strip.lines[i];
+    HAL_EACH(p, AT_ONCE) HAL_EACH(i, BLOCK_ROWS) block[p][i] = 0;
+    HAL_PLAIN_LOOP for (i32 k = 0; k < strip.count; ++k) {
+        const i64 at = strip.along[k];
+        HAL_EACH(i, BLOCK_ROWS) HAL_EACH(p, AT_ONCE) if (p < wide)
+            block[p][i] = fma_lanes(starts[i][at], panels[p * PANEL_SIZE + k], block[p][i]);
+    }
+    if (!strip.fresh) {
+        HAL_EACH(p, AT_ONCE) HAL_EACH(i, BLOCK_ROWS)
+            if (p < wide) block[p][i] += sums[p * BLOCK_ROWS + i];
+    }
+    HAL_EACH(p, AT_ONCE) HAL_EACH(i, BLOCK_ROWS)
+        if (p < wide) sums[p * BLOCK_ROWS + i] = block[p][i];
+}
+
+HAL_FUNCTION void add_panels(Vector *sums, Strip strip, const Vector *panels, i32 left) {
+    if (left >= AT_ONCE) add_block(sums, strip, panels, AT_ONCE);
+    else if (left == 3) add_block(sums, strip, panels, 3);
+    else if (left == 2) add_block(sums, strip, panels, 2);
+    else add_block(sums, strip, panels, 1);
+}
+
+// Store the sums of a strip and a panel, which begin at a `row` and a `column` of the tile.
+HAL_FUNCTION void store_block(Tile t, const Vector *sums, const i64 *y_rows, const i64 *y_columns,
+                              i32 row, i32 column, i32 side_by_side) {
+    const i32 rows = (i32)least(BLOCK_ROWS, t.rows - row);
+    if (side_by_side) {
+        const Vector across = t.bias_across ? vector_at(t.bias + column) : (Vector)0;
+        HAL_PLAIN_LOOP for (i32 i = 0; i < rows; ++i) {
+            const Vector own = sums[i] + (t.bias_down ? (Vector)t.bias[row + i] : across);
+            HAL_GLOBAL Y *into = t.y + y_rows[row + i] + y_columns[column];
+            HAL_EACH(j, VECTOR_LANES) into[j] = hal_cast(W, Y, own[j]);
         }
         return;
     }
-    HAL_PLAIN_LOOP for (i32 j = 0; j < count; ++j) {
-        HAL_GLOBAL Y *into = t.y + y_columns[first + j];
-        HAL_PLAIN_LOOP for (i32 i = 0; i < t.rows; ++i)
-            into[y_rows[i]] = biased(t, sums[i * BLOCK_COLUMNS + j], i, first + j);
+    const i32 columns = (i32)least(VECTOR_LANES, t.columns - column);
+    HAL_PLAIN_LOOP for (i32 i = 0; i < rows; ++i) {
+        HAL_GLOBAL Y *into = t.y + y_rows[row + i];
+        const W *own = (const W *)(sums + i);
+        HAL_PLAIN_LOOP for (i32 j = 0; j < columns; ++j)
+            into[y_columns[column + j]] = biased(t, own[j], row + i, column + j);
     }
 }
 
 // Lines past the edge repeat the last, and their sums are not stored.
 HAL_FUNCTION void contract_tile(Tile t, const i64 *rows, const i64 *columns, const i64 *depth) {
-    W HAL_ALIGNED(64) panels[PANELS][PANEL_SIZE];
-    W HAL_ALIGNED(64) sums[PANELS][STRIPS * BLOCK_SIZE];
+    Vector panels[PANELS * PANEL_SIZE], sums[STRIPS * PANELS * BLOCK_ROWS];
     i64 a_rows[STRIPS * BLOCK_ROWS], y_rows[STRIPS * BLOCK_ROWS], a_along[DEPTH], b_along[DEPTH];
-    i64 b_columns[PANELS * BLOCK_COLUMNS], y_columns[PANELS * BLOCK_COLUMNS];
-    const i32 strips = (t.rows - 1) / BLOCK_ROWS + 1, used = (t.columns - 1) / BLOCK_COLUMNS + 1;
+    i64 b_columns[PANELS * VECTOR_LANES], y_columns[PANELS * VECTOR_LANES];
+    i32 side_by_side[PANELS];
+    const i32 strips = (t.rows - 1) / BLOCK_ROWS + 1, used = (t.columns - 1) / VECTOR_LANES + 1;
     list_offsets(a_rows, y_rows, rows, t.row, t.rows, strips * BLOCK_ROWS);
-    list_offsets(b_columns, y_columns, columns, t.column, t.columns, used * BLOCK_COLUMNS);
-    for (i32 p = 0; p < used; ++p)
-        for (i32 k = 0; k < strips * BLOCK_SIZE; ++k) sums[p][k] = 0;
+    list_offsets(b_columns, y_columns, columns, t.column, t.columns, used * VECTOR_LANES);
+    HAL_PLAIN_LOOP for (i32 p = 0; p < used; ++p)
+        side_by_side[p] = are_neighbours(y_columns + p * VECTOR_LANES);
 
     for (i32 done = 0; done < t.length; done += DEPTH) {
         const i32 count = (i32)least(DEPTH, t.length - done);
         list_offsets(a_along, b_along, depth, t.first + done, count, count);
-        for (i32 p = 0; p < used; ++p)
-            pack_panel(panels[p], t.b, b_columns + p * BLOCK_COLUMNS, b_along, count);
-        for (i32 s = 0; s < strips; ++s) {
-            const i64 *lines = a_rows + s * BLOCK_ROWS;
-            for (i32 p = 0; p < used; ++p)
-                add_block(sums[p] + s * BLOCK_SIZE, t.a, lines, a_along, panels[p], count);
+        pack(panels, used, t.b, b_columns, b_along, count);
+        HAL_PLAIN_LOOP for (i32 row = 0; row < t.rows; row += BLOCK_ROWS) {
+            Vector *own = sums + (t.length > DEPTH ? row * used : 0);
+            const Strip strip = {t.a, a_rows + row, a_along, count, !done};
+            HAL_PLAIN_LOOP for (i32 p = 0; p < used; p += AT_ONCE)
+                add_panels(own + p * BLOCK_ROWS, strip, panels + p * PANEL_SIZE, used - p);
+            if (done + count < t.length) continue;
+            // These stores reach memory during the next strip's arithmetic.
+            HAL_PLAIN_LOOP for (i32 p = 0; p < used; ++p) {
+                const Vector *block = own + p * BLOCK_ROWS;
+                store_block(t, block, y_rows, y_columns, row, p * VECTOR_LANES, side_by_side[p]);
+            }
         }
     }
-    for (i32 p = 0; p < used; ++p) store_panel(t, sums[p], y_rows, y_columns, p * BLOCK_COLUMNS);
 }
 
 #else
