@@ -4,7 +4,8 @@
     python -m benchmarks.npbench path/to/npbench [NAME ...]
 
 A time is that of a program's first call in this process, with any compiles. The exit status is 1 if
-a program fails, is wrong or takes over a minute.
+a program fails, is wrong or takes over a minute both by the clock and of CPU time, so that the load
+of other processes does not count against it.
 """
 
 import argparse
@@ -88,7 +89,7 @@ def check(info, folder, preset):
     busy = time.process_time() - start
     right = len(got) == len(want) > 0
     right = right and all(agree(a, b, info) for a, b in zip(got, want, strict=True))
-    verdict = "WRONG" if not right else "SLOW" if seconds > MOST_SECONDS else "right"
+    verdict = "WRONG" if not right else "SLOW" if min(seconds, busy) > MOST_SECONDS else "right"
     notes = "".join(f"\n    line {each.lineno}: {each.message}" for each in caught)
     times = f"{seconds:7.2f} s ({busy:.2f} s of CPU), NumPy {numpy_seconds:.2f} s"
     return verdict == "right", f"{verdict} {times}{notes}"

@@ -22,6 +22,10 @@ __array_api_version__ = "2025.12"
 newaxis = None
 globals().update({dtype.name: dtype for dtype in _dtypes.TRAITS})
 
+# xarray asks an array's namespace for these, though the standard has none of them.
+_ASKED_BY_XARRAY = {"cross", "cumprod", "cumsum", "einsum", "gradient", "lib", "median", "pad"}
+_ASKED_BY_XARRAY |= {"quantile", "transpose"}
+
 
 def _advice(name: str) -> str:
     if name.startswith("_") or not callable(vars(_np).get(name)):
@@ -32,18 +36,11 @@ def _advice(name: str) -> str:
 def __getattr__(name: str) -> object:
     if name in _dtypes.BY_NUMPY_NAME:
         return globals().setdefault(name, _dtypes.parsed(name))
+    if name in _ASKED_BY_XARRAY:
+        return _fetch("gpuhal.numpy.functions", "ours_named")(name)
     return _namespace.load(name)
 
 
 _namespace = _Namespace(__name__, _advice)
 __dir__ = _namespace.names
 __all__ = sorted({*_namespace.exported} - {"__version__", "hal"})
-
-# xarray asks an array's namespace for these, though the standard has none of them.
-_ASKED_BY_XARRAY = {"cross", "einsum", "gradient", "lib", "pad", "quantile", "transpose"}
-
-
-def __getattr__(name: str) -> object:
-    if name in _ASKED_BY_XARRAY:
-        return _fetch("gpuhal.numpy.functions", "ours_named")(name)
-    return _namespace.load(name)

@@ -61,8 +61,8 @@ def test_a_stub_declares_nothing_that_is_missing():
     assert [name for name in declared if name not in vars(gh)] == []
     with pytest.raises(AttributeError, match=r"'gpuhal\.ops' has no attribute 'rleu'"):
         gh.ops.rleu  # noqa: B018
-    with pytest.raises(AttributeError, match=r"'cumsum'; it is gpuhal\.numpy\.cumsum"):
-        gh.cumsum  # noqa: B018
+    with pytest.raises(AttributeError, match=r"'histogram'; it is gpuhal\.numpy\.histogram"):
+        gh.histogram  # noqa: B018
 
 
 @pytest.mark.host_only

@@ -120,8 +120,8 @@ class Array(HostAccess, Exchange, NumpyMethods, InPlaceOperators):
         return found
 
     def __setitem__(self, key: Any, value: operands.Readable) -> None:
-        if id(self) in copies.MISTAKABLE:
-            copies.warn_of_assignment(self)
+        if copies.MISTAKABLE:
+            copies.check_assignment(self)
         if (target := layout.index_if_basic(self._view, key)) is None:
             FUNCTIONS["setitem"](self, key, value)
             return

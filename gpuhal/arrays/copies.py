@@ -13,17 +13,29 @@ MISTAKABLE: dict[int, weakref.ref[object]] = {}
 """Such copies by `id`, since an array has no hash."""
 
 
+def _owner(array: object) -> object:
+    base = getattr(array, "_base", None)
+    return array if base is None else base
+
+
 def mark(copy: object) -> None:
-    """Have the first assignment into this copy warn."""
-    key, forget = id(copy), MISTAKABLE.pop
-    MISTAKABLE[key] = weakref.ref(copy, lambda _: forget(key, None))
+    """Have the first assignment into this copy, or into a view of it, warn."""
+    key, forget = id(owner := _owner(copy)), MISTAKABLE.pop
+    MISTAKABLE[key] = weakref.ref(owner, lambda _: forget(key, None))
 
 
-def warn_of_assignment(copy: object) -> None:
-    """Warn, once, that an assignment does not reach the array that this was read from."""
+def is_mistakable(array: object) -> bool:
+    """Say whether an array is such a copy, or a view of one."""
+    return id(_owner(array)) in MISTAKABLE
+
+
+def check_assignment(target: object) -> None:
+    """Warn, once, if an assignment does not reach the array that its target was read from."""
+    if not is_mistakable(target):
+        return
     warnings.warn(
         "this assigns into x[i], which is a copy because i is a gh.Array, so x does not change; "
         "write x[i, ...] = value or x[int(i)][...] = value, or x[i].copy() if a copy is meant",
         stacklevel=levels_to_user(),
     )
-    MISTAKABLE.pop(id(copy), None)
+    MISTAKABLE.pop(id(_owner(target)), None)

@@ -30,6 +30,10 @@ class HostAccess(Attributes):
             self._check_host_target(out, "numpy: out")
         return host.downloaded(self._view, out)
 
+    def to_numpy(self) -> HostArray:
+        """Do as `numpy` does. matplotlib looks for this name, and otherwise sees a list of rows."""
+        return self.numpy()
+
     def item(self, *index: Any) -> Any:
         """Wait for an element, and return it as a Python number.
 

@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from gpuhal.arrays import copies, updates
+from gpuhal.dispatch import aliases
 from gpuhal.dispatch.registry import FUNCTIONS, ufunc_of
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.block import WATCHED
@@ -22,9 +23,13 @@ def overrides_ufuncs(value: object) -> bool:
     return not isinstance(value, DeviceArray) and override is not np.ndarray.__array_ufunc__
 
 
-def _understood(other: object) -> bool:
+def _understood(other: object, op: str, x: object) -> bool:
     """Any other type gets its reflected method, and for `==` is simply unequal."""
-    if isinstance(other, (int, float, complex, list, tuple, Operators)):
+    if isinstance(other, (int, float, complex, Operators)):
+        return True
+    if isinstance(other, (list, tuple)):
+        if op == "multiply":
+            aliases.warn_if_count(x)
         return True
     if isinstance(other, np.matrix):
         raise TypeError("an np.matrix has operators of its own; convert it with np.asarray first")
@@ -46,7 +51,7 @@ def compared_with_no_number(name: str, x: Any, other: object) -> Any:
 
 def _binary(name: str) -> Callable[[_Self, Any], _Self]:
     def forward(self: Any, other: Any, /) -> Any:
-        if type(other) is type(self) or type(other) is float or _understood(other):
+        if type(other) is type(self) or type(other) is float or _understood(other, name, self):
             return FUNCTIONS[name](self, other)
         return compared_with_no_number(name, self, other)
 
@@ -55,7 +60,7 @@ def _binary(name: str) -> Callable[[_Self, Any], _Self]:
 
 def _reflected(name: str) -> Callable[[_Self, Any], _Self]:
     def reflected(self: Any, other: Any, /) -> Any:
-        return FUNCTIONS[name](other, self) if _understood(other) else NotImplemented
+        return FUNCTIONS[name](other, self) if _understood(other, name, self) else NotImplemented
 
     return reflected
 
@@ -69,11 +74,11 @@ def _unary(name: str) -> Callable[[_Self], _Self]:
 
 def _in_place(name: str) -> Callable[[_Self, Any], _Self]:
     def in_place(self: Any, other: Any, /) -> Any:
-        if type(other) is not type(self) and not _understood(other):
+        if type(other) is not type(self) and not _understood(other, name, self):
             # With NotImplemented, Python would bind the name to the other type's result.
             raise TypeError(f"{name}: cannot update an Array in place by a {type(other).__name__}")
         if WATCHED or copies.MISTAKABLE or not self._view.shape:
-            return updates.update(self, other, ufunc_of(name).into, sys._getframe(1))
+            return updates.update(name, self, other, sys._getframe(1))
         ufunc_of(name).into(self, self, other)
         return self
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from gpuhal.arrays import casting, execution
+from gpuhal.arrays import casting, copies, execution
 from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import aliases, operands
 from gpuhal.dispatch.fusion_mode import fuses
@@ -308,6 +308,8 @@ def row(
 
         @wraps(declaration)
         def function(*given: Readable, **keywords: Any) -> Any:
+            if keywords and copies.MISTAKABLE:
+                copies.check_assignment(keywords.get("out"))
             if len(given) == count and len(keywords) == ("out" in keywords):
                 deferred = ufunc.deferred(given, keywords.get("out"))
                 if deferred is not None:

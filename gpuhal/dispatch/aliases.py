@@ -81,6 +81,22 @@ def release(array: object) -> bool:
     return not view.shape and _forget(view.block, id(array))
 
 
+def warn_if_count(factor: object) -> None:
+    """Warn if a sequence is multiplied by what in NumPy is an integer, and so would repeat it."""
+    if not isinstance(factor, DeviceArray) or factor._view.shape:
+        return
+    is_scalar = hasattr(factor, "_is_scalar") or any(
+        id(factor) in elements
+        for elements in [*WATCHED.values()]  # type: ignore[operator]
+    )
+    if is_scalar and factor._view.dtype.kind in "iu":
+        warnings.warn(
+            "this multiplies each item of a sequence by a 0-d array, where NumPy's integer would "
+            "repeat the sequence. Write int(n) to repeat it, or make the sequence an array",
+            stacklevel=levels_to_user(),
+        )
+
+
 def is_watched(target: View) -> bool:
     """Say whether a view's block has live elements."""
     return type(target) is View and target.block in WATCHED

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 import gpuhal as gh
+from gpuhal.arrays import copies
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.ufunc import ASSIGN
 from gpuhal.dispatch import operands
@@ -34,6 +35,7 @@ def call(
             inputs = cast_to_loop(ufunc, inputs, outputs, types)
         unsafe = types.get("casting") == "unsafe"
         if name and where is True and outputs[0] is not None and not unsafe:
+            copies.check_assignment(outputs[0])
             ufunc_of(name).into(outputs[0], *inputs)
             return outputs[0]
         if where is not True:

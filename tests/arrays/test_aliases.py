@@ -26,6 +26,9 @@ DIFFERENT = [
     "a = x[0] + 1; a += 1; before = a; a += 1; r = a - before",
     "kept = [x @ x]; a = kept[0]; a += 1; r = kept[0]",
     "row = m[x.argmin()]; row += 1; r = m",
+    "row = m[x.argmin()][1:]; row += 1; r = m",
+    "row = m[x.argmin()]; np.add(row, 1, out=row); r = m",
+    "m[x.argmin()][::-1][0] = 9; r = m",
 ]
 SAME = [
     "x[0] += 1; x[0] += x[1]; m[1, 1] += m[1, 1]; r = x",
@@ -41,6 +44,9 @@ SAME = [
     "a = x.sum(); a += 1; a += a; r = a",
     "a = b = x[:1].reshape(()).copy(); a += 1; r = b",
     "m[x.argmin()] += 1; r = m",
+    "a = b = x.sum(); a += x; r = a + b",
+    "s = x[0]; s += x; r = s + x",
+    "k = x.astype('int16'); s = k[2]; s *= x[0] / 2; k[2] *= x[0] / 2; r = s + k",
 ]
 
 
@@ -68,6 +74,14 @@ def test_a_different_answer_warns_once(code):
 def test_the_same_answer_is_silent(code):
     with warnings.catch_warnings(action="error"):
         assert run(code, gh.asarray) == run(code, np.asarray)
+
+
+def test_a_list_times_an_integer_warns_that_it_is_not_repeated():
+    counts = gh.asarray([2, 3], "int32")
+    for n in counts[1], counts[1] + 0:
+        with pytest.warns(UserWarning, match=r"int\(n\)"):
+            assert ([1] * n).tolist() == [3]
+    assert ([1] * counts[1, ...]).tolist() == [3]
 
 
 def test_an_element_may_be_written_under_its_own_name():

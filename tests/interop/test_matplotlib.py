@@ -25,6 +25,7 @@ def picture(use, place):
     [
         *("bar(x, y)", "barh(x, y, left=x)", "bar(list('abcdef'), y, hatch='/')", "hist(y)"),
         *("hist2d(x, y)", "hist2d(x, y, 3, cmin=1)", "plot(x, y)", "scatter(x, y, c=y)"),
+        *("boxplot(y.reshape(3, 2))", "hist(y.reshape(3, 2))", "imshow(y.reshape(3, 2))"),
     ],
 )
 def test_the_picture_is_the_same(use):

@@ -28,6 +28,7 @@ def test_statistics(use):
         *("x.median('row')", "x.quantile(0.25, 'row')", "x.rolling(column=3).mean()"),
         *("x.shift(row=1)", "x.pad(row=1)", "x.weighted(abs(x).fillna(0)).mean('row')"),
         *("x.differentiate('row')", "x.groupby(x.row % 2).mean()", "x.coarsen(column=2).sum()"),
+        *("x.cumulative_integrate('row')", "x.cumprod(skipna=False)", "x.median(skipna=False)"),
         *("xr.concat([x, x], 'copy')", "x.where(x > 0)", "x.stack(cell=['row', 'column'])"),
     ],
 )

@@ -251,7 +251,7 @@ def test_no_hint_leads_to_a_function_that_we_lack():
         if f"gpuhal.numpy.{name}" in str(caught.value):
             hinted.add(name)
             assert callable(getattr(gh.numpy, name))
-    assert {"median", "cumsum"} <= hinted
+    assert {"histogram", "ptp"} <= hinted
     assert gh.pad is gh.numpy.pad
     with pytest.raises(AttributeError, match=r"isnat does not run on the device.*x\.numpy\(\)"):
         _ = gh.isnat
