@@ -1,0 +1,1 @@
+"""The examples' networks, timed whole beside PyTorch."""
