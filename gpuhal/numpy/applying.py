@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,13 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands, registry
 from gpuhal.hal import UnsupportedError
-from gpuhal.numpy import scalar_tracing
+from gpuhal.numpy import line_tracing, scalar_tracing
 from gpuhal.numpy.conversion import asarray
 from gpuhal.numpy.scalar_tracing import UntraceableError
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import layout
 from gpuhal.runtime.activity import refuse_if_recording
 
-# Given `axis=`, these do to every line at once what they do to one vector.
-_TAKING_AXIS = {"all", "any", "argmax", "argmin", "argsort", "cumprod", "cumsum", "diff", "max"}
-_TAKING_AXIS |= {"mean", "median", "min", "prod", "ptp", "sort", "std", "sum", "var"}
 # Tracing ends in one of these if the function does what a traced number cannot.
 _TRACING_ERRORS = (
     ArithmeticError,
@@ -37,7 +35,7 @@ _TRACING_ERRORS = (
 def _takes_axis(function: Any) -> bool:
     name = getattr(function, "__name__", None)
     module = getattr(function, "__module__", None) or ""
-    return name in _TAKING_AXIS and module.partition(".")[0] in ("numpy", "gpuhal")
+    return name in line_tracing.TAKING_AXIS and module.partition(".")[0] in ("numpy", "gpuhal")
 
 
 def apply_along_axis(
@@ -45,8 +43,8 @@ def apply_along_axis(
 ) -> Array:
     """`numpy.apply_along_axis`, on the device.
 
-    `func1d` is called with a view of each line. NumPy's common reductions, scans and sorts are
-    called just once, with `axis=`.
+    A function made of operators, ufuncs, subscripts and NumPy's common reductions, scans and sorts
+    runs once, on all the lines. Any other is called with a view of each line.
 
     >>> apply_along_axis(lambda line: line[0] + line[-1], 0, [[1, 2], [3, 4]]).tolist()
     [4, 6]
@@ -54,19 +52,28 @@ def apply_along_axis(
     x = on_common_device("apply_along_axis", arr)
     along = layout.checked_axis(axis, x.ndim, "apply_along_axis: axis")
     lines = gh.moveaxis(x, along, -1)
-    if 0 in (across := lines.shape[:-1]):
+    if 0 in lines.shape[:-1]:
         raise ValueError(f"apply_along_axis: shape {x.shape} has no line along axis {axis}")
     if _takes_axis(func1d) and not (args or kwargs):
         whole: Array = func1d(x, axis=along)
         return whole
     with x.device:
-        for place in np.ndindex(across):
-            value = gh.asarray(func1d(lines[*place, ...], *args, **kwargs))
-            if not any(place):
-                found = gh.empty(across + value.shape, value.dtype)
-            found[place] = value
-    own = range(len(across), found.ndim)
+        found = _for_each_line(func1d, lines, args, kwargs)
+    own = range(x.ndim - 1, found.ndim)
     return gh.moveaxis(found, own, range(along, along + len(own)))
+
+
+def _for_each_line(
+    function: Callable[..., Any], lines: Array, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Array:
+    with suppress(*_TRACING_ERRORS):  # the loop raises an error that is the function's own
+        return line_tracing.evaluate(function, lines, args, kwargs)
+    for place in np.ndindex(across := lines.shape[:-1]):
+        value = gh.asarray(function(lines[*place, ...], *args, **kwargs))
+        if not any(place):
+            found = gh.empty(across + value.shape, value.dtype)
+        found[place] = value
+    return found
 
 
 @as_numpy

@@ -180,38 +180,45 @@ _FUNCTIONS |= {
 class _Module:
     """Stands for `math` or NumPy, and offers only their constants and the known functions."""
 
-    def __init__(self, module: ModuleType) -> None:
-        self._module = module
+    def __init__(self, module: ModuleType, functions: Mapping[Any, Any]) -> None:
+        self._module, self._functions = module, functions
 
     def __getattr__(self, name: str) -> Any:
         member = vars(self._module).get(name)
-        if type(member) is not float and not _is_known(member):
+        if type(member) is not float and not _is_known(member, self._functions):
             raise UntraceableError(f"it uses {self._module.__name__}.{name}")
-        return stateless(member)
+        return stateless(member, self._functions)
 
 
-def stateless(value: Any, within: tuple[Any, ...] = ()) -> Any:
-    """Return what stands for a constant, a module or a function while tracing."""
+def stateless(
+    value: Any, functions: Mapping[Any, Any] = _FUNCTIONS, within: tuple[Any, ...] = ()
+) -> Any:
+    """Return what stands for a constant, a module or a function while tracing.
+
+    `functions` maps those that may be called to what stands for them.
+    """
     if value is None or type(value) in (bool, int, float, str):
         return value
     if type(value) is np.float64:
-        return float(value)
+        return float(value) if functions is _FUNCTIONS else value  # only Python's numbers are weak
     if type(value) is tuple:
-        return tuple(stateless(each, within) for each in value)
+        return tuple(stateless(each, functions, within) for each in value)
     if isinstance(value, ModuleType) and value.__name__ in ("math", "numpy", "gpuhal.numpy"):
-        return _Module(math if value is math else np)
-    if _is_known(value):
-        return _FUNCTIONS[value]
+        return _Module(math if value is math else np, functions)
+    if _is_known(value, functions):
+        return functions[value]
     if type(value) is FunctionType and value not in within:
-        return _rebuilt(value, (*within, value))
+        return _rebuilt(value, functions, (*within, value))
     raise UntraceableError(f"it uses {getattr(value, '__name__', f'a {type(value).__name__}')}")
 
 
-def _is_known(value: Any) -> bool:
-    return isinstance(value, type | np.ufunc | type(abs)) and value in _FUNCTIONS
+def _is_known(value: Any, functions: Mapping[Any, Any]) -> bool:
+    return isinstance(value, type | np.ufunc | type(abs) | type(np.sum)) and value in functions
 
 
-def _rebuilt(function: FunctionType, within: tuple[Any, ...]) -> FunctionType:
+def _rebuilt(
+    function: FunctionType, functions: Mapping[Any, Any], within: tuple[Any, ...]
+) -> FunctionType:
     code = function.__code__
     instructions = list(dis.get_instructions(code))
     if (
@@ -224,14 +231,15 @@ def _rebuilt(function: FunctionType, within: tuple[Any, ...]) -> FunctionType:
     names = {each.argval for each in instructions if each.opname == "LOAD_GLOBAL"}
     rebuilt = FunctionType(
         code,
-        {name: stateless(scope[name], within) for name in names},
-        argdefs=stateless(function.__defaults__, within),
+        {name: stateless(scope[name], functions, within) for name in names},
+        argdefs=stateless(function.__defaults__, functions, within),
         closure=tuple(
-            CellType(stateless(cell.cell_contents, within)) for cell in function.__closure__ or ()
+            CellType(stateless(cell.cell_contents, functions, within))
+            for cell in function.__closure__ or ()
         ),
     )
     defaults = function.__kwdefaults__ or {}
-    rebuilt.__kwdefaults__ = {name: stateless(x, within) for name, x in defaults.items()}
+    rebuilt.__kwdefaults__ = {name: stateless(x, functions, within) for name, x in defaults.items()}
     return rebuilt
 
 

@@ -123,3 +123,15 @@ def test_the_host_is_declared():
         np.vectorize(caught)(x)
     with gh.emulation("error"), pytest.raises(gh.UnsupportedError, match="cannot run caught"):
         np.vectorize(caught)(x)
+
+
+def test_apply_along_axis_runs_a_plain_function_once_for_all_lines(monkeypatch):
+    def spread(line, by=numpy.float64(2)):  # noqa: B008
+        return [by * np.square(line - line.min()).max(), numpy.sum(line[::2]) / len(line)]
+
+    values = numpy.arange(24, dtype="float32").reshape(2, 4, 3) ** 2
+    want = numpy.stack(
+        [2.0 * (numpy.ptp(values, 1) ** 2).astype(float), values[:, ::2].sum(1) / 4], 1
+    )
+    monkeypatch.setattr(numpy, "ndindex", pytest.fail)
+    assert_alike(np.apply_along_axis(spread, 1, values), want, 0)

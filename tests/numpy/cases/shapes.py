@@ -111,6 +111,12 @@ CASES = [
     # Applying
     "[np.apply_along_axis(f, 0, x) for f in (np.sum, np.sort, lambda a: a[::-1])]",
     "np.apply_along_axis(lambda a, k, by: np.outer(a, a[:k]) * by, 1, cube, 2, by=3)",
+    "np.apply_along_axis(lambda a: a.max() * a[1:] + np.sum(a > 0) / len(a), 0, x)",
+    "np.apply_along_axis(lambda a, by: (a[0], by * np.sort(a)[-1]), 1, cube, np.float64(2))",
+    "np.apply_along_axis(lambda a: a[0] if a[1] > 0 else a[2:].sum(), 1, m)",
+    "def f(a): a += 1; return a[0]\nnp.apply_along_axis(f, 0, m), m",
+    "seen = []; np.apply_along_axis(lambda a: seen.append(1) or a[0], 0, m), seen",
+    "a = np.apply_along_axis(lambda a: a, 0, m); a[0] = 0; m",
     "np.apply_along_axis(lambda a: (1, len(a)), -1, m), np.apply_along_axis(np.diff, 1, cube)",
     "np.apply_over_axes(np.sum, cube, [0, -1]), np.apply_over_axes(np.cumsum, m, 1)",
     "np.vectorize(lambda a: a * 3 if a == 3 else a + 1, otypes=[complex])(x.real)",
