@@ -79,3 +79,4 @@ def load_all() -> None:
         for home in NAMESPACES[package].homes.values():
             fetch(*home)
     fetch("gpuhal.numpy.random", "Generator")
+    fetch("gpuhal.numpy.elementwise_kernel", "ElementwiseKernel")

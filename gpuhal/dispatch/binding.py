@@ -88,8 +88,9 @@ def checked(kernel: Definition, call: Call, arguments: Sequence[Any]) -> list[An
         elif parameter.pointer:
             values.append(_array(parameter, needed_now(value), dtype, what))
         elif parameter.length:
-            table = _host_values(needed_now(value), dtype, what)
-            if table.shape != (length := kernel.program(call).length_of(parameter),):
+            length = kernel.program(call).length_of(parameter)
+            table = _host_values(_lanes(needed_now(value), length), dtype, what)
+            if table.shape != (length,):
                 raise ValueError(f"{what}: expected {length} values, got shape {table.shape}")
             values.append(table)
         elif isinstance(value, DeviceArray):
@@ -210,6 +211,14 @@ def _plain_bytes(value: np.ndarray[Any, Any] | np.void, what: str) -> bytes:
     if value.dtype.hasobject or not value.dtype.isnative:
         raise TypeError(f"{what}: expected numbers in this machine's byte order, got {value.dtype}")
     return value.tobytes()
+
+
+def _lanes(value: object, length: int) -> object:
+    """CuPy and PyOpenCL spell a vector as a structured scalar. PyOpenCL pads one of three lanes."""
+    if not (isinstance(value, np.void | np.ndarray) and value.dtype.names and value.size == 1):
+        return value
+    lanes = [np.asarray(value)[name].flat[0] for name in value.dtype.names]
+    return np.array(lanes[:3] if (len(lanes), length) == (4, 3) else lanes)
 
 
 def _host_values(value: object, dtype: DType, what: str) -> dtypes.HostArray:

@@ -155,6 +155,7 @@ from gpuhal.numpy.elementwise import nan_to_num as nan_to_num
 from gpuhal.numpy.elementwise import real_if_close as real_if_close
 from gpuhal.numpy.elementwise import round as round
 from gpuhal.numpy.elementwise import sinc as sinc
+from gpuhal.numpy.elementwise_kernel import ElementwiseKernel as ElementwiseKernel
 from gpuhal.numpy.error_state import errstate as errstate
 from gpuhal.numpy.error_state import geterr as geterr
 from gpuhal.numpy.error_state import seterr as seterr
@@ -282,6 +283,8 @@ from gpuhal.numpy.ranges import hanning as hanning
 from gpuhal.numpy.ranges import kaiser as kaiser
 from gpuhal.numpy.ranges import linspace as linspace
 from gpuhal.numpy.ranges import logspace as logspace
+from gpuhal.numpy.raw_kernels import RawKernel as RawKernel
+from gpuhal.numpy.raw_kernels import RawModule as RawModule
 from gpuhal.numpy.reductions import all as all
 from gpuhal.numpy.reductions import amax as amax
 from gpuhal.numpy.reductions import amin as amin

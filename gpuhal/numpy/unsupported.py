@@ -32,6 +32,8 @@ def advice(name: str) -> str:
     """Return what to add to the error for a name that the namespace lacks."""
     if name in REASONS:
         return f": {REASONS[name]}"
+    if name == "ReductionKernel":
+        return "; write the map as an expression and call np.sum or its like on it, which fuse"
     if name in np.__all__:
         return "; NumPy's own works on the host, where x.numpy() brings an array"
     return ""
