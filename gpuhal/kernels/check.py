@@ -9,7 +9,9 @@ from gpuhal.runtime import platforms
 from gpuhal.runtime.process import refuse_if_forked
 
 
-def check(program: Program, platform: str, arch: str, vet: Callable[[Compiler], None]) -> str:
+def check(
+    program: Program, platform: str, arch: str, vet: Callable[[Compiler], None] | None = None
+) -> str:
     """Return the compiler's log, or raise what a first launch on such a device would.
 
     `vet` may refuse the platform's compiler first.
@@ -22,7 +24,8 @@ def check(program: Program, platform: str, arch: str, vet: Callable[[Compiler], 
     platform, arch = platform.strip().lower(), arch.strip().lower()
     target = platforms.load(platform).target(arch)
     where = f"{platform} {arch}"
-    vet(target.compiler)
+    if vet:
+        vet(target.compiler)
     program.require_room(target.capabilities, where)
     try:
         # Not through the cache, which keeps no warnings.

@@ -162,6 +162,29 @@ def test_a_cluster_gives_numpys_results_though_a_worker_is_killed(client, tmp_pa
     assert len(set(before.values()) & set(workers(client).values())) == 1
 
 
+def test_kernels_of_each_kind_run_on_workers(client):
+    gain = np.float32(3)
+
+    @gh.kernel
+    def scale(x):
+        for i, j in gh.parallel(x.shape):
+            x[i, j] *= gain
+
+    shift = gh.Kernel("kernel void shift(global float *x) { x[get_global_id(0)] += 1; }")
+    negate = gh.Kernel("__global__ void negate(float *x) { x[blockIdx.x] *= -1; }")
+
+    def step(chunk):
+        x = gh.asarray(chunk)
+        scale(x)
+        shift(x, size=x.size)
+        negate(x, grid=x.size, block=1)
+        return x.numpy()
+
+    client.register_plugin(DevicePlugin([gh.device().spec]))
+    got = da.from_array(VALUES, (20, 30)).map_blocks(step, meta=VALUES[:0])
+    assert_equal(client.compute(got, sync=True), -(VALUES * gain + 1))
+
+
 @pytest.mark.stress
 def test_the_manuals_script_runs(tmp_path):
     page = (ROOT / "docs/interop.md").read_text("utf-8")

@@ -77,9 +77,11 @@ def test_loops_breaks_and_short_circuits():
                     break
             out[i, 0], out[i, 1], out[i, 2], out[i, 3] = steps, a, first, last
             out[i, 4] = (i % 3 and x[i]) or -1
+            for k in reversed(range(i - 5, 4)):
+                out[i, 5] = 10 * out[i, 5] + k + (k in (1, x[i] - 3)) + (k not in (1, 3))
 
-    got = agreed(walk, np.zeros((40, 5), "int64"), np.arange(40, dtype="int32"))
-    assert got[6].tolist() == [8, 1, 4, 1, -1]
+    got = agreed(walk, np.zeros((40, 6), "int64"), np.arange(40, dtype="int32"))
+    assert got[6].tolist() == [8, 1, 4, 1, -1, 432]
 
 
 def _sign_and_size(x, floor=0.25):

@@ -103,3 +103,12 @@ def test_iterations_that_keep_apart_are_not_refused(body):
     with gh.emulation("force"):
         kernel(a, gh.zeros(1, "int32"))
     assert a.numpy().min() == 1
+
+
+def test_an_update_by_a_helper_that_writes_the_same_array():
+    kernel = from_text(
+        "def reset(a, i):\n  a[i] = 9\n  return 1\n"
+        "def f(a):\n  for i in gh.parallel(1):\n    a[i] += reset(a, i)"
+    )
+    with pytest.raises(gh.CompileError, match=r":6: .*a statement of its own"):
+        kernel(gh.zeros(1, "int32"))

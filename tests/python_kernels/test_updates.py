@@ -38,7 +38,7 @@ def test_every_kind_of_update_is_atomic():
             flags[j] |= 1 << i % 15
             peak[j] = max(peak[j], x[i])
             low[j] = min(i, low[j])
-            product[j] *= 3
+            product[j] = product[j] * 3 + 2
             z[j] -= 1 + 2j
 
     dtypes = "uint8", "int16", "float32", "int32", "uint32", "complex64"
@@ -87,8 +87,12 @@ def test_an_element_that_only_looks_private_gets_an_atomic():
         for i, j in gh.parallel(2, 2):
             a[i + j] += 1
 
+    def spelt_out(a):
+        for i in gh.parallel(len(a)):
+            a[i // 2] = a[i // 2] + i - 1
+
     assert _is_atomic(row, (4, 5))
-    assert all(_is_atomic(each, 8) for each in (neighbours, wrapping, diagonal))
+    assert all(_is_atomic(each, 8) for each in (neighbours, wrapping, diagonal, spelt_out))
 
 
 @gh.kernel

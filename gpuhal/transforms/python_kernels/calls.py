@@ -57,6 +57,7 @@ class Library:
             min: partial(self._extreme, "min"),
             pow: lambda x, y: operate(writer, "pow", pow, self.number(x), self.number(y)),
             range: lambda *given: ranges.make_range(writer, *given),
+            reversed: lambda x: ranges.backwards(writer, x),
             zip: lambda first, *others, strict=None: self._zip((first, *others), strict),
             cmath.phase: self._phase,
             np.array: self._array,

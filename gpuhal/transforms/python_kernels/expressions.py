@@ -283,6 +283,12 @@ class Expressions(ABC):
         return negated
 
     def _compare(self, symbol: ast.cmpop, left: Value, right: Value) -> Number:
+        if isinstance(symbol, ast.In | ast.NotIn) and isinstance(right, Tuple):
+            found = constant(False)
+            for each in right.items:
+                equal = self._truth(self._compare(ast.Eq(), left, each))
+                found = self._truth(self.binary(ast.BitOr(), found, equal))
+            return found if isinstance(symbol, ast.In) else self._negated(self._truth(found))
         is_negated = isinstance(symbol, ast.IsNot | ast.NotEq)
         if isinstance(symbol, ast.Is | ast.IsNot | ast.Eq | ast.NotEq):
             if isinstance(left, Fixed) and isinstance(right, Fixed):

@@ -49,6 +49,8 @@ class Arrays:
         self.start = writer.gap()
         self.loop: Loop | None = None
         self.conditions = Conditions()
+        self.written: list[Memory] = []
+        """The array of each store and update so far."""
         self.early_reads: list[Access] = []
         """Those outside the parallel loops, which every thread of every launch makes."""
 
@@ -218,6 +220,7 @@ class Arrays:
         """Refuse a write that threads would share by mistake. A local array needs no loop."""
         if element.shape:
             raise RefusalError("a kernel writes one element at a time; give an index for each axis")
+        self.written.append(element.memory)
         if element.memory.place is None:
             if element.memory.loop is not self.loop:
                 raise RefusalError(

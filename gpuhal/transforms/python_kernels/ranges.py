@@ -65,6 +65,17 @@ def length(writer: Writer, value: Value) -> Number:
     return Number(int, count.text, bound, None, count.counters)
 
 
+def backwards(writer: Writer, value: Value) -> Range | Tuple:
+    """Do as `reversed` does."""
+    if isinstance(value, Tuple):
+        return Tuple(value.items[::-1])
+    if not isinstance(value, Range) or value.step.constant not in (1, -1):
+        raise RefusalError("in a kernel, reversed takes a tuple, or a range in steps of 1 or -1")
+    back = constant(-value.step.constant)
+    start, stop = (operate(writer, "add", operator.add, x, back) for x in (value.stop, value.start))
+    return Range(start, stop, back)
+
+
 def _lengths(start: Interval, stop: Interval, step: Interval) -> Interval:
     if step[0] != step[1] or step[0] == 0:
         return 0, 2**63 - 1

@@ -63,6 +63,16 @@ def signature_of(source: Source, defaults: dict[str, Value]) -> inspect.Signatur
     )
 
 
+def _steps_from(element: str, node: ast.expr) -> list[tuple[ast.operator, ast.expr]]:
+    """Return the operators and operands by which `a[j] * u + v` comes from `a[j]`, if it does."""
+    if not isinstance(node, ast.BinOp):
+        return []
+    if (earlier := _steps_from(element, node.left)) or ast.unparse(node.left) == element:
+        return [*earlier, (node.op, node.right)]
+    is_second = ast.unparse(node.right) == element and isinstance(node.op, _COMMUTATIVE)
+    return [(node.op, node.left)] if is_second else []
+
+
 class Statements(Expressions):
     """Translates a helper's body. Each method that returns a bool says whether a path goes on."""
 
@@ -132,10 +142,10 @@ class Statements(Expressions):
                 if value:
                     self.assign(target, self.value(value))
             case ast.AugAssign(ast.Subscript() as target, symbol, value):
-                self._update(self._element(target), symbol, self.number(value))
+                self._update(self._element(target), [(symbol, value)])
             case ast.AugAssign(ast.Name() as target, symbol, value):
                 if isinstance(old := self.value(target), Subarray):
-                    self._update(old, symbol, self.number(value))
+                    self._update(old, [(symbol, value)])
                 else:
                     self.assign(target, self.binary(symbol, old, self.value(value)))
             case ast.Expr(value):
@@ -193,32 +203,47 @@ class Statements(Expressions):
             raise RefusalError("only an element of an array can be assigned to")
         return element
 
-    def _update(self, element: Subarray, symbol: ast.operator, operand: Number) -> None:
-        name = OPERATORS.get(type(symbol), ("",))[0]
-        self.arrays.update(
-            element, Update(name, operand, lambda x: self.binary(symbol, x, operand))
-        )
+    def _update(self, element: Subarray, steps: Sequence[tuple[ast.operator, ast.expr]]) -> None:
+        """Apply each operator in turn to an element and its operand, all as one update."""
+        operands = [self._operand(element, node) for _, node in steps]
+
+        def combine(value: Number) -> Number:
+            for (symbol, _), operand in zip(steps, operands, strict=True):
+                value = self.binary(symbol, value, operand)
+            return value
+
+        name = OPERATORS.get(type(steps[0][0]), ("",))[0] if len(steps) == 1 else ""
+        self.arrays.update(element, Update(name, operands[0], combine))
+
+    def _operand(self, element: Subarray, node: ast.expr) -> Number:
+        """Python reads an element before it computes the operand, and an update reads it after."""
+        before = len(self.arrays.written)
+        operand = self.number(node)
+        if element.memory in self.arrays.written[before:]:
+            raise RefusalError(
+                "this value comes from a helper that writes the array being updated; compute it "
+                "in a statement of its own"
+            )
+        return operand
 
     def _updates(self, target: ast.Subscript, value: ast.expr) -> bool:
         """Write `a[j] = a[j] + v` or `a[j] = max(a[j], v)` as an update, if this is one."""
         if any(isinstance(each, ast.Call) and self._may_act(each) for each in ast.walk(target)):
             return False  # evaluating its index once or twice would differ
         match value:
-            case ast.BinOp(left, symbol, right):
-                same = [ast.unparse(each) == ast.unparse(target) for each in (left, right)]
-                if same[0] or (same[1] and isinstance(symbol, _COMMUTATIVE)):
-                    operand = self.number(right if same[0] else left)
-                    self._update(self._element(target), symbol, operand)
-                    return True
+            case ast.BinOp() if steps := _steps_from(ast.unparse(target), value):
+                self._update(self._element(target), steps)
+                return True
             case ast.Call(ast.Name("min" | "max" as name) as callee, [left, right], []):
                 same = [ast.unparse(each) == ast.unparse(target) for each in (left, right)]
                 if any(same) and self.value(callee) == fixed(min if name == "min" else max):
-                    operand = self.number(right if same[0] else left)
+                    element = self._element(target)
+                    operand = self._operand(element, right if same[0] else left)
                     extreme = partial(arithmetic.extreme, self.writer, name)
                     combine = (
                         (lambda x: extreme(x, operand)) if same[0] else partial(extreme, operand)
                     )
-                    self.arrays.update(self._element(target), Update(name, operand, combine))
+                    self.arrays.update(element, Update(name, operand, combine))
                     return True
         return False
 
