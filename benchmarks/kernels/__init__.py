@@ -1,1 +1,1 @@
-"""The same four kernels in Python, in the dialect, in Numba and in Warp."""
+"""Users' own kernels, in Python and in OpenCL C, beside the other ways of running them."""

@@ -1,4 +1,7 @@
-"""Time Python kernels beside the same in the dialect, and on a CPU beside Numba and Warp."""
+"""Time Python kernels beside the same in the dialect, and on a CPU beside Numba and Warp.
+
+On an OpenCL device, also time unchanged OpenCL C beside PyOpenCL's own launch of it.
+"""
 
 import argparse
 import sys
@@ -10,7 +13,7 @@ from typing import Any
 import numpy as np
 
 import gpuhal as gh
-from benchmarks.kernels import ours
+from benchmarks.kernels import ours, unchanged
 from gpuhal.cli.bench.timing import Timer, settle
 
 LEAST_OF_DIALECT, LEAST_OF_PEERS = 0.9, 1.0
@@ -61,7 +64,13 @@ def measure(name: str, given: tuple[Any, ...], others: dict[str, Contender], tur
         if np.isclose(results[-1], results[0], rtol=1e-3, atol=1e-2).mean() < 0.99:
             raise AssertionError(f"{name}: the result of {label} differs from ours")
         timers[label] = Timer([partial(kernels[name], *arguments)], gh.device().synchronize)
-        timers[label].calibrate(None)
+    return medians(timers, turns)
+
+
+def medians(timers: dict[str, Timer], turns: int) -> dict[str, float]:
+    """Return each timer's median seconds. They take turns, so that all meet the same noise."""
+    for timer in timers.values():
+        timer.calibrate(None)
     for _ in range(turns):
         for timer in timers.values():
             if not timer.has_had_enough():
@@ -75,14 +84,21 @@ def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.kernels", description=__doc__)
     parser.add_argument("--side", type=int, default=2048, help="of the stencil's grid")
     parser.add_argument("--turns", type=int, default=7)
-    parser.add_argument("--only", nargs="+", choices=[*inputs(4)], default=[*inputs(4)])
+    names = [*inputs(4), "unchanged"]
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--peers", nargs="*", choices=["numba", "warp"])
     options = parser.parse_args(arguments)
     usual = ["numba", "warp"] if gh.device().capabilities.kind == "cpu" else []
     given = inputs(options.side)
-    for checks in False, True:
+    if "unchanged" in options.only and gh.device().platform == "opencl":
+        for name, timers in unchanged.timers(options.side):
+            own, other = medians(timers, options.turns).values()
+            times = f"gpuhal {1e3 * own:.3f} ms, pyopencl {1e3 * other:.3f} ms"
+            print(f"{name}, unchanged OpenCL C: {times}; {_verdict(other / own, 'PyOpenCL', 1)}")
+    chosen = [name for name in options.only if name in given]
+    for checks in (False, True) if chosen else ():
         others = contenders(checks, usual if options.peers is None else options.peers)
-        for name in options.only:
+        for name in chosen:
             seconds = measure(name, given[name], others, options.turns)
             times = ", ".join(f"{label} {1e3 * each:.2f} ms" for label, each in seconds.items())
             own, dialect, *peers = seconds.values()
