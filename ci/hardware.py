@@ -32,6 +32,8 @@ _NOT_RUN = "not run: compute-sanitizer serves only CUDA"
 _NEEDS = {"cli": "rich", "interop/test_dask.py": "distributed"}
 _NEEDS |= {"examples": "sklearn", "test_scikit_learn.py": "sklearn"}
 _NEEDS |= {f"interop/test_{name}.py": name for name in ("matplotlib", "ml_dtypes", "xarray")}
+_NEEDS |= dict.fromkeys(["kernels/test_cuda_c.py", "kernels/test_opencl_c.py"], "pcpp")
+_NEEDS |= {"numpy/test_cupy_kernels.py": "pcpp"}
 _TINY = "--log2-size", "12", "--rounds", "1", "--peers", "numpy"
 _TOOLS = ("memcheck", "racecheck", "synccheck")
 # Each kernel family, with its guarded outputs, its barriers and its atomics.
@@ -139,6 +141,13 @@ def _smoke(run: Run) -> str | None:
     return run.together("smoke.log", [[sys.executable, "-m", "gpuhal", "smoke", *json]])
 
 
+def _ignoring_what_cannot_run() -> list[str]:
+    lacking = {tests: package for tests, package in _NEEDS.items() if not find_spec(package)}
+    for tests, package in lacking.items():
+        print(f"NOT RUN: tests/{tests}, since {package} is missing")
+    return [f"--ignore=tests/{tests}" for tests in lacking]
+
+
 def _suite(run: Run) -> str | None:
     # Tests that start their own device need PoCL, and say nothing about this one.
     command = [*_PYTEST, "-m", "not host_only", "--durations=8", "--gpuhal-device", run.device.spec]
@@ -151,10 +160,7 @@ def _suite(run: Run) -> str | None:
         and not run.rehearse
     ):
         command += ["--also", "peers"]
-    for needing, package in _NEEDS.items():
-        if not find_spec(package):
-            print(f"NOT RUN: tests/{needing}, since {package} is missing")
-            command.append(f"--ignore=tests/{needing}")
+    command += _ignoring_what_cannot_run()
     driver = "tests/platforms/test_driver.py"
     commands = [[*command, driver] if run.rehearse else command]
     for other in gh.devices():  # a second GPU exercises the switching of the current device
@@ -170,7 +176,7 @@ def _sanitizer(run: Run) -> str | None:
     if not program and not run.rehearse:
         return "compute-sanitizer is missing; install the CUDA toolkit"
     tests = [*_PYTEST, "-m", "not large and not host_only and not wide", "-k", _SANITIZED]
-    tests.append("--ignore=tests/interop")
+    tests += ["--ignore=tests/interop", *_ignoring_what_cannot_run()]
     # The tool seems to keep each launch's Python frames, and so the arrays that these tests count.
     if not run.rehearse:
         tests += ["--ignore=tests/faults", f"--deselect={_COUNTS_MEMORY}"]

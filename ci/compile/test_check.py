@@ -7,7 +7,14 @@ import pytest
 
 import gpuhal as gh
 from gpuhal.runtime import platforms
-from tests.kernels import test_loops, test_plain_c, test_special_arguments
+from tests.kernels import (
+    test_cuda_c,
+    test_loops,
+    test_opencl_c,
+    test_plain_c,
+    test_special_arguments,
+)
+from tests.python_kernels import test_language
 
 CLEAR = "HAL_KERNEL void clear(HAL_GLOBAL T *x) { *x = 0; }"
 
@@ -36,8 +43,10 @@ def test_an_error_has_the_authors_line(platform, arch):
         gh.Kernel(test_plain_c.with_every_name()),
         test_loops.NESTED,
         test_special_arguments.UNPACK,
+        test_opencl_c.vectors,
+        test_cuda_c.plain,
     ],
-    ids=["habits", "own names", "every name", "nested loops", "structs"],
+    ids=["habits", "own names", "every name", "nested loops", "structs", "OpenCL C", "CUDA C"],
 )
 def test_plain_c_compiles_with_no_warning(platform, arch, kernel):
     assert kernel.check(platform, arch) == ""
@@ -114,3 +123,10 @@ def test_a_sound_kernel_gives_an_empty_log_for_the_oldest_gpu_that_cupys_cuda_se
 
         oldest = "sm_60" if driver.get_build_version() < 13000 else "sm_75"
     assert gh.Kernel(CLEAR).check(platform, oldest) == ""
+
+
+def test_a_python_kernel_is_checked_for_a_calls_arguments(platform, arch):
+    x = np.zeros((3, 3), "float32")
+    test_language.smooth.check(platform, arch, x, x, 0.5)
+    with pytest.raises(gh.CompileError, match="has 1 axes"):
+        test_language.smooth.check(platform, arch, x[0], x, 0.5)

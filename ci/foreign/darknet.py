@@ -37,6 +37,7 @@ INTEGERS = {
 OWN_INTEGERS = {
     "activate_array_kernel": {"a": 6},
     "gradient_array_kernel": {"a": 6},
+    "binary_gradient_array_kernel": {"n": 2},  # more of its threads would race
     "col2im_gpu_kernel": {"n": 32, "height_col": 2, "width_col": 2},
     "im2col_gpu_kernel": {"n": 8, "height_col": 2, "width_col": 2},
     "softmax_kernel": {"n": 8, "group_offset": 8},
@@ -49,6 +50,7 @@ OWN_GRIDS = re.compile(r"fast_\w+|backward_(bias|scale)_kernel")
 
 HOST = """
 #include <algorithm>
+#include <atomic>
 #include <barrier>
 #include <cmath>
 #include <thread>
@@ -60,6 +62,7 @@ static Axes blockDim, gridDim;
 static std::barrier<> *meeting;
 struct float3 { float x, y, z; };
 static float3 make_float3(float x, float y, float z) { return {x, y, z}; }
+static float atomicAdd(float *p, float x) { return std::atomic_ref(*p).fetch_add(x); }
 #define __device__
 #define __global__
 #define __shared__ static
@@ -99,11 +102,10 @@ def host_library(checkout, files, folder):
     found = [each for file in files for each in functions(file.read_text("utf-8"))]
     pieces = [HOST, f'#include "darknet.h"\n#define BLOCK {BLOCK}', *(text for _, text in found)]
     for head, text in found:
-        names = ", ".join(name for _, name in parameters(head)) if head[1] == "__global__" else ""
-        launch = f"launch(blocks_, BLOCK, {int('__syncthreads' in text)}, [=] {{ {head[2]}({names}); }});"
-        pieces += [f'extern "C" void run_{head[2]}(int blocks_, {head[3]}) {{ {launch} }}'] * bool(
-            names
-        )
+        if head[1] == "__global__":
+            call = f"{head[2]}({', '.join(name for _, name in parameters(head))});"
+            launch = f"launch(blocks_, BLOCK, {int('__syncthreads' in text)}, [=] {{ {call} }});"
+            pieces.append(f'extern "C" void run_{head[2]}(int blocks_, {head[3]}) {{ {launch} }}')
     (source := folder / "host.cpp").write_text("\n".join(pieces))
     options = ["-std=c++20", "-w", "-shared", "-fPIC", "-pthread", f"-I{checkout / 'include'}"]
     subprocess.run(["g++", *options, source, "-o", folder / "host.so"], check=True)

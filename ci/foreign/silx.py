@@ -132,7 +132,8 @@ def launches():
     yield "array_utils", "inplace_complex_mul_2Dby1D", product, (16, 8), None
     for name in "bsort_all", "bsort_book", "bsort_file":
         yield "bitonic", name, [noise(256), local(1024)], (32,), (32,)
-    median = [noise(256), noise(256), local(256), *ints(1, 1, 16, 16)]
+    # One row, since between two rows its threads race, which the simulator reports.
+    median = [noise(16), noise(16), local(256), *ints(1, 1, 1, 16)]
     yield "medfilt", "medfilt2d", median, (8, 16), (8, 1)
     volume = [noise(512), noise(512), noise(27), *ints(3, 3, 3, 8, 8, 8)]
     yield "convolution", "convol_3D_XYZ", volume, (8, 8, 8), None
@@ -157,7 +158,8 @@ def launches():
     keypoints = [noise(4 * 144, np.uint8, 256), f32(1.5), np.uint8(7), i32(4)]
     yield "sift/memset", "memset_kp", keypoints, (4,), None
     turn = [np.array([0.9, 0.1, -0.1, 0.9], f32), np.array([0.3, 0.7], f32)]
-    warp = [noise(256), noise(256), *turn, *ints(16, 16, 16, 16), f32(0), i32(1)]
+    # It reads a row beyond its image, and then discards those values.
+    warp = [noise(288), noise(256), *turn, *ints(16, 16, 16, 16), f32(0), i32(1)]
     yield "sift/transform", "transform", warp, (16, 16), None
 
 

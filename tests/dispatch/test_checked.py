@@ -139,7 +139,7 @@ def test_a_python_kernel_that_does_not_check_its_indices_is_guarded():
     whole, x = counting(8), counting(4)
     for _ in range(3):
         shifted(whole[::2], x, 0)
-    with pytest.raises(IndexError, match="^shifted wrote past the end of y"), gh.checked():
+    with pytest.raises(IndexError, match=r"^shifted wrote past the end of y"), gh.checked():
         shifted(whole[::2], x, 1)
     assert whole.numpy().tolist() == [0, 1, 0, 3, 1, 5, 2, 7]
 

@@ -45,7 +45,10 @@ mixed(const float3 *__restrict__ points, float *out, unsigned long *bits, bool *
     unsigned by = count - i;
     bits[2 * i] = ((1u << by) - 1) + (1ul << 40);
     bits[2 * i + 1] = static_cast<long>(-8 >> by++);
-    flags[i] = i & 2;
+#define CHECKED true
+#if CHECKED and INT_MAX > 40000 and not (INT_MIN + INT_MAX + 1) and __CUDACC_VER_MAJOR__ >= 9
+    flags[i] = 0.25f * (i & 2) ? 2 : 0;
+#endif
 }
 
 void launch(std::vector<float> &host) { mixed<<<1, 4>>>(nullptr, host.data()); }
@@ -67,23 +70,33 @@ __device__ float block_sum(float x) {
 extern __shared__ int staged[];
 __device__ int mirrored() { return staged[blockDim.x - 1 - threadIdx.x]; }
 
-template <typename T, int BIAS> __global__ void sums(const T *x, float *total, unsigned *out) {
+template <typename T, unsigned BIAS = 0>
+__global__ void sums(const T *x, float *total, unsigned *out) {
     const unsigned t = threadIdx.x;
     staged[t] = x[t];
     const float sum = block_sum(x[t]);
-    if (t < 2) atomicAdd(total, sum + BIAS);
+    if (t < 2) atomicAdd(total, sum + BIAS + (BIAS - 6 < 1));
     out[t] = mirrored();
     out[64 + t] = __ballot_sync(~0u, x[t] % 3 == 0);
     out[128 + t] = __shfl_sync(~0u, x[t], 1, 8) + 1000 * __any_sync(~0u, t == 40);
 }
 """
 
+plain = pickle.loads(pickle.dumps(gh.Kernel(PLAIN)))
+WAYS = {
+    "directly": lambda launch: launch(),
+    "in a plan": lambda launch: gh.plan(launch)(),
+    "checked": lambda launch: gh.checked()(launch)(),
+}
 
-def test_plain_cuda_keeps_its_meaning(device):
+
+@pytest.mark.parametrize("way", WAYS)
+def test_plain_cuda_keeps_its_meaning(device, way):
     points = np.arange(24, dtype="float32").reshape(8, 3)
     out, bits, flags = gh.empty((8, 8), "f4"), gh.empty((8, 2), "u8"), gh.empty(8, "bool")
     scale = np.array((0.5, 3), [("gain", "f4"), ("offset", "i4")])
-    gh.Kernel(PLAIN)(points, out, bits, flags, scale, 1, 34, grid=2, block=4)
+    on_device = gh.asarray(points)
+    WAYS[way](lambda: plain(on_device, out, bits, flags, scale, 1, 34, grid=2, block=4))
 
     i = np.arange(8)
     expected = [
@@ -121,14 +134,18 @@ def test_a_warp_has_32_lanes_and_the_launch_sizes_extern_shared(device):
 def test_cpp_runs_where_the_compiler_has_it(device):
     kernel = gh.Kernel("""
     template <class T> __device__ void twice(T &x) { x += x; }
-    __global__ void f(int *x) { twice(*x); }""")
+    template <class T> __device__ int extra(T) { return 0; }
+    template <> __device__ int extra<int>(int) { return 10; }
+    template <class T> struct Traits { static const int bias = 0; };
+    template <> struct Traits<int> { static const int bias = 100; };
+    __global__ void f(int *x) { twice(*x); *x += extra(1) + Traits<int>::bias; }""")
     x = gh.asarray([4], "int32")
     if device.platform == "opencl":
         with pytest.raises(gh.UnsupportedError, match=r"kernel:2: this is C\+\+.*plain functions"):
             kernel(x, size=1)
     else:
         kernel(x, size=1)
-        assert x.numpy() == 8
+        assert x.numpy() == 118
 
 
 @pytest.mark.host_only
@@ -143,6 +160,7 @@ def test_cpp_runs_where_the_compiler_has_it(device):
         ("\n*x = t && vote(1);", "outside the condition"),
         ("volatile int *v = x; v[t] += v[t + 2];\nv[t] += v[t + 1];", "lockstep"),
         ("volatile int *v = x;\nfor (int k = 16; k; k /= 2) v[t] += v[t + k];", "lockstep"),
+        ("if (t >= *x) return;\n__syncthreads();", "may have returned before this barrier"),
         ('\nasm("exit;");', "inline PTX"),
         ("\nint &y = *x;", r"this is C\+\+"),
     ],
@@ -165,6 +183,18 @@ def test_what_opencl_would_get_wrong_is_refused_there(body, message):
         ("\n__constant__ int k[2];\n__global__ void f(int *x) { *x = k[0]; }", "a parameter"),
         ("\n__device__ int n = 0;\n__global__ void f() { atomicAdd(&n, 1); }", "a parameter"),
         ("\ntemplate <class T> __global__ void f(T *x) {}", "name='f<T>'"),
+        ("\n__global__ void f(int *x) {}\n__global__ void f(float *x) {}", "a name of its own"),
+        (
+            "template <class T> __global__ void f() {}\ntemplate <> __global__ void f<int>() {}",
+            "a name of its own",
+        ),
+        (
+            "namespace a { __device__ int g(float) { return 1; } }\n"
+            "namespace b { __device__ int g(int) { return 2; } }\n"
+            "__global__ void f(int *x) { *x = a::g(1); }",
+            "two namespaces have `g`",
+        ),
+        ("namespace a { const int N = 1; }\n__global__ void f() { int N = a::N; }", "rename one"),
     ],
 )
 def test_what_no_platform_gets_is_refused_at_once(source, message):
@@ -172,7 +202,7 @@ def test_what_no_platform_gets_is_refused_at_once(source, message):
         gh.Kernel(source)
 
 
-@pytest.mark.host_only
-def test_a_return_before_a_barrier_is_warned_of():
-    with pytest.warns(gh.KernelWarning, match="kernel:2: some threads may have returned"):
-        gh.Kernel("__global__ void f(int n) { if (threadIdx.x >= n) return;\n__syncthreads(); }")
+def test_an_overrun_is_named(device):
+    kernel = gh.Kernel("__global__ void fill(float2 *y) { y[threadIdx.x] = make_float2(1, 2); }")
+    with pytest.raises(IndexError, match=r"fill wrote past the end of y, at y\[4\]"), gh.checked():
+        kernel(gh.zeros(4, "f4"), grid=1, block=3)

@@ -43,8 +43,8 @@ kernel void vectors(global const real4 *in, constant float4 *weights, global rea
     *w++ = (int4)(sizeof(float3), sizeof(long), range.hi, count-NEGATIVE);
     *w++ = as_int4(v) ^ as_int4(rotate(as_uint4(n), (uint4)(count)));
     *w++ = (int4)(abs(n.x) - 100 > 0, mul_hi(n.y, 1 << 30), clz(n.z), add_sat(INT_MAX, n.w));
-    *w = (int4)(convert_int(convert_float_rtp(16777217)), convert_int_sat(NAN), (char)200,
-                upsample((short)-1, (ushort)2));
+    *w = (int4)(convert_int(convert_float_rtp(16777217)), convert_int_sat(NAN),
+                add_sat((char)200, (char)-100), upsample((short)-1, (ushort)2));
     wide[i] = (1L << 40) + ((ulong)i << count);
 }
 """
@@ -53,6 +53,7 @@ GROUPS = """
 #include <stdint.h>
 #include "bins.h"
 typedef struct { uchar kind; float value; } Sample;
+uchar kind_of(__global Sample *sample) { return sample->kind; }
 
 __kernel __attribute__((reqd_work_group_size(8, 2, 1)))
 void tally(__global const Sample *samples, volatile __global uint *counts, __global SUM *sums,
@@ -61,8 +62,9 @@ void tally(__global const Sample *samples, volatile __global uint *counts, __glo
     const uint me = get_local_id(1) * get_local_size(0) + get_local_id(0);
     const size_t at = get_group_id(0) * 16 + me;
     if (me < BINS) own[me] = 0;
-    flags[me] = samples[at].kind;
-    pairs[me] = (float2)(samples[at].value, vload_half(at, halves));
+    flags[me] = kind_of(samples + at); // C only warns that these two discard `const`
+    __global Sample *sample = &samples[at];
+    pairs[me] = (float2)(sample->value, vload_half(at, halves));
     barrier(CLK_LOCAL_MEM_FENCE);
     atomic_inc(&own[flags[15 - me]]);
     #pragma unroll
@@ -71,7 +73,8 @@ void tally(__global const Sample *samples, volatile __global uint *counts, __glo
         barrier(CLK_LOCAL_MEM_FENCE);
     }
     if (me < BINS) atomic_add(counts + me, own[me]);
-    if (!me) vstore2(pairs[0], get_group_id(0), sums);
+    float2 total;
+    if (!me) pairs[1] = pairs[0], total = pairs[1], vstore2(total, get_group_id(0), sums);
 }
 """
 
@@ -81,7 +84,8 @@ vectors = gh.Kernel(VECTORS, name="vectors")
 def test_vectors_and_scalars_follow_opencls_rules(device):
     v = np.array([[1, -3, 0.5, 2], [-1, -2, -0.25, -4]], "float32")
     out, whole, wide = gh.empty((2, 8, 4), "f4"), gh.empty((2, 8, 4), "i4"), gh.empty(2, "i8")
-    pickle.loads(pickle.dumps(vectors))(v, [0, 10, 0, 0], out, whole, wide, (5, 6), 33, size=2)
+    pair = np.array((5, 6), [("s0", "f4"), ("s1", "f4")])  # as PyOpenCL spells a float2
+    pickle.loads(pickle.dumps(vectors))(v, [0, 10, 0, 0], out, whole, wide, pair, 33, size=2)
 
     for (x, y, z, w), row, floats, ints in zip(v, v, out.numpy(), whole.numpy(), strict=True):
         assert floats.tolist() == [
@@ -104,7 +108,7 @@ def test_vectors_and_scalars_follow_opencls_rules(device):
             [16, 8, 7, 34],
             [*(row.view("int32") ^ turned.view("int32"))],
             [1, n[1] >> 2, 32 - (int(n[2]) % 2**32).bit_length(), 2**31 - 1 + min(int(n[3]), 0)],
-            [16777218, 0, -56, -65534],
+            [16777218, 0, -128, -65534],
         ]
     assert wide.numpy().tolist() == [2**40, 2**40 + 2**33]
 
@@ -142,7 +146,9 @@ def test_groups_share_local_memory_that_the_launch_sizes(device, tally, flags):
     for _ in range(3):  # the later ones run from a schedule, and as a batch or a graph
         tally(*arguments, size=(16, 2))
         replay()
-    assert arguments[1].numpy().tolist() == [*6 * np.bincount(samples["kind"], minlength=4)]
+    with gh.checked():
+        tally(*arguments, size=(16, 2))
+    assert arguments[1].numpy().tolist() == [*7 * np.bincount(samples["kind"], minlength=4)]
     assert arguments[2].numpy().tolist() == [120, 30, 376, 94]
 
 

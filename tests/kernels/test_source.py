@@ -110,14 +110,6 @@ def test_a_compilers_warning_is_not_printed(tmp_path):
 
 
 @pytest.mark.host_only
-@pytest.mark.parametrize(
-    ("source", "cure"),
-    [
-        ("__kernel void f(__global float *x) {}", "stands for `__global__` and `__kernel`"),
-        ("HAL_KERNEL void f(__global float *x) {}", "write HAL_GLOBAL"),
-        ("HAL_KERNEL void f(HAL_LOCAL f32 *x) {}", "declare group memory in the body"),
-    ],
-)
-def test_a_vendors_spelling_is_told_the_dialects(source, cure):
-    with pytest.raises(ValueError, match=cure):
-        gh.Kernel(source)
+def test_a_vendors_spelling_is_told_the_dialects():
+    with pytest.raises(ValueError, match="write HAL_GLOBAL"):
+        gh.Kernel("HAL_KERNEL void f(__global float *x) {}")

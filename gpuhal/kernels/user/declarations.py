@@ -29,7 +29,9 @@ class Declaration:
     def function_name(self) -> int | None:
         """Return the place of the name, if it declares or defines a function."""
         outline = self.outline()
-        if len(outline) < 4 or outline[-2] != "(" or {"=", "typedef"} & {*outline}:
+        # The `=` of a template's default argument does not make it a variable.
+        start = outline.index(">") if outline[:1] == ["template"] and ">" in outline else 0
+        if len(outline) < 4 or outline[-2] != "(" or {"=", "typedef"} & {*outline[start:]}:
             return None
         name = self.outermost[-3]
         return name if self.tokens[name].is_word and outline[-3] not in _ATTRIBUTES else None

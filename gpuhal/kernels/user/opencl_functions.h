@@ -93,10 +93,11 @@ template <class T> HAL_FUNCTION T hal_rotated(T x, T count) {
     return (T)(word << (count & (bits - 1)) | word >> ((0 - (u64)count) & (bits - 1)));
 }
 template <class High, class Low> HAL_FUNCTION auto hal_upsample(High high, Low low) {
-    typedef hal_integers<2 * sizeof(hal_lane(high, 0))> Wide;
+    typedef typename hal_shape<High>::Lane T; // hal_map would promote two scalars to int
+    typedef hal_integers<2 * sizeof(T)> Wide;
     return hal_map([](auto a, auto b) {
-        const u64 both = (u64)a << 8 * sizeof a | hal_bits(b);
-        if constexpr (hal_limits<decltype(a)>::is_signed) return (typename Wide::Signed)both;
+        const u64 both = (u64)(T)a << 8 * sizeof(T) | hal_bits((T)b);
+        if constexpr (hal_limits<T>::is_signed) return (typename Wide::Signed)both;
         else return (typename Wide::Unsigned)both;
     }, high, low);
 }

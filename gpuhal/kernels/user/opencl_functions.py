@@ -25,7 +25,7 @@ _OF_EACH_LANE = {
     "mad": "x * y + z",
     "ldexp": "ldexp(x, (int)y)",
     "pown": "pow(x, y)",
-    "powr": "x < 0 ? (T)HAL_FLOAT_NAN : pow(x, y)",
+    "powr": "x < 0 || isnan(y * log2(x)) ? (T)HAL_FLOAT_NAN : pow(fabs(x), y)",
     "rootn": (
         "(T)((int)y % 2 ? copysign(pow(fabs(1.0 * x), 1.0 / y), 1.0 * x) : pow(1.0 * x, 1.0 / y))"
     ),

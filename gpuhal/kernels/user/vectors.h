@@ -75,6 +75,12 @@ template <class T, int N> struct hal_vector : hal_named_lanes<T, N> {
     template <int = 0> HAL_FUNCTION void operator=(const hal_vector &other) volatile {
         HAL_EACH_LANE(k, N) this->at[k] = other.at[k];
     }
+    template <int = 0> HAL_FUNCTION hal_vector &operator=(const volatile hal_vector &other) {
+        return *this = hal_vector(other);
+    }
+    template <int = 0> HAL_FUNCTION void operator=(const volatile hal_vector &other) volatile {
+        *this = hal_vector(other);
+    }
     HAL_FUNCTION T &operator[](int k) { return this->at[k]; }
     HAL_FUNCTION T operator[](int k) const { return this->at[k]; }
 

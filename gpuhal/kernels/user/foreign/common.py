@@ -152,9 +152,10 @@ def reached(
     """Return the declarations that a kernel needs, in order. The rest need not be portable."""
     by_name = defaultdict(list)
     for each in found:
-        is_operator = "operator" in each.outline()
+        outline = each.outline()
+        is_operator = "operator" in outline
         names = types & {*texts(each.tokens)} - SCALAR_TYPES if is_operator else each.names()
-        for name in {*names, tag_of(each)}:
+        for name in {*names, tag_of(each), _template_behind(outline)}:
             by_name[name].append(each)
     needed, waiting = {id(kernel)}, [kernel]
     while waiting:
@@ -164,6 +165,19 @@ def reached(
                 waiting += [other for other in by_name[name] if id(other) not in needed]
                 needed.update(map(id, by_name[name]))
     return [each for each in found if id(each) in needed and each is not kernel]
+
+
+def _template_behind(outline: Sequence[str]) -> str | None:
+    """Return the name of the template that a declaration specialises, if it does."""
+    if outline[0] != "template" or "{" not in outline:
+        return None
+    head, depth = outline[: outline.index("{")], 0
+    head = head[: min((head.index(x) for x in ("(", ":") if x in head), default=len(head))]
+    for place in reversed(range(1, len(head))):
+        depth += {">": 1, ">>": 2, "<": -1}.get(head[place], 0)
+        if not depth:
+            return head[place - 1] if head[place] == "<" and place > 1 else None
+    return None
 
 
 def _free_words(tokens: Tokens, types: Set[str]) -> set[str]:

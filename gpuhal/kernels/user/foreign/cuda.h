@@ -17,6 +17,7 @@
 
 #if HAL_OPENCL
 #define HAL_OVERLOADED __attribute__((overloadable))
+#define signed // a parameter's `char` has a sign here, and `signed char` would be another type
 #define __syncthreads() hal_barrier()
 #define __threadfence() mem_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE)
 #define __threadfence_block() __threadfence()

@@ -11,7 +11,7 @@ from itertools import pairwise
 from gpuhal.kernels import signature
 from gpuhal.kernels.user import names
 from gpuhal.kernels.user.declarations import Declaration
-from gpuhal.kernels.user.foreign import common, cuda_functions, divergence, lowering
+from gpuhal.kernels.user.foreign import common, cuda_functions, divergence, lowering, namespaces
 from gpuhal.kernels.user.foreign.code import (
     INTEGER_WORDS,
     Code,
@@ -28,6 +28,10 @@ PREDEFINED = {
     "__CUDACC__": "1",
     "__CUDACC_RTC__": "1",
     "__CUDA_ARCH__": "700",
+    "__NVCC__": "1",
+    "__CUDACC_VER_MAJOR__": "12",
+    "__CUDACC_VER_MINOR__": "0",
+    **{"and": "&&", "or": "||", "not": "!", "xor": "^"},
 }
 
 _OPENCL_WORDS = names.words(
@@ -49,6 +53,7 @@ _IDS = {
     "blockIdx": "hal_group_id",
     "gridDim": "hal_group_count",
 }
+_NO_COMPLEX = "its header is not at hand; a float2 * takes complex64, and a double2 * complex128"
 _REFUSED = {
     r"tex[123]D\w*|surf[123]D\w+|cuda(Texture|Surface)Object_t": (
         "textures are not supported; pass an array, and index and interpolate it in the kernel"
@@ -56,6 +61,7 @@ _REFUSED = {
     r"__half2?|__nv_bfloat16\w*": (
         "the toolkit's headers are not at hand; the dialect has f16 and bf16, with hal_widen"
     ),
+    r"cu(Float|Double)?Complex|thrust": _NO_COMPLEX,
     r"curand(State\w*|_\w+)": "cuRAND is not at hand; pass an array from gh.random",
     r"cooperative_groups|this_thread_block|this_grid": (
         "cooperative groups are not at hand; call __syncthreads, or launch a second kernel"
@@ -78,7 +84,7 @@ _Edit = tuple[int, int, Tokens]
 
 def scanned(code: Code) -> list[Declaration]:
     """Return the source's declarations, less those that only the host's code can use."""
-    tokens = _at_file_scope(common.without_hints(code.tokens()))
+    tokens = _with_alignments(namespaces.flattened(common.without_hints(code.tokens())))
     return [each for each in common.scanned(tokens) if _is_for_device(each)]
 
 
@@ -87,12 +93,17 @@ def translate(code: Code, found: Sequence[Declaration], name: str | None) -> Tra
     name, _, arguments = (name or "").partition("<")
     kernels = common.kernels(found)
     name = signature.choose([*kernels], name.rpartition("::")[2].strip() or None)
+    _refuse_namesakes(code, kernels[name], name, found)
     kernel = _instantiated(code, kernels[name], arguments.rpartition(">")[0])
     types = common.SCALAR_TYPES | cuda_functions.VECTORS.keys() | common.type_names(found)
     needed = common.reached(kernel, [each for each in found if each is not kernels[name]], types)
     everything = [token for each in (*needed, kernel) for token in each.tokens]
     common.refuse_words(code, everything, _REFUSED)
+    if "complex" not in types:
+        templates = [a for a, b in pairwise(everything) if b.text == "<"]
+        common.refuse_words(code, templates, {"complex": _NO_COMPLEX})
     _refuse_variables(code, needed)
+    namespaces.refuse_clashes(code, [*needed, kernel], types)
 
     # Functions that CUDA lacks and OpenCL has, such as `dot`, are the author's own.
     own = {its_name.text for each in needed if (its_name := common.name_of(each))}
@@ -118,10 +129,8 @@ class _Kernel:
 
     def translation(self, own: Set[str]) -> Translation:
         code, used = self._code, {*texts(self._tokens)}
-        refusals, warnings = {}, []
+        refusals = {}
         paths = divergence.Divergence(self._kernel, self._helpers)
-        if at := paths.first({"__syncthreads"}, after_return=True):
-            warnings.append(code.message(at, _EARLY_RETURN))
         if at := next((x for x in self._tokens if x.text in ("asm", "__asm__")), None):
             reason = code.message(at, "inline PTX runs only on CUDA; write it in C")
             refusals = dict.fromkeys(["HAL_HIP", "HAL_OPENCL"], reason)
@@ -134,6 +143,7 @@ class _Kernel:
                 (at, divergence.LOCKSTEP)
                 for at in divergence.in_lockstep([*self._needed, self._kernel])
             ),
+            *((x, _EARLY_RETURN) for x in [paths.first({"__syncthreads"}, after_return=True)] if x),
             *((at, _DIVERGENT) for at in [paths.first(cuda_functions.WARP_WORDS)] if at),
         ]
         lowered: list[Token] = []
@@ -167,7 +177,6 @@ class _Kernel:
             self._parameters.stored,
             is_opencl=False,
             prologue=cuda_functions.prologue(used - own | {*re.findall(r"hal_cuda_\w+", text)}),
-            warnings=warnings,
             refusals=refusals,
             takes_extern_shared=self._is_dynamic,
         )
@@ -212,6 +221,9 @@ class _Kernel:
                 edits.append(
                     (each.name + 1, each.name + 3, [Token("[]", tokens[each.name].offset)])
                 )
+            elif "__shared__" in texts(specifiers) and each.start == each.specifiers.stop:
+                plain = common.renamed(specifiers, {"static": ""})  # which `__shared__` implies
+                edits.append((each.specifiers.start, each.specifiers.stop, plain))
         return cuda_functions.with_warp_calls(spliced(tokens, edits))
 
     def _for_opencl(self, own: Set[str]) -> list[Token]:
@@ -240,7 +252,7 @@ class _Kernel:
         }
         helpers = _by_name(common.scanned([token for each in functions[:-1] for token in each]))
         written = lowering.Lowering(helpers, types, tables, members).kernel(functions[-1])
-        return [*memory, *cuda_functions.with_warp_calls(written)]
+        return [*memory, *cuda_functions.with_warp_calls(lowering.with_boolean_tests(written))]
 
 
 def _by_name(found: Sequence[Declaration]) -> Mapping[str, Sequence[Declaration]]:
@@ -254,24 +266,10 @@ def _by_name(found: Sequence[Declaration]) -> Mapping[str, Sequence[Declaration]
 # Choosing the code
 
 
-def _at_file_scope(tokens: Tokens) -> list[Token]:
-    """Take declarations out of `extern "C"` and namespaces, and drop the names of those."""
+def _with_alignments(tokens: Tokens) -> list[Token]:
     edits: list[_Edit] = []
-    spaces = {"std"}
     for place, token in enumerate(tokens):
-        following = text_at(tokens, place + 1)
-        if token.text == "using" and following == "namespace":
-            edits.append((place, place + texts(tokens[place:]).index(";") + 1, ()))
-        elif token.text == "namespace" or (token.text == "extern" and following[:1] == '"'):
-            after = place + 1 + (following != "{")
-            is_block = text_at(tokens, after) == "{"
-            if is_block or token.text == "extern":
-                spaces.add(following)
-                edits.append((place, after + is_block, ()))
-                edits += [(partner(tokens, after), partner(tokens, after) + 1, ())] * is_block
-        elif token.text in spaces and following == ":" == text_at(tokens, place + 2):
-            edits.append((place, place + 3, ()))
-        elif token.text in ("__align__", "alignas"):
+        if token.text in ("__align__", "alignas"):
             stop = partner(tokens, place + 1) + 1
             edits.append((place, place + 1, words("__attribute__((aligned", token)))
             edits.append((stop, stop, words("))", tokens[stop - 1])))
@@ -287,8 +285,10 @@ def _is_for_device(declaration: Declaration) -> bool:
 
 
 def _is_code(declaration: Declaration) -> bool:
+    outline = declaration.outline()
+    is_specialisation = outline[0] == "template" and outline[-3:-1] == [">", "("]
     return bool(
-        common.name_of(declaration) or {"operator", "__shared__"} & {*declaration.outline()}
+        common.name_of(declaration) or is_specialisation or {"operator", "__shared__"} & {*outline}
     )
 
 
@@ -300,6 +300,18 @@ def _is_variable(declaration: Declaration) -> bool:
 def _is_extern_shared(tokens: Tokens, place: int) -> bool:
     near = texts(tokens[max(place - 2, 0) : place + 3])
     return tokens[place].text == "__shared__" and "extern" in near
+
+
+def _refuse_namesakes(
+    code: Code, kernel: Declaration, name: str, found: Sequence[Declaration]
+) -> None:
+    for each in found:
+        if each is not kernel and each.body() and {"__global__", name} <= {*each.outline()}:
+            raise code.refusal(
+                each.tokens[0],
+                f"several kernels are called {name}, as overloads, as specialisations or in "
+                "namespaces; give each a name of its own",
+            )
 
 
 def _refuse_variables(code: Code, needed: Sequence[Declaration]) -> None:
@@ -326,15 +338,15 @@ def _instantiated(code: Code, kernel: Declaration, arguments: str) -> Declaratio
     tokens = kernel.tokens
     is_template = tokens[0].text == "template"
     stop = texts(tokens).index(">") if is_template else 0
-    parameters = [each[-1].text for each in split(tokens[2:stop], ",") if each]
+    declared = [texts(split(each, "=")[0]) for each in split(tokens[2:stop], ",") if each]
     values = [" ".join(texts(each)) for each in split(tokenize(arguments), ",") if each]
-    if len(values) != len(parameters):
+    if len(values) != len(declared):
         name = tokens[kernel.function_name() or 0].text
-        wanted = f"{name}<{', '.join(parameters)}>" if is_template else name
+        wanted = f"{name}<{', '.join(x[-1] for x in declared)}>" if is_template else name
         raise code.refusal(tokens[0], f"name this kernel as in name={wanted!r}, with its arguments")
     given = {
-        name: value if value.replace(" ", "").isalnum() or "_" in value else f"({value})"
-        for name, value in zip(parameters, values, strict=True)
+        name: value if kind[0] in ("class", "typename") else f"(({' '.join(kind)})({value}))"
+        for (*kind, name), value in zip(declared, values, strict=True)
     }
     return common.scanned(common.renamed(tokens[stop + is_template :], given))[0]
 

@@ -198,6 +198,16 @@ class Lowering:
                 raise RecursiveError(tokens[place])
 
 
+def with_boolean_tests(tokens: Tokens) -> list[Token]:
+    """OpenCL C refuses a float as the test of a `?:`."""
+    edits: list[_Edit] = []
+    for place in (n for n, token in enumerate(tokens) if token.text == "?"):
+        start = operands.start_of_left(tokens, place, operands.BELOW_CONDITION)
+        edits.append((start, start, words("!!(", tokens[start])))
+        edits.append((place, place, words(")", tokens[place])))
+    return spliced(tokens, edits)
+
+
 # Shared memory
 
 

@@ -1,6 +1,6 @@
 """Putting a kernel in OpenCL C 1.2 into the dialect."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 
 from gpuhal.hal import Dim3
 from gpuhal.kernels import signature
@@ -8,7 +8,7 @@ from gpuhal.kernels.signature import Storage
 from gpuhal.kernels.user import names, operands, vectors
 from gpuhal.kernels.user.declarations import Declaration
 from gpuhal.kernels.user.foreign import common, divergence
-from gpuhal.kernels.user.foreign.code import Code, spliced, words
+from gpuhal.kernels.user.foreign.code import Code, declarators, spliced, words
 from gpuhal.kernels.user.foreign.common import Translation
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at, texts
 
@@ -59,9 +59,15 @@ _PROLOGUE = """
 #if HAL_OPENCL
 #define HAL_SHIFT_COUNT(x, count) (count)
 #define HAL_OVERLOADED __attribute__((overloadable))
+#define hal_without_const(p) (p)
+#define signed // `char` has a sign here, and the built-ins would take a `signed char` for an int
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wincompatible-pointer-types-discards-qualifiers"
+#endif
 #else
 #define HAL_SHIFT_COUNT(x, count) ((count) & (int)(8 * sizeof(+(x)) - 1))
 #define HAL_OVERLOADED
+template <class T> HAL_FUNCTION T *hal_without_const(const T *p) { return (T *)p; }
 #ifdef __clang__ // C converts in an initialiser as it does anywhere
 #pragma clang diagnostic ignored "-Wc++11-narrowing"
 #endif
@@ -97,7 +103,8 @@ def translate(code: Code, found: Sequence[Declaration], name: str | None) -> Tra
         *(_helper(each) if common.name_of(each) else each.tokens for each in needed),
         common.kernel_tokens(kernel, [*parameters.of(kernel)]),
     ]
-    tokens = [token for each in pieces for token in _with_address_spaces(each, space)]
+    pieces = [_with_address_spaces(each, space) for each in pieces]
+    tokens = [token for each in _with_const_discarded(pieces, types) for token in each]
     lacking = [
         code.message(each, f"`{each.text}` is only on OpenCL; {_NOT_IN_CPP[each.text]}")
         for each in everything
@@ -157,6 +164,51 @@ def _with_address_spaces(tokens: Tokens, constant_pointer: str) -> list[Token]:
             continue
         edits.append((place, place + 1, words(new, token)))
     return spliced(tokens, edits)
+
+
+def _with_const_discarded(pieces: Sequence[Tokens], types: Set[str]) -> Iterator[Tokens]:
+    """C only warns when a plain pointer is given a pointer to const, and C++ refuses."""
+    takes_plain: dict[str, list[bool]] = {}
+    for tokens in pieces:
+        if tokens[0].text not in ("HAL_KERNEL", "HAL_FUNCTION"):
+            yield tokens
+            continue
+        pointers = [each for each in declarators(tokens, types) if each.stars + each.axes == 1]
+        is_const = {x.name: "const" in texts(tokens[x.specifiers]) for x in pointers}
+        to_const = {tokens[place].text for place in is_const if is_const[place]}
+        plain = {tokens[x.name].text for x in pointers if x.stars} - to_const
+        values = []
+        for place, token in enumerate(tokens):
+            following, is_member = (
+                text_at(tokens, place + 1),
+                text_at(tokens, place - 1) in (".", "->"),
+            )
+            is_target = place in is_const or text_at(tokens, place - 1) != "*"
+            if following == "=" and token.text in plain and is_target and not is_member:
+                values.append((place + 2, operands.end_of_right(tokens, place + 1)))
+            elif following == "(" and place not in is_const and token.text in takes_plain:
+                listed = zip(_listed(tokens, place + 1), takes_plain[token.text], strict=False)
+                values += [bounds for bounds, is_plain in listed if is_plain]
+        bracket = texts(tokens).index("(")
+        if "HAL_OVERLOADED" not in texts(tokens) and tokens[-1].text == "}":
+            takes_plain[tokens[bracket - 1].text] = [
+                any(is_const.get(place) is False for place in range(*bounds))
+                for bounds in _listed(tokens, bracket)
+            ]
+        edits: list[tuple[int, int, Tokens]] = []
+        for start, stop in values:
+            if to_const & {*texts(tokens[start:stop])}:
+                edits.append((start, start, words("hal_without_const(", tokens[start])))
+                edits.append((stop, stop, words(")", tokens[stop - 1])))
+        yield spliced(tokens, edits)
+
+
+def _listed(tokens: Tokens, bracket: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and the stop of each argument or parameter in some brackets."""
+    start = bracket + 1
+    for each in split(tokens[start : partner(tokens, bracket)], ","):
+        yield start, start + len(each)
+        start += len(each) + 1
 
 
 def _wrapping_shift(left: Tokens, operator: Token, count: Tokens) -> Sequence[Token]:

@@ -13,17 +13,19 @@ from typing import Any, NoReturn
 import pcpp
 
 from gpuhal.kernels import source
+from gpuhal.kernels.user import names
 
 _MOST_EXPANDED_TOKENS = 1 << 21
 # What a toolkit or a C library would provide. The built-ins need no header, and host code goes.
 _TOOLKIT_HEADER = re.compile(
     r"(cuda|cu(blas|rand|fft|sparse|solver|dnn|Complex)|device_|vector_|math_|driver_|sm_\d"
-    r"|cooperative_groups|(sys|cub|thrust|CL|OpenCL|GL)/).*"
+    r"|cooperative_groups|(sys|cub|cupy|thrust|CL|OpenCL|GL)/).*"
     r"|c?(assert|complex|ctype|errno|fcntl|float|inttypes|limits|malloc|math|memory|omp|pthread"
     r"|signal|std(arg|bool|def|int|io|lib)|strings?|time|unistd)(\.h)?|[a-z_]+"
 )
 _UNROLL = re.compile(r"^[ \t]*#[ \t]*pragma[ \t]+(unroll(?:[ \t]+\d+)?)[ \t]*$", re.MULTILINE)
 _NUMBER = re.compile(r"\.?\d(?:[eEpP][+-]|[\w.])*")
+_LIMIT = re.compile(r"\(?(-?\d+)u?( - 1)?\)?")
 _JOINS = re.compile(r"\w\w|\+\+|--|&&|\|\||<<|>>|->|/[/*]|[-+*/%&|^<>=!]=")
 
 
@@ -101,6 +103,11 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         if self._expanded > _MOST_EXPANDED_TOKENS:
             raise ValueError(f"Kernel: macros take the source above {_MOST_EXPANDED_TOKENS} tokens")
         return expanded
+
+    def on_unknown_macro_in_expr(self, name: str) -> int:
+        """Any other word is 0 in an `#if`, but a compiler knows `true` and the integers' limits."""
+        limit = _LIMIT.fullmatch(names.CONSTANTS.get(name, ""))
+        return int(limit[1]) - bool(limit[2]) if limit else int(name == "true")
 
     def on_error(self, file: str, line: int, message: str) -> NoReturn:
         raise ValueError(f"Kernel: {Path(file or 'defines').name}:{line}: {message}")
