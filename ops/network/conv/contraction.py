@@ -1,7 +1,7 @@
 """The sums of products that a convolution and both its gradients come down to."""
 
 from collections.abc import Sequence
-from math import inf, prod
+from math import gcd, inf, prod
 from typing import NamedTuple
 
 from gpuhal.engines import elementwise, walk
@@ -160,16 +160,18 @@ def _lines(y: View, a: View, b: View, biased: bool) -> tuple[_Lines, _Lines]:
     return _Lines(a, [Axis(y.shape[1], (in_a[1], in_y[1]))], biased), _Lines(b, of_b, False)
 
 
-def _cost_on_cpu(rows: _Lines, columns: _Lines, depth: int) -> float:
+def _cost_on_cpu(rows: _Lines, columns: _Lines, terms: list[Axis]) -> float:
     """Estimate the cycles for one group. Only columns are packed, and stored as vectors."""
     lanes, fastest = _VECTOR_BYTES // rows.view.dtype.itemsize, columns.axes[0]
     down, across = ceil_div(rows.extent, _BLOCK_ROWS), ceil_div(columns.extent, lanes)
     runs = 1 if fastest.extent % lanes == 0 else 1 + lanes / fastest.extent
-    to_pack = min(2 * runs * abs(fastest.strides[0]), lanes)
+    by_squares = any(step == 1 and extent >= lanes for extent, (_, step) in terms[:1])
+    to_pack = min(2 * runs * abs(fastest.strides[0]), lanes // 3 if by_squares else lanes)
     run = 1  # of results that are neighbours
     for extent, (_, stride) in columns.axes:
         run *= extent if stride == run else 1
     to_store = 2 + 2 * lanes * (0 if run % lanes == 0 else min(lanes / run, 1))
+    depth = prod(axis.extent for axis in terms)
     packing = ceil_div(down, _STRIPS) * depth * to_pack
     return across * (down * _BLOCK_ROWS * depth / 2 + packing + rows.extent * to_store)
 
@@ -188,6 +190,9 @@ def _tile_for_cpu(
     # More tiles across cost less than more down, each of which packs its columns again.
     across = max(across, min(ceil_div(wanted, groups * down), blocks))
     down = max(down, min(ceil_div(wanted, groups * across), strips // 8))
+    if wanted > 1 and groups * across * down < 2 * wanted:  # so few tasks must be evenly shared
+        step = device.compute_units // gcd(groups * across, device.compute_units)
+        down = max(down, min(ceil_div(down, step) * step, strips // 8))
     sizes = {"BLOCK_ROWS": _BLOCK_ROWS, "BLOCK_PANELS": _BLOCK_PANELS}
     sizes |= {"STRIPS": _STRIPS, "PANELS": _PANELS, "DEPTH": _DEPTH}
     tile_columns = ceil_div(blocks, across) * _BLOCK_PANELS * lanes
@@ -199,8 +204,11 @@ def _by_tiles(y: View, a: View, b: View, bias: View | None) -> None:
     groups, length = y.shape[0], prod(a.shape[2:])
     rows, columns = _lines(y, a, b, False)
     if device.cpu_shape:
-        swap = _cost_on_cpu(columns, rows, length) < _cost_on_cpu(rows, columns, length)
+        # In the order of `a`, large weights come from memory once, and not once for each tap.
+        terms = _swapped(_terms(b, a, len(a.shape) - 2))
+        swap = _cost_on_cpu(columns, rows, _swapped(terms)) < _cost_on_cpu(rows, columns, terms)
     else:  # neighbouring threads store neighbouring columns
+        terms = _terms(a, b, len(a.shape) - 2)
         swap = abs(rows.axes[0].strides[1]) < abs(columns.axes[0].strides[1])
     down, across = (columns.extent, rows.extent) if swap else (rows.extent, columns.extent)
     choose = _tile_for_cpu if device.cpu_shape else tile_for_gpu
@@ -214,7 +222,6 @@ def _by_tiles(y: View, a: View, b: View, bias: View | None) -> None:
     sums = y if parts == 1 else allocate(context, (parts, *y.shape), wide)
     first = y if parts == 1 else layout.index(sums, 0)
     rows, columns = _lines(first, a, b, bias is not None and parts == 1)
-    terms = _terms(a, b, len(a.shape) - 2)
     if swap:
         rows, columns, terms = columns, rows, _swapped(terms)
     kernel = _TILES.variant(context, Y=sums.dtype, W=wide, **sizes, **_TABLE)
