@@ -219,6 +219,9 @@ def _network(report: Report, on_cpu: bool) -> Iterator[Verdict]:
         return
     for family in "convolution", "attention":
         yield _worst(f"{family.capitalize()}, against PyTorch", _of(rows, family), gain, least=0.8)
+    for family in "softmax", "cross-entropy", "norms", "pooling":
+        yield _worst(f"{family.capitalize()}, against PyTorch", _of(rows, family), gain, least=1.5)
+    yield _worst("Batch norm, against PyTorch", _of(counted(report), "batch norm"), gain, least=1)
 
 
 def verdicts(report: Report) -> list[Verdict]:

@@ -13,6 +13,7 @@ from benchmarks.peers import with_numpy
 from gpuhal import ops
 from gpuhal.cli.bench import inputs
 from gpuhal.cli.bench.cases import FAMILIES, cliffs, indexing, linalg, network, programs
+from gpuhal.cli.bench.cases import rows_and_pooling
 from gpuhal.cli.bench.measure import WrongResultError, require_agreement
 
 CASES = {case.name: case for family in FAMILIES.values() for case in family}
@@ -101,6 +102,7 @@ def test_every_case_has_its_own_name_and_operands_at_every_size():
     assert len(CASES) == sum(map(len, FAMILIES.values()))
     extras = [*indexing.INDEX_PATTERNS, *programs.SMALL_OPS, *cliffs.CASES, *linalg.CASES]
     extras += [*network.CONVOLUTION, *network.ATTENTION]
+    extras += [case for family in rows_and_pooling.FAMILIES.values() for case in family]
     for case in [*CASES.values(), *extras]:
         for size in 1 << 12, 1 << 13, 10 << 12, 10 << 27:
             arrays = [x for x in case.inputs(size).values() if isinstance(x, inputs.Input)]

@@ -3,6 +3,7 @@
 from functools import partial
 
 import torch
+from torch.nn import functional
 
 import gpuhal as gh
 from benchmarks.peers import listed, shared
@@ -79,6 +80,53 @@ def _attention_gradient(q, k, v, dy, mask, causal):
     return partial(torch.autograd.grad, y, (q, k, v), dy, retain_graph=True)
 
 
+def _layer_norm(x, scale, offset):
+    return functional.layer_norm(x, scale.shape, scale, offset, _EPSILON)
+
+
+def _pooling(function):
+    def idiom(x, window, stride, padding, feature_index):
+        y = function(x.movedim(feature_index, 1), window, stride, padding)
+        return y.movedim(1, feature_index)
+
+    return idiom
+
+
+def _backward(forward, *names):
+    """Time autograd alone. It has what the forward op saved, such as a pooling's indices."""
+
+    def prepare(dy, **operands):
+        with torch.enable_grad():
+            leaves = [operands[name].requires_grad_() for name in names]
+            y = forward(**operands)
+        call = partial(torch.autograd.grad, y, leaves, dy, retain_graph=True)
+        return call if names[1:] else lambda: call()[0]
+
+    return Staged(prepare)
+
+
+def _rows_and_pooling():
+    forwards = {  # each op, and the operands that have a gradient
+        "softmax": (lambda x, axis: x.softmax(axis), "x"),
+        "log_softmax": (lambda x, axis: x.log_softmax(axis), "x"),
+        "cross_entropy": (
+            lambda logits, labels: functional.cross_entropy(logits, labels, reduction="none"),
+            "logits",
+        ),
+        "layer_norm": (_layer_norm, "x", "scale", "offset"),
+        "rms_norm": (lambda x, scale: torch.rms_norm(x, scale.shape, scale, 1e-6), "x", "scale"),
+        "max_pool": (_pooling(functional.max_pool2d), "x"),
+        "avg_pool": (_pooling(functional.avg_pool2d), "x"),
+        "gelu": (
+            lambda x, approximate: functional.gelu(x, approximate="tanh" if approximate else "none"),
+            "x",
+        ),
+        "silu": (lambda x: functional.silu(x), "x"),
+    }
+    table = {op: forward for op, (forward, *_) in forwards.items()}
+    return table | {f"{op}_grad": _backward(*entry) for op, entry in forwards.items()}
+
+
 def _scatter_add(table, at, x):
     spread = at if x.ndim == 1 else at[:, None].expand_as(x)
     return partial(table.scatter_add_, 0, spread, x)
@@ -131,6 +179,7 @@ def _table(*, on_gpu):
         "conv_grad": Staged(_conv),
         "attention": _attention,
         "attention_grad": Staged(_attention_gradient),
+        **_rows_and_pooling(),
         "sum": lambda x, axis: x.sum(axis),
         "max": lambda x, axis: x.amax(() if axis is None else axis),
         "argmax": lambda x, axis: x.argmax(axis),

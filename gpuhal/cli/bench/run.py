@@ -10,6 +10,7 @@ import gpuhal as gh
 from gpuhal.cli.bench import startup
 from gpuhal.cli.bench.case import Case, Contender
 from gpuhal.cli.bench.cases import FAMILIES, cliffs, indexing, linalg, network, programs, unmarked
+from gpuhal.cli.bench.cases import rows_and_pooling
 from gpuhal.cli.bench.measure import OURS, Row, Trial, describe
 from gpuhal.cli.bench.timing import Timer
 from gpuhal.cli.reports import describe as describe_device
@@ -73,6 +74,7 @@ def _steps(section: str, on_gpu: bool) -> Iterator[Step]:
         "network": {
             "convolution": network.CONVOLUTION,
             "attention": network.ATTENTION,
+            **rows_and_pooling.FAMILIES,
         },
         "host": {"host time": programs.SMALL_OPS},
         "patterns": {"scatter": indexing.INDEX_PATTERNS},

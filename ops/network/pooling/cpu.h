@@ -6,56 +6,84 @@
 #include "windows.h"
 #include "../vectors.h"
 
-// The lines that a line of windows covers. `start` is the element of x where the first begins.
-typedef struct { i64 start, depths, heights, depth_step, height_step; W count; } Lines;
+// The lines that a line of windows covers. `start` is the element of x where the first begins, and
+// those of the next line of windows lie `ahead` further on.
+typedef struct { i64 start, depths, heights, depth_step, height_step, ahead; W count; } Lines;
+
+#define PREFETCH_LANES(p) \
+    HAL_EACH(part, LANES * (i32)sizeof(*(p)) / 64) hal_prefetch((p) + part * 64 / sizeof(*(p)))
 
 // Lane k has `taps` taps, `step` apart, from the element `first + k` of each line. It takes part in
-// a tap if it is below `lanes`, and the element is from 0 to `length`.
+// a tap if it is below `lanes`, and the element is from 0 to `length`. Some lane does in each tap.
 typedef struct { i64 first, taps, step, length; i32 lanes; } Run;
 
-// Run `body` for each lane that takes part in a tap, whose element of the line is `i`.
-#define FOR_TAP(run, tap, lane, i, body)                                              \
-    {                                                                                 \
-        const i64 shift = run.first + tap * run.step;                                 \
-        const i32 low = (i32)least(shift < 0 ? -shift : 0, LANES);                    \
-        const i32 high = (i32)least(run.length < shift ? 0 : run.length - shift, run.lanes); \
-        if (low == 0 && high == LANES) {                                              \
-            EACH_LANE(lane) { const i64 i = shift + lane; body; }                     \
-        } else {                                                                      \
-            EACH_LANE(lane) {                                                         \
-                const i64 i = shift + lane;                                           \
-                if (((i32)lane >= low) & ((i32)lane < high)) { body; }                \
-            }                                                                         \
-        }                                                                             \
+// Say whether all lanes, even spare ones, may read at every tap.
+HAL_FUNCTION i32 is_whole(Run run) {
+    const i64 end = run.first + (run.taps - 1) * run.step + LANES;
+    return (run.first >= 0) & (end <= run.length);
+}
+
+// Run `body` for each lane of a tap, with its element `i` of the line and whether it is `inside`.
+#define FOR_TAP(run, whole, tap, lane, i, inside, body)                                   \
+    {                                                                                     \
+        const i64 shift = run.first + tap * run.step;                                     \
+        const u32 low = (u32)(shift < 0 ? -shift : 0);                                    \
+        const u32 count = (u32)least(run.length - shift, run.lanes) - low;                \
+        EACH_LANE(lane) {                                                                 \
+            const i64 i = shift + lane;                                                   \
+            const i32 inside = whole || (u32)lane - low < count;                          \
+            body;                                                                         \
+        }                                                                                 \
     }
 
 // Fold each lane's window. A winner is counted in positions from the lane's first tap.
-HAL_FUNCTION void fold_windows(W *folds, i32 *winners, HAL_GLOBAL const T *x, Lines lines, Run run,
-                               i64 width, i64 height) {
-    EACH_LANE(lane) folds[lane] = GREATEST ? -(W)HAL_INFINITY : 0, winners[lane] = -1;
-    HAL_PLAIN_LOOP for (i64 d = 0; d < lines.depths; ++d) {
-        HAL_PLAIN_LOOP for (i64 h = 0; h < lines.heights; ++h) {
-            HAL_GLOBAL const T *line = x + lines.start + d * lines.depth_step + h * lines.height_step;
-            HAL_PLAIN_LOOP for (i64 tap = 0; tap < run.taps; ++tap) {
-                const i32 number = (i32)((d * height + h) * width + tap);
-                FOR_TAP(run, tap, lane, i, {
-                    const W value = hal_widen(T, line[i]);
-                    const i32 wins = beats(value, folds[lane]) | (GRADIENT && winners[lane] < 0);
-                    folds[lane] = !GREATEST ? folds[lane] + value : wins ? value : folds[lane];
-                    if (GRADIENT) winners[lane] = wins ? number : winners[lane];
-                })
-            }
-        }
+HAL_FUNCTION void fold_windows(W *folds, i32 *winners, HAL_GLOBAL const T *x, HAL_GLOBAL Y *dx,
+                               Lines lines, Run run, i64 width, i64 height, i32 whole) {
+    const W neutral = GREATEST ? -(W)HAL_INFINITY : 0;
+    const i32 padded = run.first < 0 ? (i32)-run.first : 0;
+    EACH_LANE(lane) {
+        folds[lane] = neutral;
+        if (GRADIENT) winners[lane] = (i32)lane < padded ? padded - (i32)lane : 0;
     }
+    HAL_GLOBAL const T *line = x + lines.start;
+    i64 h = 0, left = lines.depths, passed = 0;
+    HAL_PLAIN_LOOP do {
+        i64 tap = 0;
+        HAL_PLAIN_LOOP do {
+            const i32 number = (i32)(passed + tap);
+            if (run.step > 1 || tap == 0) {
+                const i64 next = run.first + tap * run.step + lines.ahead;
+                PREFETCH_LANES(line + next);
+                if (GRADIENT) PREFETCH_LANES(dx + (line - x) + next);
+            }
+            FOR_TAP(run, whole, tap, lane, i, inside, {
+                const W value = inside ? hal_widen(T, line[i]) : neutral;
+                const W fold = folds[lane];
+                const i32 wins = beats(value, fold);
+                folds[lane] = !GREATEST ? fold + value : wins ? value : fold;
+                if (GRADIENT) {
+                    const i32 winner = winners[lane];
+                    winners[lane] = winner ^ ((winner ^ number) & -wins); // with no masked store
+                }
+            })
+        } while (++tap < run.taps);
+        line += lines.height_step, passed += width;
+        if (++h == lines.heights) {
+            line += lines.depth_step - h * lines.height_step, passed += (height - h) * width;
+            h = 0, --left;
+        }
+    } while (left);
 }
 
 // Add each lane's share to all of its window.
-HAL_FUNCTION void spread_shares(HAL_GLOBAL Y *dx, const W *shares, Lines lines, Run run) {
+HAL_FUNCTION void spread_shares(HAL_GLOBAL Y *dx, const W *shares, Lines lines, Run run, i32 whole) {
     HAL_PLAIN_LOOP for (i64 tap = 0; tap < run.taps; ++tap) {
         HAL_PLAIN_LOOP for (i64 d = 0; d < lines.depths; ++d) {
             HAL_PLAIN_LOOP for (i64 h = 0; h < lines.heights; ++h) {
                 HAL_GLOBAL Y *line = dx + lines.start + d * lines.depth_step + h * lines.height_step;
-                FOR_TAP(run, tap, lane, i, line[i] = hal_narrow(Y, hal_widen(Y, line[i]) + shares[lane]))
+                PREFETCH_LANES(line + run.first + tap * run.step + lines.ahead);
+                FOR_TAP(run, whole, tap, lane, i, inside,
+                        if (inside) line[i] = hal_narrow(Y, hal_widen(Y, line[i]) + shares[lane]))
             }
         }
     }
@@ -68,7 +96,11 @@ WIDE_VECTORS HAL_FUNCTION void pool_run(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, 
                                         i32 count, i32 apart, i64 room) {
     W HAL_ALIGNED(64) values[LANES];
     i32 HAL_ALIGNED(64) winners[LANES];
-    if (GREATEST || !GRADIENT) fold_windows(values, winners, x, lines, run, along.extent, height);
+    const i32 whole = is_whole(run);
+    if (GREATEST || !GRADIENT) {
+        if (whole) fold_windows(values, winners, x, y, lines, run, along.extent, height, 1);
+        else fold_windows(values, winners, x, y, lines, run, along.extent, height, 0);
+    }
     if (GREATEST && GRADIENT) {
         HAL_GLOBAL Y *first = y + lines.start + run.first;
         HAL_PLAIN_LOOP for (i64 k = 0, lane = 0; k < count; ++k, lane += apart) {
@@ -91,7 +123,8 @@ WIDE_VECTORS HAL_FUNCTION void pool_run(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, 
         }
     }
     if (GRADIENT) {
-        spread_shares(y, values, lines, run);
+        if (whole && run.lanes == LANES) spread_shares(y, values, lines, run, 1);
+        else spread_shares(y, values, lines, run, 0);
     } else if (apart == 1) {
         EACH_LANE(lane) if ((i32)lane < count) y[output + lane] = hal_narrow(Y, values[lane]);
     } else {
@@ -149,7 +182,8 @@ HAL_KERNEL void pool_lines(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL co
             }
             const Lines lines = {(image + depths.low * down.extent + heights.low) * length,
                                  depths.high - depths.low, heights.high - heights.low,
-                                 down.extent * length, length, (W)depths.count * (W)heights.count};
+                                 down.extent * length, length, down.stride * length,
+                                 (W)depths.count * (W)heights.count};
             pool_line(y, x, dy, lines, along, down.extent, inner, low, high,
                       (outer * per_image + line) * along.positions * inner, per_run);
             if (++h == down.positions) h = 0, ++d;

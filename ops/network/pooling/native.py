@@ -19,15 +19,18 @@ _BY_OUTPUT = OpKernel(__file__, "gpu.h", "pool_by_output")
 _BY_INPUT = OpKernel(__file__, "gpu.h", "unpool_by_input")
 
 _SHARE = Row("avg_pool_grad", "T dy, W count", "dy / count")
+_MOST_TAPS = 256  # the reduce engine is better at one larger window that is all of space
 _ABSENT = Slide(extent=1, positions=1, taps=1, stride=1, padding=0)
 
 
 def forward(y: View, x: View, *, windows: Windows, greatest: bool) -> None:
     """Store each window's greatest value, or its mean."""
-    if windows.is_global:
+    on_cpu = x.context.capabilities.cpu_shape
+    fills_lanes = on_cpu and prod(windows.after) >= CPU_LANES and x.size <= y.size * _MOST_TAPS
+    if windows.is_global and not fills_lanes:
         fold, count = (Fold("EXTREME", True), 1) if greatest else (Fold("SUM"), x.size // y.size)
         reduce(y, x, fold, windows.axes, x.dtype, count)
-    elif x.context.capabilities.cpu_shape:
+    elif on_cpu:
         _by_lines(y, x, x, windows, greatest=greatest, gradient=False)
     else:
         _by_elements(_BY_OUTPUT, y, (x,), windows, GREATEST=greatest, WINNERS=False, Y=y.dtype)

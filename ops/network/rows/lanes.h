@@ -4,9 +4,10 @@
 // kernel folds a row into a value in each lane, shares those so that every lane of the row has the
 // whole fold, and goes through the row again, which is by then in the cache.
 //
-// On a CPU a thread has LANES lanes, in its vectors. They lie along one row if `inner` is 1, and
-// else each has one of as many neighbouring rows. On a GPU a lane is a thread. A team of them has a
-// row, and the teams of up to 32 neighbouring rows are interleaved, so that their loads coalesce.
+// On a CPU a thread has LANES lanes, in its vectors. They lie along one row, or else each has one of
+// a band of neighbouring rows: if `inner` is above 1, or if the rows are short. On a GPU a lane is a
+// thread. A team of them has a row, and the teams of a band are interleaved, so that their loads
+// coalesce. A kernel defines GATHERS as 1 if it can be given bands of short rows.
 typedef struct {
     i64 outer, length, inner;
     i64 bands; // of neighbouring rows, for each outer position
@@ -19,7 +20,12 @@ typedef struct {
 typedef struct {
     i64 number, start; // the row's place among the rows, and that of its first element
     i64 first, stride, from, whole, steps;
-    i32 rest, leads; // one thread of each row leads it
+    i32 rest;
+    i32 leads; // one thread of each row does, and stores what the row has only one of
+    i32 apart; // the lanes' distance from each other, if they gather from short rows
+    i64 ahead; // how far on a later row has the same step
+    i32 prefetched;
+    HAL_GLOBAL const T *wanted[2];
 } Row;
 
 HAL_FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
@@ -35,51 +41,83 @@ HAL_FUNCTION W joined(W a, W b, i32 greatest) { return greatest ? greater(a, b) 
 
 HAL_FUNCTION Row row_of(Layout layout, i64 band) {
     const i64 length = layout.length, inner = layout.inner;
-    if (inner == 1) {
-        const Row along = {band, band * length,  band * length,        LANES,
-                           0,    length / LANES, (length - 1) / LANES + 1, (i32)(length % LANES), 1};
-        return along;
+    const i64 outer = inner == 1 ? band : band / layout.bands;
+    const i64 column = inner == 1 ? 0 : band % layout.bands * LANES;
+    Row row = {outer * inner + column, outer * length * inner + column};
+    row.first = row.start, row.leads = 1;
+    if (GATHERS && inner == 1 && layout.log_band) {
+        row.number *= LANES, row.first = row.start *= LANES;
+        row.rest = (i32)least(layout.outer - row.number, LANES);
+        row.stride = 1, row.steps = length, row.apart = (i32)length;
+    } else if (inner == 1) {
+        row.stride = LANES, row.rest = (i32)((u64)length % LANES);
+        row.whole = (u64)length / LANES, row.steps = row.whole + (row.rest > 0);
+        row.ahead = length < 1024 || length > 1 << 17 ? 1024 : length; // two must fit in the cache
+    } else {
+        row.stride = inner, row.rest = (i32)least(inner - column, LANES);
+        row.whole = row.rest == LANES ? length : 0, row.steps = length;
+        row.ahead = 2 * LANES;
     }
-    const i64 outer = band / layout.bands, column = band % layout.bands * LANES;
-    const i64 start = outer * length * inner + column, rest = least(inner - column, LANES);
-    const Row across = {outer * inner + column,     start,  start,     inner, 0,
-                        rest == LANES ? length : 0, length, (i32)rest, 1};
-    return across;
+    return row;
+}
+
+HAL_FUNCTION void prefetch_step(Row row, i64 step) {
+    HAL_EACH(k, 2) HAL_EACH(line, LANES * (i32)sizeof(T) / 64) {
+        if (k < row.prefetched)
+            hal_prefetch(row.wanted[k] + row.first + step * row.stride + row.ahead + line * 64 / sizeof(T));
+    }
 }
 
 // Run `body` for each element `i` of the row that this thread has, in its `lane`.
-#define FOR_ELEMENTS(row, lane, i, body)                                                 \
-    {                                                                                    \
-        i64 step = row.from;                                                             \
-        HAL_PLAIN_LOOP for (; step < row.whole; ++step) EACH_LANE(lane) {                \
-            const i64 i = row.first + step * row.stride + lane;                          \
-            body;                                                                        \
-        }                                                                                \
-        HAL_PLAIN_LOOP for (; step < row.steps; ++step) EACH_LANE(lane) {                \
-            const i64 i = row.first + step * row.stride + lane;                          \
-            if ((i32)lane < row.rest) { body; }                                          \
-        }                                                                                \
+#define FOR_ELEMENTS(row, lane, i, body)                         \
+    {                                                            \
+        const Row own = row;                                     \
+        i64 step = own.from;                                     \
+        HAL_PLAIN_LOOP for (; GATHERS && own.apart && step < own.steps; ++step) { \
+            EACH_LANE(lane) {                                    \
+                const i64 i = own.first + step + (i32)lane * own.apart; \
+                if ((i32)lane < own.rest) { body; }              \
+            }                                                    \
+        }                                                        \
+        HAL_PLAIN_LOOP for (; step < own.whole; ++step) {        \
+            prefetch_step(own, step);                            \
+            EACH_LANE(lane) {                                    \
+                const i64 i = own.first + step * own.stride + lane; \
+                body;                                            \
+            }                                                    \
+        }                                                        \
+        HAL_PLAIN_LOOP for (; step < own.steps; ++step) {        \
+            prefetch_step(own, step);                            \
+            EACH_LANE(lane) {                                    \
+                const i64 i = own.first + step * own.stride + lane; \
+                if ((i32)lane < own.rest) { body; }              \
+            }                                                    \
+        }                                                        \
     }
 
-WIDE_VECTORS HAL_FUNCTION void share(W *values, i32 greatest, Layout layout, W *scratch) {
-    if (layout.inner > 1) return;
-    W folded[8];
-    HAL_EACH(k, 8) folded[k] = values[k];
-    HAL_EACH(part, LANES / 8 - 1)
-        HAL_EACH(k, 8) folded[k] = joined(folded[k], values[8 * part + 8 + k], greatest);
-    HAL_EACH(k, 4) folded[k] = joined(folded[k], folded[k + 4], greatest);
-    const W all = joined(joined(folded[0], folded[2], greatest),
-                         joined(folded[1], folded[3], greatest), greatest);
-    EACH_LANE(lane) values[lane] = all;
+// Join the upper half of the lanes to the lower, until one is left.
+#if HAL_HOST_CLANG && LANES == 32 // which would otherwise take the vectors apart
+#define HALVED(n, name, whole)                                   \
+    typedef W Vector##n __attribute__((ext_vector_type(n)));     \
+    const Vector##n name = greatest ? (whole.hi > whole.lo ? whole.hi : whole.lo) : whole.lo + whole.hi;
+HAL_FUNCTION W fold_lanes(W *values, i32 greatest) {
+    typedef W Vector __attribute__((ext_vector_type(16), aligned(64)));
+    const struct { Vector lo, hi; } all = {((Vector *)values)[0], ((Vector *)values)[1]};
+    HALVED(16, sixteen, all) HALVED(8, eight, sixteen) HALVED(4, four, eight) HALVED(2, two, four)
+    return joined(two.lo, two.hi, greatest);
 }
+#else
+HAL_FUNCTION W fold_lanes(W *values, i32 greatest) {
+    for (i32 count = LANES / 2; count; count /= 2)
+        for (i32 k = 0; k < count; ++k) values[k] = joined(values[k], values[k + count], greatest);
+    return values[0];
+}
+#endif
 
-// Ask for the part of the next row that matches a part of this one, so that memory is busy while
-// this one is computed on.
-HAL_FUNCTION void prefetch_next(HAL_GLOBAL const T *x, Row part, Layout layout) {
-    if (layout.inner > 1) return;
-    HAL_GLOBAL const T *next = x + part.first + (layout.length < 1024 ? 1024 : layout.length);
-    HAL_PLAIN_LOOP for (i64 k = part.from * LANES; k < part.steps * LANES; k += 64 / sizeof(T))
-        hal_prefetch(next + k);
+WIDE_VECTORS HAL_FUNCTION void share(W *values, i32 greatest, Layout layout, W *scratch) {
+    if (layout.log_band) return;
+    const W all = fold_lanes(values, greatest);
+    EACH_LANE(lane) values[lane] = all;
 }
 #else
 #define LANES 1
@@ -106,7 +144,7 @@ HAL_FUNCTION Row row_of(Layout layout, i64 band) {
                      exists ? start : 0,
                      start + member * layout.inner,
                      layout.inner << layout.log_team,
-                     0, steps, steps, 0, exists && member == 0};
+                     0, steps, steps, 0, exists && member == 0, 0};
     return row;
 }
 
@@ -132,12 +170,17 @@ HAL_FUNCTION void share(W *values, i32 greatest, Layout layout, HAL_LOCAL_POINTE
         all = joined(all, scratch[HAL_GROUP_SIZE + leader + k * apart], greatest);
     values[0] = all;
 }
-
-#define prefetch_next(x, part, layout) ((void)0)
 #endif
 
 #define share_sum(values) share(values, 0, layout, scratch)
 #define share_greatest(values) share(values, 1, layout, scratch)
+
+// Return a row whose steps also prefetch a later row of an array, so that a CPU's memory is busy
+// while it computes. A row may have two such arrays.
+HAL_FUNCTION Row fetching(Row row, HAL_GLOBAL const T *x) {
+    row.wanted[row.prefetched++] = x;
+    return row;
+}
 
 HAL_FUNCTION Row block_of(Row row, i64 from, Layout layout) {
     row.from = from, row.steps = least(row.steps, from + layout.block);
@@ -149,7 +192,8 @@ HAL_FUNCTION Row block_of(Row row, i64 from, Layout layout) {
                         part = block_of(row, part.steps, layout))
 
 HAL_FUNCTION Layout layout_of(const i64 *sizes) {
-    const Layout layout = {sizes[0], sizes[1], sizes[2], sizes[3], sizes[4], (i32)sizes[5], (i32)sizes[6]};
+    const Layout layout = {sizes[0], sizes[1],      sizes[2],     sizes[3],
+                           sizes[4], (i32)sizes[5], (i32)sizes[6]};
     return layout;
 }
 

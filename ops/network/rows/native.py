@@ -27,6 +27,7 @@ _NORM = OpKernel(__file__, "norms.h", "norm_rows")
 
 _KINDS = {"SOFTMAX": 1, "LOG_SOFTMAX": 2, "CROSS_ENTROPY": 3, "CROSS_ENTROPY_GRAD": 4}
 _GPU_STEPS = 8  # for each thread of a team, unless a whole group is too few
+_LONGEST_GATHERED = 16
 _LEAST_BLOCK = 16
 _LEAST_ROWS_PER_TASK = 8  # of a norm's gradient, each of whose tasks leaves two rows of sums
 
@@ -49,10 +50,11 @@ class _Layout(NamedTuple):
     log_band: int
 
     @classmethod
-    def of(cls, x: View, axis: int) -> "_Layout":
+    def of(cls, x: View, axis: int, gathers: bool) -> "_Layout":
         device, length, inner = x.context.capabilities, x.shape[axis], prod(x.shape[axis:][1:])
         if device.cpu_shape:
-            log_band = 0 if inner == 1 else log_above(CPU_LANES)
+            banded = inner > 1 or (gathers and length <= _LONGEST_GATHERED)
+            log_band = log_above(CPU_LANES) * banded
             log_team = log_above(CPU_LANES) - log_band
         else:
             log_group = log_above(group_size(device))
@@ -72,10 +74,12 @@ def _launch(
     rows_per_task: int = 1,
     **scalars: float,
 ) -> None:
-    device, rows = x.context.capabilities, _Layout.of(x, axis)
+    device, rows = x.context.capabilities, _Layout.of(x, axis, gathers=kernel is not _NORM)
     variant = kernel.variant(
         x.context, T=x.dtype, W=dtypes.wide(x.dtype), CPU_LANES=CPU_LANES, **defines
     )
+    if rows.inner == 1:
+        rows_per_task <<= rows.log_band
     tasks = ceil_div(rows.outer * rows.bands, rows_per_task)
     if device.cpu_shape:
         groups = variant.groups_for(tasks, ceil_div(tasks * CPU_GRAIN, 2 * x.size))

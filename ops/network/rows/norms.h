@@ -3,6 +3,7 @@
 // A first pass finds a rough centre and the row's magnitude. The second sums the distances from
 // that centre, in a unit that keeps their squares from overflowing or vanishing. So neither a large
 // mean nor large values spoil the variance.
+#define GATHERS 0
 #include "lanes.h"
 
 // A power of two that brings `size` near 1.
@@ -36,7 +37,7 @@ HAL_KERNEL void norm_rows(HAL_GLOBAL T *y, HAL_GLOBAL W *partial, HAL_GLOBAL con
         FOR_BLOCKS(part, row) {
             LANE_VALUES(recent);
             EACH_LANE(lane) recent[lane] = 0;
-            FOR_ELEMENTS(part, lane, i, {
+            FOR_ELEMENTS(fetching(part, x), lane, i, {
                 largest[lane] = greater(largest[lane], hal_abs(W, value_at(x, i)));
                 recent[lane] = hal_fma(W, value_at(x, i), fraction, recent[lane]);
             })
@@ -53,8 +54,7 @@ HAL_KERNEL void norm_rows(HAL_GLOBAL T *y, HAL_GLOBAL W *partial, HAL_GLOBAL con
         FOR_BLOCKS(part, row) {
             LANE_VALUES(recent[4]);
             HAL_EACH(k, 2 + 2 * GRADIENT) EACH_LANE(lane) recent[k][lane] = 0;
-            prefetch_next(x, part, layout);
-            FOR_ELEMENTS(part, lane, i, {
+            FOR_ELEMENTS(fetching(part, GRADIENT ? dy : y), lane, i, {
                 const W d = hal_fma(W, value_at(x, i), unit, -centre);
                 recent[0][lane] += d;
                 recent[1][lane] = hal_fma(W, d, d, recent[1][lane]);
@@ -78,17 +78,14 @@ HAL_KERNEL void norm_rows(HAL_GLOBAL T *y, HAL_GLOBAL W *partial, HAL_GLOBAL con
         HAL_GLOBAL W *dscale = partial + task * (1 + centred) * layout.length - row.start;
         HAL_GLOBAL W *doffset = dscale + layout.length;
         if (turn == 0) FOR_ELEMENTS(row, lane, i, { dscale[i] = 0; if (centred) doffset[i] = 0; })
-        FOR_BLOCKS(part, row) {
-            prefetch_next(dy, part, layout);
-            FOR_ELEMENTS(part, lane, i, {
-                const W normal = (hal_fma(W, value_at(x, i), unit, -centre) - gap) * gain;
-                const W given = value_at(dy, i);
-                const W g = given * hal_widen(S, scale[i - row.start]);
-                y[i] = hal_narrow(T, hal_fma(W, -normal, tilt, g - level) * inv_stddev);
-                dscale[i] = hal_fma(W, given, normal, dscale[i]);
-                if (centred) doffset[i] += given;
-            })
-        }
+        FOR_ELEMENTS(fetching(row, y), lane, i, {
+            const W normal = (hal_fma(W, value_at(x, i), unit, -centre) - gap) * gain;
+            const W given = value_at(dy, i);
+            const W g = given * hal_widen(S, scale[i - row.start]);
+            y[i] = hal_narrow(T, hal_fma(W, -normal, tilt, g - level) * inv_stddev);
+            dscale[i] = hal_fma(W, given, normal, dscale[i]);
+            if (centred) doffset[i] += given;
+        })
 #else
         FOR_ELEMENTS(row, lane, i, {
             const W normal = (hal_fma(W, value_at(x, i), unit, -centre) - gap) * gain;

@@ -78,6 +78,16 @@ def test_rows_of_any_length_stay_in_bounds(length):
     out.check()
 
 
+@pytest.mark.parametrize("classes", [3, 16, 17])
+def test_many_short_rows_each_have_their_own_label(classes):
+    x, dy, others = operands_of("cross_entropy", (70, classes))
+    chosen, out = others["labels"][:, None] == np.arange(classes), Guarded(x)
+    assert_close(ops.cross_entropy(x, **others), -np.log(softmax(x)[chosen]), atol=1e-6)
+    dx = ops.cross_entropy_grad(x, others["labels"], dy, out=out.array)
+    assert_close(dx, (softmax(x) - chosen) * dy[:, None], atol=1e-6)
+    out.check()
+
+
 @pytest.mark.large
 @pytest.mark.parametrize("shape", [(1, 3_000_001), (5003, 77)])
 def test_long_sums_keep_their_digits(shape):
