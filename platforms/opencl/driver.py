@@ -2,6 +2,7 @@
 
 import mmap
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any, NoReturn
 
 import numpy as np
@@ -32,14 +33,18 @@ _enqueue: Any = cl.enqueue_nd_range_kernel
 _ABOUT = cl.kernel_work_group_info
 _ALIGNMENT = 128
 _HUGE_PAGE = 2 << 20
+# Large blocks start at different places in their huge pages. Otherwise like elements of two arrays
+# share the low 21 bits of their physical addresses, and a stencil's loads wait for its stores.
+_STAGGERS = cycle(range(0, 1 << 20, 17 * 4096))
 _READ_WRITE = cl.mem_flags.READ_WRITE
 
 
 def _host_pages(nbytes: int) -> HostBytes:
     """Map fresh host memory; large blocks get huge pages, which spare the TLB."""
     huge = nbytes >= 2 * _HUGE_PAGE and hasattr(mmap, "MADV_HUGEPAGE")
+    stagger = next(_STAGGERS) if huge else 0
     try:
-        pages = mmap.mmap(-1, nbytes + huge * _HUGE_PAGE, access=mmap.ACCESS_COPY)
+        pages = mmap.mmap(-1, nbytes + huge * _HUGE_PAGE + stagger, access=mmap.ACCESS_COPY)
     except (OSError, OverflowError) as error:
         raise OutOfMemoryError(str(error)) from error
     host = np.frombuffer(pages, np.uint8)
@@ -49,7 +54,7 @@ def _host_pages(nbytes: int) -> HostBytes:
         pages.madvise(mmap.MADV_HUGEPAGE)
     except OSError:  # the kernel was built without them
         return host[:nbytes]
-    return host[-host.ctypes.data % _HUGE_PAGE :][:nbytes]
+    return host[-host.ctypes.data % _HUGE_PAGE + stagger :][:nbytes]
 
 
 def _host_bytes(nbytes: int) -> HostBytes:
