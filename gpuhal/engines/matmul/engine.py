@@ -6,9 +6,10 @@ The reduce kernel for dot products is the general kernel here too, so one compil
 from dataclasses import dataclass
 from math import prod
 
+from gpuhal.dispatch import vendor_libraries
 from gpuhal.engines import elementwise, walk
 from gpuhal.engines.launching import CPU_GRAIN, Launches, ceil_div, log_above
-from gpuhal.engines.matmul import small
+from gpuhal.engines.matmul import few_rows, small
 from gpuhal.engines.matmul.library import try_library
 from gpuhal.engines.reduce.engine import dot, product
 from gpuhal.engines.reduce.planning import Ending, Planner, merged_axes
@@ -48,10 +49,23 @@ class _Plan:
     """The launches that add up the parts."""
 
 
+def reads_as_stored(x: View, dtype: DType, multiplications: int) -> bool:
+    """Say whether a product in `dtype` does better to read an operand of narrow floats than a copy.
+
+    A copy pays if it is small, which saves a kernel, or if a library will use each value often.
+    """
+    if not dtypes.is_narrow(x.dtype) or dtypes.wide(x.dtype) is not dtype:
+        return False
+    is_reused = multiplications > few_rows.MOST_ROWS * x.size
+    for_library = is_reused and vendor_libraries.usable(x.context, "product", dtype)
+    return x.size >= few_rows.LEAST_WEIGHTS and not for_library
+
+
 def multiply(y: View, a: View, b: View) -> None:
     """Store `a @ b` in `y`. All have one dtype and one rank, of at least 2, and none is empty.
 
-    The operands have been broadcast along the leading axes.
+    The operands have been broadcast along the leading axes. One may be narrower than `y`, if
+    `reads_as_stored` allows.
     """
     if not y.contiguous or y.overlaps(a) or y.overlaps(b):
         apart = allocate(y.context, y.shape, y.dtype)
@@ -67,10 +81,12 @@ def multiply(y: View, a: View, b: View) -> None:
             single = b.arranged(b.shape[-2:], b.strides[-2:])
             multiply(y.dense((tall.shape[0], columns)), tall, single)
             return
-    if try_library(y, a, b):
+    mixed = a.dtype is not b.dtype
+    if few_rows.try_multiply(y, a, b) or (not mixed and try_library(y, a, b)):
         return
+    is_small = not mixed and small.suits(y.context.capabilities, rows, columns, depth)
     plan = None
-    if _fills_tiles(rows, columns) or small.suits(y.context.capabilities, rows, columns, depth):
+    if is_small or _fills_tiles(rows, columns):
         plan = _plan(a.form or a.find_form(), b.form or b.find_form())
     if plan is None:
         dot(y, *_as_vectors(a, b), conjugate=False)
@@ -87,7 +103,7 @@ def multiply(y: View, a: View, b: View) -> None:
         for views in plan.batch.launches((sums, a, b)):
             plan.first(*views)
     for adding in plan.adding:  # which reads no elements, as a profile should show
-        adding(y, sums, a.arranged((), ()), b.arranged((), ()))
+        adding(y, sums, *((y if mixed else x).arranged((), ()) for x in (a, b)))
 
 
 def _fills_tiles(rows: int, columns: int) -> bool:
@@ -147,7 +163,8 @@ def tile_for_gpu(
 @plan_cache(1024)
 def _plan(a: Form, b: Form) -> _Plan | small.Plan | None:
     """Work out the launches. Return None if plain dot products will do, as they do for integers."""
-    context, device, dtype = a.context, a.context.capabilities, a.dtype
+    context, device, mixed = a.context, a.context.capabilities, a.dtype is not b.dtype
+    dtype = dtypes.wide(a.dtype) if mixed else a.dtype
     *batch, rows, depth = a.shape
     columns, matrices = b.shape[-1], prod(batch)
     wrapping = UINT64 if dtype.itemsize == 8 else UINT32
@@ -165,18 +182,19 @@ def _plan(a: Form, b: Form) -> _Plan | small.Plan | None:
     flat = [Axis(outputs, (0, 0, 1))], [Axis(parts, (0, 0, 0))]
     adding = Planner(variants, Ending(), *flat).add_sums(parts) if parts > 1 else []
     shape, *strides = _vector_layouts(a, b)
-    vectors = [Form(context, shape, each, dtype) for each in strides]
+    vectors = [Form(context, shape, s, x.dtype) for s, x in zip(strides, (a, b), strict=True)]
     kept = merged_axes(vectors, range(len(shape) - 1), numbered=True)
 
     stored = dtype if parts == 1 else dtypes.wide(dtype)
-    types = {"T": dtype, "W": wide, "F": dtypes.real_of(wide), "Y": stored}
-    defines = {**types, **sizes, "TABLE": walk.table_length(3)}
+    types = {"W": wide, "F": dtypes.real_of(wide), "Y": stored}
+    defines = {"A": a.dtype, "B": b.dtype, **types, **sizes, "TABLE": walk.table_length(3)}
     most = _MOST_UNTILED_ON_CPU if device.kind == "cpu" else _MOST_UNTILED_ON_GPU
     variant, reuse = None, min(rows, columns, depth) // 2
-    must_wait = outputs * depth > most or len(kept) > variants.most_axes
-    if small.suits(device, rows, columns, depth):
+    # The general kernel takes operands of one dtype.
+    must_wait = mixed or outputs * depth > most or len(kept) > variants.most_axes
+    if not mixed and small.suits(device, rows, columns, depth):
         worth_it = must_wait or outputs * depth >= small.LEAST_WORK
-        if worth_it and (tuned := small.plan(a, b, types, wait=must_wait)):
+        if worth_it and (tuned := small.plan(a, b, types | {"T": dtype}, wait=must_wait)):
             return tuned
     elif must_wait:
         variant = _MULTIPLY.variant(context, **defines)
@@ -194,7 +212,7 @@ def _plan(a: Form, b: Form) -> _Plan | small.Plan | None:
         return _Plan(parts, None, first, adding)
 
     variant.reuse = max(variant.reuse, reuse)
-    a_steps, b_steps = (tuple(s // dtype.itemsize for s in x.strides) for x in (a, b))
+    a_steps, b_steps = (tuple(s // x.dtype.itemsize for s in x.strides) for x in (a, b))
     in_batch = dense_strides(tuple(batch), rows * columns), a_steps[:-2], b_steps[:-2]
     stack = walk.plan(walk.merge(tuple(batch), in_batch), 3, narrow=False)
     groups = tasks = stack.steps * tiles * parts

@@ -1,4 +1,4 @@
-// Matrix products, a tile of the result at a time. Elements have the type T, are multiplied and
+// Matrix products, a tile of the result at a time. Elements of the types A and B are multiplied and
 // added in W, and are stored as Y. A change to the order of additions belongs in in_order.h too.
 //
 // Both operands are seen as lines along the contracted axis: `a` has a line for each row of the
@@ -6,7 +6,8 @@
 #include "multiply_add.h"
 
 // Some `lines` of an operand, with the strides between them and along them.
-typedef struct { HAL_GLOBAL const T *start; i64 between, along; i32 lines; } Lines;
+typedef struct { HAL_GLOBAL const void *start; i64 between, along; i32 lines; } Lines;
+#define START(Type, x) ((HAL_GLOBAL const Type *)(x).start)
 
 HAL_FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
 HAL_FUNCTION W zero(void) { return hal_cast(i32, W, 0); }
@@ -19,10 +20,10 @@ HAL_FUNCTION W zero(void) { return hal_cast(i32, W, 0); }
 #endif
 #define PANEL_SIZE ((DEPTH + 1) * BLOCK_COLUMNS) // padded for the cache
 
-// Return a line from `first` on. Lines past the edge repeat the last, and their sums are not
-// stored.
-HAL_FUNCTION HAL_GLOBAL const T *line_of(Lines x, i32 line, i32 first) {
-    return x.start + least(line, x.lines - 1) * x.between + first * x.along;
+// Return the offset of a line from `first` on. Lines past the edge repeat the last, and their sums
+// are not stored.
+HAL_FUNCTION i64 line_at(Lines x, i32 line, i32 first) {
+    return least(line, x.lines - 1) * x.between + first * x.along;
 }
 
 // Copy `count` values of each line into panels, which have BLOCK_COLUMNS lines side by side.
@@ -30,18 +31,18 @@ HAL_FUNCTION void pack_panels(W panels[PANELS][PANEL_SIZE], i32 used, Lines b, i
                               i32 count) {
     const i32 whole = b.between == 1 ? b.lines / BLOCK_COLUMNS : 0;
     for (i32 k = 0; k < count; ++k) {
-        HAL_GLOBAL const T *row = b.start + (first + k) * b.along;
+        HAL_GLOBAL const B *row = START(B, b) + (first + k) * b.along;
         HAL_PLAIN_LOOP for (i32 p = 0; p < whole; ++p) {
             hal_prefetch(row + 4 * b.along + p * BLOCK_COLUMNS);
             HAL_EACH(j, BLOCK_COLUMNS)
-                panels[p][k * BLOCK_COLUMNS + j] = hal_cast(T, W, row[p * BLOCK_COLUMNS + j]);
+                panels[p][k * BLOCK_COLUMNS + j] = hal_cast(B, W, row[p * BLOCK_COLUMNS + j]);
         }
     }
     for (i32 j = whole * BLOCK_COLUMNS; j < used * BLOCK_COLUMNS; ++j) {
-        HAL_GLOBAL const T *line = line_of(b, j, first);
+        HAL_GLOBAL const B *line = START(B, b) + line_at(b, j, first);
         W *into = panels[j / BLOCK_COLUMNS] + j % BLOCK_COLUMNS;
         HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k)
-            into[k * BLOCK_COLUMNS] = hal_cast(T, W, line[k * b.along]);
+            into[k * BLOCK_COLUMNS] = hal_cast(B, W, line[k * b.along]);
     }
 }
 
@@ -74,9 +75,9 @@ HAL_FUNCTION void multiply_tile(HAL_GLOBAL Y *y, i64 y_step, Lines a, Lines b, i
         pack_panels(panels, used, b, done, count);
         for (i32 s = 0; s < strips; ++s) {
             HAL_PLAIN_LOOP for (i32 i = 0; i < BLOCK_ROWS; ++i) {
-                HAL_GLOBAL const T *line = line_of(a, s * BLOCK_ROWS + i, done);
+                HAL_GLOBAL const A *line = START(A, a) + line_at(a, s * BLOCK_ROWS + i, done);
                 BY_VECTORS for (i32 k = 0; k < count; ++k)
-                    strip[i * DEPTH + k] = hal_cast(T, W, line[k * a.along]);
+                    strip[i * DEPTH + k] = hal_cast(A, W, line[k * a.along]);
             }
             for (i32 p = 0; p < used; ++p) add_block(sums[s][p], strip, panels[p], count);
         }
@@ -124,39 +125,43 @@ HAL_FUNCTION Moves moves_for(Lines x) {
     return m;
 }
 
-// Load this thread's share of the next slab, where `left` values remain in each line.
-HAL_FUNCTION void fetch(T *values, Moves *m, Lines x, i32 left) {
-    HAL_EACH(i, MOVES) {
-        values[i] = hal_cast(i32, T, 0);
-        if (m->line + i * m->line_step < x.lines && m->k + i * m->k_step < left)
-            values[i] = x.start[m->offset + i * m->step];
+// `fetch` loads this thread's share of the next slab, where `left` values remain in each line, and
+// `share` widens it into the slab.
+#define DEFINE_MOVES(T, fetch, share)                                                   \
+    HAL_FUNCTION void fetch(T *values, Moves *m, Lines x, i32 left) {                   \
+        HAL_EACH(i, MOVES) {                                                            \
+            values[i] = hal_cast(i32, T, 0);                                            \
+            if (m->line + i * m->line_step < x.lines && m->k + i * m->k_step < left)    \
+                values[i] = START(T, x)[m->offset + i * m->step];                       \
+        }                                                                               \
+        m->offset += DEPTH * x.along;                                                   \
+    }                                                                                   \
+    HAL_FUNCTION void share(HAL_LOCAL_POINTER Slab *slab, const T *values, Moves m) {   \
+        HAL_EACH(i, MOVES) {                                                            \
+            const u32 line = m.line + i * m.line_step, k = m.k + i * m.k_step;          \
+            slab->rows[k][line / BUNDLE].at[line % BUNDLE] = hal_cast(T, W, values[i]); \
+        }                                                                               \
     }
-    m->offset += DEPTH * x.along;
-}
-
-HAL_FUNCTION void share(HAL_LOCAL_POINTER Slab *slab, const T *values, Moves m) {
-    HAL_EACH(i, MOVES) {
-        const u32 line = m.line + i * m.line_step;
-        slab->rows[m.k + i * m.k_step][line / BUNDLE].at[line % BUNDLE] = hal_cast(T, W, values[i]);
-    }
-}
+DEFINE_MOVES(A, fetch_a, share_a)
+DEFINE_MOVES(B, fetch_b, share_b)
 
 HAL_FUNCTION void multiply_tile(HAL_GLOBAL Y *y, i64 y_step, Lines a, Lines b, i32 left,
                                 HAL_LOCAL_POINTER Slab *a_slab, HAL_LOCAL_POINTER Slab *b_slab) {
     const i32 id = hal_local_id(0), row = id / SIDE % SIDE, column = id % SIDE;
     Moves a_moves = moves_for(a), b_moves = moves_for(b);
-    T a_next[MOVES], b_next[MOVES];
+    A a_next[MOVES];
+    B b_next[MOVES];
     W sums[OWN][OWN];
     HAL_EACH(i, OWN) HAL_EACH(j, OWN) sums[i][j] = zero();
-    fetch(a_next, &a_moves, a, left);
-    fetch(b_next, &b_moves, b, left);
+    fetch_a(a_next, &a_moves, a, left);
+    fetch_b(b_next, &b_moves, b, left);
     do {
-        share(a_slab, a_next, a_moves);
-        share(b_slab, b_next, b_moves);
+        share_a(a_slab, a_next, a_moves);
+        share_b(b_slab, b_next, b_moves);
         hal_barrier();
         left -= DEPTH;
-        fetch(a_next, &a_moves, a, left); // these loads are in flight during the arithmetic
-        fetch(b_next, &b_moves, b, left);
+        fetch_a(a_next, &a_moves, a, left); // these loads are in flight during the arithmetic
+        fetch_b(b_next, &b_moves, b, left);
         HAL_EACH(k, DEPTH) {
             W of_a[OWN], of_b[OWN];
             HAL_EACH(i, OWN) {
@@ -179,7 +184,7 @@ HAL_FUNCTION void multiply_tile(HAL_GLOBAL Y *y, i64 y_step, Lines a, Lines b, i
 // `a_steps` and `b_steps` are the strides between lines and along them. `batch` walks the matrices,
 // with offsets in y, a and b. The depth may be split into parts, each with a whole result of its
 // own, `part_step` apart.
-HAL_KERNEL void multiply(HAL_GLOBAL Y *y, HAL_GLOBAL const T *a, HAL_GLOBAL const T *b,
+HAL_KERNEL void multiply(HAL_GLOBAL Y *y, HAL_GLOBAL const A *a, HAL_GLOBAL const B *b,
                          i64 first_group, i64 tasks, i64 rows, i64 columns, i64 depth, i64 parts,
                          i64 part_depth, i64 part_step, i32 tile_rows, i32 tile_columns, i32 rank,
                          i64 a_steps[2], i64 b_steps[2], i64 batch[TABLE]) {

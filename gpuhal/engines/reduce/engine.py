@@ -54,6 +54,14 @@ def product(dtype: DType, conjugate: bool, on_cpu: bool, /) -> Computation:
     )
 
 
+@cache
+def _mixed_product(a: DType, b: DType) -> Computation:
+    """Return `a * b` for two real floats that widen to one dtype."""
+    wide = dtypes.wide(a)
+    function = Function("multiply", ("a", "b"), (wide, wide), wide, "a * b")
+    return Computation.trace("dot", function, [a, b], [wide])
+
+
 def reduce(
     y: View, x: View, fold: Fold, axes: Shape, cast: DType, divisor: float = 1, root: bool = False
 ) -> None:
@@ -65,9 +73,12 @@ def reduce(
 
 
 def dot(y: View, a: View, b: View, *, conjugate: bool) -> None:
-    """Sum `a * b`, or `conj(a) * b`, over the last axis. They have one shape and dtype."""
+    """Sum `a * b`, or `conj(a) * b`, over the last axis. They have one shape and wide dtype."""
     conjugate &= a.dtype.kind == "c"
-    element = product(a.dtype, conjugate, y.context.capabilities.cpu_shape)
+    if a.dtype is b.dtype:
+        element = product(a.dtype, conjugate, y.context.capabilities.cpu_shape)
+    else:
+        element = _mixed_product(a.dtype, b.dtype)
     reduce_expression(y, element, [a, b], Fold("SUM"), (len(a.shape) - 1,))
 
 
