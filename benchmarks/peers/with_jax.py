@@ -78,6 +78,7 @@ _TABLE = {
     "sort": lambda x: jnp.sort(x, stable=True),
     "argsort": lambda x: jnp.argsort(x, stable=True),
     "matmul": lambda x, y, out: x @ y,
+    "narrow_weights": lambda x, w, out: x @ w,
     "fft": lambda x: jnp.fft.fft(x),
     "fftn": lambda x: jnp.fft.fftn(x),
     "arithmetic_chain": lambda x, y, out: arithmetic_chain(jnp, x, y),

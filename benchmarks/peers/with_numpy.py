@@ -61,6 +61,7 @@ def shared_table(xp: ModuleType) -> Table:
         "cumulative_sum": lambda x, out, axis: xp.cumsum(x, axis, out=out),
         "unstable_sort": lambda x: xp.sort(x),
         "matmul": lambda x, y, out: xp.matmul(x, y, out=out),
+        "narrow_weights": lambda x, w, out: xp.matmul(x, w.astype(x.dtype), out=out),
         "fft": lambda x: xp.fft.fft(x),
         "fftn": lambda x: xp.fft.fftn(x),
         **linalg.idioms(xp.linalg),

@@ -189,6 +189,7 @@ def _table(*, on_gpu):
         "argsort": lambda x: torch.argsort(x, stable=True),
         "unstable_sort": lambda x: torch.sort(x).values,
         "matmul": lambda x, y, out: torch.matmul(x, y, out=out),
+        "narrow_weights": lambda x, w, out: torch.matmul(x, w.float(), out=out),
         "fft": lambda x: torch.fft.fft(x),
         "fftn": lambda x: torch.fft.fftn(x),
         **linalg.idioms(torch.linalg),
@@ -205,6 +206,12 @@ def _table(*, on_gpu):
     }
 
 
+def _tensor(host):
+    if host.dtype.name == "bfloat16":  # which `from_numpy` refuses
+        return torch.from_numpy(host.view("int16")).view(torch.bfloat16)
+    return torch.from_numpy(host)
+
+
 def contender(device: gh.Device) -> Contender:
     """Return PyTorch: on the same GPU for CUDA and HIP, and otherwise on the CPU."""
     on_gpu = device.platform != "opencl"
@@ -219,11 +226,11 @@ def contender(device: gh.Device) -> Contender:
         return listed(table, case)
 
     if not on_gpu:
-        take = lambda x: torch.from_numpy(x.numpy())  # noqa: E731
+        take = lambda x: _tensor(x.numpy())  # noqa: E731
         return Contender("PyTorch", torch.__version__, idioms, take, compiles=False)
 
     def take(x):
-        copy = shared(x, torch.from_dlpack, lambda host: torch.from_numpy(host).cuda()).clone()
+        copy = shared(x, torch.from_dlpack, lambda host: _tensor(host).cuda()).clone()
         torch.cuda.synchronize()
         return copy
 

@@ -131,7 +131,7 @@ class DTypeSet(Collection[DType]):
         self.traits = [each for each in TABLE.values() if has(each)]
 
     def __contains__(self, dtype: Any) -> bool:
-        return TRAITS.get(dtype) in self.traits
+        return (TRAITS.get(dtype) or _extension(dtype)) in self.traits
 
     def __iter__(self) -> Iterator[DType]:
         return map(load, self.traits)

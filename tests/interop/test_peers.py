@@ -38,7 +38,7 @@ def late_sevens():
 
 def address(x):
     return (
-        np.from_dlpack(x).ctypes.data
+        np.from_dlpack(x.view("uint16") if x.dtype.name == "bfloat16" else x).ctypes.data
         if x.device.platform == "opencl"
         else interop.to_native(x).data.ptr
     )
@@ -58,6 +58,23 @@ def test_pytorch_shares_every_dtype(torch, dtype):
     assert tensor.data_ptr() == address(x) == address(back)
     assert (tensor.stride(), back.strides) == ((2, 6), x.strides)
     assert_same_bits(torch.from_dlpack(gh.asarray(values)).cpu().numpy(), values)
+
+
+def test_pytorch_and_jax_share_bfloat16(torch, place):
+    import jax
+
+    values = [3.140625, -(2.0**100), 2.0**-130]
+    x = gh.asarray(values, "bfloat16")
+    tensor, theirs = torch.from_dlpack(x), jax.numpy.from_dlpack(x)
+    assert (tensor.dtype, tensor.data_ptr(), tensor.tolist()) == (torch.bfloat16, address(x), values)
+    assert (theirs.dtype, theirs.tolist()) == (jax.numpy.bfloat16, values)
+    tensor = torch.tensor(values, dtype=torch.bfloat16, device=place)
+    for other in tensor, jax.numpy.asarray(values, jax.numpy.bfloat16):
+        for back in gh.from_dlpack(other), gh.from_dlpack(other, copy=True), gh.asarray(other):
+            assert (back.dtype, back.tolist()) == (gh.bfloat16, values)
+    gh.from_dlpack(tensor)[:] = 7
+    gh.device().synchronize()
+    assert tensor.tolist() == [7] * 3
 
 
 def test_pytorch_follows_our_work_and_we_follow_its(torch, place):
@@ -105,7 +122,7 @@ def test_parts_of_a_tensor_and_then_the_whole_are_all_shared(torch, place):
     assert_equal(rows[1], SEVENS[:100])
     assert address(gh.asarray(tensor, copy=False)) == tensor.data_ptr()
     with pytest.raises(BufferError, match="no dtype"):
-        gh.from_dlpack(tensor.bfloat16())
+        gh.from_dlpack(tensor.to(torch.float8_e5m2))
 
 
 def test_jax_shares_both_ways(device):

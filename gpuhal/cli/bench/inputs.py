@@ -9,6 +9,7 @@ import numpy as np
 
 import gpuhal as gh
 from gpuhal import ops
+from gpuhal.runtime import dtypes
 
 Shape = tuple[int, ...]
 
@@ -26,7 +27,7 @@ class Input:
     @property
     def nbytes(self) -> int:
         """The bytes that the op sees."""
-        stand_in = np.broadcast_to(np.zeros((), self.dtype), self.shape)
+        stand_in = np.broadcast_to(np.zeros((), dtypes.parsed(self.dtype)), self.shape)
         return int(self.seen(stand_in).nbytes)
 
     def seen(self, array: Any) -> Any:

@@ -1,6 +1,7 @@
 """Inputs on which the general way to do an op would take many times as long as NumPy does."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from math import isqrt
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.cli.bench.case import Case, Operands, Staged
 from gpuhal.cli.bench.inputs import Input, mask, normal, positive, whole, zeros
+
+_NARROW = "float16", "bfloat16"
 
 
 def fill_rows(x: Any, rows: Any) -> None:
@@ -60,6 +63,26 @@ def _product(name: str, dtype: str, shapes: Callable[[int], list[tuple[int, ...]
     return Case(f"matmul, {name}", "matmul", inputs, lambda x, y, out: gh.matmul(x, y, out=out))
 
 
+def _narrow_weights(dtype: str, rows: int, transposed: bool) -> Case:
+    def inputs(n: int) -> Operands:
+        weights = whole(768, n // 768, dtype=dtype)
+        if transposed:
+            weights = replace(weights, shape=weights.shape[::-1], view=lambda w: w.T)
+        return {"x": whole(rows, 768), "w": weights, "out": zeros(rows, n // 768)}
+
+    def widened_once(x: Any, w: Any, out: Any) -> Any:
+        wide = w.T.astype("float32").T if transposed else w.astype("float32")
+        return partial(gh.matmul, x, wide, out=out)
+
+    return Case(
+        f"matmul, {rows} by {dtype} weights{'.T' * transposed}",
+        "narrow_weights",
+        inputs,
+        lambda x, w, out: gh.matmul(x, w, out=out),
+        baselines={"float32 weights": Staged(widened_once)},
+    )
+
+
 def _matrix_and_vector(n: int) -> list[tuple[int, ...]]:
     return [(n // 768, 768), (768,), (n // 768,)]
 
@@ -90,7 +113,12 @@ CASES = [
         tolerance=1e-6,
     ),
     *map(_divided, ("int32", "int64")),
-    *(_product(f"{d} by a vector", d, _matrix_and_vector) for d in ("float16", "float32")),
+    *(_product(f"{d} by a vector", d, _matrix_and_vector) for d in (*_NARROW, "float32")),
+    *(
+        _narrow_weights(dtype, rows, transposed)
+        for dtype, rows in (("float16", 1), ("bfloat16", 1), ("bfloat16", 32))
+        for transposed in (False, True)
+    ),
     *(_product(f"a stack of {k} by {k}", "float32", partial(_stacks, side=k)) for k in (3, 4)),
     Case(
         "stack of up to 4,096 views",
