@@ -41,7 +41,9 @@ def _promoted(name: str, x1: Readable, x2: Readable, out: Array | None) -> tuple
     context = operands.context_for(name, x1, x2, out)
     dtype, sources = operands.promoted(name, x1=x1, x2=x2)
     a, b = (
-        x if isinstance(x, View) and dtypes.is_narrow(x.dtype) else casting.on_device(x, context, dtype)
+        x
+        if isinstance(x, View) and dtypes.is_narrow(x.dtype)
+        else casting.on_device(x, context, dtype)
         for x in sources
     )
     return dtype, a, b

@@ -5,26 +5,17 @@ from math import prod
 import numpy as np
 
 from gpuhal.arrays.host import downloaded
-from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import HostArray
+from gpuhal.runtime.dtypes import in_numpy
 from gpuhal.runtime.view import View
 
 _MOST_SHOWN = 100_000  # many short axes leave NumPy's summary nothing to drop
-
-
-def _printable(view: View) -> HostArray:
-    """Return the values in a dtype that NumPy aligns and applies its print options to."""
-    values = downloaded(view)
-    return (
-        values if dtypes.like(view.dtype) is view.dtype else values.astype(dtypes.wide(view.dtype))
-    )
 
 
 def text(view: View, separator: str, prefix: str) -> str:
     """Return what `np.array2string` would, under the current print options."""
     options = np.get_printoptions()
     if view.size <= options["threshold"]:
-        return np.array2string(_printable(view), separator=separator, prefix=prefix)
+        return np.array2string(in_numpy(downloaded(view)), separator=separator, prefix=prefix)
     edge = options["edgeitems"]
     shown = [min(extent, 2 * edge) for extent in view.shape]
     if not 0 < prod(shown) <= _MOST_SHOWN:
@@ -34,7 +25,7 @@ def text(view: View, separator: str, prefix: str) -> str:
         halves = [(2, (extent - edge) * stride), (edge, stride)]
         axes += (a for a in (halves if extent > 2 * edge else [(extent, stride)]) if a[0] > 1)
     shape, strides = zip(*axes, strict=True)
-    corners = _printable(view.arranged(shape, strides)).reshape(shown)
+    corners = in_numpy(downloaded(view.arranged(shape, strides))).reshape(shown)
     for axis, extent in enumerate(view.shape):
         if extent > 2 * edge:  # one element in the middle, for NumPy to leave out
             corners = np.insert(corners, edge, 0, axis)

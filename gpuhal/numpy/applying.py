@@ -18,6 +18,7 @@ from gpuhal.numpy.scalar_tracing import UntraceableError
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import layout
 from gpuhal.runtime.activity import refuse_if_recording
+from gpuhal.runtime.dtypes import in_numpy
 
 # Tracing ends in one of these if the function does what a traced number cannot.
 _TRACING_ERRORS = (
@@ -116,7 +117,7 @@ class vectorize(np.vectorize):  # noqa: N801
 
     def _by_numpy(self, given: dict[Any, Any]) -> Any:
         named = {
-            key: x.numpy() if isinstance(x, Array) and key not in self.excluded else x
+            key: in_numpy(x.numpy()) if isinstance(x, Array) and key not in self.excluded else x
             for key, x in given.items()
         }
         placed = [named.pop(key) for key in given if isinstance(key, int)]

@@ -9,6 +9,7 @@ import numpy as np
 from gpuhal.arrays.array import Array
 from gpuhal.numpy.conversion import asarray
 from gpuhal.runtime import selection
+from gpuhal.runtime.dtypes import in_numpy
 
 
 def _named_as(name: str, call: Callable[..., Any], remark: str) -> Callable[..., Any]:
@@ -18,7 +19,8 @@ def _named_as(name: str, call: Callable[..., Any], remark: str) -> Callable[...,
 
 
 def _on_host(value: Any) -> Any:
-    return value.numpy() if isinstance(value, Array) else value
+    """NumPy's files cannot name bfloat16, so it is written as float32."""
+    return in_numpy(value.numpy()) if isinstance(value, Array) else value
 
 
 def _writer(name: str) -> Callable[..., Any]:

@@ -10,7 +10,7 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.numpy.results import dtype_of
 from gpuhal.numpy.signatures import as_numpy
-from gpuhal.runtime import layout, sharing
+from gpuhal.runtime import dtypes, layout, sharing
 
 
 def _outline(value: Any) -> Any:
@@ -30,7 +30,9 @@ def result_type(*arrays_and_dtypes: Any) -> Any:
 
 @as_numpy
 def common_type(*arrays: Any) -> Any:
-    return np.common_type(*map(_outline, arrays))
+    given = [_outline(x).dtype for x in arrays]
+    found = np.common_type(*(np.empty(0, dtypes.like(each)) for each in given))
+    return np.result_type(*given).type if given and found is np.float16 else found
 
 
 @as_numpy

@@ -134,7 +134,7 @@ def poly(seq_of_zeros: Any) -> Any:
         zeros = linalg.eigvals(zeros)
     elif zeros.ndim > 1:
         raise ValueError(f"poly: it needs a vector or a square matrix, got shape {zeros.shape}")
-    zeros = zeros.reshape(-1).astype(np.mintypecode(zeros.dtype.char), copy=False)
+    zeros = zeros.reshape(-1).astype(np.mintypecode(dtypes.like(zeros.dtype).char), copy=False)
     if not zeros.size:
         return 1.0
     c = gh.zeros(zeros.size + 1, zeros.dtype, zeros.device)

@@ -217,6 +217,12 @@ def like(dtype: DType) -> DType:
     return traits.like if traits else dtype
 
 
+def in_numpy(values: HostArray) -> HostArray:
+    """Return a host array in a dtype of NumPy's own, for its functions that take no other."""
+    traits = _extension(values.dtype)
+    return values.astype(traits.wide) if traits else values
+
+
 def is_float(dtype: DType) -> bool:
     """Say whether any dtype, supported or not, is a real float."""
     return like(dtype).kind == "f"

@@ -45,6 +45,11 @@ def _converted(value: object, what: str) -> HostArray:
         return np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{what}: {error}") from None
+    except TypeError:  # PyTorch hands over bfloat16 only by DLPack
+        exporter: Any = value
+        if not hasattr(value, "__dlpack__") or exporter.__dlpack_device__()[0] != DL_CPU:
+            raise
+        return dlpack.as_numpy(dlpack.read(exporter.__dlpack__(), what))
 
 
 def _wait_for_items(items: list[Any] | tuple[Any, ...], what: str) -> None:

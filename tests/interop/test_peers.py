@@ -66,7 +66,11 @@ def test_pytorch_and_jax_share_bfloat16(torch, place):
     values = [3.140625, -(2.0**100), 2.0**-130]
     x = gh.asarray(values, "bfloat16")
     tensor, theirs = torch.from_dlpack(x), jax.numpy.from_dlpack(x)
-    assert (tensor.dtype, tensor.data_ptr(), tensor.tolist()) == (torch.bfloat16, address(x), values)
+    assert (tensor.dtype, tensor.data_ptr(), tensor.tolist()) == (
+        torch.bfloat16,
+        address(x),
+        values,
+    )
     assert (theirs.dtype, theirs.tolist()) == (jax.numpy.bfloat16, values)
     tensor = torch.tensor(values, dtype=torch.bfloat16, device=place)
     for other in tensor, jax.numpy.asarray(values, jax.numpy.bfloat16):

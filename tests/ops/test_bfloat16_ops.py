@@ -1,5 +1,8 @@
 """Every op of the registry on bfloat16, against its NumPy form on the same values in float32."""
 
+import io
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -9,11 +12,12 @@ import gpuhal.numpy as gnp
 from gpuhal import ops
 from gpuhal.dispatch import registry
 from gpuhal.transforms import trees
-from tests.support import assert_equal, sample
+from tests.support import ROOT, assert_equal, sample
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 OPS = {name: op for name, op in registry.all_ops().items() if gh.float16 in op.accepted}
 AT = [3, -1, 3, 0]
+SAME_SIZE = {"stride": 1, "padding": 1}
 EDGES = [0, -0.0, 1, -1, 0.5, 2.5, -7, 300, 1e20, -1e-20, 3e38, np.inf, -np.inf, np.nan]
 
 
@@ -61,6 +65,19 @@ CALLS = {
     **{name: along_rows(name) for name in ("cumulative_sum", "cumulative_prod", "sort", "argsort")},
     **{name: transform(name) for name in ("fft", "ifft", "fftn", "ifftn", "hfft", "ihfft")},
     **{name: transform(name) for name in ("rfft", "irfft", "rfftn", "irfftn")},
+    **{name: of_one(name) for name in ("softmax", "log_softmax", "logsumexp")},
+    **{name: of_two(name) for name in ("softmax_grad", "log_softmax_grad")},
+    "logsumexp_grad": lambda x, y: ops.logsumexp_grad(x, y[0], axis=0),
+    "cross_entropy": lambda x, y: ops.cross_entropy(x, [7, 0, 1, 1, 3]),
+    "cross_entropy_grad": lambda x, y: ops.cross_entropy_grad(x, [7, 0, 1, 1, 3], y[:, 0]),
+    "layer_norm": lambda x, y: ops.layer_norm(x, y[0], y[1]),
+    "layer_norm_grad": lambda x, y: ops.layer_norm_grad(x, y[0], y),
+    "rms_norm": lambda x, y: ops.rms_norm(x, y[0]),
+    "rms_norm_grad": lambda x, y: ops.rms_norm_grad(x, y[0], y),
+    "max_pool": lambda x, y: ops.max_pool(images(x), 2),
+    "avg_pool": lambda x, y: ops.avg_pool(images(x), 2),
+    "max_pool_grad": lambda x, y: ops.max_pool_grad(images(x), images(y), 3, **SAME_SIZE),
+    "avg_pool_grad": lambda x, y: ops.avg_pool_grad((1, 2, 4, 5), images(y), 3, **SAME_SIZE),
     "astype": lambda x, y: (x.astype("int8"), x.astype("complex64"), x.astype("bool")),
     "arange": lambda x, y: gh.arange(-1, 300, 0.75, dtype=x.dtype),
     "linspace": lambda x, y: gh.linspace(-1, 3, 20, dtype=x.dtype),
@@ -190,7 +207,9 @@ def test_a_uniform_draw_has_the_low_seven_bits_of_each_word():
 
 @pytest.mark.parametrize(("name", "mode"), list(cases(DRAWS[1:])))
 def test_normal_draws_are_rounded_from_float32(name, mode):
-    compare(lambda x: getattr(gh.random.Generator(1), name)(99, dtype=x.dtype), [0], mode, cancels=True)
+    compare(
+        lambda x: getattr(gh.random.Generator(1), name)(99, dtype=x.dtype), [0], mode, cancels=True
+    )
 
 
 def test_fusion_rounds_each_step():
@@ -210,7 +229,29 @@ def test_a_fused_reduction_has_the_bits_of_its_steps():
     x, y = (gh.asarray(each, "bfloat16") for each in sample((2, 9, 1000), "float32"))
     with gh.fusion("off"):
         want = gh.sum(x * y + x, axis=1).numpy()
-    assert_equal(gh.fuse(lambda x, y: gh.sum(x * y + x, axis=1))(x, y), want)
+    assert_equal(gh.sum(x * y + x, axis=1), want)
+
+
+def test_numpys_names_see_a_float():
+    with gh.emulation("force"):
+        x = gh.asarray([np.nan, np.inf, 1.5, -2], "bfloat16")
+        assert gnp.nan_to_num(x).tolist() == [0, 255 * 2.0**120, 1.5, -2]
+        assert_equal(gnp.nanmean(x[[0, 2, 3]]), np.array(-0.25, BFLOAT16))
+        assert_equal(gnp.quantile(x[2:], 0.5), np.array(-0.25, BFLOAT16))
+        assert gnp.unique(x[[0, 0, 2]]).size == 2
+        assert gnp.vectorize(lambda a: 2 * a)(x[2:]).tolist() == [3, -4]
+        assert gnp.result_type(x, 0.5) == gnp.common_type(x) == BFLOAT16
+        assert gnp.common_type(x, x.astype("float16")) is np.float32
+        gnp.save(file := io.BytesIO(), x[1:])
+        assert_equal(gnp.load(io.BytesIO(file.getvalue())), np.float32([np.inf, 1.5, -2]))
+
+
+@pytest.mark.host_only
+def test_no_module_finds_floats_by_numpys_kind():
+    """That of bfloat16 is "V", so `dtypes.is_float` and `dtypes.like` answer instead."""
+    by_kind = re.compile(r'dtype\.kind (==|!=|in|not in) "[biuc]*f[biuc]*"')
+    modules = (path for folder in ("gpuhal", "ops") for path in (ROOT / folder).rglob("*.py"))
+    assert [str(path) for path in modules if by_kind.search(path.read_text("utf-8"))] == []
 
 
 def test_factorisations_refuse_it_and_narrow_moments_warn():

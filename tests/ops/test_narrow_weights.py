@@ -65,7 +65,9 @@ def test_narrow_rows_are_summed_in_float32_and_rounded_once(dtype):
 def test_an_infinity_reaches_only_its_own_row_and_column(transposed):
     x, w = np.ones((2, DEPTH), "float32"), np.ones((DEPTH, COLUMNS), BFLOAT16)
     x[1, -1], w[-1, -1], w[0, 0] = np.inf, np.inf, np.nan
-    want = np.float32([[np.nan, *[DEPTH] * (COLUMNS - 2), np.inf], [np.nan, *[np.inf] * (COLUMNS - 1)]])
+    want = np.float32(
+        [[np.nan, *[DEPTH] * (COLUMNS - 2), np.inf], [np.nan, *[np.inf] * (COLUMNS - 1)]]
+    )
     assert_equal(gh.asarray(x) @ placed(w, transposed), want)
 
 

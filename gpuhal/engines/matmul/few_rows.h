@@ -1,5 +1,6 @@
 // For CPUs: a few dense rows of W times a large matrix of the narrow float T, which is read from
-// memory once, in the order in which it lies, and is widened in registers.
+// memory once, in the order in which it lies, and is widened in registers. With IS_HIGH_HALF, a T is
+// the high half of a W.
 #include "multiply_add.h"
 
 #if HAL_HOST_CLANG && defined(__AVX512F__) // which has 32 registers
@@ -110,7 +111,8 @@ HAL_FUNCTION void multiply_columns(Product p, i64 first, i64 count) {
         i64 columns[TILE_LINES];
         HAL_EACH(j, TILE_LINES) columns[j] = first + (n + j * apart < count ? n + j * apart : n);
         if (p.rows == 1) multiply_tile(p, 0, 1, columns);
-        else for (i32 row = 0; row < p.rows; row += TILE_ROWS) multiply_tile(p, row, TILE_ROWS, columns);
+        else
+            for (i32 i = 0; i < p.rows; i += TILE_ROWS) multiply_tile(p, i, TILE_ROWS, columns);
     }
 }
 
@@ -131,7 +133,7 @@ HAL_FUNCTION void add_rows(Vector *sums, Product p, i64 first, i32 blocks, i32 k
             HAL_EACH(j, SIDE_BY_SIDE) {
                 Vector step = repeated(0);
                 HAL_EACH(d, depth) step = with_product(step, repeated(x[d]), weights[d][j]);
-                sums[j] = with_product(sums[j], repeated(1), step);
+                sums[j] = with_product(sums[j], repeated(1), step); // a plain addition
             }
         }
     }
@@ -143,7 +145,8 @@ HAL_FUNCTION void multiply_columns(Product p, i64 first, i64 count) {
     const i32 blocks = (i32)(count - 1) / BLOCK + 1;
     HAL_PLAIN_LOOP for (i32 n = 0; n < blocks * p.rows * SIDE_BY_SIDE; ++n) sums[n] = repeated(0);
     i32 k = 0;
-    for (; k + STEP_DEPTH <= p.depth; k += STEP_DEPTH) add_rows(sums, p, first, blocks, k, STEP_DEPTH);
+    for (; k + STEP_DEPTH <= p.depth; k += STEP_DEPTH)
+        add_rows(sums, p, first, blocks, k, STEP_DEPTH);
     for (; k < p.depth; ++k) add_rows(sums, p, first, blocks, k, 1);
 
     const W *own = (const W *)sums;

@@ -1,4 +1,4 @@
-"""For CPUs: a few rows times a large matrix of narrow floats, as fast as memory gives the matrix."""
+"""For CPUs: a few rows times a large matrix of narrow floats, at the speed of memory."""
 
 from math import prod
 
@@ -51,7 +51,7 @@ def _multiply(y: View, x: View, weights: View) -> None:
         W=wide,
         F=wide,
         Y=y.dtype,
-        IS_HIGH_HALF=dtypes.largest(weights.dtype) > dtypes.largest(wide) / 2,
+        IS_HIGH_HALF=dtypes.c_name(weights.dtype) == "bf16",
         ALONG_DEPTH=along_depth,
         MOST_SUMS=_MOST_SUMS,
     )

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
+from gpuhal.numpy.inspection import common_type
 
 __all__ = ["as_series", "trimcoef", "trimseq"]
 
@@ -38,7 +37,7 @@ def as_series(alist: Any, trim: bool = True) -> list[Array]:
     if any(c.ndim > 1 or not c.size or c.dtype.kind == "b" for c in series):
         given = ", ".join(f"{c.shape} of {c.dtype}" for c in series)
         raise ValueError(f"as_series: coefficients must be vectors of numbers, got {given}")
-    dtype = np.common_type(*(np.empty(0, c.dtype) for c in series))
+    dtype = common_type(*series)
     return [(trimseq(c) if trim else c).astype(dtype) for c in series]
 
 
