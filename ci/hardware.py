@@ -34,6 +34,8 @@ _NEEDS |= {"examples": "sklearn", "test_scikit_learn.py": "sklearn"}
 _NEEDS |= {f"interop/test_{name}.py": name for name in ("matplotlib", "ml_dtypes", "xarray")}
 _NEEDS |= dict.fromkeys(["kernels/test_cuda_c.py", "kernels/test_opencl_c.py"], "pcpp")
 _NEEDS |= {"numpy/test_cupy_kernels.py": "pcpp"}
+_WITH_BFLOAT16 = "arrays/test_bfloat16.py", "ops/test_bfloat16_ops.py", "ops/test_narrow_weights.py"
+_NEEDS |= dict.fromkeys(_WITH_BFLOAT16, "ml_dtypes")
 _TINY = "--log2-size", "12", "--rounds", "1", "--peers", "numpy"
 _TOOLS = ("memcheck", "racecheck", "synccheck")
 # Each kernel family, with its guarded outputs, its barriers and its atomics.

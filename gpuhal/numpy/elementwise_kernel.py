@@ -13,14 +13,13 @@ import numpy as np
 
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
-from gpuhal.dispatch.op import NUMBERS
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.dispatch.scalars import unwrapped
 from gpuhal.dispatch.user_kernel import Kernel
 from gpuhal.hal import UnsupportedError
 from gpuhal.numpy import raw_kernels
 from gpuhal.runtime import dtypes, pickles
-from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.dtypes import NUMBERS, DType
 from gpuhal.runtime.stream import Stream
 
 _INTEGERS = {"int8": "char", "int16": "short", "int32": "int", "int64": "long long"}

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gpuhal.runtime import dtypes, ranges
+from gpuhal.hal.sharing import DL_CPU
+from gpuhal.runtime import dlpack, dtypes, ranges
 from gpuhal.runtime.dtypes import (
     PYTHON_SCALARS,
     DType,
