@@ -148,10 +148,13 @@ HAL_FUNCTION Row row_of(Layout layout, i64 band) {
     return row;
 }
 
-#define FOR_ELEMENTS(row, lane, i, body)                                       \
-    _Pragma("unroll 2") for (i64 step = row.from; step < row.steps; ++step) {  \
-        const i64 i = row.first + step * row.stride;                           \
-        EACH_LANE(lane) { body; }                                              \
+#define FOR_ELEMENTS(row, lane, i, body)                                          \
+    {                                                                             \
+        const Row own = row;                                                      \
+        _Pragma("unroll 2") for (i64 step = own.from; step < own.steps; ++step) { \
+            const i64 i = own.first + step * own.stride;                          \
+            EACH_LANE(lane) { body; }                                             \
+        }                                                                         \
     }
 
 // The first 16 of a team each fold some of its values, and then all fold those 16. Each stage has
@@ -178,7 +181,7 @@ HAL_FUNCTION void share(W *values, i32 greatest, Layout layout, HAL_LOCAL_POINTE
 // Return a row whose steps also prefetch a later row of an array, so that a CPU's memory is busy
 // while it computes. A row may have two such arrays.
 HAL_FUNCTION Row fetching(Row row, HAL_GLOBAL const T *x) {
-    row.wanted[row.prefetched++] = x;
+    if (LANES > 1) row.wanted[row.prefetched++] = x;
     return row;
 }
 
