@@ -20,19 +20,21 @@ class GPT2:
     """The matrices are kept in `dtype`, and a text may have `context` tokens."""
 
     def __init__(self, path: str, dtype: str = "float32", heads: int = 12, context: int = 128):
-        self.weights = {
-            name.removeprefix("transformer."): gh.asarray(x, dtype if x.ndim == 2 else "float32")
-            for name, x in load_file(path).items()
-            if x.ndim <= 2  # the file also has a causal mask for each layer
-        }
+        self.weights = {}
+        for name, x in load_file(path).items():
+            if x.ndim == 2 and ".h." in name:  # a product with one token reads rows the fastest
+                x = x.T.copy()
+            if x.ndim <= 2:  # the file also has a causal mask for each layer
+                own = gh.asarray(x, dtype if x.ndim == 2 else "float32")
+                self.weights[name.removeprefix("transformer.")] = own
         layers = sum(name.endswith("ln_1.weight") for name in self.weights)
         width = self.weights["wte.weight"].shape[1] // heads
-        self.caches = [gh.zeros((context, 2, heads, width), "float32") for _ in range(layers)]
+        self.caches = [gh.zeros((2, heads, context, width), "float32") for _ in range(layers)]
         self.places = gh.arange(context)
         self.step = self.next_token
 
     def linear(self, x: gh.Array, name: str) -> gh.Array:
-        return x @ self.weights[f"{name}.weight"] + self.weights[f"{name}.bias"]
+        return x @ self.weights[f"{name}.weight"].T + self.weights[f"{name}.bias"]
 
     def norm(self, x: gh.Array, name: str) -> gh.Array:
         return ops.layer_norm(x, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
@@ -45,11 +47,10 @@ class GPT2:
         for number, cache in enumerate(self.caches):
             h = f"h.{number}"
             qkv = self.linear(self.norm(x, f"{h}.ln_1"), f"{h}.attn.c_attn")
-            qkv = qkv.reshape((len(x), 3, *cache.shape[2:]))
-            cache[places] = qkv[:, 1:]
-            q, k, v = (gh.moveaxis(each, 0, 1) for each in (qkv[:, 0], cache[:, 0], cache[:, 1]))
-            y = gh.moveaxis(ops.attention(q, k, v, mask=seen), 1, 0).reshape(x.shape)
-            x = x + self.linear(y, f"{h}.attn.c_proj")
+            qkv = gh.permute_dims(qkv.reshape(len(x), 3, cache.shape[1], -1), (1, 2, 0, 3))
+            ops.scatter(cache, places, qkv[1:], axis=2)
+            y = ops.attention(qkv[0], cache[0], cache[1], mask=seen)
+            x = x + self.linear(gh.permute_dims(y, (1, 0, 2)).reshape(x.shape), f"{h}.attn.c_proj")
             y = self.linear(self.norm(x, f"{h}.ln_2"), f"{h}.mlp.c_fc")
             x = x + self.linear(ops.gelu(y, approximate=True), f"{h}.mlp.c_proj")
         return self.norm(x[-1:], "ln_f") @ embedding.T
