@@ -11,6 +11,9 @@ from gpuhal.ops.network.conv.windows import Slide, by_pieces
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.view import View, allocate
 
+LEAST_PEELED_BYTES = 2 << 20
+"""A smaller input is padded whole, which takes fewer launches."""
+
 
 def forward(
     y: View, x: View, weights: View, bias: View | None, *, slides: list[Slide], groups: int
@@ -74,7 +77,11 @@ def _correlate(y: View, x: View, weights: View, bias: View | None, slides: list[
     """The weights have the axes (group, output channel, input channel, *taps)."""
     groups, rank = weights.shape[0], len(slides)
     positions, taps = range(3, 3 + rank), range(3 + rank, 3 + 2 * rank)
-    for piece, windows in by_pieces(x, slides):
+    # With one output channel in a group, a padded copy would take as long as the sums. The edges
+    # are still quick to walk if the channels are last.
+    light = weights.shape[1] == 1 and x.shape[1] > 1 and x.strides[1] == x.dtype.itemsize
+    peel = light and x.dtype is weights.dtype and x.nbytes >= LEAST_PEELED_BYTES
+    for piece, windows in by_pieces(x, slides, peel=peel):
         by_position = layout.permute(_grouped(windows, 1, groups), [0, 1, *positions, 2, *taps])
         into = _channels_first(layout.index(y, piece), groups)
         contract(into, weights, by_position, bias and _grouped(bias, 0, groups))

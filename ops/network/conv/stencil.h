@@ -1,5 +1,6 @@
 // Short sums of products for which tiles would lie idle, as in a depthwise convolution. Each result
 // is a sum of at most MOST_TERMS terms in W, and is stored as Y.
+#include "../simd.h"
 #include "offsets.h"
 #include "runs.h"
 
@@ -50,6 +51,29 @@ HAL_FUNCTION void sum_run(Run r, Terms a, Terms b, W *sums) {
     else sum_by_lanes(r, a, b, sums, 4);
 }
 
+#if WIDE_REGISTERS
+// Compute and store a run whose results, and whose terms in both operands, are neighbours.
+HAL_FUNCTION void run_in_registers(Run r, Terms a, Terms b) {
+    HAL_PLAIN_LOOP for (i32 next = 0; next < r.count; next += 2 * VECTOR_LANES) {
+        const i64 first = least(next, r.count - 2 * VECTOR_LANES);
+        Vector own[2] = {0, 0};
+        HAL_PLAIN_LOOP for (i32 k = 0; k < r.terms; ++k) {
+            HAL_GLOBAL const W *of_a = a.start + first + a.along[k];
+            HAL_GLOBAL const W *of_b = b.start + first + b.along[k];
+            HAL_EACH(v, 2) {
+                const i32 at = v * VECTOR_LANES;
+                own[v] = fma_lanes(vector_at(of_a + at), vector_at(of_b + at), own[v]);
+            }
+        }
+        HAL_EACH(v, 2) {
+            const i64 at = first + v * VECTOR_LANES;
+            if (r.biased) own[v] += vector_at(r.bias + at);
+            HAL_EACH(j, VECTOR_LANES) r.y[at + j] = hal_cast(W, Y, own[v][j]);
+        }
+    }
+}
+#endif
+
 HAL_FUNCTION void store_run(Run r, const W *sums) {
     const i32 each_biased = r.biased && r.bias_step;
     if (r.count >= 8 && r.y_step == 1 && (!each_biased || r.bias_step == 1)) {
@@ -86,6 +110,13 @@ HAL_KERNEL void contract_stencil(HAL_GLOBAL Y *y, HAL_GLOBAL const W *a, HAL_GLO
         const i32 count = (i32)least(RUN, width - at[4]);
         const Run r = {y + at[0], bias + at[3], steps[0], steps[3], biased, count, terms};
         const Terms of_a = {a + at[1], steps[1], a_along}, of_b = {b + at[2], steps[2], b_along};
+#if WIDE_REGISTERS
+        const i32 dense = steps[0] == 1 && steps[1] == 1 && steps[2] == 1;
+        if (dense && (!biased || steps[3] == 1) && count >= 2 * VECTOR_LANES) {
+            run_in_registers(r, of_a, of_b);
+            continue;
+        }
+#endif
         sum_run(r, of_a, of_b, sums);
         store_run(r, sums);
     }

@@ -39,31 +39,51 @@ class Slide:
         return range(self.start + positions[0] * self.stride, last + 1)
 
 
-def by_pieces(x: View, slides: list[Slide]) -> Iterator[tuple[tuple[slice, ...], View]]:
+def by_pieces(
+    x: View, slides: list[Slide], *, peel: bool = False
+) -> Iterator[tuple[tuple[slice, ...], View]]:
     """Yield each piece's index in the output, and its windows, which last until the next piece.
 
     `x` and the output have the axes (batch, channel, *space), and the windows have the taps' axes
-    after those. They are in the dtype that arithmetic runs in.
+    after those. They are in the dtype that arithmetic runs in. With `peel`, the edges are pieces of
+    their own, so that the interior needs no copy.
     """
     wide, whole = dtypes.wide(x.dtype), (range(x.shape[0]), *(range(s.positions) for s in slides))
-    pieces = list(_split(whole, slides, WORKSPACE_BYTES // (wide.itemsize * x.shape[1])))
-    workspace = None
-    for piece in pieces:
+    most = WORKSPACE_BYTES // (wide.itemsize * x.shape[1])
+    parts = _peeled(whole, slides, x.shape[2:]) if peel else [whole]
+    pieces = [piece for part in parts for piece in _split(part, slides, most)]
+    boxes = [[s.covered(r) for s, r in zip(slides, each[1:], strict=True)] for each in pieces]
+    copied = {
+        piece: _spanned(piece, slides) * x.shape[1]
+        for piece, box in zip(pieces, boxes, strict=True)
+        if x.dtype is not wide
+        or any(r.start < 0 or r.stop > n for r, n in zip(box, x.shape[2:], strict=True))
+    }
+    workspace = allocate(x.context, (max(copied.values()),), wide) if copied else None
+    for piece, box in zip(pieces, boxes, strict=True):
         batch, *space = (slice(each.start, each.stop) for each in piece)
         source = layout.index(x, batch)
-        box = [slide.covered(each) for slide, each in zip(slides, piece[1:], strict=True)]
-        inside = all(r.start >= 0 and r.stop <= n for r, n in zip(box, x.shape[2:], strict=True))
-        if inside and x.dtype is wide:
-            source = layout.index(source, (..., *(slice(r.start, r.stop) for r in box)))
-        else:
-            if workspace is None:
-                most = max(_spanned(each, slides) for each in pieces)
-                workspace = allocate(x.context, (most * x.shape[1],), wide)
+        if workspace and piece in copied:
             source = _padded(workspace, source, box)
+        else:
+            source = layout.index(source, (..., *(slice(r.start, r.stop) for r in box)))
         steps = list(zip(slides, source.strides[2:], strict=True))
         shape = *source.shape[:2], *map(len, piece[1:]), *(slide.taps for slide in slides)
         strides = *(s.stride * step for s, step in steps), *(s.dilation * step for s, step in steps)
         yield (batch, slice(None), *space), source.arranged(shape, source.strides[:2] + strides)
+
+
+def _peeled(piece: Piece, slides: list[Slide], extents: Shape) -> Iterator[Piece]:
+    """Yield the positions whose windows reach the padding, an edge at a time, and then the rest."""
+    for axis, (slide, extent) in enumerate(zip(slides, extents, strict=True), 1):
+        first = max(ceil_div(-slide.start, slide.stride), 0)
+        end = min((extent - slide.covered(range(1)).stop) // slide.stride + 1, slide.positions)
+        if first >= end:
+            break
+        for edge in filter(None, (range(first), range(end, slide.positions))):
+            yield *piece[:axis], edge, *piece[axis + 1 :]
+        piece = *piece[:axis], range(first, end), *piece[axis + 1 :]
+    yield piece
 
 
 def _spanned(piece: Piece, slides: list[Slide]) -> int:

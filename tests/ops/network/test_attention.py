@@ -83,13 +83,20 @@ def test_wide_heads(queries):
 
 @pytest.mark.wide
 @pytest.mark.parametrize("queries", [1, 5])
-@pytest.mark.parametrize(("dtype", "tolerance"), [("float16", 1e-3), ("float64", 1e-13)])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [("float16", 1e-3), ("bfloat16", 8e-3), ("float64", 1e-13)]
+)
 def test_other_floats(dtype, tolerance, queries):
-    q, k, v = drawn((2, queries, 8), (1, 200, 8), (1, 200, 32), dtype=dtype)
+    dtype = pytest.importorskip("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype
+    q, k, v = (
+        x.astype(dtype) for x in drawn((2, queries, 8), (1, 200, 8), (1, 200, 32), dtype="f8")
+    )
     seen = sample(200, "bool")
     y = ops.attention(q, k, v, mask=np.where(seen, 0, -np.inf).astype(dtype))
     assert y.dtype == dtype
-    np.testing.assert_allclose(y.numpy(), exact(q, k, v, seen), tolerance, tolerance / 100)
+    np.testing.assert_allclose(
+        np.float64(y.numpy()), exact(q, k, v, seen), tolerance, tolerance / 100
+    )
     dv = ops.attention_grad(q, k, v, y, gh.ones_like(y), mask=seen).dv.numpy()
     np.testing.assert_allclose(np.float64(dv).sum(1), 2 * queries, 2 * tolerance)
 

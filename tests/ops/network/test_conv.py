@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import gpuhal as gh
 from gpuhal import ops
-from gpuhal.ops.network.conv import windows
+from gpuhal.ops.network.conv import native, windows
 from tests import vectors
 from tests.support import Guarded, assert_equal, assert_same_bits, layouts, sample
 
@@ -91,6 +91,19 @@ def test_each_algorithm_at_a_size_that_splits(x, weights, groups, last):
     check(whole(x), whole(weights, 1), last=last, groups=groups, padding=1)
 
 
+@pytest.mark.large
+@pytest.mark.parametrize(("stride", "width"), [(1, 7), (2, 40), (3, 100), (7, 200)])
+def test_columns_that_lie_any_distance_apart(stride, width):
+    check(whole((3, 2, 9, width)), whole((7, 2, 2, 3), 1), stride=stride, padding=1)
+
+
+@pytest.mark.parametrize(("stride", "padding", "height"), [(1, 1, 5), (2, 4, 8), (1, 2, 2)])
+def test_a_depthwise_interior_and_its_edges_join_up(monkeypatch, stride, padding, height):
+    monkeypatch.setattr(native, "LEAST_PEELED_BYTES", 0)
+    x, weights = whole((2, 35, height, 7)), whole((35, 1, 3, 2), 1)
+    check(x, weights, last=True, groups=35, stride=stride, padding=padding, dilation=2)
+
+
 @pytest.mark.parametrize("most", [64, 700, 3000])
 def test_pieces_of_the_batch_and_of_space_join_up(monkeypatch, most):
     monkeypatch.setattr(windows, "WORKSPACE_BYTES", most)
@@ -131,8 +144,9 @@ def test_an_infinity_reaches_only_the_windows_that_hold_it(outputs):
 
 @pytest.mark.wide
 @pytest.mark.parametrize("outputs", [1, 8])
-@pytest.mark.parametrize("dtype", ["float16", "float64"])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64"])
 def test_other_floats_round_once(dtype, outputs):
+    dtype = pytest.importorskip("ml_dtypes").bfloat16 if dtype == "bfloat16" else dtype
     x, weights = whole((2, 8, 400), 0, dtype) + 4, whole((outputs, 8, 40), 1, dtype) + 4
     assert_equal(ops.conv(x, weights, padding=2), exact(x, weights, padding=2).astype(dtype))
     dy = np.ones((2, outputs, 361), dtype)
