@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+import runpy
 import sys
 from collections import defaultdict
 from dataclasses import replace
@@ -51,9 +52,11 @@ def test_every_public_function_has_an_example(module):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_pages_run_and_their_links_lead_somewhere(page):
+def test_pages_run_and_their_links_lead_somewhere(page, tmp_path):
     text = page.read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    script = tmp_path / "page.py"  # a kernel in Python needs its source
+    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), "utf-8")
+    runpy.run_path(str(script))
     targets = re.findall(r"\]\((?!http)([^)#]+)", text)
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
