@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
+from gpuhal.engines.matmul import few_rows
 from gpuhal.kernels import background
-from tests.support import Guarded, assert_equal, assert_same_bits, sample
+from tests.support import Guarded, assert_equal, assert_same_bits, launches, sample
 
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 DEPTH, COLUMNS = 203, 333  # no multiples of a vector's width
@@ -36,13 +37,13 @@ def exact(a, b, dtype="float32"):
 @each_dtype
 @each_layout
 @pytest.mark.parametrize("rows", [1, 3, 41])
-def test_float32_rows_need_no_copy_of_the_weights(dtype, transposed, rows, memory):
+def test_float32_rows_need_no_copy_of_the_weights(dtype, transposed, rows):
     x, w = whole((rows, DEPTH), "float32"), whole((DEPTH, COLUMNS), dtype, seed=1)
     activations, weights, out = gh.asarray(x), placed(w, transposed), Guarded(0 * exact(x, w))
-    memory.reset_peak()
-    before = memory.used
-    gh.matmul(activations, weights, out=out.array)
-    assert memory.peak - before < w.nbytes
+    with launches() as steps:
+        gh.matmul(activations, weights, out=out.array)
+    assert steps
+    assert {step.kernel.name for step in steps} <= {"multiply_few_rows", "multiply", "reduce"}
     assert_equal(out.array, exact(x, w))
     out.check()
 
@@ -78,6 +79,16 @@ def test_sums_are_accurate_and_have_the_same_bits_in_a_plan(transposed):
     got = (activations @ weights).numpy()
     assert (abs(got - exact(x, w, "float64")) <= 2**-22 * exact(abs(x), abs(w))).all()
     assert_same_bits(gh.plan(gh.matmul, activations, weights)(activations, weights), got)
+
+
+@each_layout
+def test_the_same_kernels_at_a_size_that_a_sanitizer_can_afford(transposed, monkeypatch):
+    monkeypatch.setattr(few_rows, "LEAST_WEIGHTS", 1)
+    x, w = whole((3, 35), "float32"), whole((35, 37), BFLOAT16, seed=1)
+    a, b = gh.asarray(x), gh.asarray(w.T.copy()).T if transposed else gh.asarray(w)
+    assert_equal(a @ b, exact(x, w))
+    assert_equal(a[0] @ b, exact(x[0], w))
+    assert_equal(b.T @ a.T, exact(w.T, x.T))
 
 
 def test_many_rows_and_columns_take_several_tasks():
