@@ -20,6 +20,14 @@ HAL_FUNCTION Pair moved(Pair at, Index count, const Index *steps) {
     return at;
 }
 
+HAL_FUNCTION void prefetch_lanes(Pair at, i32 count) {
+    HAL_PLAIN_LOOP
+    for (i32 lane = 0; lane < count; lane += 64 / sizeof(T)) {
+        hal_prefetch(at.x + lane);
+        if (GRADIENT) hal_prefetch(at.dy + lane);
+    }
+}
+
 HAL_FUNCTION void add(Sums *sums, i32 lane, T x, T dy, i32 across) {
     const W d = hal_widen(T, x) - sums->shifts[across ? lane : 0];
     const W w = GRADIENT ? hal_widen(T, dy) : d;
@@ -55,15 +63,13 @@ HAL_FUNCTION void add_lanes(Sums *sums, Pair at, const Index *steps, i32 count, 
 #endif
 }
 
-// Add `count` rows, `steps` apart, of `lanes` neighbouring channels. A CPU prefetches only for
-// statistics. With two arrays to read, its memory is busy enough.
+// Add `count` rows, `steps` apart, of `lanes` neighbouring channels.
 HAL_FUNCTION void add_rows(Sums *sums, Pair at, const Index *steps, const Index *channel_steps,
                            i32 count, i32 lanes, i32 packed) {
     i32 done = 0;
 #if HAL_CPU && !HAL_QUICK // four rows at a time, so that the sums are loaded and stored less often
     for (; channel_steps[0] == 1 && channel_steps[1] == 1 && done + 4 <= count; done += 4) {
-        for (i32 lane = 0; lane < (GRADIENT ? 0 : lanes); lane += 64 / sizeof(T))
-            HAL_EACH(k, 4) hal_prefetch(at.x + (done + 16 + k) * steps[0] + lane);
+        HAL_EACH(k, 4) prefetch_lanes(moved(at, done + 16 + k, steps), lanes);
         HAL_VECTORIZE
         for (i32 lane = 0; lane < lanes; ++lane) {
             HAL_EACH(k, 4) {
@@ -144,8 +150,7 @@ HAL_FUNCTION void sum_part(HAL_GLOBAL Record *records, Pair all, HAL_GLOBAL cons
             add_rows(&sums, at, split.steps, split.channel_steps, count, lanes, split.packed);
             continue;
         }
-        for (i32 lane = 0; lane < count * !GRADIENT * (split.steps[0] == 1); lane += 64 / sizeof(T))
-            hal_prefetch(at.x + 2 * LANES + lane);
+        if (split.steps[0] == 1) prefetch_lanes(moved(at, 4 * LANES, split.steps), count);
         add_lanes(&sums, at, split.steps, count, split.packed, 0);
     }
 

@@ -1,9 +1,14 @@
 // The error functions and the smooth activations. They use only IEEE operations and no branch, so
 // they give the same bits on every platform and vectorise on a CPU. Each polynomial interpolates
 // its function at Chebyshev's nodes, and has its highest power first.
-#define HORNER(sum, coefficients, x)                          \
-    R sum = coefficients[0];                                  \
-    HAL_EACH(power, (i32)(sizeof(coefficients) / sizeof(R)) - 1) \
+#if HAL_HIP && HAL_BITS(R) == 64 // unrolled, the coefficients would spill out of the registers
+#define EACH_POWER(power, n) _Pragma("unroll 1") for (i32 power = 0; power < (n); ++power)
+#else
+#define EACH_POWER HAL_EACH
+#endif
+#define HORNER(sum, coefficients, x)                               \
+    R sum = coefficients[0];                                       \
+    EACH_POWER(power, (i32)(sizeof(coefficients) / sizeof(R)) - 1) \
         sum = hal_fma(R, sum, x, coefficients[power + 1]);
 
 // Clamp x to within `limit` of zero, and keep a NaN.
@@ -149,3 +154,4 @@ HAL_FUNCTION R REAL(tanh_gelu_slope)(R x) {
     return hal_fma(R, bounded, slope, weight);
 }
 #undef HORNER
+#undef EACH_POWER

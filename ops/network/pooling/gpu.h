@@ -19,11 +19,11 @@ HAL_FUNCTION i64 locate(i64 *places, i64 flat, const i64 *divisors) {
 
 #ifdef WINNERS
 // With WINNERS, this stores how many positions after the window's first its greatest value lies.
-HAL_KERNEL void pool_by_output(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, i64 size, i64 inner,
-                               i64 table[15], i64 divisors[21]) {
+HAL_KERNEL void pool_by_output(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, i64 first_group, i64 size,
+                               i64 inner, i64 table[15], i64 divisors[21]) {
     const Slide deep = slide_of(table, 0), down = slide_of(table, 1), along = slide_of(table, 2);
-    HAL_MOSTLY_ONCE
-    HAL_FOR(i, size) {
+    const i64 i = (first_group + hal_group_id(0)) * HAL_GROUP_SIZE + hal_local_id(0);
+    if (i < size) {
         i64 at[4];
         const i64 outer = locate(at, i, divisors);
         const Span depths = span_at(deep, at[0]), heights = span_at(down, at[1]);
@@ -59,11 +59,11 @@ HAL_FUNCTION Span covering(Slide slide, i64 place, const i64 *divisors, i32 row)
 }
 
 HAL_KERNEL void unpool_by_input(HAL_GLOBAL T *dx, HAL_GLOBAL const T *dy,
-                                HAL_GLOBAL const i32 *winners, i64 size, i64 inner, i64 table[15],
-                                i64 divisors[21]) {
+                                HAL_GLOBAL const i32 *winners, i64 first_group, i64 size, i64 inner,
+                                i64 table[15], i64 divisors[21]) {
     const Slide deep = slide_of(table, 0), down = slide_of(table, 1), along = slide_of(table, 2);
-    HAL_MOSTLY_ONCE
-    HAL_FOR(i, size) {
+    const i64 i = (first_group + hal_group_id(0)) * HAL_GROUP_SIZE + hal_local_id(0);
+    if (i < size) {
         i64 at[4];
         const i64 outer = locate(at, i, divisors);
         const Span ds = covering(deep, at[0], divisors, 4), hs = covering(down, at[1], divisors, 5);

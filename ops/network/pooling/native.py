@@ -3,10 +3,11 @@
 from math import prod
 
 from gpuhal.engines import elementwise, walk
-from gpuhal.engines.launching import CPU_GRAIN, by_name, ceil_div
+from gpuhal.engines.launching import CPU_GRAIN, Launches, by_name, ceil_div
 from gpuhal.engines.reduce.engine import Fold, reduce
 from gpuhal.expressions.rows import Row
 from gpuhal.hal import UnsupportedError
+from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.network.pooling.windows import Slide, Windows
 from gpuhal.ops.network.rows.native import CPU_LANES
@@ -95,13 +96,15 @@ def _by_elements(
     """Launch a kernel of gpu.h, with a thread for each element of its result."""
     slides, inner, dtype = _slides(windows), prod(windows.after), inputs[0].dtype
     variant = kernel.variant(result.context, T=dtype, W=dtypes.wide(dtype), **defines)
+    device = result.context.capabilities
     extents = [slide.extent if kernel is _BY_INPUT else slide.positions for slide in slides]
     divisors = [*extents, inner, *(slide.stride for slide in slides)]
-    scalars = by_name(
+    Launches.of(
         variant,
+        device,
+        ceil_div(result.size, group_size(device)),
         size=result.size,
         inner=inner,
         table=slides,
         divisors=[(each, *walk.divisor(each, 64)) for each in divisors],
-    )
-    variant.over(result.size, 1, (result, *inputs), *scalars)
+    )(result, *inputs)
