@@ -15,6 +15,7 @@ import numpy as np
 from gpuhal.dispatch.scalars import Scalar
 from gpuhal.engines import transposing, walk
 from gpuhal.engines.elementwise_kernels import CONTIGUOUS, CPU_ROW, Kernels, Loop, kernels_of
+from gpuhal.engines.launching import outgrows_cache
 from gpuhal.expressions.emitter import Passing
 from gpuhal.expressions.nodes import Computation
 from gpuhal.expressions.rows import Row
@@ -164,7 +165,7 @@ class _Job:
         outputs = arrays[: len(self.kernels.computation.outputs)]
         return (
             not self.kernels.in_place
-            and sum(view.nbytes for view in arrays) > arrays[0].context.capabilities.cache_bytes
+            and outgrows_cache(arrays[0].context.capabilities, sum(x.nbytes for x in arrays))
             and all(view.offset % 16 == 0 for view in outputs)
             and all(view.block is not arrays[0].block for view in arrays[1:])
         )

@@ -14,6 +14,7 @@ CPU_GRAIN = 65536
 """Fewer elements are not worth waking another core for."""
 MOST_STEPS = 4096
 """In one thread's loop. Some drivers end long loops early."""
+_MOST_CACHE_PER_UNIT = 16 << 20
 
 
 def ceil_div(count: int, size: int) -> int:
@@ -24,6 +25,14 @@ def ceil_div(count: int, size: int) -> int:
 def log_above(count: int) -> int:
     """Return the exponent of the least power of two that reaches `count`."""
     return (count - 1).bit_length()
+
+
+def outgrows_cache(device: Capabilities, nbytes: int) -> bool:
+    """Say whether a kernel that moves so many bytes should write past the cache.
+
+    A virtual machine with a few of a processor's cores reports all of its cache, and has a share.
+    """
+    return nbytes > min(device.cache_bytes, device.compute_units * _MOST_CACHE_PER_UNIT)
 
 
 def by_name(variant: Variant, /, **values: Any) -> tuple[Any, ...]:

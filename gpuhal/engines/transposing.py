@@ -4,6 +4,7 @@ from functools import lru_cache
 from math import prod
 
 from gpuhal.engines import walk
+from gpuhal.engines.launching import outgrows_cache
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import bits_name
@@ -54,7 +55,7 @@ def try_copy(target: View, source: View) -> bool:
     streams = (
         lines
         and target.offset % 64 == 0
-        and 2 * target.nbytes > target.context.capabilities.cache_bytes
+        and outgrows_cache(target.context.capabilities, 2 * target.nbytes)
     )
     kernel.in_groups(squares.steps, (target, source), *sizes, streams, squares.rank, squares.table)
     return True

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuhal.engines import walk
-from gpuhal.engines.launching import ceil_div
+from gpuhal.engines.launching import ceil_div, outgrows_cache
 from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel, Variant
@@ -47,7 +47,7 @@ def _plan(
         work = count * team
     else:
         work = ceil_div(count, _GPU_IN_FLIGHT * group_size(device)) * group_size(device)
-    streams = aligned and out.nbytes + x.nbytes + indices.nbytes > device.cache_bytes
+    streams = aligned and outgrows_cache(device, out.nbytes + x.nbytes + indices.nbytes)
     ahead = rows_ahead(row_bytes) if x.nbytes > CORE_CACHE_BYTES else 0
     divider = np.array([team, *walk.divisor(team, 8 * index.itemsize)], index).tobytes()
     scalars = x.shape[0], x.strides[0] // unit, raises, streams, ahead, work, count, width, divider
