@@ -12,8 +12,15 @@ from benchmarks import cold, peers, results, targets
 from benchmarks.peers import with_numpy
 from gpuhal import ops
 from gpuhal.cli.bench import inputs
-from gpuhal.cli.bench.cases import FAMILIES, cliffs, indexing, linalg, network, programs
-from gpuhal.cli.bench.cases import rows_and_pooling
+from gpuhal.cli.bench.cases import (
+    FAMILIES,
+    cliffs,
+    indexing,
+    linalg,
+    network,
+    programs,
+    rows_and_pooling,
+)
 from gpuhal.cli.bench.measure import WrongResultError, require_agreement
 
 CASES = {case.name: case for family in FAMILIES.values() for case in family}

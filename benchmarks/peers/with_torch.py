@@ -118,7 +118,9 @@ def _rows_and_pooling():
         "max_pool": (_pooling(functional.max_pool2d), "x"),
         "avg_pool": (_pooling(functional.avg_pool2d), "x"),
         "gelu": (
-            lambda x, approximate: functional.gelu(x, approximate="tanh" if approximate else "none"),
+            lambda x, approximate: functional.gelu(
+                x, approximate="tanh" if approximate else "none"
+            ),
             "x",
         ),
         "silu": (lambda x: functional.silu(x), "x"),

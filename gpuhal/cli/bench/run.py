@@ -9,8 +9,16 @@ from typing import Any
 import gpuhal as gh
 from gpuhal.cli.bench import startup
 from gpuhal.cli.bench.case import Case, Contender
-from gpuhal.cli.bench.cases import FAMILIES, cliffs, indexing, linalg, network, programs, unmarked
-from gpuhal.cli.bench.cases import rows_and_pooling
+from gpuhal.cli.bench.cases import (
+    FAMILIES,
+    cliffs,
+    indexing,
+    linalg,
+    network,
+    programs,
+    rows_and_pooling,
+    unmarked,
+)
 from gpuhal.cli.bench.measure import OURS, Row, Trial, describe
 from gpuhal.cli.bench.timing import Timer
 from gpuhal.cli.reports import describe as describe_device

@@ -24,16 +24,16 @@ HAL_FUNCTION i32 is_whole(Run run) {
 }
 
 // Run `body` for each lane of a tap, with its element `i` of the line and whether it is `inside`.
-#define FOR_TAP(run, whole, tap, lane, i, inside, body)                                   \
-    {                                                                                     \
-        const i64 shift = run.first + tap * run.step;                                     \
-        const u32 low = (u32)(shift < 0 ? -shift : 0);                                    \
-        const u32 count = (u32)least(run.length - shift, run.lanes) - low;                \
-        EACH_LANE(lane) {                                                                 \
-            const i64 i = shift + lane;                                                   \
-            const i32 inside = whole || (u32)lane - low < count;                          \
-            body;                                                                         \
-        }                                                                                 \
+#define FOR_TAP(run, whole, tap, lane, i, inside, body)                    \
+    {                                                                      \
+        const i64 shift = run.first + tap * run.step;                      \
+        const u32 low = (u32)(shift < 0 ? -shift : 0);                     \
+        const u32 count = (u32)least(run.length - shift, run.lanes) - low; \
+        EACH_LANE(lane) {                                                  \
+            const i64 i = shift + lane;                                    \
+            const i32 inside = whole || (u32)lane - low < count;           \
+            body;                                                          \
+        }                                                                  \
     }
 
 // Fold each lane's window. A winner is counted in positions from the lane's first tap.
@@ -76,11 +76,13 @@ HAL_FUNCTION void fold_windows(W *folds, i32 *winners, HAL_GLOBAL const T *x, HA
 }
 
 // Add each lane's share to all of its window.
-HAL_FUNCTION void spread_shares(HAL_GLOBAL Y *dx, const W *shares, Lines lines, Run run, i32 whole) {
+HAL_FUNCTION void spread_shares(HAL_GLOBAL Y *dx, const W *shares, Lines lines, Run run,
+                                i32 whole) {
     HAL_PLAIN_LOOP for (i64 tap = 0; tap < run.taps; ++tap) {
         HAL_PLAIN_LOOP for (i64 d = 0; d < lines.depths; ++d) {
             HAL_PLAIN_LOOP for (i64 h = 0; h < lines.heights; ++h) {
-                HAL_GLOBAL Y *line = dx + lines.start + d * lines.depth_step + h * lines.height_step;
+                HAL_GLOBAL Y *line = dx + lines.start + d * lines.depth_step;
+                line += h * lines.height_step;
                 PREFETCH_LANES(line + run.first + tap * run.step + lines.ahead);
                 FOR_TAP(run, whole, tap, lane, i, inside,
                         if (inside) line[i] = hal_narrow(Y, hal_widen(Y, line[i]) + shares[lane]))
@@ -91,9 +93,10 @@ HAL_FUNCTION void spread_shares(HAL_GLOBAL Y *dx, const W *shares, Lines lines, 
 
 // Pool `count` neighbouring outputs from `output` on, which lie in lanes `apart` from each other.
 // Lane 0's window has `room` places before the end of the padding.
-WIDE_VECTORS HAL_FUNCTION void pool_run(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL const T *dy,
-                                        Lines lines, Run run, Slide along, i64 height, i64 output,
-                                        i32 count, i32 apart, i64 room) {
+WIDE_VECTORS
+HAL_FUNCTION void pool_run(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL const T *dy,
+                           Lines lines, Run run, Slide along, i64 height, i64 output,
+                           i32 count, i32 apart, i64 room) {
     W HAL_ALIGNED(64) values[LANES];
     i32 HAL_ALIGNED(64) winners[LANES];
     const i32 whole = is_whole(run);
@@ -113,7 +116,8 @@ WIDE_VECTORS HAL_FUNCTION void pool_run(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, 
         EACH_LANE(lane) values[lane] = (i32)lane < count ? hal_widen(T, dy[output + lane]) : 0;
     } else if (GRADIENT) {
         EACH_LANE(lane) values[lane] = 0;
-        HAL_PLAIN_LOOP for (i64 k = 0; k < count; ++k) values[k * apart] = hal_widen(T, dy[output + k]);
+        HAL_PLAIN_LOOP
+        for (i64 k = 0; k < count; ++k) values[k * apart] = hal_widen(T, dy[output + k]);
     }
     if (!GREATEST) {
         const W taps = (W)along.taps, moves = run.step == 1 ? 1 : 0;
@@ -128,7 +132,8 @@ WIDE_VECTORS HAL_FUNCTION void pool_run(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, 
     } else if (apart == 1) {
         EACH_LANE(lane) if ((i32)lane < count) y[output + lane] = hal_narrow(Y, values[lane]);
     } else {
-        HAL_PLAIN_LOOP for (i64 k = 0; k < count; ++k) y[output + k] = hal_narrow(Y, values[k * apart]);
+        HAL_PLAIN_LOOP
+        for (i64 k = 0; k < count; ++k) y[output + k] = hal_narrow(Y, values[k * apart]);
     }
 }
 
@@ -154,18 +159,19 @@ HAL_FUNCTION void pool_line(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL c
 
 // Zero the channels from `low` to `high` of so many positions.
 HAL_FUNCTION void clear(HAL_GLOBAL Y *dx, i64 positions, i64 inner, i64 low, i64 high) {
-    const i32 whole = high - low == inner;
-    HAL_PLAIN_LOOP for (i64 k = 0; k < (whole ? 1 : positions); ++k)
-        for (i64 i = low; i < (whole ? positions * inner : high); ++i) dx[k * inner + i] = hal_narrow(Y, 0);
+    if (high - low == inner) high *= positions, positions = 1;
+    HAL_PLAIN_LOOP for (i64 k = 0; k < positions; ++k)
+        for (i64 i = low; i < high; ++i) dx[k * inner + i] = hal_narrow(Y, 0);
 }
 
 // A task is a line of the output, or with GRADIENT all the lines of a `band` of channels. It clears
 // each line of dx just before the first use, so that the line is still in the cache for its sums.
-HAL_KERNEL void pool_lines(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL const T *dy, i64 tasks,
-                           i64 inner, i64 band, i64 table[15]) {
+HAL_KERNEL void pool_lines(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL const T *dy,
+                           i64 tasks, i64 inner, i64 band, i64 table[15]) {
     const Slide deep = slide_of(table, 0), down = slide_of(table, 1), along = slide_of(table, 2);
     const i64 length = along.extent * inner, per_image = deep.positions * down.positions;
-    const i64 bands = (inner - 1) / band + 1, per_run = inner == 1 ? (LANES - 1) / along.stride + 1 : 1;
+    const i64 bands = (inner - 1) / band + 1;
+    const i64 per_run = inner == 1 ? (LANES - 1) / along.stride + 1 : 1;
     HAL_FOR(task, tasks) {
         const i64 outer = task / (GRADIENT ? bands : per_image);
         const i64 low = GRADIENT ? task % bands * band : 0, high = least(low + band, inner);
@@ -177,7 +183,8 @@ HAL_KERNEL void pool_lines(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL co
             const i64 used = line + 1 == per_image ? deep.extent * down.extent
                                                    : (depths.high - 1) * down.extent + heights.high;
             if (GRADIENT && used > cleared) {
-                clear(y + (image + cleared) * length, (used - cleared) * along.extent, inner, low, high);
+                const i64 positions = (used - cleared) * along.extent;
+                clear(y + (image + cleared) * length, positions, inner, low, high);
                 cleared = used;
             }
             const Lines lines = {(image + depths.low * down.extent + heights.low) * length,

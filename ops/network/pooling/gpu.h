@@ -28,8 +28,8 @@ HAL_KERNEL void pool_by_output(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, i64 first
         const i64 outer = locate(at, i, divisors);
         const Span depths = span_at(deep, at[0]), heights = span_at(down, at[1]);
         const Span widths = span_at(along, at[2]);
-        const i64 first =
-            ((outer * deep.extent + depths.low) * down.extent + heights.low) * along.extent + widths.low;
+        const i64 top = (outer * deep.extent + depths.low) * down.extent + heights.low;
+        const i64 first = top * along.extent + widths.low;
         W fold = GREATEST ? -(W)HAL_INFINITY : 0;
         i32 winner = 0;
         for (i32 d = 0; d < (i32)(depths.high - depths.low); ++d) {
@@ -72,14 +72,16 @@ HAL_KERNEL void unpool_by_input(HAL_GLOBAL T *dx, HAL_GLOBAL const T *dy,
         for (i64 d = ds.low; d < ds.high; ++d) {
             for (i64 h = hs.low; h < hs.high; ++h) {
                 const Span depths = span_at(deep, d), heights = span_at(down, h);
-                const i64 line = ((outer * deep.positions + d) * down.positions + h) * along.positions;
+                const i64 line = (outer * deep.positions + d) * down.positions + h;
                 const i64 lines = (at[0] - depths.low) * down.extent + at[1] - heights.low;
                 _Pragma("unroll 1") for (i64 w = ws.low; w < ws.high; ++w) {
                     const Span widths = span_at(along, w);
-                    const i64 output = (line + w) * inner + at[3];
+                    const i64 output = (line * along.positions + w) * inner + at[3];
+                    const i64 own = lines * along.extent + at[2] - widths.low;
+                    const W count = (W)depths.count * (W)heights.count * (W)widths.count;
                     const W given = hal_widen(T, dy[output]);
-                    if (!GREATEST) sum += given / ((W)depths.count * (W)heights.count * (W)widths.count);
-                    else if (winners[output] == lines * along.extent + at[2] - widths.low) sum += given;
+                    if (!GREATEST) sum += given / count;
+                    else if (winners[output] == own) sum += given;
                 }
             }
         }

@@ -4,10 +4,10 @@
 // kernel folds a row into a value in each lane, shares those so that every lane of the row has the
 // whole fold, and goes through the row again, which is by then in the cache.
 //
-// On a CPU a thread has LANES lanes, in its vectors. They lie along one row, or else each has one of
-// a band of neighbouring rows: if `inner` is above 1, or if the rows are short. On a GPU a lane is a
-// thread. A team of them has a row, and the teams of a band are interleaved, so that their loads
-// coalesce. A kernel defines GATHERS as 1 if it can be given bands of short rows.
+// On a CPU a thread has LANES lanes, in its vectors. They lie along one row, or else each has one
+// of a band of neighbouring rows: if `inner` is above 1, or if the rows are short. On a GPU a lane
+// is a thread. A team of them has a row, and the teams of a band are interleaved, so that their
+// loads coalesce. A kernel defines GATHERS as 1 if it can be given bands of short rows.
 typedef struct {
     i64 outer, length, inner;
     i64 bands; // of neighbouring rows, for each outer position
@@ -63,43 +63,44 @@ HAL_FUNCTION Row row_of(Layout layout, i64 band) {
 
 HAL_FUNCTION void prefetch_step(Row row, i64 step) {
     HAL_EACH(k, 2) HAL_EACH(line, LANES * (i32)sizeof(T) / 64) {
-        if (k < row.prefetched)
-            hal_prefetch(row.wanted[k] + row.first + step * row.stride + row.ahead + line * 64 / sizeof(T));
+        const i64 i = row.first + step * row.stride + row.ahead + line * 64 / (i32)sizeof(T);
+        if (k < row.prefetched) hal_prefetch(row.wanted[k] + i);
     }
 }
 
 // Run `body` for each element `i` of the row that this thread has, in its `lane`.
-#define FOR_ELEMENTS(row, lane, i, body)                         \
-    {                                                            \
-        const Row own = row;                                     \
-        i64 step = own.from;                                     \
+#define FOR_ELEMENTS(row, lane, i, body)                                          \
+    {                                                                             \
+        const Row own = row;                                                      \
+        i64 step = own.from;                                                      \
         HAL_PLAIN_LOOP for (; GATHERS && own.apart && step < own.steps; ++step) { \
-            EACH_LANE(lane) {                                    \
-                const i64 i = own.first + step + (i32)lane * own.apart; \
-                if ((i32)lane < own.rest) { body; }              \
-            }                                                    \
-        }                                                        \
-        HAL_PLAIN_LOOP for (; step < own.whole; ++step) {        \
-            prefetch_step(own, step);                            \
-            EACH_LANE(lane) {                                    \
-                const i64 i = own.first + step * own.stride + lane; \
-                body;                                            \
-            }                                                    \
-        }                                                        \
-        HAL_PLAIN_LOOP for (; step < own.steps; ++step) {        \
-            prefetch_step(own, step);                            \
-            EACH_LANE(lane) {                                    \
-                const i64 i = own.first + step * own.stride + lane; \
-                if ((i32)lane < own.rest) { body; }              \
-            }                                                    \
-        }                                                        \
+            EACH_LANE(lane) {                                                     \
+                const i64 i = own.first + step + (i32)lane * own.apart;           \
+                if ((i32)lane < own.rest) { body; }                               \
+            }                                                                     \
+        }                                                                         \
+        HAL_PLAIN_LOOP for (; step < own.whole; ++step) {                         \
+            prefetch_step(own, step);                                             \
+            EACH_LANE(lane) {                                                     \
+                const i64 i = own.first + step * own.stride + lane;               \
+                body;                                                             \
+            }                                                                     \
+        }                                                                         \
+        HAL_PLAIN_LOOP for (; step < own.steps; ++step) {                         \
+            prefetch_step(own, step);                                             \
+            EACH_LANE(lane) {                                                     \
+                const i64 i = own.first + step * own.stride + lane;               \
+                if ((i32)lane < own.rest) { body; }                               \
+            }                                                                     \
+        }                                                                         \
     }
 
 // Join the upper half of the lanes to the lower, until one is left.
 #if HAL_HOST_CLANG && LANES == 32 // which would otherwise take the vectors apart
-#define HALVED(n, name, whole)                                   \
-    typedef W Vector##n __attribute__((ext_vector_type(n)));     \
-    const Vector##n name = greatest ? (whole.hi > whole.lo ? whole.hi : whole.lo) : whole.lo + whole.hi;
+#define HALVED(n, name, whole)                               \
+    typedef W Vector##n __attribute__((ext_vector_type(n))); \
+    const Vector##n name =                                   \
+        greatest ? (whole.hi > whole.lo ? whole.hi : whole.lo) : whole.lo + whole.hi;
 HAL_FUNCTION W fold_lanes(W *values, i32 greatest) {
     typedef W Vector __attribute__((ext_vector_type(16), aligned(64)));
     const struct { Vector lo, hi; } all = {((Vector *)values)[0], ((Vector *)values)[1]};
@@ -125,7 +126,7 @@ WIDE_VECTORS HAL_FUNCTION void share(W *values, i32 greatest, Layout layout, W *
 #define EACH_LANE(lane) HAL_EACH(lane, 1)
 #define SCRATCH(name) HAL_LOCAL W name[2 * HAL_GROUP_SIZE]
 // A thread past the last task has rows of no steps, and still meets the barriers.
-#define FOR_TASK(task, tasks, layout)                                                        \
+#define FOR_TASK(task, tasks, layout)                                                          \
     const i64 task = (((first_group + hal_group_id(0)) * HAL_GROUP_SIZE) + hal_local_id(0)) >> \
                      (layout.log_team + layout.log_band);
 
@@ -190,7 +191,7 @@ HAL_FUNCTION Row block_of(Row row, i64 from, Layout layout) {
     row.whole = least(row.whole, row.steps);
     return row;
 }
-#define FOR_BLOCKS(part, row)                                                  \
+#define FOR_BLOCKS(part, row)                                                       \
     HAL_PLAIN_LOOP for (Row part = block_of(row, 0, layout); part.from < row.steps; \
                         part = block_of(row, part.steps, layout))
 

@@ -8,11 +8,11 @@
 
 // A power of two that brings `size` near 1.
 HAL_FUNCTION W unit_for(W size) {
-    size = size < (W)1e-30f ? (W)1e-30f : size;
 #if HAL_BITS(W) == 32
-    return hal_f32_from_bits(0x7f000000u - (hal_f32_bits(size > 1e30f ? 1e30f : size) & 0x7f800000u));
+    const u32 exponent = hal_f32_bits(size > 1e30f ? 1e30f : greater(1e-30f, size)) >> 23;
+    return hal_f32_from_bits((254 - exponent) << 23);
 #else
-    const u64 exponent = hal_f64_bits(size > 1e300 ? 1e300 : size) >> 52;
+    const u64 exponent = hal_f64_bits(size > 1e300 ? 1e300 : greater(1e-300, size)) >> 52;
     return hal_f64_from_bits((2046 - exponent) << 52);
 #endif
 }
@@ -27,8 +27,9 @@ HAL_KERNEL void norm_rows(HAL_GLOBAL T *y, HAL_GLOBAL W *partial, HAL_GLOBAL con
     Layout layout = layout_of(sizes);
     layout.inner = layout.bands = 1, layout.log_band = 0;
     const W count = (W)layout.length, fraction = centred ? 1 / count : 0;
-    FOR_TASK(task, tasks, layout) HAL_PLAIN_LOOP for (i64 turn = 0; turn < (GRADIENT ? per_task : 1); ++turn) {
-        const i64 number = GRADIENT ? task * per_task + turn : task;
+    const i64 turns = GRADIENT ? per_task : 1;
+    FOR_TASK(task, tasks, layout) HAL_PLAIN_LOOP for (i64 turn = 0; turn < turns; ++turn) {
+        const i64 number = task * turns + turn;
         if (LANES > 1 && number >= layout.outer) break;
         const Row row = row_of(layout, number);
         LANE_VALUES(largest);
@@ -46,7 +47,9 @@ HAL_KERNEL void norm_rows(HAL_GLOBAL T *y, HAL_GLOBAL W *partial, HAL_GLOBAL con
         share_greatest(largest);
         share_sum(centres);
         const W unit = unit_for(greater(hal_sqrt(W, epsilon), largest[0]));
-        const W centre = centred ? hal_max(W, hal_min(W, centres[0], largest[0]), -largest[0]) * unit : 0;
+        // Rounding may have carried the centre past every value, even to infinity.
+        const W within = hal_max(W, hal_min(W, centres[0], largest[0]), -largest[0]);
+        const W centre = centred ? within * unit : 0;
 
         // The sums of d, d^2, g and g d, where d is the distance and g is dy times the scale.
         LANE_VALUES(sums[2 + 2 * GRADIENT]);

@@ -39,7 +39,8 @@ HAL_KERNEL void softmax_rows(HAL_GLOBAL T *y, HAL_GLOBAL u32 *slot, HAL_GLOBAL c
         FOR_BLOCKS(part, row) {
             LANE_VALUES(recent);
             EACH_LANE(lane) recent[lane] = 0;
-            FOR_ELEMENTS(KIND == CROSS_ENTROPY ? fetching(part, x) : fetching(fetching(part, x), y), lane, i, {
+            const Row reading = fetching(part, x);
+            FOR_ELEMENTS(KIND == CROSS_ENTROPY ? reading : fetching(reading, y), lane, i, {
                 const W weight = weight_of(value_at(x, i) - most[lane]);
                 recent[lane] += weight;
                 if (KEEPS_WEIGHTS) y[i] = hal_narrow(T, weight);
@@ -47,6 +48,7 @@ HAL_KERNEL void softmax_rows(HAL_GLOBAL T *y, HAL_GLOBAL u32 *slot, HAL_GLOBAL c
             EACH_LANE(lane) sum[lane] += recent[lane];
         }
         share_sum(sum);
+        // The sum becomes its logarithm, or its inverse.
         if (KIND == LOG_SOFTMAX || KIND == CROSS_ENTROPY)
             EACH_LANE(lane) sum[lane] = hal_log(W, sum[lane] / WEIGHT_UNIT);
         else
@@ -75,8 +77,8 @@ HAL_KERNEL void softmax_rows(HAL_GLOBAL T *y, HAL_GLOBAL u32 *slot, HAL_GLOBAL c
             EACH_LANE(lane) factors[lane] = factor, targets[lane] = target;
         }
         FOR_ELEMENTS(row, lane, i, {
-            const W weight = KEEPS_WEIGHTS ? value_at(y, i) : weight_of(value_at(x, i) - most[lane]);
-            W result = weight * sum[lane];
+            W result = KEEPS_WEIGHTS ? value_at(y, i) : weight_of(value_at(x, i) - most[lane]);
+            result *= sum[lane];
             if (HAS_LABELS) result = (i == targets[lane] ? result - 1 : result) * factors[lane];
             y[i] = hal_narrow(T, result);
         })
@@ -98,7 +100,7 @@ HAL_KERNEL void softmax_gradient_rows(HAL_GLOBAL T *dx, HAL_GLOBAL const T *y,
             LANE_VALUES(recent);
             EACH_LANE(lane) recent[lane] = 0;
             FOR_ELEMENTS(fetching(part, y), lane, i,
-                         recent[lane] += KIND == SOFTMAX ? value_at(y, i) * value_at(dy, i) : value_at(dy, i))
+                         recent[lane] += (KIND == SOFTMAX ? value_at(y, i) : 1) * value_at(dy, i))
             EACH_LANE(lane) sum[lane] += recent[lane];
         }
         share_sum(sum);

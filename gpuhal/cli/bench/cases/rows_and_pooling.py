@@ -1,4 +1,4 @@
-"""Softmax, cross-entropy, the norms, pooling and the smooth activations. None counts in the mean."""
+"""Softmax, cross-entropy, the norms, pooling and the smooth activations. They are in no mean."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
