@@ -85,10 +85,8 @@ def warn_if_count(factor: object) -> None:
     """Warn if a sequence is multiplied by what in NumPy is an integer, and so would repeat it."""
     if not isinstance(factor, DeviceArray) or factor._view.shape:
         return
-    is_scalar = hasattr(factor, "_is_scalar") or any(
-        id(factor) in elements
-        for elements in [*WATCHED.values()]  # type: ignore[operator]
-    )
+    watchers: list[Any] = [*WATCHED.values()]
+    is_scalar = hasattr(factor, "_is_scalar") or any(id(factor) in each for each in watchers)
     if is_scalar and factor._view.dtype.kind in "iu":
         warnings.warn(
             "this multiplies each item of a sequence by a 0-d array, where NumPy's integer would "

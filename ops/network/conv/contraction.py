@@ -89,16 +89,16 @@ def _long_sums(y: View, a: View, b: View) -> None:
     # The axes that only `b` runs along come next, so that its values are still in the cache.
     order = sorted(kept, key=lambda k: (k == nearest, nearness[k] == inf, -nearness[k]))
     dense = allocate(y.context, tuple(a.shape[axis] for axis in order), a.dtype)
-    _by_stencil(dense, *(layout.permute(x, order + first) for x in (a, b)), None)
+    _by_stencil(dense, layout.permute(a, order + first), layout.permute(b, order + first), None)
     partial = layout.permute(dense, [*map(order.index, kept)])
     reduce(y, partial, Fold("SUM"), tuple(range(rank, len(kept))), a.dtype)
 
 
-def _spread(y: View, a: View, b: View) -> list[View]:
+def _spread(y: View, a: View, b: View) -> tuple[View, View]:
     """Return `a` and `b` broadcast to the axes (g, i, J, K)."""
     shape, skipped = y.shape + a.shape[2:], (0,) * (len(y.shape) - 2)
     in_a, in_b = a.strides[:2] + skipped + a.strides[2:], (b.strides[0], 0, *b.strides[1:])
-    return [a.arranged(shape, in_a), b.arranged(shape, in_b)]
+    return a.arranged(shape, in_a), b.arranged(shape, in_b)
 
 
 def _bias_over(y: View, bias: View) -> View:
