@@ -13,6 +13,7 @@ from gpuhal.dispatch.registry import FUNCTIONS, ufunc_of
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.block import WATCHED
 from gpuhal.runtime.view import DeviceArray
+from gpuhal.runtime.view import DeviceArray
 
 _Self = TypeVar("_Self")
 
@@ -77,7 +78,8 @@ def _in_place(name: str) -> Callable[[_Self, Any], _Self]:
         if type(other) is not type(self) and not _understood(other, name, self):
             # With NotImplemented, Python would bind the name to the other type's result.
             raise TypeError(f"{name}: cannot update an Array in place by a {type(other).__name__}")
-        if WATCHED or copies.MISTAKABLE or not self._view.shape:
+        is_traced = not isinstance(self, DeviceArray)
+        if not is_traced and (WATCHED or copies.MISTAKABLE or not self._view.shape):
             return updates.update(name, self, other, sys._getframe(1))
         ufunc_of(name).into(self, self, other)
         return self

@@ -60,8 +60,8 @@ def test_info_lists_devices_and_explains_what_is_missing(gpuhal, device):
 def test_ops_prints_a_row_for_each_op(gpuhal, device):
     status, out, _ = gpuhal("ops", "--device", device.spec)
     rows = {line.split()[0]: "".join(line.split()[1:]) for line in out.splitlines() if line.strip()}
-    assert (status, rows["gather"]) == (0, "N" * 14)
-    assert rows["sigmoid"] == "." * 9 + ("NNN" if device.capabilities.float64 else "NNE") + ".."
+    assert (status, rows["gather"]) == (0, "N" * 15)
+    assert rows["sigmoid"] == "." * 9 + ("NNNN" if device.capabilities.float64 else "NNNE") + ".."
 
 
 def test_bench_times_the_rows_that_are_asked_for(gpuhal, device):

@@ -153,7 +153,7 @@ def test_fields_that_are_not_the_members_are_named(value, words):
         ("i32 bits : 3;", "Params p", "`i32 bits : 3` is not a scalar"),
         ("f32 x[9999];", "Params p", "limit of 4096 values"),
         ("\n#if HAL_CPU\n f32 x;\n#endif\n", "Params p", "an #if decides its members"),
-        ("f32 x;", "HAL_GLOBAL Params *p", "a struct is passed by value"),
+        ("f32 x;", "Params p[2]", "a table holds scalars"),
     ],
 )
 def test_structs_that_cannot_be_passed_are_refused(members, parameter, words):

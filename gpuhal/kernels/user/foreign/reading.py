@@ -28,7 +28,9 @@ def read(text: str, path: Path | None, defines: Mapping[str, str], folders: Sequ
 
     The dialect is only cleaned. The other languages are preprocessed, and start with a mark.
     """
-    own = source.without_literals(source.without_comments(text, path.name if path else "kernel"))
+    file = path.name if path else "kernel"
+    source.require_room(len(text), file)
+    own = source.without_literals(source.without_comments(text, file))
     language = None if _IN_DIALECT.search(own) else _language(own, path)
     try:
         cleaned = source.read(path, folders) if path else source.clean(text, "kernel", folders)
