@@ -78,5 +78,6 @@ def load_all() -> None:
     for package in "gpuhal", "gpuhal.ops", "gpuhal.interop":
         for home in NAMESPACES[package].homes.values():
             fetch(*home)
-    fetch("gpuhal.numpy.random", "Generator")
+    fetch("gpuhal.numpy.random.generator", "Generator")
+    fetch("gpuhal.numpy.random.legacy", "RandomState")
     fetch("gpuhal.numpy.elementwise_kernel", "ElementwiseKernel")

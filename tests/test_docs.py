@@ -46,7 +46,8 @@ def test_docstring_examples(name):
     ids=lambda module: module.__name__,
 )
 def test_every_public_function_has_an_example(module):
-    public = {name: getattr(module, name) for name in set(module.__all__) - {"newaxis"}}
+    constants = {"bfloat16", "newaxis"}  # which can have no docstring
+    public = {name: getattr(module, name) for name in set(module.__all__) - constants}
     assert [name for name, value in public.items() if not value.__doc__] == []
     assert [n for n, f in public.items() if inspect.isfunction(f) and ">>>" not in f.__doc__] == []
 

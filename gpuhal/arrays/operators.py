@@ -13,7 +13,6 @@ from gpuhal.dispatch.registry import FUNCTIONS, ufunc_of
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.block import WATCHED
 from gpuhal.runtime.view import DeviceArray
-from gpuhal.runtime.view import DeviceArray
 
 _Self = TypeVar("_Self")
 

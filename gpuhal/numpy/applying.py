@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 import gpuhal as gh
+import gpuhal.numpy.line_tracing as line_tracing
+import gpuhal.numpy.scalar_tracing as scalar_tracing
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands, registry
 from gpuhal.hal import UnsupportedError
-from gpuhal.numpy import line_tracing, scalar_tracing
 from gpuhal.numpy.conversion import asarray
 from gpuhal.numpy.scalar_tracing import UntraceableError
 from gpuhal.numpy.signatures import as_numpy
@@ -47,7 +48,7 @@ def apply_along_axis(
     A function made of operators, ufuncs, subscripts and NumPy's common reductions, scans and sorts
     runs once, on all the lines. Any other is called with a view of each line.
 
-    >>> apply_along_axis(lambda line: line[0] + line[-1], 0, [[1, 2], [3, 4]]).tolist()
+    >>> gh.numpy.apply_along_axis(lambda line: line[0] + line[-1], 0, [[1, 2], [3, 4]]).tolist()
     [4, 6]
     """
     x = on_common_device("apply_along_axis", arr)
@@ -97,7 +98,7 @@ class vectorize(np.vectorize):  # noqa: N801
     functions of that kind. Anything else runs on the host, with a `gh.EmulationWarning` that says
     why. Either way it computes as Python's numbers do, and the call waits for the device.
 
-    >>> vectorize(lambda a, b: a - b if a > b else a + b)([1, 2, 3], 2).tolist()
+    >>> gh.numpy.vectorize(lambda a, b: a - b if a > b else a + b)([1, 2, 3], 2).tolist()
     [3, 4, 1]
     """
 

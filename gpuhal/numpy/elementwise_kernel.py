@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+import gpuhal.numpy.raw_kernels as raw_kernels
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.registry import FUNCTIONS
 from gpuhal.dispatch.scalars import unwrapped
 from gpuhal.dispatch.user_kernel import Kernel
 from gpuhal.hal import UnsupportedError
-from gpuhal.numpy import raw_kernels
 from gpuhal.runtime import dtypes, pickles
 from gpuhal.runtime.dtypes import NUMBERS, DType
 from gpuhal.runtime.stream import Stream

@@ -3,9 +3,9 @@
 from typing import Any
 
 import gpuhal as gh
+import gpuhal.numpy.masked as masked
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
-from gpuhal.numpy import masked
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import dtypes
 

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 import gpuhal as gh
+import gpuhal.numpy.linalg as linalg
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch.registry import levels_to_user
-from gpuhal.numpy import linalg
 from gpuhal.numpy.signals import convolve
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import dtypes, layout

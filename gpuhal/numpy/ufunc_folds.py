@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 import gpuhal as gh
+import gpuhal.numpy.masked as masked
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names, ufunc_of
-from gpuhal.numpy import masked
 from gpuhal.ops.reductions.segments import Blocks, Segments, fold_segments
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, FLOAT64, DType

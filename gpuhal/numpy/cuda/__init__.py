@@ -9,22 +9,7 @@
 True
 """
 
-from gpuhal.numpy.cuda import device, memory, runtime, stream
-from gpuhal.numpy.cuda.device import Device, get_device_id, is_available
-from gpuhal.numpy.cuda.memory import OutOfMemoryError
-from gpuhal.numpy.cuda.stream import Event, Stream, get_current_stream, get_elapsed_time
+from gpuhal.lazy import Namespace as _Namespace
 
-__all__ = [
-    "Device",
-    "Event",
-    "OutOfMemoryError",
-    "Stream",
-    "device",
-    "get_current_stream",
-    "get_device_id",
-    "get_elapsed_time",
-    "is_available",
-    "memory",
-    "runtime",
-    "stream",
-]
+_namespace = _Namespace(__name__)
+__getattr__, __dir__, __all__ = _namespace.load, _namespace.names, _namespace.exported

@@ -71,3 +71,6 @@ def _restored(state: pickles.State) -> Philox:
     made = Philox.__new__(Philox)
     made._stream = Stream.from_state(key=state["key"], counter=state["counter"])
     return made
+
+
+Philox4x3210 = Philox  # CuPy's name

@@ -1,0 +1,12 @@
+from gpuhal.numpy.cuda import device as device
+from gpuhal.numpy.cuda import memory as memory
+from gpuhal.numpy.cuda import runtime as runtime
+from gpuhal.numpy.cuda import stream as stream
+from gpuhal.numpy.cuda.device import Device as Device
+from gpuhal.numpy.cuda.device import get_device_id as get_device_id
+from gpuhal.numpy.cuda.device import is_available as is_available
+from gpuhal.numpy.cuda.memory import OutOfMemoryError as OutOfMemoryError
+from gpuhal.numpy.cuda.stream import Event as Event
+from gpuhal.numpy.cuda.stream import Stream as Stream
+from gpuhal.numpy.cuda.stream import get_current_stream as get_current_stream
+from gpuhal.numpy.cuda.stream import get_elapsed_time as get_elapsed_time
