@@ -339,7 +339,7 @@ def header(name: str, parameters: Sequence[Parameter]) -> str:
     if any(each.is_local for each in parameters):
         rest = " HAL_LAUNCH_MEMORY_PARAMETER) { HAL_LAUNCH_MEMORY"
     start = f"HAL_KERNEL void {symbol(name)}({''.join(buffers)}const hal_arguments hal_args{rest}"
-    return " ".join([start, *variables])
+    return " ".join([start, "HAL_ON_ENTRY", *variables])
 
 
 def symbol(name: str) -> str:

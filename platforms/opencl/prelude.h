@@ -39,6 +39,16 @@ typedef uint4 hal_bytes16;
 #define HAL_UNROLL _Pragma("unroll")
 #endif
 
+// PoCL inlines a kernel into two launchers, and so compiles it three times. LLVM inlines nothing
+// that calls a function which may return twice. That call also keeps PoCL from vectorising across
+// a group's threads, so a user's kernel goes without it, except in the GPU shape.
+#if HAL_HOST_CLANG && (HAL_SERIAL_GROUPS || !HAL_CPU)
+static __attribute__((returns_twice, noinline)) void hal_forbid_inlining(void) {
+    __asm__ volatile("");
+}
+#define HAL_ON_ENTRY hal_forbid_inlining();
+#endif
+
 #define hal_local_id(axis) ((i32)get_local_id(axis))
 #define hal_local_size(axis) ((i32)get_local_size(axis))
 #define hal_group_id(axis) ((i64)get_group_id(axis))

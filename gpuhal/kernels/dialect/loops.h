@@ -38,6 +38,10 @@ HAL_FUNCTION i64 hal_chunk_start(i64 n, i64 thread) {
 #ifndef HAL_PLAIN_LOOP
 #define HAL_PLAIN_LOOP
 #endif
+// Starts the body of every kernel.
+#ifndef HAL_ON_ENTRY
+#define HAL_ON_ENTRY
+#endif
 #ifndef hal_prefetch
 #define hal_prefetch(p) ((void)0)
 #endif
