@@ -14,27 +14,41 @@ HAL_FUNCTION i64 end_of_seen(Mask m, i64 query, i32 lanes, i64 end) {
     return 0;
 }
 
+HAL_FUNCTION W greater(W a, W b) { return a > b ? a : b; }
+
+// Store the greatest or the sum of each lane of a tile. A GPU's thread keeps it in a register, and
+// a CPU's goes along the rows, by vectors.
+HAL_FUNCTION void fold_rows(IN_TILE W *folds, IN_TILE const W *tile, i32 rows, i32 greatest) {
+#if HAL_CPU
+    fill(folds, 1, greatest ? HIDDEN : 0);
+    HAL_PLAIN_LOOP for (i32 row = 0; row < rows; ++row) {
+        const W *x = tile + row * LANES;
+        SHARE_LANES(lane, LANES)
+            folds[lane] = !greatest ? folds[lane] + x[lane] : greater(x[lane], folds[lane]);
+    }
+#else
+    SHARE(lane, LANES) {
+        W fold = greatest ? HIDDEN : 0;
+        HAL_PLAIN_LOOP for (i32 i = lane; i < rows * LANES; i += LANES)
+            fold = greatest ? greater(tile[i], fold) : fold + tile[i];
+        folds[lane] = fold;
+    }
+#endif
+}
+
 // Turn scores into weights, relative to the greatest so far. Earlier ones shrink by `decay`.
 HAL_FUNCTION void to_weights(IN_TILE W *tile, i32 rows, IN_TILE W *greatest, IN_TILE W *total,
                              IN_TILE W *decay, IN_TILE W *base) {
-    SHARE_LANES(lane, LANES) base[lane] = greatest[lane];
-    HAL_PLAIN_LOOP for (i32 row = 0; row < rows; ++row) {
-        IN_TILE const W *scores = tile + row * LANES;
-        SHARE_LANES(lane, LANES) base[lane] = scores[lane] > base[lane] ? scores[lane] : base[lane];
-    }
+    fold_rows(base, tile, rows, 1);
     SHARE_LANES(lane, LANES) {
-        const W before = greatest[lane], now = base[lane];
+        const W before = greatest[lane], now = greater(base[lane], before);
         greatest[lane] = now, base[lane] = now == HIDDEN ? 0 : now;
         decay[lane] = weight_of(before - base[lane]);
     }
     hal_barrier();
     FOR_TILE(i, row, lane, rows) tile[i] = weight_of(tile[i] - base[lane]);
     hal_barrier();
-    SHARE_LANES(lane, LANES) base[lane] = 0;
-    HAL_PLAIN_LOOP for (i32 row = 0; row < rows; ++row) {
-        IN_TILE const W *weights = tile + row * LANES;
-        SHARE_LANES(lane, LANES) base[lane] += weights[lane];
-    }
+    fold_rows(base, tile, rows, 0);
     SHARE_LANES(lane, LANES) total[lane] = total[lane] * decay[lane] + base[lane];
     hal_barrier();
 }
