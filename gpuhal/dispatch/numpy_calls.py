@@ -42,6 +42,16 @@ def parameters_of(function: Callable[..., Any]) -> Mapping[str, Parameter]:
         return {}
 
 
+@cache
+def _places(function: Callable[..., Any]) -> list[tuple[str, bool]]:
+    """Return each positional parameter's name, and whether it is passed on by position."""
+    return [
+        (p.name, p.default is p.empty or p.kind is p.POSITIONAL_ONLY)
+        for p in parameters_of(function).values()
+        if p.kind in _POSITIONAL
+    ]
+
+
 def normalised(
     function: Callable[..., Any],
     arguments: tuple[Any, ...],
@@ -52,20 +62,18 @@ def normalised(
 
     One that is `known` to our form of the function matters unless it has NumPy's default.
     """
-    parameters = parameters_of(function)
-    places = [p for p in parameters.values() if p.kind in _POSITIONAL]
+    parameters, places = parameters_of(function), _places(function)
     if len(arguments) > len(places):  # it is variadic, or takes more than its signature says
         places = []
     first, named = [], dict(keywords)
-    for place, p in enumerate(places):
-        in_order = p.default is p.empty or p.kind is p.POSITIONAL_ONLY
-        if place >= len(arguments):
-            if in_order and p.name in named:
-                first.append(named.pop(p.name))
-        elif in_order:
-            first.append(arguments[place])
+    for (name, in_order), value in zip(places, arguments, strict=False):
+        if in_order:
+            first.append(value)
         else:
-            named[p.name] = arguments[place]
+            named[name] = value
+    for name, in_order in places[len(arguments) :]:
+        if in_order and name in named:
+            first.append(named.pop(name))
     return [*first, *arguments[len(places) :]], {
         name: value
         for name, value in named.items()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from gpuhal.engines.walk import Walk
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.indexing import filling
+from gpuhal.runtime.activity import ACTIVITY
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import BOOL, INT64, HostArray, bits_name
 from gpuhal.runtime.view import Shape, View, allocate, dense_strides
@@ -41,8 +43,28 @@ class Selection:
     total: int
 
 
+_counted: WeakKeyDictionary[View, tuple[object, int, View, int]] = WeakKeyDictionary()
+"""For a mask, the last write to its block before it was counted, and the rest of its selection."""
+
+
 def count(mask: Source, context: Context) -> Selection:
-    """Count a bool mask's true elements. For a mask on the device, this waits."""
+    """Count a bool mask's true elements.
+
+    For a mask on the device this waits, unless it has not changed since it was last counted.
+    """
+    # A recording is replayed on other values, and another library's writes are not seen.
+    if not isinstance(mask, View) or ACTIVITY.get().recorder or mask.block.shared:
+        return _count(mask, context)
+    last_write = mask.block.writer, mask.block.written
+    if (known := _counted.get(mask)) and known[0] == last_write and mask.context is context:
+        return Selection(mask, *known[1:])
+    chosen = _count(mask, context)
+    if chosen.mask is mask:
+        _counted[mask] = last_write, chosen.span, chosen.counts, chosen.total
+    return chosen
+
+
+def _count(mask: Source, context: Context) -> Selection:
     dense = operands.on_device(mask, context)
     if not dense.contiguous or dense.offset % 16:
         dense = elementwise.copied(dense)

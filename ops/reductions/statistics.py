@@ -5,7 +5,7 @@ import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -129,6 +129,12 @@ def _checked_axes(name: str, axis: Any, rank: int) -> Shape:
     return tuple(sorted(layout.checked_axes(axis, rank, f"{name}: axis")))
 
 
+@lru_cache(1024)
+def _result_shape_and_count(shape: Shape, axes: Shape, keepdims: bool) -> tuple[Shape, int]:
+    kept = tuple(1 if a in axes else n for a, n in enumerate(shape) if keepdims or a not in axes)
+    return kept, math.prod(shape[a] for a in axes)
+
+
 def _apply(
     name: str,
     x: Readable,
@@ -143,10 +149,7 @@ def _apply(
     source = operands.source(x, f"{name}: x")
     stored = operands.dtype_of(source)
     axes = _checked_axes(name, axis, len(source.shape))
-    shape = tuple(
-        1 if a in axes else n for a, n in enumerate(source.shape) if keepdims or a not in axes
-    )
-    count = math.prod(source.shape[a] for a in axes)
+    shape, count = _result_shape_and_count(source.shape, axes, bool(keepdims))
     if not count and row.if_empty is None:
         raise ValueError(f"{name}: x has shape {source.shape}, so no elements along axis {axis}")
     cast = row.cast(stored) if dtype is None else dtypes.supported(dtype, f"{name}: dtype")
