@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 import gpuhal as gh
@@ -72,6 +73,12 @@ def launches():
     """Give a list that gains the step of each launch within the block."""
     with observing_every_thread(noted := _LaunchList()):
         yield noted
+
+
+def require_groups_of(threads):
+    """Skip a test whose own kernel needs larger groups than the device has."""
+    if gh.device().capabilities.max_group_size < threads:
+        pytest.skip(f"the device has no groups of {threads} threads")
 
 
 class Guarded:

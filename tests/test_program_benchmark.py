@@ -20,7 +20,9 @@ def after_two_steps(library, program, inputs):
 @pytest.mark.parametrize(
     "name", [x if x in CHEAP else pytest.param(x, marks=pytest.mark.stress) for x in NAMES]
 )
-def test_a_program_gives_numpys_results(name, library):
+def test_a_program_gives_numpys_results(name, library, device):
+    if library is Planned and not device.capabilities.float64:
+        pytest.skip("a plan cannot hold emulated float64 arithmetic")
     program = next(each for each in catalog.own(scale=0.001) if each.name == name)
     inputs = program.inputs()
     got, want = (after_two_steps(each(), program, inputs) for each in (library, Library))

@@ -15,14 +15,16 @@ HAL_FUNCTION u32 stray_code(i64 place, i64 start, i64 stop) {
 }
 
 // It visits `count` bytes of the padded copy, in which the array spans from `start` to `stop`. With
-// a rank, they are those of the elements from `first`. With none, they are all the bytes but the
-// `skipped` ones from `start`.
+// a rank, they are those of the elements from `first`, whose axes are listed fastest first. With
+// none, they are all the bytes but the `skipped` ones from `start`.
 HAL_KERNEL void guard(HAL_GLOBAL u8 *target, HAL_GLOBAL const u8 *source, i32 step, i32 seed,
                       i64 count, i64 start, i64 stop, i64 skipped, i64 first, i32 rank,
                       i64 shape[MOST_AXES], i64 strides[MOST_AXES]) {
     HAL_FOR(i, count) {
         i64 within = 0, rest = i;
-        for (i32 axis = rank - 1; axis >= 0; --axis) {
+        HAL_OVER_TABLE
+        for (i32 axis = 0; axis < MOST_AXES; ++axis) {
+            if (axis >= rank) break;
             within += rest % shape[axis] * strides[axis];
             rest /= shape[axis];
         }

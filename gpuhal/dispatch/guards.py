@@ -5,12 +5,11 @@ the same strides and alignment. Every step is queued on the device, so streams a
 more than they do for any op.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
-from itertools import chain
-from math import prod
+from itertools import chain, product
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from gpuhal.runtime.view import View, allocate
 
 _LEAST_GUARD, _MOST_GUARD = 16 << 10, 1 << 20  # between these, a guard is as long as its array
 _ALIGNMENT = 256
-_MOST_AXES = 33  # an array's, and one for the bytes of an element
+_MOST_AXES = 4  # in one launch, with the one that runs over the bytes of an element
 _FARTHEST = (1 << 30) - 1  # the greatest distance that a report can hold
 _POISON = -1
 _GRAIN = 1 << 16
@@ -99,7 +98,7 @@ def _run(
 ) -> None:
     """Launch guards.h. `places` are its `start`, `stop`, `skipped` and `first`."""
     tables = np.zeros((_MOST_AXES, 2), np.int64)
-    tables[: len(axes)] = np.reshape(axes, (-1, 2))
+    tables[: len(axes)] = np.reshape(axes, (-1, 2))[::-1]
     scalars = int(step), seed, count, *places, len(axes), *(each.tobytes() for each in tables.T)
     _KERNEL.variant(target.context, **_DEFINES).over(count, _GRAIN, [target, source], *scalars)
 
@@ -191,11 +190,21 @@ class _PaddedCopy:
             ends = (view, self.moved(view)) if step is _Step.COPY_OUT else (self.moved(view), view)
             view.context.queue().copy(*ends)
             return
-        target = view if step is _Step.COPY_OUT else self._bytes
-        source = view if step is _Step.COPY_IN else self._bytes
-        axes = [*zip(view.distinct().shape, view.strides, strict=True), (view.dtype.itemsize, 1)]
-        places = self._start, self._stop, 0, view.offset + self._shift
-        _run(step, target, source, self._seed, prod(n for n, _ in axes), places, axes)
+        for part in _in_few_axes(view.distinct()):
+            target = part if step is _Step.COPY_OUT else self._bytes
+            source = part if step is _Step.COPY_IN else self._bytes
+            axes = [*zip(part.shape, part.strides, strict=True), (part.dtype.itemsize, 1)]
+            places = self._start, self._stop, 0, part.offset + self._shift
+            _run(step, target, source, self._seed, part.nbytes, places, axes)
+
+
+def _in_few_axes(view: View) -> Iterator[View]:
+    """Split a view into parts that have only its longest axes, as many as a launch can walk."""
+    axes = sorted(zip(view.shape, view.strides, strict=True))
+    outer, inner = axes[: 1 - _MOST_AXES], axes[1 - _MOST_AXES :]
+    shape, strides = tuple(n for n, _ in inner), tuple(stride for _, stride in inner)
+    for shifts in product(*([i * stride for i in range(n)] for n, stride in outer)):
+        yield view.arranged(shape, strides, view.offset + sum(shifts))
 
 
 @dataclass(frozen=True)

@@ -111,8 +111,8 @@ class ElementwiseKernel:
             )
         if index(block_size) < 1:
             raise ValueError(f"{self.name}: block_size must be at least 1, got {block_size}")
-        with stream or nullcontext(), operands.context_for(self.name, *args).device:
-            outputs = self._run([*args], size, block_size)
+        with stream or nullcontext(), operands.context_for(self.name, *args).device as device:
+            outputs = self._run([*args], size, min(block_size, device.capabilities.max_group_size))
         if self.no_return:
             return None
         return outputs[0] if self.nout == 1 and not self.return_tuple else tuple(outputs)

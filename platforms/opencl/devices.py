@@ -12,7 +12,7 @@ from gpuhal.hal import Capabilities, DeviceInfo, Discovery, PlatformUnavailableE
 from gpuhal.platforms.opencl.driver import OpenCLDriver
 from gpuhal.platforms.opencl.oclgrind import OclgrindDriver, is_oclgrind
 from gpuhal.platforms.opencl.probe import or_intel
-from gpuhal.platforms.opencl.trial import all_devices, identify, is_pocl
+from gpuhal.platforms.opencl.trial import all_devices, identify, is_early_rusticl, is_pocl
 
 _NO_DRIVER = (
     "No OpenCL driver offers a device. Install your GPU's OpenCL driver or, for the CPU, PoCL "
@@ -72,9 +72,7 @@ def _shortcoming(device: cl.Device) -> str | None:
 
 def _max_group_size(device: cl.Device) -> int:
     # Early rusticl allows every kernel only one subgroup, whatever the device claims.
-    version = tuple(map(int, re.findall(r"\d+", device.driver_version)[:2]))
-    early_rusticl = device.platform.name == "rusticl" and version < (23, 1)
-    return min(device.max_work_group_size, 32 if early_rusticl else 1024)
+    return min(device.max_work_group_size, 32 if is_early_rusticl(device) else 1024)
 
 
 def _describe(device: cl.Device, context: cl.Context | None = None) -> DeviceInfo:

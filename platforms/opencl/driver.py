@@ -25,7 +25,7 @@ from gpuhal.platforms.opencl.errors import allocating, translate, translated
 from gpuhal.platforms.opencl.gpu.libraries import GpuLibraries
 from gpuhal.platforms.opencl.host.libraries import HostLibraries
 from gpuhal.platforms.opencl.sharing import OpenCLSharing
-from gpuhal.platforms.opencl.trial import is_pocl
+from gpuhal.platforms.opencl.trial import is_early_rusticl, is_pocl
 
 # Its last argument, g_times_l, is a keyword to the type stubs, but is quicker by position.
 _enqueue: Any = cl.enqueue_nd_range_kernel
@@ -210,7 +210,8 @@ class OpenCLDriver:
     @translated
     def declared_local_bytes(self, function: Any) -> int:
         """See `gpuhal.hal.LocalMemoryDriver`."""
-        return int(function.get_work_group_info(_ABOUT.LOCAL_MEM_SIZE, self._device))
+        nbytes = int(function.get_work_group_info(_ABOUT.LOCAL_MEM_SIZE, self._device))
+        return nbytes // 2 if is_early_rusticl(self._device) else nbytes  # which counts it twice
 
     @translated
     def with_local_memory(self, function: Any, nbytes: int) -> Any:

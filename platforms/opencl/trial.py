@@ -6,6 +6,7 @@ starts quickly.
 
 import ctypes
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,12 @@ def identify(device: cl.Device) -> str:
 def is_pocl(device: cl.Device) -> bool:
     """Say whether PoCL drives the device."""
     return device.platform.name == "Portable Computing Language"
+
+
+def is_early_rusticl(device: cl.Device) -> bool:
+    """Say whether the driver is Mesa's rusticl, from before version 23.1."""
+    version = tuple(map(int, re.findall(r"\d+", device.driver_version)[:2]))
+    return device.platform.name == "rusticl" and version < (23, 1)
 
 
 def _try(device: cl.Device) -> None:

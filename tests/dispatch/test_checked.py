@@ -64,6 +64,15 @@ def test_a_call_that_has_a_schedule_is_checked_too():
     assert whole[4].item() == 4 * 5
 
 
+def test_a_view_of_many_axes_is_copied_in_and_out_whole():
+    host = np.arange(3**5, dtype="float32").reshape((3,) * 5)
+    whole, key = gh.asarray(host), (slice(None, None, 2),) * 5
+    with gh.checked():
+        update(whole[key], gh.ones(host.size, "float32"), 0, 2, step=host.size - 1)
+    host.flat[[0, -1]] += 1
+    assert whole.numpy().tolist() == host.tolist()
+
+
 def test_strided_views_keep_their_strides_and_have_guards_between_their_elements():
     whole = counting(8)
     with gh.checked():

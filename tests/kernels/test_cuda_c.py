@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
+from tests.support import require_groups_of
 
 PLAIN = """
 #include <cuda_runtime.h>
@@ -36,7 +37,7 @@ mixed(const float3 *__restrict__ points, float *out, unsigned long *bits, bool *
     __syncthreads();
     o[0] = total(local, TILE);
     o[1] = total(mine, 2) + geometry::total(WEIGHTS, TILE);
-    o[2] = total(reinterpret_cast<const float *>(points + i), 3);
+    o[2] = total(reinterpret_cast<const float *>(points) + 3 * i, 3);
     o[3] = dot(points[i], make_float3(1, 0, 2));
     o[4] = (mode == NEGATE ? -scale.gain : scale.gain) + scale.offset;
     o[5] = max(i, 2u) + min(0.5f, 2.0) + sqrtf(16) + abs(-i) + pow(2.0f, i % 2);
@@ -116,6 +117,7 @@ def test_plain_cuda_keeps_its_meaning(device, way):
 
 
 def test_a_warp_has_32_lanes_and_the_launch_sizes_extern_shared(device):
+    require_groups_of(64)
     kernel = pickle.loads(pickle.dumps(gh.Kernel(WARPS, name="sums<int, 5>")))
     x, total, out = np.arange(64, dtype="i4") ** 2 % 101, gh.zeros(1, "f4"), gh.empty((3, 64), "u4")
     kernel(x, gh.LocalMemory(256), total, out, size=64, block=64)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import gpuhal as gh
+from tests.support import require_groups_of
 
 pytestmark = pytest.mark.usefixtures("gpuhal_device")
 
@@ -45,16 +46,21 @@ WIDE = [pytest.param(name, marks=pytest.mark.wide) for name in ("int8", "float16
 
 
 @pytest.mark.parametrize("dtype", ["int64", *WIDE])
-@pytest.mark.parametrize("block", [(64, 1), (9, 5)], ids=["two warps", "two axes and a short warp"])
+@pytest.mark.parametrize(
+    "block", [(64, 1), (9, 5), (27, 1)], ids=["two warps", "two axes", "a short warp"]
+)
 def test_shuffles_and_votes(dtype, block):
     random, threads = np.random.default_rng(0), prod(block)
+    require_groups_of(threads)
     for width in 32, 8, 1:
         x = random.permutation(2 * threads).reshape(2, threads).astype(dtype)
         x *= 2**33 + 1 if dtype == "int64" else 1
         n = random.integers(0, 36 if width == 32 else 12, x.shape, np.int32)
         moved, votes = gh.empty((*x.shape, 4), dtype), gh.empty((*x.shape, 3), "uint32")
         EXCHANGE(moved, votes, x, n, width, grid=2, block=block)
-        for warp in (np.s_[group, start : start + 32] for group in (0, 1) for start in (0, 32)):
+        for warp in (
+            np.s_[group, start : start + 32] for group in (0, 1) for start in range(0, threads, 32)
+        ):
             wanted = expected(x[warp].tolist(), n[warp].tolist(), width)
             assert (moved.numpy()[warp].tolist(), votes.numpy()[warp].tolist()) == wanted
 

@@ -31,12 +31,17 @@
 #define Extra i64 // the power of two by which the value is scaled
 #endif
 
+#define HAS_GAP (FOLD == PRODUCT && IS_INEXACT && HAL_BITS(W) == 32) // spelt out for Mesa 22 too
+
 typedef struct {
 #if FOLD == VARIANCE
     W mean;
     F count;
 #endif
     Value value;
+#if HAS_GAP
+    i32 gap;
+#endif
 #ifdef Extra
     Extra extra;
 #endif
@@ -128,9 +133,13 @@ HAL_FUNCTION void add_exactly(F *value, F *error, F other, F other_error) {
 
 #if FOLD == PRODUCT && IS_INEXACT
 #include "scaling.h"
-HAL_FUNCTION State scaled(W value, i64 exponent) {
-    const State s = {fraction_of(value), exponent + exponent_of(value)};
+HAL_FUNCTION State state_of(W fraction, i64 exponent) {
+    State s = {fraction};
+    s.extra = exponent;
     return s;
+}
+HAL_FUNCTION State scaled(W value, i64 exponent) {
+    return state_of(fraction_of(value), exponent + exponent_of(value));
 }
 HAL_FUNCTION State nothing(void) { return scaled(number(1), 0); }
 // Each value is scaled twice, or a run of subnormal ones would underflow.
@@ -142,8 +151,7 @@ HAL_FUNCTION State of_run(const V *run, i32 count, V pivot) {
         fractions[k] = fraction_of(rough);
         exponent += k < count ? exponent_of(run[k]) + exponent_of(rough) : 0;
     }
-    const State s = {pairwise(fractions, count), exponent};
-    return s;
+    return state_of(pairwise(fractions, count), exponent);
 }
 HAL_FUNCTION State merged(State s, State t) {
     return scaled(hal_mul(W, s.value, t.value), s.extra + t.extra);

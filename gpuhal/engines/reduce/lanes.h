@@ -27,6 +27,9 @@ HAL_FUNCTION State get_lane(LANES_POINTER const Lanes *lanes, i32 lane) {
     s.mean = lanes->mean[lane], s.count = lanes->count[lane];
 #endif
     s.value = lanes->value[lane];
+#if HAS_GAP
+    s.gap = 0;
+#endif
 #ifdef Extra
     s.extra = lanes->extra[lane];
 #endif

@@ -246,8 +246,7 @@ def atomic_add(dtype: DType, address: str, value: str) -> str:
     if dtype.kind != "c":
         return f"hal_atomic_add({real}, {address}, {value});"
     return " ".join(
-        f"hal_atomic_add({real}, (HAL_GLOBAL {real} *){address} + {k}, {value}.{part});"
-        for k, part in enumerate(["re", "im"])
+        f"hal_atomic_add({real}, &({address})->{part}, {value}.{part});" for part in ("re", "im")
     )
 
 

@@ -37,12 +37,13 @@ HAL_FUNCTION i64 hal_range_length(i64 start, i64 stop, i64 step) {
     HAL_FUNCTION T hal_atomic_cas_##T(HAL_GLOBAL T *p, T expected, T x) {                 \
         const u32 before = (u32)((size_t)p & 3), shift = 8 * before;                      \
         HAL_GLOBAL u32 *word = (HAL_GLOBAL u32 *)((HAL_GLOBAL u8 *)p - before);           \
-        for (u32 others = 0;;) {                                                          \
-            const u32 old = others | (u32)expected << shift;                              \
-            const u32 seen = hal_atomic_cas(u32, word, old, others | (u32)x << shift);    \
-            if (seen == old || (T)(seen >> shift) != expected) return (T)(seen >> shift); \
-            others = seen ^ (u32)expected << shift;                                       \
+        const u32 change = (u32)(expected ^ x) << shift;                                  \
+        u32 seen = (u32)expected << shift, old = ~seen;                                   \
+        while (seen != old && (T)(seen >> shift) == expected) {                           \
+            old = seen;                                                                   \
+            seen = hal_atomic_cas(u32, word, old, old ^ change);                          \
         }                                                                                 \
+        return (T)(seen >> shift);                                                        \
     }
 HAL_DEFINE_NARROW_CAS(u8)
 HAL_DEFINE_NARROW_CAS(u16)
