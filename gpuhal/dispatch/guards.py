@@ -204,7 +204,7 @@ def _in_few_axes(view: View) -> Iterator[View]:
     outer, inner = axes[: 1 - _MOST_AXES], axes[1 - _MOST_AXES :]
     shape, strides = tuple(n for n, _ in inner), tuple(stride for _, stride in inner)
     for shifts in product(*([i * stride for i in range(n)] for n, stride in outer)):
-        yield view.arranged(shape, strides, view.offset + sum(shifts))
+        yield view.arranged(shape, strides, sum(shifts))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from gpuhal.runtime.activity import timed_on_host
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.interrupts import interruptibly
 from gpuhal.runtime.process import is_forked
+from gpuhal.runtime.sanitizing import is_oclgrind
 from gpuhal.runtime.shutdown import awaited_at_exit
 
 if TYPE_CHECKING:
@@ -91,9 +92,11 @@ class Build:
             return self._load(self._quick, image)
 
     def _compile(self, compiler: Compiler, *, refresh: bool = False) -> bytes:
+        # Oclgrind crashes if a program's constants are set up on another thread than its device.
+        run = awaited_at_exit if is_oclgrind(self.context.device.driver) else interruptibly
         try:
             with progress.compiling(self.program.signature.name):
-                return interruptibly(partial(cache.binary, compiler, self._source, refresh=refresh))
+                return run(partial(cache.binary, compiler, self._source, refresh=refresh))
         except CompileError as error:
             raise self._named(error) from None
 

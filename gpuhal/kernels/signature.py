@@ -319,11 +319,13 @@ def header(name: str, parameters: Sequence[Parameter]) -> str:
             restrict = "HAL_RESTRICT" if "HAL_RESTRICT" in each.qualifiers else ""
             space = each.address_space
             pointer = f"{space} {qualified} *"
-            buffers.append(f"{pointer}{restrict} hal_{each.name}_buffer, ")
+            # Mesa 22 loses an offset after a cast from a struct, so such a buffer is one of bytes.
+            declared = f"{space} u8 *" if each.storage else pointer
+            buffers.append(f"{declared}{restrict} hal_{each.name}_buffer, ")
             offset = f"(i64)((u64){field} / sizeof({each.type}))"
             address = f"hal_{each.name}_buffer + {offset}"
             if each.storage:  # a view's offset need not be a multiple of a struct's size
-                address = f"({pointer})(({space} u8 *)hal_{each.name}_buffer + {field})"
+                address = f"({pointer})(hal_{each.name}_buffer + {field})"
             variables.append(f"{pointer}{each.name} = {address};")
         elif each.storage and each.length:
             lanes = ", ".join(f"{field}[{lane}]" for lane in range(each.storage.lanes))
