@@ -43,9 +43,10 @@ def reduced(element, operands, fold, axes, shape, dtype=FLOAT32):
         ((131, 1), (131, 132), (1,)),
         ((16_400, 3), (3,), (1,)),
         ((40, 1, 7), (50, 7), (2,)),
-        ((400, 1), (500,), (0, 1)),
+        pytest.param((400, 1), (500,), (0, 1), marks=pytest.mark.large),
         ((), (5, 6), (1,)),
-        ((2, 1) * 9, (1, 2) * 9, (0,)),  # more axes than the kernel takes
+        # This has more axes than the kernel takes.
+        pytest.param((2, 1) * 9, (1, 2) * 9, (0,), marks=pytest.mark.large),
     ],
     ids=str,
 )
