@@ -5,16 +5,17 @@
 // class and within that for each chunk. `starts` has its running sums, from 0 to the total.
 #include "strict_order.h"
 
-// Set the least ordinal of each class but the first, and return how many there are.
-HAL_FUNCTION i32 find_thresholds(T *thresholds, HAL_GLOBAL const T *pivots, i32 wanted,
-                                 Order order) {
-    i32 count = 0;
+// The least ordinal of a class, while there is such a class. `used` counts the pivots' two sides.
+typedef struct { T least; i32 used, exists; } Threshold;
+
+// Move on to the next class. The first has no threshold, and is written {0, 0, 1}.
+HAL_FUNCTION void advance(Threshold *t, HAL_GLOBAL const T *pivots, i32 wanted, Order order) {
+    t->exists = 0;
     HAL_PLAIN_LOOP
-    for (i32 k = 0; k < 2 * wanted; ++k) {
-        const T least = (T)(strict_ordinal(pivots[k / 2], order) + k % 2); // it may wrap
-        if (count == 0 || least > thresholds[count - 1]) thresholds[count++] = least;
+    for (; t->used < 2 * wanted && !t->exists; ++t->used) {
+        const T least = (T)(strict_ordinal(pivots[t->used / 2], order) + t->used % 2); // it may wrap
+        if (t->used == 0 || least > t->least) t->least = least, t->exists = 1;
     }
-    return count;
 }
 
 HAL_KERNEL void count_classes(HAL_GLOBAL i64 *counts, HAL_GLOBAL const T *keys,
@@ -25,14 +26,14 @@ HAL_KERNEL void count_classes(HAL_GLOBAL i64 *counts, HAL_GLOBAL const T *keys,
         const i64 row = task / chunks, chunk = task % chunks, start = chunk * chunk_length;
         const i64 span = hal_min(i64, chunk_length, length - start);
         HAL_GLOBAL const T *own = keys + row * length + start;
-        T thresholds[2 * MOST_RANKS];
-        const i32 count = find_thresholds(thresholds, pivots + row * wanted, wanted, order);
+        Threshold next = {0, 0, 1};
         i64 left = span;
         HAL_PLAIN_LOOP
         for (i32 c = 0; c <= 2 * wanted; ++c) {
             i64 above = 0;
-            if (c < count) {
-                const T least = thresholds[c];
+            advance(&next, pivots + row * wanted, wanted, order);
+            if (next.exists) {
+                const T least = next.least;
                 for (i64 i = 0; i < span; ++i) above += strict_ordinal(own[i], order) >= least;
             }
             counts[(row * (2 * wanted + 1) + c) * chunks + chunk] = left - above;
@@ -50,10 +51,28 @@ HAL_KERNEL void place_by_class(HAL_GLOBAL T *values, HAL_GLOBAL i64 *origins,
     HAL_FOR(task, rows * chunks) {
         const i64 row = task / chunks, chunk = task % chunks, base = row * length;
         const i64 end = hal_min(i64, (chunk + 1) * chunk_length, length);
-        T thresholds[2 * MOST_RANKS];
         HAL_GLOBAL const i64 *own_starts = starts + row * ((2 * wanted + 1) * chunks + 1) + chunk;
+        Threshold above = {0, 0, 1};
+#if !HAL_CPU // a pass over the chunk for each class, which needs only registers
+        for (i32 c = 0; above.exists; ++c) {
+            const T least = above.least;
+            advance(&above, pivots + row * wanted, wanted, order);
+            i64 to = base + own_starts[c * chunks];
+            const i64 full = base + own_starts[c * chunks + 1];
+            for (i64 at = chunk * chunk_length; at < end && to < full; ++at) {
+                const T key = keys[base + at], place = strict_ordinal(key, order);
+                if (place < least || (above.exists && place >= above.least)) continue;
+                if (stores_origins) origins[to++] = at;
+                else values[to++] = key;
+            }
+        }
+#else
+        T thresholds[2 * MOST_RANKS];
         i64 next[2 * MOST_RANKS + 1];
-        const i32 count = find_thresholds(thresholds, pivots + row * wanted, wanted, order);
+        i32 count = 0;
+        HAL_PLAIN_LOOP
+        while (advance(&above, pivots + row * wanted, wanted, order), above.exists)
+            thresholds[count++] = above.least;
         HAL_PLAIN_LOOP
         for (i32 c = 0; c <= count; ++c) next[c] = base + own_starts[c * chunks];
         for (i64 at = chunk * chunk_length; at < end; at += BATCH) {
@@ -86,5 +105,6 @@ HAL_KERNEL void place_by_class(HAL_GLOBAL T *values, HAL_GLOBAL i64 *origins,
                 next[c] = to + members;
             }
         }
+#endif
     }
 }

@@ -20,7 +20,7 @@
 #define SHARED_STEP 1
 #define FOR_TASK(task, tasks) HAL_FOR(task, tasks)
 #else
-#define TILE(name, rows) HAL_LOCAL W HAL_ALIGNED(16) name[(rows) * LANES]
+#define TILE(name, rows) HAL_ALIGNED(16) HAL_LOCAL W name[(rows) * LANES]
 #define IN_TILE HAL_LOCAL_POINTER
 #define FIRST_SHARED hal_local_id(0)
 #define SHARED_STEP hal_local_size(0)
