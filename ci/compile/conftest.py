@@ -52,9 +52,10 @@ def vendor(pytestconfig):
 def examine(platform, vendor, arch):
     """Compile a program as a launch on that GPU would, and read the result."""
 
-    def run(program):
+    def run(program, **options):
         target = platforms.load(platform).target(arch)
-        return vendor.examine(target.compiler, program.source(target.compiler, target.capabilities))
+        source = program.source(target.compiler, target.capabilities)
+        return vendor.examine(target.compiler, source, **options)
 
     return run
 
@@ -62,4 +63,11 @@ def examine(platform, vendor, arch):
 @pytest.fixture
 def broken(examine, platform, arch):
     """Return the rules that a program breaks, each with its evidence."""
-    return lambda program: faults(program, platforms.load(platform).target(arch), examine(program))
+    target = platforms.load(platform).target(arch)
+    return lambda program, **options: faults(program, target, examine(program, **options))
+
+
+@pytest.fixture(scope="session")
+def cover():
+    """The labels of a few programs that have the features of all."""
+    return set(_recorded().covering_programs())

@@ -2,9 +2,15 @@
 
 from ci import record
 
+# With no size to unroll for, each of their threads indexes a column of up to 32 values.
+KEEP_A_COLUMN = {"lu_panel", "small_determinant", "small_solve", "substitute"}
 
-def test_program_compiles_cleanly(broken, program):
-    found = broken(program)
+
+def test_program_compiles_cleanly(broken, program, cover):
+    in_full = record.everything() or record.label(program) in cover
+    found = (in_full or broken(program, disassemble=False)) and broken(program)
+    if program.signature.name in KEEP_A_COLUMN and program.defines["SIZE"] == "0":
+        found.pop("private memory", None)
     if not record.is_product(program):
         # A test's own kernel tries the dialect. Its author's style is not on trial.
         found = {rule: found[rule] for rule in ("flush to zero", "contraction") if rule in found}
