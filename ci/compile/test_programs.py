@@ -11,6 +11,8 @@ def test_program_compiles_cleanly(broken, program, cover):
     found = (in_full or broken(program, disassemble=False)) and broken(program)
     if program.signature.name in KEEP_A_COLUMN and program.defines["SIZE"] == "0":
         found.pop("private memory", None)
+    if "atomicAdd(" in program.signature.body:  # CUDA C keeps the hardware's, which flushes
+        found.pop("flush to zero", None)
     if not record.is_product(program):
         # A test's own kernel tries the dialect. Its author's style is not on trial.
         found = {rule: found[rule] for rule in ("flush to zero", "contraction") if rule in found}
