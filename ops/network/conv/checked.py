@@ -66,9 +66,9 @@ def conv(
 ) -> Array:
     """Return the cross-correlation of `x` with `weights` over one to three axes, plus `bias`.
 
-    `x` is (batch, channels, *space), or with `feature_index=-1` (batch, *space, channels), and so
-    is the result. In both, `weights` is (out channels, channels / groups, *window). It and `bias`
-    are cast to the dtype of `x`, and narrow floats accumulate in float32.
+    `x` is `(batch, channels, *space)`, or with `feature_index=-1` `(batch, *space, channels)`, and
+    so is the result. In both, `weights` is `(out channels, channels / groups, *window)`. It and
+    `bias` are cast to the dtype of `x`, and narrow floats accumulate in float32.
 
     `stride`, `padding` and `dilation` are an int, or one for each axis. An axis's padding may be a
     pair (before, after). `"same"` pads so that a stride of 1 keeps the size, and `"valid"` is 0.

@@ -41,9 +41,9 @@ def max_pool(
 ) -> Array:
     """Return the greatest value of each window over one to three axes. A NaN is the greatest.
 
-    `x` is (batch, channels, *space), or with `feature_index=-1` (batch, *space, channels), and so
-    is the result. `window`, `stride` and `padding` are an int, or one for each axis. The stride is
-    the window by default. The padding is at most half the window, and is never chosen. With
+    `x` is `(batch, channels, *space)`, or with `feature_index=-1` `(batch, *space, channels)`, and
+    so is the result. `window`, `stride` and `padding` are an int, or one for each axis. The stride
+    is the window by default. The padding is at most half the window, and is never chosen. With
     `ceil_mode`, a last window may reach past the padding, if it starts before that.
 
     >>> ops.max_pool([[[1.0, 3.0, 2.0, 0.0, 5.0]]], 2, ceil_mode=True).numpy()
