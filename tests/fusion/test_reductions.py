@@ -95,3 +95,15 @@ def test_a_row_sum_compared_with_a_limit():
     got, kernels = fused_launches(lambda x: gh.sum(x * x, axis=1) > 130, a)
     assert len(kernels) == 2
     assert_same_bits(got, (a * a).sum(1, float) > 130)
+
+
+@pytest.mark.large
+def test_a_long_row_sum_compared_with_a_limit_is_shared_among_groups(device):
+    a = sample((1, 300_001), "float32")
+    x = gh.asarray(a)
+    with launches() as noted:
+        got = (gh.sum(x * x, axis=1) > 130).numpy()
+    assert noted[0].kernel.name == "reduce"
+    assert sum(step.nbytes for step in noted) < 1.2 * a.nbytes
+    assert np.prod(noted[0].grid) >= min(device.capabilities.compute_units, 4)
+    assert_same_bits(got, (a * a).sum(1, float) > 130)

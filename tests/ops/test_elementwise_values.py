@@ -246,6 +246,15 @@ def test_integer_quotients_are_exact_beside_each_multiple(dtype):
         assert_equal(gh.floor_divide(over, under), over // under)
 
 
+@pytest.mark.parametrize("dtype", ["int32", pytest.param("int64", marks=pytest.mark.wide)])
+def test_integer_quotients_by_one_number_are_exact(dtype):
+    limits = np.iinfo(dtype)
+    ends = [limits.min + k for k in range(8)] + [limits.max - k for k in range(8)]
+    host = np.array([*range(-15, 16), *ends], dtype)
+    for divisor in 7, -7:
+        assert_equal(gh.asarray(host) // divisor, host // divisor)
+
+
 def test_logarithms_and_powers_are_exact_where_they_can_be():
     whole = np.arange(-126, 128, dtype="float32")
     powers = np.ldexp(np.float32(1), whole.astype("int32"))  # NumPy's exp2 is not exact everywhere
