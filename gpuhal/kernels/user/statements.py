@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gpuhal.kernels.user.macros import TooIntricateError
+from gpuhal.kernels.user.operands import ASSIGNMENTS
 from gpuhal.kernels.user.tokens import OPENING, Token, Tokens, partner, split, text_at, texts
 
 SHARED_LOOPS = ("HAL_FOR", "HAL_FOR_AS", "HAL_FOR_2D", "HAL_FOR_3D")
 LOOPS = (*SHARED_LOOPS, "HAL_EACH", "for", "while", "do")
 
 _HINTS = ("HAL_UNROLL", "HAL_VECTORIZE", "HAL_MOSTLY_ONCE", "HAL_PLAIN_LOOP", "HAL_OVER_TABLE")
-_UPDATES = frozenset(["+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=", "++", "--"])
+_WRITES = ASSIGNMENTS | {"++", "--"}
 _LONGEST_STATEMENT = 2000
 _DEEPEST = 64
 
@@ -83,7 +84,7 @@ class Statement:
     def assignments(self) -> list[Assignment]:
         if len(self.tokens) > _LONGEST_STATEMENT:  # a table's initialiser
             return []
-        operators = (n for n, x in enumerate(self.tokens) if x.text == "=" or x.text in _UPDATES)
+        operators = (n for n, x in enumerate(self.tokens) if x.text in _WRITES)
         return [each for place in operators for each in _assignments(self.tokens, place)]
 
     def calls(self) -> Iterator[Token]:

@@ -18,6 +18,9 @@ QUALIFIERS = frozenset(
 )
 _LINE = re.compile(r'#line (\d+) "(.*)"')
 
+Edit = tuple[int, int, Tokens]
+"""The start and the stop of some tokens, and what replaces them."""
+
 
 def words(text: str, at: Token) -> list[Token]:
     """Return the tokens of new code, which stands where `at` does."""
@@ -138,7 +141,7 @@ def _declarator(tokens: Tokens, specifiers: slice, start: int) -> Declarator | N
     return Declarator(specifiers, start, name, end_of_right(tokens, place), stars, axes, place + 1)
 
 
-def spliced(tokens: Tokens, edits: Iterable[tuple[int, int, Tokens]]) -> list[Token]:
+def spliced(tokens: Tokens, edits: Iterable[Edit]) -> list[Token]:
     """Return tokens with each range from a start to a stop replaced. The ranges are disjoint."""
     result, done = [], 0
     for start, stop, new in sorted(edits, key=lambda each: each[:2]):

@@ -15,6 +15,7 @@ from gpuhal.kernels.user.foreign import common, cuda_functions, divergence, lowe
 from gpuhal.kernels.user.foreign.code import (
     INTEGER_WORDS,
     Code,
+    Edit,
     after_type,
     declarators,
     spliced,
@@ -79,8 +80,6 @@ _DIVERGENT = (
     "call it outside the condition, and use its result inside"
 )
 
-_Edit = tuple[int, int, Tokens]
-
 
 def scanned(code: Code) -> list[Declaration]:
     """Return the source's declarations, less those that only the host's code can use."""
@@ -110,7 +109,7 @@ def translate(code: Code, found: Sequence[Declaration], name: str | None) -> Tra
     spellings = {x: f"{x}_" for x in own if names.is_taken(x) and not cuda_functions.has(x)}
     types |= {_SPELLINGS[each] for each in types & _SPELLINGS.keys()}
     tokens = common.renamed(everything, _SPELLINGS | spellings)
-    tokens = common.with_fixed_widths(_with_c_casts(_as_c(tokens), types))
+    tokens = common.with_fixed_widths(_with_c_casts(_as_c(tokens)))
     *needed, kernel = common.scanned(tokens)
     return _Kernel(code, kernel, needed, types).translation(own)
 
@@ -212,7 +211,7 @@ class _Kernel:
     def _for_cpp(self, tokens: Tokens) -> list[Token]:
         tokens = [*tokens, *self._kernel_tokens()]
         # Its words may come in any order, and get one spelling here.
-        edits: list[_Edit] = []
+        edits: list[Edit] = []
         for each in declarators(tokens, self._types):
             if {"extern", "__shared__"} <= {*texts(specifiers := tokens[each.specifiers])}:
                 rest = common.renamed(specifiers, {"extern": "", "__shared__": ""})
@@ -267,7 +266,7 @@ def _by_name(found: Sequence[Declaration]) -> Mapping[str, Sequence[Declaration]
 
 
 def _with_alignments(tokens: Tokens) -> list[Token]:
-    edits: list[_Edit] = []
+    edits: list[Edit] = []
     for place, token in enumerate(tokens):
         if token.text in ("__align__", "alignas"):
             stop = partner(tokens, place + 1) + 1
@@ -355,7 +354,7 @@ def _instantiated(code: Code, kernel: Declaration, arguments: str) -> Declaratio
 
 
 def _as_c(tokens: Tokens) -> list[Token]:
-    edits: list[_Edit] = []
+    edits: list[Edit] = []
     for place, token in enumerate(tokens):
         if token.text == "using" and text_at(tokens, place + 2) == "=":
             stop = place + texts(tokens[place:]).index(";")
@@ -369,9 +368,9 @@ def _as_c(tokens: Tokens) -> list[Token]:
     return spliced(tokens, edits)
 
 
-def _with_c_casts(tokens: Tokens, types: Set[str]) -> list[Token]:
+def _with_c_casts(tokens: Tokens) -> list[Token]:
     """Write `float(x)` and `static_cast<float>(x)` as `((float)(x))`."""
-    edits: list[_Edit] = []
+    edits: list[Edit] = []
     for place, token in enumerate(tokens):
         if token.text in _CASTS and ">" in (ahead := texts(tokens[place : place + 16])):
             bracket = place + ahead.index(">")
@@ -417,7 +416,7 @@ def _cpp(needed: Sequence[Declaration], tokens: Tokens, types: Set[str]) -> Iter
 
 def _finished(tokens: Tokens) -> list[Token]:
     """Give the ids and the shifts the meaning that they have on NVIDIA's hardware."""
-    edits: list[_Edit] = []
+    edits: list[Edit] = []
     for place, token in enumerate(tokens):
         axis = text_at(tokens, place + 2)
         if token.text in _IDS and text_at(tokens, place + 1) == "." and axis in ("x", "y", "z"):

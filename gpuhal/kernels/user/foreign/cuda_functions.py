@@ -7,7 +7,7 @@ from pathlib import Path
 from gpuhal.kernels import source
 from gpuhal.kernels.signature import Storage
 from gpuhal.kernels.user import names, vectors
-from gpuhal.kernels.user.foreign.code import spliced, words
+from gpuhal.kernels.user.foreign.code import Edit, spliced, words
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at
 from gpuhal.runtime.dtypes import DTYPES_BY_NAME
 
@@ -139,7 +139,7 @@ def with_overloads(tokens: Tokens, own: Set[str]) -> list[Token]:
 
 def with_warp_calls(tokens: Tokens) -> list[Token]:
     """Write each shuffle and vote as a macro of cuda_warps.h, with no argument left out."""
-    edits: list[tuple[int, int, Tokens]] = []
+    edits: list[Edit] = []
     for place, token in enumerate(tokens):
         if token.text not in WARP_WORDS or text_at(tokens, place + 1) != "(":
             continue

@@ -13,7 +13,14 @@ from gpuhal.kernels.user import operands
 from gpuhal.kernels.user.declarations import Declaration
 from gpuhal.kernels.user.flow import spread
 from gpuhal.kernels.user.foreign import common
-from gpuhal.kernels.user.foreign.code import Declarator, after_type, declarators, spliced, words
+from gpuhal.kernels.user.foreign.code import (
+    Declarator,
+    Edit,
+    after_type,
+    declarators,
+    spliced,
+    words,
+)
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at, texts
 
 GLOBAL, LOCAL, CONSTANT, PRIVATE = "HAL_GLOBAL", "HAL_LOCAL_POINTER", "HAL_CONSTANT_POINTER", ""
@@ -23,8 +30,6 @@ _HOISTED = "hal_shared"
 _LINKAGE = {"static", "inline", "extern", "__device__", "__host__"}
 _LINKAGE |= {"__forceinline__", "__inline__", "__global__"}
 _CHAIN_OF_POINTERS = 3  # how often the spaces of pointers with no initialiser are passed on
-
-_Edit = tuple[int, int, Tokens]
 
 
 class RecursiveError(Exception):
@@ -68,7 +73,7 @@ class Lowering:
                     if (space := self._space(value, variables)) is not None:
                         learnt.setdefault(name, space)
 
-        edits: list[_Edit] = []
+        edits: list[Edit] = []
         returned = PRIVATE
         for place, variables, _last in self._walk(tokens, found, given, learnt):
             token = tokens[place]
@@ -143,7 +148,7 @@ class Lowering:
                 return variable.space
         return None
 
-    def _declared(self, tokens: Tokens, each: Declarator, space: str) -> Iterator[_Edit]:
+    def _declared(self, tokens: Tokens, each: Declarator, space: str) -> Iterator[Edit]:
         specifiers, at = tokens[each.specifiers], tokens[each.start]
         is_pointer = each.stars or (each.axes and each.name < texts(tokens).index("{"))
         if {"HAL_LOCAL", LOCAL, GLOBAL} & {*texts(specifiers)}:
@@ -161,7 +166,7 @@ class Lowering:
 
     def _cast(
         self, tokens: Tokens, place: int, variables: Mapping[str, Variable]
-    ) -> Iterator[_Edit]:
+    ) -> Iterator[Edit]:
         after, stop = after_type(tokens, place + 1, self.types), partner(tokens, place)
         rest = texts(tokens[after:stop])
         is_pointer = rest[:2] == ["(", "*"] or (
@@ -200,7 +205,7 @@ class Lowering:
 
 def with_boolean_tests(tokens: Tokens) -> list[Token]:
     """OpenCL C refuses a float as the test of a `?:`."""
-    edits: list[_Edit] = []
+    edits: list[Edit] = []
     for place in (n for n, token in enumerate(tokens) if token.text == "?"):
         start = operands.start_of_left(tokens, place, operands.BELOW_CONDITION)
         edits.append((start, start, words("!!(", tokens[start])))
@@ -246,7 +251,7 @@ def with_shared_memory_hoisted(
 def _hoisted(
     tokens: Tokens, types: Set[str], members: list[Token], *, is_kernel: bool
 ) -> list[Token]:
-    edits: list[_Edit] = []
+    edits: list[Edit] = []
     constants: dict[str, str] = {}
     for each in declarators(tokens, types):
         specifiers, name = tokens[each.specifiers], tokens[each.name]
@@ -299,7 +304,7 @@ def _uses(tokens: Tokens, declared: Declarator, types: Set[str]) -> Iterator[int
 
 def _passing(tokens: Tokens, takers: Set[str], variable: str, kind: str) -> list[Token]:
     """Make a pointer to local memory the first parameter of some functions."""
-    edits: list[_Edit] = []
+    edits: list[Edit] = []
     body = texts(tokens).index("{")
     for place, token in enumerate(tokens):
         if token.text in takers and text_at(tokens, place + 1) == "(":

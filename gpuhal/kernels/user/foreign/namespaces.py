@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence, Set
 
 from gpuhal.kernels.user.declarations import Declaration
 from gpuhal.kernels.user.foreign import common
-from gpuhal.kernels.user.foreign.code import Code, declarators, spliced
+from gpuhal.kernels.user.foreign.code import Code, Edit, declarators, spliced
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, text_at, texts
 
 
 def flattened(tokens: Tokens) -> list[Token]:
     """Take declarations out of `extern "C"` and namespaces, and drop the names of those."""
-    edits: list[tuple[int, int, Tokens]] = []
+    edits: list[Edit] = []
     spaces = {"std"}
     for place, token in enumerate(tokens):
         following = text_at(tokens, place + 1)

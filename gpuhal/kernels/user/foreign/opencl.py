@@ -8,7 +8,7 @@ from gpuhal.kernels.signature import Storage
 from gpuhal.kernels.user import names, operands, vectors
 from gpuhal.kernels.user.declarations import Declaration
 from gpuhal.kernels.user.foreign import common, divergence
-from gpuhal.kernels.user.foreign.code import Code, declarators, spliced, words
+from gpuhal.kernels.user.foreign.code import Code, Edit, declarators, spliced, words
 from gpuhal.kernels.user.foreign.common import Translation
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at, texts
 
@@ -130,7 +130,7 @@ def _helper(function: Declaration) -> list[Token]:
     return spliced(tokens, _function_attributes(tokens))
 
 
-def _function_attributes(tokens: Tokens) -> Iterator[tuple[int, int, Tokens]]:
+def _function_attributes(tokens: Tokens) -> Iterator[Edit]:
     for place, token in enumerate(tokens):
         if token.text in ("overloadable", "reqd_work_group_size") and place >= 3:
             new = words("HAL_OVERLOADED" * (token.text == "overloadable"), token)
@@ -147,7 +147,7 @@ def _is_pointer(tokens: Tokens, space: int) -> bool:
 
 
 def _with_address_spaces(tokens: Tokens, constant_pointer: str) -> list[Token]:
-    edits: list[tuple[int, int, Tokens]] = []
+    edits: list[Edit] = []
     for place, token in enumerate(tokens):
         if token.text == "local":
             new = "HAL_LOCAL_POINTER" if _is_pointer(tokens, place) else "HAL_LOCAL"
@@ -195,7 +195,7 @@ def _with_const_discarded(pieces: Sequence[Tokens], types: Set[str]) -> Iterator
                 any(is_const.get(place) is False for place in range(*bounds))
                 for bounds in _listed(tokens, bracket)
             ]
-        edits: list[tuple[int, int, Tokens]] = []
+        edits: list[Edit] = []
         for start, stop in values:
             if to_const & {*texts(tokens[start:stop])}:
                 edits.append((start, start, words("hal_without_const(", tokens[start])))
