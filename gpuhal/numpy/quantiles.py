@@ -10,10 +10,11 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
+from gpuhal.numpy.masked import axes_of, reduced_shape
 from gpuhal.numpy.results import on_host
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.ops.sorting.selection import order_statistics
-from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import DType, HostArray
 
 
@@ -50,17 +51,12 @@ class _Samples:
 
     @classmethod
     def of(cls, op: str, x: Array, axis: Any) -> "_Samples":
-        every = range(x.ndim) if axis is None else axis
-        return cls(x.shape, layout.checked_axes(every, x.ndim, f"{op}: axis"))
+        return cls(x.shape, axes_of(op, axis, x.ndim))
 
     def rows(self, x: Array) -> Array:
         kept = [axis for axis in range(x.ndim) if axis not in self.axes]
         sides = (prod(self.shape[axis] for axis in each) for each in (kept, self.axes))
         return gh.permute_dims(x, (*kept, *self.axes)).reshape(*sides)
-
-    def result_shape(self, keepdims: bool) -> list[int]:
-        sides = [(1, keepdims) if a in self.axes else (n, True) for a, n in enumerate(self.shape)]
-        return [side for side, stays in sides if stays]
 
 
 def _at_ranks(rows: Array, ranks: Any) -> Array:
@@ -83,7 +79,7 @@ def _with_nans_of(rows: Array, found: Array) -> Array:
 def _median(op: str, a: Any, axis: Any, keepdims: bool, *, skip_nans: bool) -> Array:
     x = on_common_device(op, a)
     samples = _Samples.of(op, x, axis)
-    rows, shape = samples.rows(x), samples.result_shape(keepdims)
+    rows, shape = samples.rows(x), reduced_shape(x.shape, samples.axes, keepdims)
     length = rows.shape[1]
     if not length:
         return gh.mean(rows, axis=1).reshape(shape)
@@ -105,9 +101,8 @@ def _unweighted(rows: Array, q: HostArray, method: str, dtype: DType, skip_nans:
     if method in _DISCRETE or (method == "linear" and not dtypes.is_float(q.dtype)):
         return _at_ranks(rows, below).astype(dtype, copy=False)
     pairs = _at_ranks(rows, xp.concat([below, xp.minimum(below + 1, n - 1)], axis=1))
-    pairs = (
-        pairs if dtypes.is_float(pairs.dtype) else pairs.astype(dtype)
-    )  # a difference could wrap
+    if not dtypes.is_float(pairs.dtype):  # a difference of integers could wrap
+        pairs = pairs.astype(dtype)
     low, high = gh.unstack(pairs.reshape(len(rows), 2, q.size), axis=1)
     weight = position - below
     rise, fall = (gh.asarray(w.astype(dtype), device=rows.device) for w in (weight, 1 - weight))
@@ -186,7 +181,8 @@ def _quantile_function(name: str, whole: int, *, skip_nans: bool) -> Callable[..
             amounts = _weight_rows(name, weights, x, samples, axis)
             found = _weighted(name, rows, amounts, fractions.ravel(), skips)
         found = found if skip_nans else _with_nans_of(rows, found)
-        return found.T.copy().reshape((*fractions.shape, *samples.result_shape(keepdims)))
+        shape = reduced_shape(x.shape, samples.axes, keepdims)
+        return found.T.copy().reshape((*fractions.shape, *shape))
 
     return as_numpy(function, name)
 
