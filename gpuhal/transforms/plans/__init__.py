@@ -1,1 +1,1 @@
-"""Recorded plans, and the profiler."""
+"""Recording a function's work on the device, and replaying it."""

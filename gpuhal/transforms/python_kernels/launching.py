@@ -20,6 +20,7 @@ from gpuhal.runtime import dtypes
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import FLOAT64, DType
+from gpuhal.runtime.sharing import may_repeat
 from gpuhal.runtime.view import View, allocate, dense_strides
 from gpuhal.transforms.python_kernels import programs
 from gpuhal.transforms.python_kernels.arguments import Generator
@@ -81,7 +82,7 @@ class Runner:
             array = leaves[memory.place]
             values |= {(memory.place, axis): n for axis, n in enumerate(array.shape)}
             if isinstance(array, Array) and memory.place in self.translation.written:
-                if not array._view.contiguous and _is_tangled(array._view):
+                if not array._view.contiguous and may_repeat(array._view):
                     tangled.add(memory.place)
                 elif array._view.contiguous and capabilities.cpu_shape:
                     summable.add(memory.place)
@@ -201,13 +202,3 @@ def _entry(view: View, part: str, axis: int) -> int:
         return view.shape[axis]
     strides = dense_strides(view.shape, view.dtype.itemsize) if view.contiguous else view.strides
     return strides[axis] // view.dtype.itemsize
-
-
-def _is_tangled(view: View) -> bool:
-    """Say whether two indices may name one element, as in a sliding window."""
-    reach = 0
-    for stride, extent in sorted(zip(map(abs, view.strides), view.shape, strict=True)):
-        if extent > 1 and stride <= reach:
-            return True
-        reach += stride * (extent - 1)
-    return False

@@ -31,7 +31,7 @@ class Source:
 
     @cached_property
     def code(self) -> CodeType:
-        """It compiled with no decorators and defaults, taking all that it captures as globals."""
+        """The function's code without its decorators and defaults. What it captures is global."""
         tree = Source(self.text, self.file, self.first_line).tree
         tree.decorator_list, tree.returns, tree.args.defaults = [], None, []
         tree.args.kw_defaults = [None] * len(tree.args.kwonlyargs)

@@ -127,7 +127,7 @@ class Statements(Expressions):
 
     def comment(self) -> None:
         line = self.writer.line
-        printable = re.sub(r"[^ -~]|\\|\?(?=\?)", " ", line.text)  # nothing that C reads on from
+        printable = re.sub(r"[^ -~]|\\|\?(?=\?)", " ", line.text)  # in C these could join lines
         self.writer.add(f"// {line.number}: {printable}")
 
     def statement(self, node: ast.stmt) -> bool:

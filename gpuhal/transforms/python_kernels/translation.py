@@ -48,7 +48,6 @@ class Translation:
     faults: list[Fault]
     written: frozenset[int]
     """The places of the arrays that any loop writes."""
-    checks: bool
 
 
 def translate(function: Function, arguments: tuple[Hashable, ...], checks: bool) -> Translation:
@@ -81,7 +80,6 @@ def translate(function: Function, arguments: tuple[Hashable, ...], checks: bool)
         writer.functions,
         writer.faults,
         frozenset(each.place for each in written if each.place is not None),
-        checks,
     )
 
 

@@ -53,7 +53,7 @@ class Number:
 
     @property
     def form(self) -> Linear | None:
-        """It as a linear sum, if it is an integer that is one."""
+        """The number as a linear sum, or None if it is not an integer of that form."""
         if self.dtype.kind not in "iu":
             return None
         if self.constant is not None:
