@@ -1,5 +1,6 @@
 """Checks of arguments that several of the ops for networks share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import Shape, View
+
+PerAxis = int | Sequence[int]
 
 
 def floats(op: Implementation, given: Readable, context: Context, name: str = "x") -> View:
@@ -27,6 +30,18 @@ def shaped(given: Readable, context: Context, shape: Shape, dtype: DType, what: 
     if source.shape != shape:
         raise ValueError(f"{what} must have shape {shape}, got {source.shape}")
     return casting.on_device(source, context, dtype)
+
+
+def feature_axis(op: str, shape: Shape, feature_index: int) -> int:
+    """Return the axis of the channels in a batch of images, which is the second or the last."""
+    if not 3 <= len(shape) <= 5:
+        raise ValueError(
+            f"{op}: x needs a batch, channels and one to three spatial axes, got shape {shape}"
+        )
+    feature = layout.checked_axis(feature_index, len(shape), f"{op}: feature_index")
+    if feature not in (1, len(shape) - 1):
+        raise ValueError(f"{op}: feature_index must be 1 or the last axis, got {feature_index}")
+    return feature
 
 
 def per_axis(given: Any, count: int, what: str) -> list[Any]:

@@ -8,8 +8,9 @@ from gpuhal.arrays.array import Array, result, wrap
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import op
 from gpuhal.dispatch.operands import Readable
-from gpuhal.dispatch.registry import FUNCTIONS, Implementation, register, require_dtype
+from gpuhal.dispatch.registry import FUNCTIONS, Implementation, register
 from gpuhal.engines import elementwise
+from gpuhal.ops.network.arguments import floats
 from gpuhal.ops.network.attention import host, native
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.device import Context
@@ -189,8 +190,7 @@ def _checked(
     mask: Readable | None,
     scale: float | None,
 ) -> _Problem:
-    name, q = op.name, operands.view(queries, context, f"{op.name}: q")
-    require_dtype(op, q.dtype, "q")
+    name, q = op.name, floats(op, queries, context, "q")
     k = _cast(keys, context, q.dtype, f"{name}: k")
     v = _cast(values, context, q.dtype, f"{name}: v")
     shapes = f"got q {q.shape}, k {k.shape} and v {v.shape}"

@@ -10,7 +10,7 @@ from gpuhal.dispatch.op import op
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.registry import Implementation, register, require_dtype
 from gpuhal.engines import elementwise
-from gpuhal.ops.network.arguments import at_least, per_axis
+from gpuhal.ops.network.arguments import PerAxis, at_least, feature_axis, per_axis
 from gpuhal.ops.network.conv import host, native
 from gpuhal.ops.network.conv.windows import Slide
 from gpuhal.runtime import dtypes, layout
@@ -22,7 +22,6 @@ _FLOATS = dtypes.of_kinds("f")
 _CONV = register(Implementation("conv", native.forward, host.forward, _FLOATS))
 _GRAD = register(Implementation("conv_grad", native.gradient, host.gradient, _FLOATS))
 
-_PerAxis = int | Sequence[int]
 _Padding = int | Sequence[int | tuple[int, int]] | Literal["same", "valid"]
 
 
@@ -57,9 +56,9 @@ def conv(
     weights: Readable,
     bias: Readable | None = None,
     *,
-    stride: _PerAxis = 1,
+    stride: PerAxis = 1,
     padding: _Padding = 0,
-    dilation: _PerAxis = 1,
+    dilation: PerAxis = 1,
     groups: int = 1,
     feature_index: int = 1,
     out: Array | None = None,
@@ -102,9 +101,9 @@ def conv_grad(
     weights: Readable,
     dy: Readable,
     *,
-    stride: _PerAxis = 1,
+    stride: PerAxis = 1,
     padding: _Padding = 0,
-    dilation: _PerAxis = 1,
+    dilation: PerAxis = 1,
     groups: int = 1,
     feature_index: int = 1,
     out: Array | None = None,
@@ -138,23 +137,16 @@ def _checked(
     op: Implementation,
     x: Readable,
     weights: Readable,
-    stride: _PerAxis,
+    stride: PerAxis,
     padding: _Padding,
-    dilation: _PerAxis,
+    dilation: PerAxis,
     groups: int,
     feature_index: int,
 ) -> _Problem:
     name, source = op.name, operands.source(x, f"{op.name}: x")
     dtype, rank = operands.dtype_of(source), len(source.shape)
     require_dtype(op, dtype, "x")
-    if not 3 <= rank <= 5:
-        raise ValueError(
-            f"{name}: x needs a batch, channels and one to three spatial axes, "
-            f"got shape {source.shape}"
-        )
-    feature = layout.checked_axis(feature_index, rank, f"{name}: feature_index")
-    if feature not in (1, rank - 1):
-        raise ValueError(f"{name}: feature_index must be 1 or the last axis, got {feature_index}")
+    feature = feature_axis(name, source.shape, feature_index)
     order = [0, feature, *(axis for axis in range(1, rank) if axis != feature)]
     batch, channels, *space = (source.shape[axis] for axis in order)
 

@@ -1,6 +1,5 @@
 """The public functions of pooling, which check their arguments."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,10 +9,10 @@ from gpuhal.dispatch import operands
 from gpuhal.dispatch.op import op
 from gpuhal.dispatch.operands import Readable
 from gpuhal.dispatch.registry import Implementation, register
-from gpuhal.ops.network.arguments import at_least, floats, per_axis, shaped
+from gpuhal.ops.network.arguments import PerAxis, at_least, feature_axis, floats, per_axis, shaped
 from gpuhal.ops.network.pooling import host, native
 from gpuhal.ops.network.pooling.windows import Slide, Windows
-from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.view import Shape, ShapeLike, checked_shape
 
 _define = partial(Implementation, dtypes=dtypes.of_kinds("f"), dense=True)
@@ -25,16 +24,14 @@ _MAX_POOL_GRAD, _AVG_POOL_GRAD = (
     for name in ("max_pool_grad", "avg_pool_grad")
 )
 
-_PerAxis = int | Sequence[int]
-
 
 @op
 def max_pool(
     x: Readable,
-    window: _PerAxis,
+    window: PerAxis,
     *,
-    stride: _PerAxis | None = None,
-    padding: _PerAxis = 0,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
     ceil_mode: bool = False,
     feature_index: int = 1,
     out: Array | None = None,
@@ -55,10 +52,10 @@ def max_pool(
 @op
 def avg_pool(
     x: Readable,
-    window: _PerAxis,
+    window: PerAxis,
     *,
-    stride: _PerAxis | None = None,
-    padding: _PerAxis = 0,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
     ceil_mode: bool = False,
     feature_index: int = 1,
     out: Array | None = None,
@@ -77,10 +74,10 @@ def avg_pool(
 def max_pool_grad(
     x: Readable,
     dy: Readable,
-    window: _PerAxis,
+    window: PerAxis,
     *,
-    stride: _PerAxis | None = None,
-    padding: _PerAxis = 0,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
     ceil_mode: bool = False,
     feature_index: int = 1,
     out: Array | None = None,
@@ -106,10 +103,10 @@ def max_pool_grad(
 def avg_pool_grad(
     shape: ShapeLike,
     dy: Readable,
-    window: _PerAxis,
+    window: PerAxis,
     *,
-    stride: _PerAxis | None = None,
-    padding: _PerAxis = 0,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
     ceil_mode: bool = False,
     feature_index: int = 1,
     out: Array | None = None,
@@ -143,20 +140,13 @@ def _forward(op: Implementation, x: Readable, options: tuple[Any, ...], out: Arr
 def _windows(
     name: str,
     shape: Shape,
-    window: _PerAxis,
-    stride: _PerAxis | None,
-    padding: _PerAxis,
+    window: PerAxis,
+    stride: PerAxis | None,
+    padding: PerAxis,
     ceil_mode: bool,
     feature_index: int,
 ) -> Windows:
-    if not 3 <= len(shape) <= 5:
-        raise ValueError(
-            f"{name}: x needs a batch, channels and one to three spatial axes, got shape {shape}"
-        )
-    feature = layout.checked_axis(feature_index, len(shape), f"{name}: feature_index")
-    if feature not in (1, len(shape) - 1):
-        raise ValueError(f"{name}: feature_index must be 1 or the last axis, got {feature_index}")
-    first = 2 if feature == 1 else 1
+    first = 2 if feature_axis(name, shape, feature_index) == 1 else 1
     space = shape[first : first + len(shape) - 2]
     options = {"window": window, "stride": window if stride is None else stride, "padding": padding}
     columns = (
