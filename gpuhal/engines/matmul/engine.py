@@ -10,7 +10,7 @@ from gpuhal.dispatch import vendor_libraries
 from gpuhal.engines import elementwise, walk
 from gpuhal.engines.launching import CPU_GRAIN, Launches, ceil_div, log_above
 from gpuhal.engines.matmul import few_rows, small
-from gpuhal.engines.matmul.library import try_library
+from gpuhal.engines.matmul.library import FEW_RESULTS, try_library
 from gpuhal.engines.reduce.engine import dot, product
 from gpuhal.engines.reduce.planning import Ending, Planner, merged_axes
 from gpuhal.engines.reduce.variants import Variants
@@ -25,7 +25,6 @@ from gpuhal.runtime.view import Form, Shape, View, allocate, dense_strides
 
 _MULTIPLY = OpKernel(__file__, "tiles.h", "multiply")
 
-_FEW_RESULTS = 32  # in one matrix
 _LEAST_PART = 256
 _LONGEST_PART = 8192  # bounds the rounding error of a running sum
 _LEAST_TILED = 2048  # multiplications; a CPU's general kernel is as quick for fewer
@@ -107,7 +106,7 @@ def multiply(y: View, a: View, b: View) -> None:
 
 
 def _fills_tiles(rows: int, columns: int) -> bool:
-    return min(rows, columns) > 1 and rows * columns > _FEW_RESULTS
+    return min(rows, columns) > 1 and rows * columns > FEW_RESULTS
 
 
 def _vector_layouts(a: View | Form, b: View | Form) -> tuple[Shape, Shape, Shape]:

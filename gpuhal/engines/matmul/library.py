@@ -9,7 +9,7 @@ from gpuhal.runtime.view import View
 # and then a call for each matrix; a GPU's has tiles that small matrices leave idle.
 _LEAST_ON_CPU = 2**15, 2**21
 _LEAST_ON_GPU = 2**12, 2**20
-_FEW_RESULTS = 32  # in one matrix
+FEW_RESULTS = 32  # in one matrix
 
 
 def try_library(y: View, a: View, b: View) -> bool:
@@ -20,7 +20,7 @@ def try_library(y: View, a: View, b: View) -> bool:
     """
     rows, columns, depth = *y.shape[-2:], a.shape[-1]
     each, total = _LEAST_ON_CPU if y.context.capabilities.kind == "cpu" else _LEAST_ON_GPU
-    if min(rows, columns) == 1 or rows * columns <= _FEW_RESULTS:
+    if min(rows, columns) == 1 or rows * columns <= FEW_RESULTS:
         return False
     if rows * columns * depth < each or y.size * depth < total:
         return False
