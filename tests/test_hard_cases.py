@@ -132,7 +132,8 @@ def test_shared_cache(device, tmp_path):
     with ThreadPoolExecutor(3) as threads:
         children = threads.map(lambda _: run_python(code, device=device, env=env), range(3))
         assert [(child.stdout, child.stderr) for child in children] == [("2.0\n", "")] * 3
-    assert len(list(tmp_path.glob("kernels/*.bin"))) == 1
+    trials = 2 if device.platform == "cuda" else 0  # with inline PTX and without
+    assert len(list(tmp_path.glob("kernels/*.bin"))) == 1 + trials
 
 
 def test_fork(device):

@@ -42,7 +42,7 @@ def families():
     for module in pkgutil.iter_modules([Path(__file__).with_name("cases")]):
         for row in importlib.import_module(f"tests.numpy.cases.{module.name}").CASES:
             # A function that only makes another's argument counts for less.
-            for inner, name in re.findall(r"([(=])?\bnp\.(\w+)", getattr(row, "code", row)):
+            for inner, name in re.findall(r"([(=] ?)?\bnp\.(\w+)", getattr(row, "code", row)):
                 counts[name][module.name] += 0.01 if inner else 1
     ours, found = functions(), defaultdict(list)
     for name, function in ours.items():

@@ -93,7 +93,8 @@ CASES = [
     "np.histogramdd((v, w), bins=(2, [0, 1, 2]), range=[(-1, 1), None], density=True, weights=w)",
     "np.convolve(x, [1, 2, 3]), np.convolve(x, x)",
     "np.convolve(np.asarray([1, 2, 3])[::-1], [1, 10])",
-    "np.correlate(x, x), np.correlate(x, z[:2], 'full')",
+    # NumPy's complex dot product turns infinities into NaN as its BLAS happens to.
+    "np.correlate(x, x), np.correlate(x, w[:2], 'full'), np.correlate(v, z[:2], 'full')",
     *(
         f"[np.{name}(z[:i], z[::-1][:j], mode={mode!r}) for i in (1, 4, 5) for j in (2, 3, 5, 6)]"
         for name in ("convolve", "correlate")
