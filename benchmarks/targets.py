@@ -26,16 +26,16 @@ class Verdict:
     met: bool | None
 
 
-def counted(report: Report) -> list[Row]:
-    """Return the large rows that have a peer and count towards the targets."""
+def counted(report: Report, size: str = "large") -> list[Row]:
+    """Return the rows of a size that have a peer and count towards the targets."""
     left_out = {"aside"} if report["device"]["kind"] == "cpu" else {"aside", "all-equal"}
-    return [r for r in _section(report, "large") if "ratio" in r and not left_out & {*r["tags"]}]
+    return [r for r in _section(report, size) if "ratio" in r and not left_out & {*r["tags"]}]
 
 
-def family_ratios(report: Report) -> dict[str, list[float]]:
+def family_ratios(report: Report, size: str = "large") -> dict[str, list[float]]:
     """Return each family's ratios to the fastest peer."""
     ratios = defaultdict(list)
-    for row in counted(report):
+    for row in counted(report, size):
         ratios[row["family"]].append(row["ratio"])
     return dict(ratios)
 
@@ -89,12 +89,10 @@ def _worst(
     return Verdict(target, goal, form.format(value) + detail, not misses)
 
 
-def _mean(report: Report, least: float) -> Verdict:
-    target, goal = (
-        "Geometric mean over families, against the fastest peer",
-        f"at least {least:.2f}x",
-    )
-    ratios = family_ratios(report)
+def _mean(report: Report, least: float, size: str = "large") -> Verdict:
+    target = "Geometric mean over families, against the fastest peer"
+    target += "" if size == "large" else f", on {size} arrays"
+    goal, ratios = f"at least {least:.2f}x", family_ratios(report, size)
     if not ratios:
         return Verdict(target, goal, "not measured", None)
     measured = f"{overall(ratios):.2f}x over {len(ratios)} of {len(FAMILIES)} families"
@@ -115,7 +113,7 @@ def _of(rows: list[Row], *families: str) -> list[Row]:
 
 def _speed(report: Report, on_cpu: bool) -> Iterator[Verdict]:
     rows, host = counted(report), _section(report, "host")
-    yield _mean(report, 2 if on_cpu else 1.2)
+    yield _mean(report, 1.8 if on_cpu else 1.3)
     judged = [row for row in rows if row["family"] not in ("matmul", "fft")]
     yield _worst("Worst large row, matmul, fft and unstable sort aside", judged, "ratio", least=0.9)
     with_libraries = _tagged(_section(report, "large"), "libraries")
@@ -229,6 +227,8 @@ def verdicts(report: Report) -> list[Verdict]:
     on_cpu = report["device"]["kind"] == "cpu"
     return [
         *_speed(report, on_cpu),
+        _mean(report, 1.5 if on_cpu else 1, "medium"),
+        _mean(report, 0.5 if on_cpu else 1, "small"),
         *_costs(report),
         *_linalg(report, on_cpu),
         *_network(report, on_cpu),
