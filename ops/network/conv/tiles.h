@@ -205,6 +205,11 @@ HAL_FUNCTION void contract_tile(Tile t, const i64 *rows, const i64 *columns, con
 #define THREADS (SIDE * SIDE)
 #define LINES (SIDE * OWN)
 #define MOVES (OWN * DEPTH / SIDE)
+#if HAL_HIP // wholly unrolled, the loads are hoisted and spill out of the registers
+#define EACH_TERM(k) _Pragma("unroll 2") for (i32 k = 0; k < DEPTH; ++k)
+#else
+#define EACH_TERM(k) HAL_EACH(k, DEPTH)
+#endif
 typedef struct HAL_ALIGNED(BUNDLE_BYTES) { HAL_MEMBER W at[BUNDLE]; } Bundle;
 
 // What a group shares of one operand: DEPTH values of each line, with a spare bundle that spreads a
@@ -279,7 +284,7 @@ HAL_FUNCTION void contract_tile(Tile t, const i64 *rows, const i64 *columns, con
             // These loads are in flight during the arithmetic.
             fetch(a_next, t.a, a_slab, a_moves, first + DEPTH, count);
             fetch(b_next, t.b, b_slab, b_moves, first + DEPTH, count);
-            HAL_EACH(k, DEPTH) {
+            EACH_TERM(k) {
                 W of_a[OWN], of_b[OWN];
                 HAL_EACH(i, OWN) {
                     of_a[i] = a_slab->values[k][i / BUNDLE * SIDE + row].at[i % BUNDLE];
