@@ -193,7 +193,9 @@ def _sanitizer(run: Run) -> str | None:
 
 def _benchmark(run: Run) -> str | None:
     command = [sys.executable, "-m", "benchmarks", "--json", run.out / "benchmark.json"]
-    command += _TINY if run.rehearse else ["--precompile"]
+    # Some extras have fixed sizes, at which a simulator would take minutes for each row.
+    rehearsed = "--sizes", "large", "--extras", "host", "startup"
+    command += [*_TINY, *rehearsed] if run.rehearse else ["--precompile"]
     return run.together("benchmark.md", [command])
 
 
