@@ -1,5 +1,6 @@
 """Oclgrind, as CI sets it up, catches planted faults and passes their cures."""
 
+import gc
 import os
 import re
 import subprocess
@@ -7,6 +8,7 @@ import sys
 
 import pytest
 
+import gpuhal as gh
 from ci.planted import FAULTS, launch
 from ci.record import ROOT
 from gpuhal.cli.sanitize import FAULTS_FOUND, NOT_CHECKED
@@ -83,3 +85,13 @@ def test_sanitize_with_checked_sees_past_a_view_and_into_fresh_memory():
 def test_sanitize_gives_the_programs_own_status_and_refuses_to_pass_no_kernels():
     assert sanitized("-c", "from ci.planted import launch; launch('x[id] = 0;'); exit(7)")[0] == 7
     assert sanitized("-c", "import gpuhal; gpuhal.asarray([1])")[0] == NOT_CHECKED
+
+
+def test_a_dropped_kernels_constants_do_not_spoil_a_later_array():
+    for k in range(20):  # more programs than the compiler keeps
+        source = f"""const f32 TABLE[] = {{1, {k}}};
+        HAL_KERNEL void pick(HAL_GLOBAL f32 *x, i32 i) {{ x[0] = TABLE[i]; }}"""
+        gh.Kernel(source)(picked := gh.empty(1, "float32"), 1, size=1)
+        gc.collect()
+        x = gh.full(50 + k, 3, "int64")
+        assert (picked.item(), (x + x).numpy().tolist()) == (k, [6] * (50 + k))

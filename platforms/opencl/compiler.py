@@ -14,12 +14,14 @@ from gpuhal.hal import Binary, Capabilities, CompileError
 from gpuhal.platforms.hidden_options import hidden_options
 from gpuhal.platforms.opencl import declarations, folders, pocl
 from gpuhal.platforms.opencl.errors import translated
-from gpuhal.platforms.opencl.trial import all_devices, identify, is_pocl
+from gpuhal.platforms.opencl.trial import all_devices, identify, is_oclgrind, is_pocl
 
 _STATUS = cl.status_code
 _NOT_THE_SOURCE = (_STATUS.OUT_OF_HOST_MEMORY, _STATUS.OUT_OF_RESOURCES, _STATUS.INVALID_BINARY)
 _MOST_KEPT_PROGRAMS = 16
 _NO_BINARY = b"no binary: "
+
+_unreleased: list[Any] = []
 
 
 class OpenCLCompiler:
@@ -104,6 +106,8 @@ class OpenCLCompiler:
                 raise
             log = program.get_build_info(self._device, cl.program_build_info.LOG)
             raise CompileError(log.strip() or str(error)) from error
+        if is_oclgrind(self._device):  # its constants are buffers; see `OclgrindDriver`
+            _unreleased.append(program)
         return program
 
 

@@ -10,9 +10,15 @@ import pyopencl as cl
 
 from gpuhal.hal import Capabilities, DeviceInfo, Discovery, PlatformUnavailableError
 from gpuhal.platforms.opencl.driver import OpenCLDriver
-from gpuhal.platforms.opencl.oclgrind import OclgrindDriver, is_oclgrind
+from gpuhal.platforms.opencl.oclgrind import OclgrindDriver
 from gpuhal.platforms.opencl.probe import or_intel
-from gpuhal.platforms.opencl.trial import all_devices, identify, is_early_rusticl, is_pocl
+from gpuhal.platforms.opencl.trial import (
+    all_devices,
+    identify,
+    is_early_rusticl,
+    is_oclgrind,
+    is_pocl,
+)
 
 _NO_DRIVER = (
     "No OpenCL driver offers a device. Install your GPU's OpenCL driver or, for the CPU, PoCL "

@@ -12,11 +12,6 @@ from gpuhal.platforms.opencl.errors import translated
 _unreleased: list[cl.Buffer] = []
 
 
-def is_oclgrind(device: cl.Device) -> bool:
-    """Say whether a device is Oclgrind's."""
-    return device.platform.name == "Oclgrind"
-
-
 class OclgrindDriver(OpenCLDriver):
     """Keeps clear of two faults in Oclgrind 21.10 that call initialised memory uninitialised.
 

@@ -40,6 +40,11 @@ def is_pocl(device: cl.Device) -> bool:
     return device.platform.name == "Portable Computing Language"
 
 
+def is_oclgrind(device: cl.Device) -> bool:
+    """Say whether a device is Oclgrind's."""
+    return device.platform.name == "Oclgrind"
+
+
 def is_early_rusticl(device: cl.Device) -> bool:
     """Say whether the driver is Mesa's rusticl, from before version 23.1."""
     version = tuple(map(int, re.findall(r"\d+", device.driver_version)[:2]))

@@ -125,6 +125,7 @@ def test_profiles_nest_and_leave_other_threads_out():
         pass
 
 
+@pytest.mark.large
 def test_a_long_profile_loses_nothing():
     x = gh.zeros(4, "float32")
     with gh.profile() as profile:
