@@ -8,6 +8,7 @@ import pytest
 
 import gpuhal as gh
 from gpuhal.dispatch import registry
+from gpuhal.kernels import background
 
 # Some tests list all that there is, or replace a table. Those of first use start a new process.
 registry.all_ops()
@@ -79,6 +80,13 @@ def device(gpuhal_device):
 @pytest.fixture
 def own_kernels():
     with gh.libraries("off"):
+        yield
+
+
+@pytest.fixture
+def tuned_kernels():
+    """For a test that counts their launches or bytes, whatever GPUHAL_COMPILE says."""
+    with background.using("wait"):
         yield
 
 

@@ -10,6 +10,7 @@ from tests.support import Guarded, assert_same_bits, launches, random_bits, samp
 
 
 @pytest.mark.parametrize("name", ["stack", "concat", "array", "vstack", "hstack"])
+@pytest.mark.usefixtures("tuned_kernels")
 def test_views_of_one_allocation_take_one_launch(name):
     host = random_bits((300, 5), "float32")
     rows = list(gh.asarray(host))[::-1]
@@ -19,6 +20,7 @@ def test_views_of_one_allocation_take_one_launch(name):
     assert_same_bits(joined, getattr(np, name)(list(host)[::-1]))
 
 
+@pytest.mark.usefixtures("tuned_kernels")
 def test_dozens_of_allocations_share_a_launch():
     hosts = [random_bits(k % 7, "float32", k) for k in range(140)]
     arrays = [gh.asarray(each) for each in hosts]
@@ -46,6 +48,7 @@ def test_pieces_of_any_layouts_fill_a_strided_out(dtype, axis, tier):
         out.check()
 
 
+@pytest.mark.usefixtures("tuned_kernels")
 def test_long_pieces_are_shared_out_and_the_longest_go_alone(monkeypatch):
     for name in "_LARGEST_ON_CPU", "_LARGEST_ON_GPU":
         monkeypatch.setattr(pieces, name, 20_000)
@@ -58,6 +61,7 @@ def test_long_pieces_are_shared_out_and_the_longest_go_alone(monkeypatch):
     assert_same_bits(joined, host[:, ::-1])
 
 
+@pytest.mark.usefixtures("tuned_kernels")
 def test_host_arrays_and_other_dtypes_are_handled_in_bulk():
     hosts = [sample((2, 3), ["float32", "int16"][k % 2], k) for k in range(120)]
     mixed = [gh.asarray(each) if k < 5 else each for k, each in enumerate(hosts)]

@@ -10,6 +10,7 @@ from tests.support import Guarded, assert_same_bits, launches, random_bits, samp
 ALL = slice(None)
 
 
+@pytest.mark.usefixtures("tuned_kernels")
 def test_one_row_is_filled_without_a_pass_over_the_array():
     host, mask = random_bits((130, 130), "float32"), np.arange(130) == 7
     x, on_device = gh.asarray(host), gh.asarray(mask)

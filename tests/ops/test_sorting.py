@@ -161,6 +161,7 @@ def test_searches_promote_without_wrapping():
         ),
     ],
 )
+@pytest.mark.usefixtures("tuned_kernels")
 def test_a_search_for_a_few_values_reads_the_array_where_it_is(stored, sought, index):
     members, sorter = awkward((2000,), stored), None
     order = stable_order(members)
