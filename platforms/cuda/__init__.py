@@ -15,6 +15,7 @@ _MAX_THREADS = 2**41
 
 def discover() -> Discovery:
     """See `gpuhal.hal.Platform`."""
+    nvrtc_library.preload()
     return cupy_discovery.discover(
         hip=False,
         install=_INSTALL,
@@ -30,6 +31,7 @@ def target(arch: str) -> Target:
     if not match:
         raise ValueError(f"arch: expected an NVIDIA GPU such as 'sm_90', got {arch!r}")
     cure = "Install gpuhal's extra `cuda12` or `cuda13`. No GPU or driver is needed."
+    nvrtc_library.preload()
     cupy_discovery.import_runtime(hip=False, cure=cure)
     nvrtc = nvrtc_library.load(cure)
     # PTX for an older one would leave the last stage unchecked.

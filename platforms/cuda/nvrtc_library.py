@@ -9,6 +9,7 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 from gpuhal.hal import PlatformUnavailableError
@@ -57,6 +58,17 @@ class Nvrtc:
             f"the extra `cuda{self.cupy_major}`, and call `gpuhal.devices()` before importing a "
             f"package that is built for CUDA {self.version[0]}."
         )
+
+
+def preload() -> None:
+    """Load the NVRTC that a wheel of CuPy is built for. CuPy 14.0 picks one as it is imported."""
+    if find_spec("cupy") is None:
+        return
+    from importlib import metadata  # which is slow to import
+
+    for major in 12, 13:
+        if any(metadata.distributions(name=f"cupy-cuda{major}x")):
+            _load_from_wheel(major)
 
 
 def load(cure: str) -> Nvrtc:

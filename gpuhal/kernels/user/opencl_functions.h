@@ -92,14 +92,17 @@ template <class T> HAL_FUNCTION T hal_rotated(T x, T count) {
     const u64 word = hal_bits(x);
     return (T)(word << (count & (bits - 1)) | word >> ((0 - (u64)count) & (bits - 1)));
 }
-template <class High, class Low> HAL_FUNCTION auto hal_upsample(High high, Low low) {
-    typedef typename hal_shape<High>::Lane T; // hal_map would promote two scalars to int
-    typedef hal_integers<2 * sizeof(T)> Wide;
-    return hal_map([](auto a, auto b) {
-        const u64 both = (u64)(T)a << 8 * sizeof(T) | hal_bits((T)b);
+template <class T> struct hal_joining { // NVRTC 12 would take a generic lambda for the host's
+    template <class A, class B> HAL_FUNCTION auto operator()(A high, B low) const {
+        typedef hal_integers<2 * sizeof(T)> Wide;
+        const u64 both = (u64)(T)high << 8 * sizeof(T) | hal_bits((T)low);
         if constexpr (hal_limits<T>::is_signed) return (typename Wide::Signed)both;
         else return (typename Wide::Unsigned)both;
-    }, high, low);
+    }
+};
+template <class High, class Low> HAL_FUNCTION auto hal_upsample(High high, Low low) {
+    // The lane's type is named, since hal_map would promote two scalars to int.
+    return hal_map(hal_joining<typename hal_shape<High>::Lane>(), high, low);
 }
 
 // Conversions
