@@ -21,6 +21,9 @@ from gpuhal.runtime import dtypes
 _PLAIN = frozenset([Array, float, int, bool, complex, np.float32, np.float64, np.int64])
 _TYPES = "dtype", "casting", "signature"
 
+# This follows the installed NumPy. In 2.4 a Python number is not weak here; in 2.6 it is.
+_OUTER_KEEPS_NUMBERS_WEAK = np.add.outer(np.float32(1), 1.0).dtype == np.float32
+
 
 def is_foreign(value: object) -> bool:
     """Say whether a value is of another library that handles ufuncs itself, as Dask's are."""
@@ -173,6 +176,10 @@ class ufunc:  # noqa: N801
         if self.signature or self.nin != 2:
             raise ValueError(f"{self.__name__}.outer: it needs an elementwise function of two")
         x, y = all_on_common_device(f"{self.__name__}.outer", a, b)
+        if _OUTER_KEEPS_NUMBERS_WEAK and type(b) in dtypes.PYTHON_SCALARS:
+            return self(x, b, **keywords)
+        if _OUTER_KEEPS_NUMBERS_WEAK and type(a) in dtypes.PYTHON_SCALARS:
+            return self(a, y, **keywords)
         return self(x[..., *[None] * y.ndim], y, **keywords)
 
     def at(self, a: Array, indices: Any, b: Any = None, /) -> None:

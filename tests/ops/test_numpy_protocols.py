@@ -148,6 +148,7 @@ SCALAR_USES = """
 """
 
 
+@pytest.mark.filterwarnings("ignore:np.append converted:FutureWarning")  # of NumPy 2.6 itself
 @pytest.mark.parametrize("use", listed(SCALAR_USES))
 def test_a_python_number_is_weak_only_where_it_is_in_numpy(use):
     values = np.float32([0.1, 0.2, 0.7, 3.5, 2**24])
