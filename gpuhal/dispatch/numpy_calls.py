@@ -9,7 +9,7 @@ from typing import Any
 # With any value, these change nothing here.
 _HINTS = ("subok",)
 # These ask for what we do anyway, even where NumPy's default is spelt otherwise.
-_USUAL: dict[str, object] = {"order": "C", "where": True, "device": None}
+_USUAL: dict[str, object] = {"order": "C", "where": True, "device": None, "kind": "introselect"}
 _POSITIONAL = Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD
 
 

@@ -56,6 +56,8 @@ class Case:
     """The error allowed in a float, in units of the last place of the result's greatest value."""
     refused: tuple[str, ...] = ()
     """The awkward arrays that NumPy takes, and for which we raise an error that says why not."""
+    changed: bool = False
+    """Whether a later NumPy than 2.4, whose answers gpuhal gives, has changed or removed it."""
 
     def variants(self):
         """Return the names of the awkward arrays that it runs on, or one None."""

@@ -16,6 +16,8 @@ CASES = pytest.mark.parametrize("case", list(all_cases()), ids=lambda case: case
 
 
 def check(case):
+    if case.changed and numpy.lib.NumpyVersion(numpy.__version__) >= "2.5.0":
+        pytest.skip("this NumPy is no oracle for what it has changed")
     answered = False
     for variant in case.variants():
         want = case.expected(variant)

@@ -1,5 +1,7 @@
 import numpy
 
+from tests.numpy.table import Case
+
 TOTALS = "sum", "prod", "nansum", "nanprod"
 EXTREMES = "min", "max", "amin", "amax", "nanmin", "nanmax"
 SPREADS = "var", "std", "nanvar", "nanstd"
@@ -55,7 +57,7 @@ CASES = [
     "np.gradient(grid, [0, 1, 3, 7], 2.0), np.gradient(v, np.cumsum(w), edge_order=2)",
     "np.trapezoid(x)",
     "np.trapezoid(m, v[:4], axis=0), np.trapezoid(m, dx=0.25), np.trapezoid(m, grid)",
-    "np.unwrap(x * 3)",
+    Case("np.unwrap(x * 3)", changed=True),
     "np.unwrap(m * 4, 4, 0), np.unwrap(grid, period=4), np.unwrap(grid, period=5)",
 ]
 if hasattr(numpy, "cumulative_sum"):

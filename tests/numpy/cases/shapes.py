@@ -1,5 +1,6 @@
 # ruff: noqa: E501
 from tests.numpy.cases.creation import LAYOUTS, ORDERS
+from tests.numpy.table import Case
 
 MODES = "'edge', 'wrap', 'reflect', 'symmetric', 'linear_ramp'"
 STATISTICS = "'maximum', 'minimum', 'mean', 'median'"
@@ -40,7 +41,7 @@ CASES = [
     "o = np.zeros((2, 7)); np.stack([ints, flags], out=o); o",
     "np.vstack([x, x]), np.hstack([x, x]), np.dstack([x, x]), np.column_stack([x, x])",
     "np.vstack([v, w], dtype=int, casting='unsafe'), np.hstack([1, v], dtype='i1', casting='unsafe')",
-    "np.row_stack([v, ints])",
+    Case("np.row_stack([v, ints])", changed=True),
     "np.append(x, [1, 2]), np.append(m, grid, axis=0), np.append([], 1)",
     "np.block([[m, grid], [v[:3], ints]]), np.block([1, v]), np.block(x), np.block([[x], [x]])",
     "np.r_[x, x], np.r_[1:4, 0, ints, 0:1:3j], np.r_['1', m, m], np.r_[v.astype('f4'), 1.5]",
