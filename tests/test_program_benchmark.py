@@ -1,11 +1,15 @@
 """The benchmark's whole programs give NumPy's results with only the import changed."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from benchmarks.programs import catalog
 from benchmarks.programs.__main__ import agree
 from benchmarks.programs.timing import Gpuhal, Library, Planned
+from tests.support import ROOT
 
 NAMES = [program.name for program in catalog.own()]
 CHEAP = "diffusion", "life"
@@ -29,6 +33,15 @@ def test_a_program_gives_numpys_results(name, library, device):
     for ours, numpys in zip(got, want, strict=True):
         tolerance = 1e-5 if numpys.dtype == np.float32 else 1e-12
         np.testing.assert_allclose(ours, numpys, rtol=tolerance, atol=tolerance, strict=True)
+
+
+@pytest.mark.host_only
+def test_the_command_measures_each_library_in_a_process_of_its_own():
+    options = "--only diffusion --libraries gpuhal --scale 0.001 --rounds 1 --keep-caches"
+    command = [sys.executable, "-m", "benchmarks.programs", *options.split()]
+    child = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert child.returncode == 0, child.stdout + child.stderr
+    assert "x of 1" in child.stdout
 
 
 @pytest.mark.host_only

@@ -12,7 +12,6 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from statistics import geometric_mean
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -24,20 +23,6 @@ from gpuhal.cli.bench.measure import describe
 
 _OURS = "gpuhal", "planned"
 Row = dict[str, Outcome]
-
-
-def _programs(options: argparse.Namespace) -> dict[str, catalog.Program]:
-    found = [*catalog.own(options.scale)]
-    found += catalog.from_npbench(options.npbench) if options.npbench else []
-    return {program.name: program for program in found}
-
-
-def _in_the_child(options: argparse.Namespace, name: str, library: str) -> Outcome:
-    with TemporaryDirectory() as folder:
-        if not options.keep_caches:
-            for variable in "GPUHAL", "POCL", "CUPY":
-                os.environ[f"{variable}_CACHE_DIR"] = folder
-        return timing.measure(_programs(options)[name], library, options.rounds)
 
 
 def agree(got: Sequence[np.ndarray], want: Sequence[np.ndarray]) -> bool:
@@ -58,7 +43,7 @@ def _measure(options: argparse.Namespace, name: str, problems: list[str]) -> Row
     for library in "numpy", *options.libraries:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
             try:
-                outcome = child.submit(_in_the_child, options, name, library).result()
+                outcome = child.submit(timing.in_a_child, options, name, library).result()
             except Exception as error:
                 if library == "planned" and isinstance(error, gh.UnsupportedError):
                     row[library] = row["gpuhal"]
@@ -126,7 +111,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("--scale", type=float, default=1, help="shrink our own programs, to try them out")
     add("--keep-caches", action="store_true", help="let a first run use the kernels on disk")
     options = parser.parse_args(arguments)
-    device, programs = gh.device(), _programs(options)
+    device, programs = gh.device(), catalog.by_name(options.scale, options.npbench)
     if unknown := set(options.only or ()) - programs.keys():
         parser.error(f"there is no program {', '.join(unknown)}; choose from {', '.join(programs)}")
     peer = "numpy" if device.platform == "opencl" else "cupy"

@@ -143,3 +143,10 @@ def _npbench_program(checkout: Path, name: str) -> Program:
 def from_npbench(checkout: Path) -> Iterator[Program]:
     """Yield NPBench's programs at its preset M, with its own rewrites for JAX."""
     return (_npbench_program(checkout, name) for name in _NPBENCH.split())
+
+
+def by_name(scale: float, checkout: Path | None) -> dict[str, Program]:
+    """Return our own programs, and NPBench's if there is a checkout of it."""
+    return {
+        each.name: each for each in [*own(scale), *(from_npbench(checkout) if checkout else ())]
+    }

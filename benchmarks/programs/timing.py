@@ -1,5 +1,7 @@
 """Timing one program with one library. Each such pair gets a process of its own."""
 
+import argparse
+import os
 import re
 import time
 import tracemalloc
@@ -8,12 +10,13 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from benchmarks import allocator
-from benchmarks.programs.catalog import Program
+from benchmarks.programs.catalog import Program, by_name
 
 _HEAP_BYTES = 4 << 30
 _WARM_UPS = 2
@@ -163,6 +166,15 @@ def measure(program: Program, name: str, rounds: int) -> Outcome:
     state = kept[0] if kept else run()[1]
     results = state if isinstance(state, list | tuple) else [state]
     return Outcome(first, warm, peak, [library.download(each) for each in results])
+
+
+def in_a_child(options: argparse.Namespace, program: str, library: str) -> Outcome:
+    """Do as `measure` does with the command's options, in a process that has compiled nothing."""
+    with TemporaryDirectory() as folder:
+        if not options.keep_caches:
+            for variable in "GPUHAL", "POCL", "CUPY":
+                os.environ[f"{variable}_CACHE_DIR"] = folder
+        return measure(by_name(options.scale, options.npbench)[program], library, options.rounds)
 
 
 def processor() -> str:
