@@ -130,12 +130,19 @@ def _npbench_program(checkout: Path, name: str) -> Program:
         values = npbench.inputs(info, folder, "M")
         return [values[each] for each in names]
 
+    written = tuple(names.index(each) for each in info["output_args"])
+
+    def for_jax() -> Callable[..., Any]:
+        rewrite = runpy.run_path(str(folder / f"{stem}_jax.py"))[function]
+        # This one also returns an input that it has not changed.
+        return (lambda *given: rewrite(*given)[: len(written)]) if name == "fdtd_2d" else rewrite
+
     return Program(
         name,
         inputs,
         lambda module: with_import(module, folder / f"{stem}_numpy.py")[function],
-        lambda: runpy.run_path(str(folder / f"{stem}_jax.py"))[function],
-        written=tuple(names.index(each) for each in info["output_args"]),
+        for_jax,
+        written=written,
         small=name in {"cavity_flow", "heat_3d", "jacobi_1d", "mandelbrot1"},
     )
 

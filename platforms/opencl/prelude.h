@@ -39,10 +39,13 @@ typedef uint4 hal_bytes16;
 #define HAL_UNROLL _Pragma("unroll")
 #endif
 
-// PoCL inlines a kernel into two launchers, and so compiles it three times. LLVM inlines nothing
-// that calls a function which may return twice. That call also keeps PoCL from vectorising across
-// a group's threads, so a user's kernel goes without it, except in the GPU shape.
-#if HAL_HOST_CLANG && (HAL_SERIAL_GROUPS || !HAL_CPU)
+// PoCL inlines a kernel into two launchers, and so compiles it three times. Each cure below makes
+// LLVM refuse to inline it. They also keep PoCL from vectorising across a group's threads, so a
+// user's kernel goes without, except in the GPU shape.
+// The first takes a label's address, and is kept to the versions of LLVM that it was tried with.
+#if HAL_HOST_CLANG && HAL_SERIAL_GROUPS && __clang_major__ <= 15
+#define HAL_ON_ENTRY hal_entry: __asm__ volatile("" : : "r"(&&hal_entry));
+#elif HAL_HOST_CLANG && !HAL_CPU // this survives barriers, but LLVM then allocates registers badly
 static __attribute__((returns_twice, noinline)) void hal_forbid_inlining(void) {
     __asm__ volatile("");
 }
