@@ -52,7 +52,7 @@
 // Some rows of an operand, with the strides between them and along them.
 typedef struct { HAL_GLOBAL const T *start; i64 between, along; i32 rows, columns; } Rows;
 
-HAL_FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
+#include "../least.h"
 
 // Take blocks from both ends in turn. Causal work grows along them, and is then evenly spread.
 HAL_FUNCTION i64 folded(i64 block, i64 blocks) {

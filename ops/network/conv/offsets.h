@@ -3,7 +3,7 @@
 
 typedef struct { i64 first, second; } Offsets;
 
-HAL_FUNCTION i64 least(i64 a, i64 b) { return hal_min(i64, a, b); } // Mesa 22 can lose a ?: here
+#include "../least.h"
 
 HAL_FUNCTION Offsets offsets_at(const i64 *axes, i64 position) {
     HAL_LOCATE(i64, at, 2, position, AXES, axes)

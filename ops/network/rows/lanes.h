@@ -28,7 +28,7 @@ typedef struct {
     HAL_GLOBAL const T *wanted[2];
 } Row;
 
-HAL_FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
+#include "../least.h"
 // A NaN is passed over here, and shows in the sums that follow.
 HAL_FUNCTION W greater(W most, W x) { return x > most ? x : most; }
 HAL_FUNCTION W joined(W a, W b, i32 greatest) { return greatest ? greater(a, b) : a + b; }
