@@ -1,7 +1,5 @@
 """The work on which a prelude's inline assembly is compared with the C that it replaces."""
 
-from pathlib import Path
-
 import numpy as np
 
 from gpuhal.kernels import signature, source
@@ -20,7 +18,7 @@ _COUNT = 1 << 14
 
 def text() -> str:
     """Return the kernel's source."""
-    return source.read(Path(__file__).with_name("assembly.h"))
+    return source.beside(__file__, "assembly.h")
 
 
 def program() -> Program:

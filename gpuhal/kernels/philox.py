@@ -1,18 +1,14 @@
 """Philox4x32-10, which every random draw comes from: in C, and on the host."""
 
-from functools import cache
-from pathlib import Path
-
 import numpy as np
 
 from gpuhal.kernels import source
 from gpuhal.runtime.dtypes import UINT32, UINT64, HostArray
 
 
-@cache
 def header() -> str:
     """Return the C."""
-    return source.read(Path(__file__).with_name("philox.h"))
+    return source.beside(__file__, "philox.h")
 
 
 def philox(key: int, counter: int, blocks: HostArray) -> HostArray:

@@ -4,6 +4,7 @@ import codecs
 import os
 import re
 from collections.abc import Sequence
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -52,6 +53,12 @@ def read(path: str | PathLike[str], folders: Sequence[Path] = ()) -> str:
     """
     file = Path(path)
     return _Reader(folders).expand(decoded(file), file.name, (file,))
+
+
+@cache
+def beside(module_file: str, name: str) -> str:
+    """Return the cleaned source of one of our headers, which lies beside a module. It is kept."""
+    return read(Path(module_file).with_name(name))
 
 
 def require_room(characters: int, file: str) -> None:

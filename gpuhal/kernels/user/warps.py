@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from pathlib import Path
 
 from gpuhal.kernels import source
 from gpuhal.runtime.dtypes import TABLE, needs_float64
@@ -25,7 +24,7 @@ def are_used(code: str) -> bool:
 @cache
 def header() -> str:
     """Return the C that defines them for every dtype."""
-    lines = [source.read(Path(__file__).with_name("warps.h"))]
+    lines = [source.beside(__file__, "warps.h")]
     for name, traits in TABLE.items():
         line = f"HAL_DEFINE_WARP_READ({name})"
         lines.append(f"HAL_IF_FP64({line})" if needs_float64(traits.like) else line)

@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 from gpuhal.kernels import signature, source
 from gpuhal.kernels.program import Program
@@ -61,7 +60,8 @@ def _launch(translation: Translation, loop: Loop, proven: frozenset[Choice]) -> 
     name = re.sub(r"\W", "_", translation.name, flags=re.ASCII)[: signature.MAX_NAME_CHARACTERS]
     body = code.indented([f"HAL_KERNEL void {name}({', '.join(parameters)}) {{", *statements, "}"])
     functions = translation.functions.among(words)
-    headers = [*extras.for_names(words), _support(), *functions.headers(), ""]
+    support = source.beside(__file__, "support.h")
+    headers = [*extras.for_names(words), support, *functions.headers(), ""]
     text = "\n".join([*functions.definitions(), "", body])
     whole = "\n".join(headers) + source.clean(text, name)
     return Launch(
@@ -78,11 +78,6 @@ def _launch(translation: Translation, loop: Loop, proven: frozenset[Choice]) -> 
 
 def _pointer(name: str, type_name: str, *, is_written: bool) -> str:
     return f"HAL_GLOBAL {'' if is_written else 'const '}{type_name} *HAL_RESTRICT {name}"
-
-
-@lru_cache(1)
-def _support() -> str:
-    return source.read(Path(__file__).with_name("support.h"))
 
 
 def _first_float64(statements: list[str], parameters: list[str]) -> str:

@@ -1,8 +1,6 @@
 """CUDA C's vector types and built-in functions, for the compilers that lack them."""
 
 from collections.abc import Iterator, Set
-from functools import cache
-from pathlib import Path
 
 from gpuhal.kernels import source
 from gpuhal.kernels.signature import Storage
@@ -159,18 +157,13 @@ def with_warp_calls(tokens: Tokens) -> list[Token]:
     return spliced(tokens, edits)
 
 
-@cache
-def _header(name: str) -> str:
-    return source.read(Path(__file__).with_name(name))
-
-
 def prologue(used: Set[str]) -> str:
     """Return the definitions of those of the names that are CUDA's."""
-    pieces = [_header("cuda.h")]
+    pieces = [source.beside(__file__, "cuda.h")]
     if any(name.startswith("atomic") for name in used):
-        pieces.append(_header("cuda_atomics.h"))
+        pieces.append(source.beside(__file__, "cuda_atomics.h"))
     if used & WARP_WORDS:
-        pieces.append(_header("cuda_warps.h"))
+        pieces.append(source.beside(__file__, "cuda_warps.h"))
     pieces.append(source.line_directive(1, "CUDA's names"))
     for name, storage in VECTORS.items():
         if {storage.spelling, f"make_{name}"} & used:
