@@ -7,7 +7,7 @@ from functools import cached_property
 
 from gpuhal.kernels.user import declarations, warps
 from gpuhal.kernels.user.statements import SHARED_LOOPS, Statement, flatten, is_dereferenced
-from gpuhal.kernels.user.tokens import OPENING, Tokens, partner, split, text_at, texts
+from gpuhal.kernels.user.tokens import OPENING, Tokens, is_member, partner, split, text_at, texts
 
 IDS = frozenset(
     "hal_global_id hal_local_id hal_group_id get_global_id get_local_id get_group_id "  # noqa: SIM905
@@ -140,10 +140,7 @@ class Flow:
             may_have_left |= is_guarded and bool(statement.words & {"return", "continue"})
             is_guarded |= may_have_left or bool(statement.words & {"?", "&&", "||"})
             for place, token in enumerate(statement.tokens):
-                if token.text == pointer and text_at(statement.tokens, place - 1) not in (
-                    ".",
-                    "->",
-                ):
+                if token.text == pointer and not is_member(statement.tokens, place):
                     if not self._is_followed(statement.tokens, place, depth):
                         return False
                     is_followed |= not is_guarded

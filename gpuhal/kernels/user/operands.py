@@ -2,7 +2,7 @@
 
 from collections.abc import Set
 
-from gpuhal.kernels.user.tokens import CLOSING, OPENING, Tokens, partner, text_at
+from gpuhal.kernels.user.tokens import CLOSING, OPENING, Tokens, is_member, partner, text_at
 
 ASSIGNMENTS = frozenset(["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="])
 BELOW_CONDITION = ASSIGNMENTS | {",", ";", "?", ":"}
@@ -56,7 +56,7 @@ def start_of_postfix(tokens: Tokens, last: int) -> int:
             if not (tokens[place].text == "[" or is_name(before)):
                 break
             place -= 1
-        elif text_at(tokens, place - 1) in (".", "->"):
+        elif is_member(tokens, place):
             place -= 2
         else:
             break

@@ -6,7 +6,16 @@ from functools import cached_property
 
 from gpuhal.kernels.user.macros import TooIntricateError
 from gpuhal.kernels.user.operands import ASSIGNMENTS
-from gpuhal.kernels.user.tokens import OPENING, Token, Tokens, partner, split, text_at, texts
+from gpuhal.kernels.user.tokens import (
+    OPENING,
+    Token,
+    Tokens,
+    is_member,
+    partner,
+    split,
+    text_at,
+    texts,
+)
 
 SHARED_LOOPS = ("HAL_FOR", "HAL_FOR_AS", "HAL_FOR_2D", "HAL_FOR_3D")
 LOOPS = (*SHARED_LOOPS, "HAL_EACH", "for", "while", "do")
@@ -114,7 +123,7 @@ def _assignments(tokens: Tokens, operator: int) -> Iterator[Assignment]:
         start = operator - 2
     else:
         start = operator - 1
-        while text_at(tokens, start) == "]" or text_at(tokens, start - 1) in (".", "->"):
+        while text_at(tokens, start) == "]" or is_member(tokens, start):
             start = partner(tokens, start) - 1 if tokens[start].text == "]" else start - 2
     if start < 0 or not tokens[start].is_word:
         return

@@ -58,6 +58,11 @@ def text_at(tokens: Tokens, place: int) -> str:
     return tokens[place].text if 0 <= place < len(tokens) else ""
 
 
+def is_member(tokens: Tokens, place: int) -> bool:
+    """Say whether a `.` or a `->` stands before this place."""
+    return text_at(tokens, place - 1) in (".", "->")
+
+
 def partner(tokens: Tokens, place: int) -> int:
     """Return the place of the bracket that matches this one, or else the end that it runs into."""
     if place >= len(tokens):

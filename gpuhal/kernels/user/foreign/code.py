@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from gpuhal.hal import UnsupportedError
 from gpuhal.kernels import source
 from gpuhal.kernels.user.operands import end_of_right
-from gpuhal.kernels.user.tokens import Token, Tokens, partner, position, text_at, tokenize
+from gpuhal.kernels.user.tokens import (
+    Token,
+    Tokens,
+    is_member,
+    partner,
+    position,
+    text_at,
+    tokenize,
+)
 
 INTEGER_WORDS = frozenset(["signed", "unsigned", "char", "short", "int", "long"])
 TAGS = frozenset(["struct", "union", "enum", "class"])
@@ -94,7 +102,7 @@ def declarators(tokens: Tokens, types: Set[str]) -> Iterator[Declarator]:
     hidden: set[str] = set()  # a variable may have the name of a type
     resume = 0
     for start in range(len(tokens)):
-        if start < resume or text_at(tokens, start - 1) in (".", "->"):
+        if start < resume or is_member(tokens, start):
             continue
         resume = after_type(tokens, start, types, hidden)
         place = resume

@@ -18,7 +18,7 @@ from gpuhal.kernels.user.foreign.code import (
     spliced,
     words,
 )
-from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at, texts
+from gpuhal.kernels.user.tokens import Token, Tokens, is_member, partner, split, text_at, texts
 
 SCALAR_TYPES = frozenset(
     {name for name in C_SPELLINGS if " " not in name} | {"void", "size_t", "ptrdiff_t"}
@@ -182,7 +182,7 @@ def _template_behind(outline: Sequence[str]) -> str | None:
 
 def _free_words(tokens: Tokens, types: Set[str]) -> set[str]:
     own = [each for each in declarators(tokens, types) if text_at(tokens, each.name + 1) != "("]
-    used = {x.text for n, x in enumerate(tokens) if text_at(tokens, n - 1) not in (".", "->")}
+    used = {x.text for n, x in enumerate(tokens) if not is_member(tokens, n)}
     used -= {tokens[each.name].text for each in own}
     called = {x.text for n, x in enumerate(tokens) if text_at(tokens, n + 1) == "("}
     return used.union(called, *(texts(tokens[each.specifiers]) for each in own))

@@ -21,7 +21,7 @@ from gpuhal.kernels.user.foreign.code import (
     spliced,
     words,
 )
-from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at, texts
+from gpuhal.kernels.user.tokens import Token, Tokens, is_member, partner, split, text_at, texts
 
 GLOBAL, LOCAL, CONSTANT, PRIVATE = "HAL_GLOBAL", "HAL_LOCAL_POINTER", "HAL_CONSTANT_POINTER", ""
 DYNAMIC = "hal_extern_shared"
@@ -128,7 +128,7 @@ class Lowering:
         while place < len(value):
             start, variable = place, variables.get(value[place].text)
             place = partner(value, place) + 1 if value[place].text == "[" else place + 1
-            if variable is None or text_at(value, start - 1) in (".", "->"):
+            if variable is None or is_member(value, start):
                 continue
             subscripts, member = 0, ""
             while (text := text_at(value, place)) in ("[", ".", "->"):
@@ -298,7 +298,7 @@ def _uses(tokens: Tokens, declared: Declarator, types: Set[str]) -> Iterator[int
             hidden_at = hidden_at if depth >= hidden_at else None
         elif tokens[place].text == name and place in others:
             hidden_at = depth
-        elif tokens[place].text == name and text_at(tokens, place - 1) not in (".", "->"):
+        elif tokens[place].text == name and not is_member(tokens, place):
             yield place
 
 

@@ -10,7 +10,7 @@ from gpuhal.kernels.user.declarations import Declaration
 from gpuhal.kernels.user.foreign import common, divergence
 from gpuhal.kernels.user.foreign.code import Code, Edit, declarators, spliced, words
 from gpuhal.kernels.user.foreign.common import Translation
-from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at, texts
+from gpuhal.kernels.user.tokens import Token, Tokens, is_member, partner, split, text_at, texts
 
 _EXTENSIONS = names.words(
     "byte_addressable_store global_int32_base_atomics global_int32_extended_atomics "
@@ -179,12 +179,10 @@ def _with_const_discarded(pieces: Sequence[Tokens], types: Set[str]) -> Iterator
         plain = {tokens[x.name].text for x in pointers if x.stars} - to_const
         values = []
         for place, token in enumerate(tokens):
-            following, is_member = (
-                text_at(tokens, place + 1),
-                text_at(tokens, place - 1) in (".", "->"),
-            )
+            following = text_at(tokens, place + 1)
             is_target = place in is_const or text_at(tokens, place - 1) != "*"
-            if following == "=" and token.text in plain and is_target and not is_member:
+            is_set = following == "=" and is_target and not is_member(tokens, place)
+            if is_set and token.text in plain:
                 values.append((place + 2, operands.end_of_right(tokens, place + 1)))
             elif following == "(" and place not in is_const and token.text in takes_plain:
                 listed = zip(_listed(tokens, place + 1), takes_plain[token.text], strict=False)
