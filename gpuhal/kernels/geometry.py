@@ -8,11 +8,10 @@ from math import prod
 from typing import Any, SupportsIndex
 
 from gpuhal.hal import Capabilities, Dim3
+from gpuhal.kernels.program import USUAL_GROUP_SIZE
 from gpuhal.kernels.variant import Variant
 
 Extent = SupportsIndex | Sequence[SupportsIndex]
-
-_USUAL_GROUP = 256
 
 
 def _dimensions(value: Any, what: str) -> Dim3:
@@ -38,7 +37,7 @@ def dividing(
     name = variant.program.signature.name
     threads = _dimensions(size, f"{name}: size")
     if block is None:
-        room, chosen = min(_USUAL_GROUP, variant.max_group_size), []
+        room, chosen = min(USUAL_GROUP_SIZE, variant.max_group_size), []
         for count, most in zip(threads, capabilities.max_block, strict=True):
             chosen.append(next(n for n in range(min(room, most), 0, -1) if count % n == 0))
             room //= chosen[-1]

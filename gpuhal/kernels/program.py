@@ -25,6 +25,8 @@ _KINDS = {
     "f": ("HAL_FLOAT", ""),
     "c": ("HAL_COMPLEX", ""),
 }
+USUAL_GROUP_SIZE = 256
+"""The most threads that a group gets if its launch gives no block."""
 _MAX_TABLE_LENGTH = 1 << 16  # a device allows far fewer, and says so at the launch
 _DIALECT = ("types.h", "arithmetic.h", "math.h", "loops.h", "atomics.h", "groups.h")
 
@@ -33,7 +35,7 @@ def group_size(capabilities: Capabilities) -> int:
     """Return `HAL_GROUP_SIZE`, the threads in a group unless a launch says otherwise."""
     if capabilities.cpu_shape:
         return 1
-    most = min(256, capabilities.max_group_size, capabilities.max_block[0])
+    most = min(USUAL_GROUP_SIZE, capabilities.max_group_size, capabilities.max_block[0])
     return 1 << most.bit_length() - 1
 
 

@@ -12,7 +12,7 @@ from gpuhal.kernels import signature
 from gpuhal.kernels.program import Program
 from gpuhal.kernels.signature import Parameter, Storage
 from gpuhal.kernels.user import declarations, hazards, macros, portable, vectors, warps
-from gpuhal.kernels.user.flow import BARRIERS, Flow
+from gpuhal.kernels.user.flow import GROUP_OPERATIONS, Flow
 from gpuhal.kernels.user.foreign.common import Translation
 from gpuhal.kernels.user.hazards import Hazard
 from gpuhal.kernels.user.structs import Struct, Structs
@@ -105,8 +105,7 @@ class Definition:
         """Whether `HAL_FOR` spreads `size=` over any launch."""
         self.longest_loop = max(map(self._greatest, counters), default=2**63)
         """The greatest length that any of its `HAL_FOR`s can count to."""
-        operations = BARRIERS - {"hal_barrier", "barrier", "__syncthreads"} | {"HAL_GROUP_SCRATCH"}
-        operations -= warps.OPERATIONS
+        operations = GROUP_OPERATIONS | {"HAL_GROUP_SCRATCH"}
         self.one_dimensional = bool(counters) or any(word in code for word in operations)
         self._counts_threads = not _KNOWS_GROUPS.search(code) and self.least_group_size == 1
         self._counts_threads &= foreign is None  # it is launched in groups that divide its size

@@ -13,10 +13,12 @@ IDS = frozenset(
     "hal_global_id hal_local_id hal_group_id get_global_id get_local_id get_group_id "  # noqa: SIM905
     "hal_warp_lane threadIdx blockIdx".split()
 )
-BARRIERS = warps.OPERATIONS | frozenset(
-    "hal_barrier hal_group_sum hal_group_min hal_group_max hal_group_scan hal_shuffle_up "  # noqa: SIM905
-    "barrier __syncthreads".split()
+GROUP_OPERATIONS = frozenset(
+    ["hal_group_sum", "hal_group_min", "hal_group_max", "hal_group_scan", "hal_shuffle_up"]
 )
+"""These need a group of one axis."""
+BARRIERS = warps.OPERATIONS | GROUP_OPERATIONS | {"hal_barrier", "barrier", "__syncthreads"}
+"""What every thread of a group must call."""
 _ATOMIC = re.compile(r"(hal_(local_)?)?atom(ic)?[_A-Z]\w+")
 _MOST_CALLS_FOLLOWED = 8
 

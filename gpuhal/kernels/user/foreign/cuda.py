@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from itertools import pairwise
 
 from gpuhal.kernels import signature
-from gpuhal.kernels.user import names
+from gpuhal.kernels.user import names, warps
 from gpuhal.kernels.user.declarations import Declaration
 from gpuhal.kernels.user.foreign import common, cuda_functions, divergence, lowering, namespaces
 from gpuhal.kernels.user.foreign.code import (
@@ -44,7 +44,7 @@ _SPELLINGS = {
     **{name: storage.spelling for name, storage in cuda_functions.VECTORS.items()},
     **dict.fromkeys(["__restrict", "__restrict__"], "HAL_RESTRICT"),
     **dict.fromkeys(["register", "__noinline__", "__grid_constant__"], ""),
-    "warpSize": "32",
+    "warpSize": str(warps.SIZE),
     "nullptr": "0",
 }
 _STORED = {storage.spelling: storage for storage in cuda_functions.VECTORS.values()}
@@ -236,7 +236,7 @@ class _Kernel:
             inner = [x.tokens for x in externs if {*x.names()} & {*texts(tokens[body:])}]
             tokens = [*tokens[:body], *(x for each in inner for x in each), *tokens[body:]]
             functions.append(cuda_functions.with_overloads(tokens, own))
-        types = self._types | {"hal_shared_memory"}
+        types = self._types | {lowering.HOISTED_TYPE}
         memory, functions = lowering.with_shared_memory_hoisted(
             functions, types, cuda_functions.WARP_WORDS
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 
 from gpuhal.kernels import source
 from gpuhal.kernels.signature import Storage
-from gpuhal.kernels.user import names, vectors
+from gpuhal.kernels.user import names, vectors, warps
 from gpuhal.kernels.user.foreign.code import Edit, spliced, words
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at
 from gpuhal.runtime.dtypes import DTYPES_BY_NAME
@@ -153,7 +153,7 @@ def with_warp_calls(tokens: Tokens) -> list[Token]:
             start = _WARP_CALLS[name] + ("" if has_mask else "HAL_ACTIVE_LANES,")
             edits.append((place, place + 2, words(start, token)))
             if "shfl" in name and len(split(tokens[place + 2 : stop], ",")) == 2 + has_mask:
-                edits.append((stop, stop, words(", 32", tokens[stop])))
+                edits.append((stop, stop, words(f", {warps.SIZE}", tokens[stop])))
     return spliced(tokens, edits)
 
 

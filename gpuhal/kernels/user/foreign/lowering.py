@@ -26,7 +26,10 @@ from gpuhal.kernels.user.tokens import Token, Tokens, is_member, partner, split,
 GLOBAL, LOCAL, CONSTANT, PRIVATE = "HAL_GLOBAL", "HAL_LOCAL_POINTER", "HAL_CONSTANT_POINTER", ""
 DYNAMIC = "hal_extern_shared"
 """The kernel's parameter that stands for `extern __shared__`."""
+HOISTED_TYPE = "hal_shared_memory"
+"""The struct that `with_shared_memory_hoisted` moves shared memory into."""
 _HOISTED = "hal_shared"
+_SPACE_WORDS = {"HAL_LOCAL", LOCAL, GLOBAL}
 _LINKAGE = {"static", "inline", "extern", "__device__", "__host__"}
 _LINKAGE |= {"__forceinline__", "__inline__", "__global__"}
 _CHAIN_OF_POINTERS = 3  # how often the spaces of pointers with no initialiser are passed on
@@ -109,7 +112,7 @@ class Lowering:
             elif (each := found.get(place)) and text_at(tokens, place + 1) != "(":
                 specifiers = {*texts(tokens[each.specifiers])}
                 space: str | None = PRIVATE
-                if specifiers & {"HAL_LOCAL", LOCAL, GLOBAL}:
+                if specifiers & _SPACE_WORDS:
                     space = GLOBAL if GLOBAL in specifiers else LOCAL
                 elif place < body:
                     space = given.get(token.text)
@@ -151,18 +154,14 @@ class Lowering:
     def _declared(self, tokens: Tokens, each: Declarator, space: str) -> Iterator[Edit]:
         specifiers, at = tokens[each.specifiers], tokens[each.start]
         is_pointer = each.stars or (each.axes and each.name < texts(tokens).index("{"))
-        if {"HAL_LOCAL", LOCAL, GLOBAL} & {*texts(specifiers)}:
+        if _SPACE_WORDS & {*texts(specifiers)}:
             return
-        mark = words(space if is_pointer else "", at)
+        mark = space if is_pointer else ""
         if each.start == each.specifiers.stop:
-            yield (
-                each.specifiers.start,
-                each.specifiers.start,
-                words(" ".join(texts(mark)), specifiers[0]),
-            )
+            yield each.specifiers.start, each.specifiers.start, words(mark, specifiers[0])
         elif text_at(tokens, each.specifiers.start - 1) != "(":  # but not in the head of a `for`
             again = words(" ".join(texts(specifiers)), at)
-            yield each.start - 1, each.start, [*words(";", at), *mark, *again]
+            yield each.start - 1, each.start, [*words(";", at), *words(mark, at), *again]
 
     def _cast(
         self, tokens: Tokens, place: int, variables: Mapping[str, Variable]
@@ -233,18 +232,18 @@ def with_shared_memory_hoisted(
     uses: dict[str, set[str]] = {}
     for name, each in zip(names[:-1], moved, strict=False):
         uses.setdefault(name, set()).update(texts(each))
-    for variable, kind, seeds in (_HOISTED, "hal_shared_memory", warp_words), (DYNAMIC, "u8", ()):
+    for variable, kind, seeds in (_HOISTED, HOISTED_TYPE, warp_words), (DYNAMIC, "u8", ()):
         takers = spread([variable, *seeds], uses) & uses.keys()
         moved = [_passing(each, takers, variable, kind) for each in moved]
     if not members:
         return [], moved
     body = texts(moved[-1]).index("{") + 1
-    own = f"HAL_LOCAL hal_shared_memory {_HOISTED}[1];"
+    own = f"HAL_LOCAL {HOISTED_TYPE} {_HOISTED}[1];"
     moved[-1][body:body] = words(own, moved[-1][body - 1])
     return [
         *words("typedef struct {", start),
         *members,
-        *words("} hal_shared_memory;", start),
+        *words(f"}} {HOISTED_TYPE};", start),
     ], moved
 
 
