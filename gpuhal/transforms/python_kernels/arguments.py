@@ -14,8 +14,7 @@ import numpy as np
 
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
-from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import NUMBERS, DType, Kind
+from gpuhal.runtime.dtypes import NUMBERS, DType
 from gpuhal.runtime.selection import DeviceLike
 from gpuhal.transforms.python_kernels.source import Path, Source, source_of
 
@@ -41,10 +40,6 @@ class ArrayLeaf(NamedTuple):
 class NumberLeaf(NamedTuple):
     place: int
     type: type
-
-    @property
-    def kind(self) -> Kind:
-        return self.type if self.type in dtypes.PYTHON_SCALARS else np.dtype(self.type)
 
 
 class GeneratorLeaf(NamedTuple):
