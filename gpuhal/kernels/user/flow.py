@@ -23,7 +23,7 @@ _ATOMIC = re.compile(r"(hal_(local_)?)?atom(ic)?[_A-Z]\w+")
 _MOST_CALLS_FOLLOWED = 8
 
 
-def spread(seeds: Iterable[str], uses: Mapping[str, Set[str]]) -> set[str]:
+def with_dependents(seeds: Iterable[str], uses: Mapping[str, Set[str]]) -> set[str]:
     """Return the seeds, and each name that uses one of them, directly or through other names."""
     users = defaultdict(list)
     for name, words in uses.items():
@@ -56,7 +56,7 @@ class Function:
             for each in statement.assignments:
                 if each.index is None:
                     uses[each.target.text].update(texts(each.value))
-        return spread(seeds, uses)
+        return with_dependents(seeds, uses)
 
 
 class Flow:
@@ -74,7 +74,7 @@ class Flow:
 
     def reaching(self, words: Iterable[str]) -> set[str]:
         """Return the words, and the functions that come to use one of them."""
-        return spread(words, {name: each.words for name, each in self.functions.items()})
+        return with_dependents(words, {name: each.words for name, each in self.functions.items()})
 
     def called(self, chosen: Callable[[Statement], bool]) -> set[str]:
         """Return the functions that the chosen statements call, directly or not."""
@@ -85,7 +85,7 @@ class Flow:
                 for callee in statement.words & self.functions.keys():
                     callers[callee].add(name)
                     seeds.update([callee] if chosen(statement) else [])
-        return spread(seeds, callers)
+        return with_dependents(seeds, callers)
 
     def outside_loops(self) -> list[Function]:
         """Return the functions that can run outside any `HAL_FOR`, so that theirs are shared."""

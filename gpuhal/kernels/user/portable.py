@@ -14,7 +14,7 @@ from gpuhal.kernels import source
 from gpuhal.kernels.signature import C_SPELLINGS
 from gpuhal.kernels.user import extras, macros, names, opencl_functions, vectors
 from gpuhal.kernels.user.declarations import Declaration, FileScope
-from gpuhal.kernels.user.flow import spread
+from gpuhal.kernels.user.flow import with_dependents
 from gpuhal.kernels.user.statements import SHARED_LOOPS
 from gpuhal.kernels.user.tokens import Token, Tokens, text_at, texts, with_directives_opened
 
@@ -60,8 +60,8 @@ def rewrite(
     used = {*texts(code)}.union(*uses.values())
     for name, definitions in scope.macros.items():
         uses[name].update(word for each in definitions for word in texts(each.body))
-    marks = spread(_MARKS, uses) | (spread(_SPECIFIERS, uses) - _SPECIFIERS)
-    constant_macros = spread(_CONSTANT_MARKS, uses) - _CONSTANT_MARKS
+    marks = with_dependents(_MARKS, uses) | (with_dependents(_SPECIFIERS, uses) - _SPECIFIERS)
+    constant_macros = with_dependents(_CONSTANT_MARKS, uses) - _CONSTANT_MARKS
     helpers = _helpers_with_loops(scope, uses, defines)
 
     repeated = [each for each in scope.declarations if _repeats_a_type(each)]
@@ -220,7 +220,7 @@ def _helpers_with_loops(
     bodies = [each.body for definitions in scope.macros.values() for each in definitions]
     for tokens in (*bodies, *(each.tokens for each in scope.declarations)):
         unseen |= {x.text for n, x in enumerate(tokens) if text_at(tokens, n + 1) != "("}
-    return (spread(SHARED_LOOPS, uses) & helpers) - unseen - macro_uses.keys()
+    return (with_dependents(SHARED_LOOPS, uses) & helpers) - unseen - macro_uses.keys()
 
 
 def _nesting_arguments(code: Tokens, scope: FileScope, helpers: Set[str]) -> _Edits:

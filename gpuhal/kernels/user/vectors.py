@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Set
 from gpuhal.kernels.signature import C_SPELLINGS, Storage
 from gpuhal.kernels.user import operands
 from gpuhal.kernels.user.declarations import FileScope
-from gpuhal.kernels.user.flow import spread
+from gpuhal.kernels.user.flow import with_dependents
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at, texts
 from gpuhal.runtime.dtypes import DTYPES_BY_NAME
 
@@ -71,7 +71,7 @@ class Rewriting:
             words = texts(code[place + 1 : operands.end_of_right(code, place)])
             if words and all(map(str.isidentifier, words)):
                 meanings[words[-1]].update(words[:-1])
-        self._types = spread(TYPES, meanings)
+        self._types = with_dependents(TYPES, meanings)
         self._macro_parameters = {
             name for found in scope.macros.values() for x in found for name in x.parameters or ()
         }

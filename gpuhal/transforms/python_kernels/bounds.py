@@ -50,7 +50,7 @@ class Sizes:
     """The intervals in one call, and what else its layouts and its device decide."""
 
     values: Mapping[Symbol, int]
-    tangled: frozenset[int] = frozenset()
+    self_overlapping: frozenset[int] = frozenset()
     """The places of the arrays in which two indices may name one element."""
     summable: frozenset[int] = frozenset()
     """Those of the arrays of which each of `threads` threads could have a private copy."""

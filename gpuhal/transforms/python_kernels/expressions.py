@@ -387,7 +387,9 @@ class Expressions(ABC):
 def conditions_of(test: ast.expr) -> Conditions:
     """Return what a test says of the statements that it guards."""
     kinds = {type(each) for each in ast.walk(test)}
-    picks = (
-        not kinds.isdisjoint([ast.Eq, ast.NotEq, ast.Mod, ast.BitAnd]) or ast.Compare not in kinds
+    may_select = not kinds.isdisjoint([ast.Eq, ast.NotEq, ast.Mod, ast.BitAnd])
+    return Conditions(
+        guarded=True,
+        selective=may_select or ast.Compare not in kinds,
+        on_data=not kinds.isdisjoint([ast.Subscript, ast.Call]),
     )
-    return Conditions(True, picks, not kinds.isdisjoint([ast.Subscript, ast.Call]))

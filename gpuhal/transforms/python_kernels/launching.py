@@ -76,17 +76,19 @@ class Runner:
         for place in self._sizing:
             if isinstance(leaves[place], int | np.integer):
                 values[place, None] = int(leaves[place])
-        tangled, summable = set(), set()
+        self_overlapping, summable = set(), set()
         for memory in self.translation.arrays:
             assert memory.place is not None
             array = leaves[memory.place]
             values |= {(memory.place, axis): n for axis, n in enumerate(array.shape)}
             if isinstance(array, Array) and memory.place in self.translation.written:
                 if not array._view.contiguous and may_repeat(array._view):
-                    tangled.add(memory.place)
+                    self_overlapping.add(memory.place)
                 elif array._view.contiguous and capabilities.cpu_shape:
                     summable.add(memory.place)
-        return Sizes(values, frozenset(tangled), frozenset(summable), capabilities.compute_units)
+        return Sizes(
+            values, frozenset(self_overlapping), frozenset(summable), capabilities.compute_units
+        )
 
     def launches(self, leaves: Sequence[Any], capabilities: Capabilities) -> list[Launch]:
         """Return the kernel of each loop, for a call on such a device."""

@@ -19,14 +19,19 @@ _MOST_PRIVATE_BYTES = 32 << 20
 class Conditions:
     """What is known of the tests that decide whether a statement runs."""
 
-    any: bool = False
-    pick: bool = False
+    guarded: bool = False
+    """There is such a test."""
+    selective: bool = False
     """One has `==`, `%` or `&`, and so may keep iterations apart, as in a red-black sweep."""
-    read: bool = False
+    on_data: bool = False
     """One depends on data."""
 
     def __or__(self, other: "Conditions") -> "Conditions":
-        return Conditions(self.any | other.any, self.pick | other.pick, self.read | other.read)
+        return Conditions(
+            self.guarded | other.guarded,
+            self.selective | other.selective,
+            self.on_data | other.on_data,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,19 +71,19 @@ class Loop:
 
     def owns(self, element: Subarray, sizes: Sizes) -> bool:
         """Say whether no other iteration can write an element."""
-        if element.memory.place in sizes.tangled:
+        if element.memory.place in sizes.self_overlapping:
             return False
         writes = [each.element for each in self.uses_of(element.memory) if each.kind != "read"]
         return all(
             any(
-                all(self._parts(index, each.indices[axis], counter, sizes) for each in writes)
+                all(self._separates(index, each.indices[axis], counter, sizes) for each in writes)
                 for axis, index in enumerate(element.indices)
             )
             for counter, extent in self.extents.items()
             if sizes.of(extent)[1] > 1
         )
 
-    def _parts(self, a: Index, b: Index, counter: str, sizes: Sizes) -> bool:
+    def _separates(self, a: Index, b: Index, counter: str, sizes: Sizes) -> bool:
         """Say whether two indices differ whenever their iterations differ in a counter."""
         form, gap = a.value.form or {}, _gap(a, b)
         if gap is None or self._counters_in(form) != [counter]:
@@ -121,7 +126,7 @@ class Loop:
 
     def _is_contended(self, write: Access, others: list[Access], sizes: Sizes) -> bool:
         forms = [each.value.form for each in write.element.indices]
-        if None in forms or write.conditions.pick or not self.size(sizes):
+        if None in forms or write.conditions.selective or not self.size(sizes):
             return False
         used = {counter for form in forms for counter in self._counters_in(form or {})}
         free = {c for c, extent in self.extents.items() if sizes.of(extent)[0] > 1} - used
@@ -132,11 +137,11 @@ class Loop:
         if write.kind != "store":
             return is_read
         differs = bool(free & write.counters)
-        return (is_read and differs) if write.conditions.any else (is_read or differs)
+        return (is_read and differs) if write.conditions.guarded else (is_read or differs)
 
     def _are_neighbours(self, write: Access, other: Access, sizes: Sizes) -> bool:
         conditions = write.conditions | other.conditions
-        if conditions.pick or conditions.read or not self.size(sizes):
+        if conditions.selective or conditions.on_data or not self.size(sizes):
             return False
         steps: dict[str, int] = {}
         for a, b in zip(write.element.indices, other.element.indices, strict=True):

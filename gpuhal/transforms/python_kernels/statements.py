@@ -336,7 +336,7 @@ class Statements(Expressions):
 
         def body() -> bool:
             if count.counters:
-                self.arrays.conditions |= Conditions(any=True, read=True)
+                self.arrays.conditions |= Conditions(guarded=True, on_data=True)
             self.assign(node.target, ranges.item(self.arrays, writer, items, step))
             return self.block(node.body)
 

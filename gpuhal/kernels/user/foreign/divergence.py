@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from gpuhal.kernels.user.declarations import Declaration
-from gpuhal.kernels.user.flow import Function, spread
+from gpuhal.kernels.user.flow import Function, with_dependents
 from gpuhal.kernels.user.statements import LOOPS, Control, Statement
 from gpuhal.kernels.user.tokens import Token, partner, split, text_at, texts
 
@@ -61,11 +61,13 @@ class Divergence:
             for name, found in self._helpers.items()
         }
         words = self._kernel.words.union(*self._uses.values())
-        self._differing = spread(filter(_DIFFERS.fullmatch, words), self._uses)
+        self._differing = with_dependents(filter(_DIFFERS.fullmatch, words), self._uses)
 
     def first(self, calls: Set[str], *, after_return: bool = False) -> Token | None:
         """Return a use of one of `calls` that some threads may miss, or only by returning."""
-        found = self._missed(self._kernel, set(), spread(calls, self._uses), after_return, 0)
+        found = self._missed(
+            self._kernel, set(), with_dependents(calls, self._uses), after_return, 0
+        )
         return next(found, None)
 
     def _missed(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from gpuhal.kernels.user import operands
 from gpuhal.kernels.user.declarations import Declaration
-from gpuhal.kernels.user.flow import spread
+from gpuhal.kernels.user.flow import with_dependents
 from gpuhal.kernels.user.foreign import common
 from gpuhal.kernels.user.foreign.code import (
     Declarator,
@@ -233,7 +233,7 @@ def with_shared_memory_hoisted(
     for name, each in zip(names[:-1], moved, strict=False):
         uses.setdefault(name, set()).update(texts(each))
     for variable, kind, seeds in (_HOISTED, HOISTED_TYPE, warp_words), (DYNAMIC, "u8", ()):
-        takers = spread([variable, *seeds], uses) & uses.keys()
+        takers = with_dependents([variable, *seeds], uses) & uses.keys()
         moved = [_passing(each, takers, variable, kind) for each in moved]
     if not members:
         return [], moved
