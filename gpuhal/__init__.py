@@ -1,9 +1,9 @@
 """GPU code written once, with the same answers on CUDA, HIP and OpenCL.
 
 This module is a namespace of the Python Array API standard, and importing it touches no driver. The
-other public modules are `gpuhal.ops`, `gpuhal.linalg`, `gpuhal.fft`, `gpuhal.random`,
-`gpuhal.interop`, `gpuhal.dask`, `gpuhal.testing` and, for authors of platforms, `gpuhal.hal`. Each
-exports what its `__all__` lists.
+other public modules are `gpuhal.numpy`, `gpuhal.ops`, `gpuhal.linalg`, `gpuhal.fft`,
+`gpuhal.random`, `gpuhal.interop`, `gpuhal.dask`, `gpuhal.testing` and, for authors of platforms,
+`gpuhal.hal`. Each exports what its `__all__` lists.
 The names are declared in `__init__.pyi`, and most are imported when they are first used.
 """
 

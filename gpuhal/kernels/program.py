@@ -40,7 +40,10 @@ def group_size(capabilities: Capabilities) -> int:
 
 
 def has_many_registers(device: Capabilities) -> bool:
-    """Say whether a thread may use over 128. AMD's compiler plans for the largest group instead."""
+    """Say whether a thread may use over 128 registers.
+
+    AMD's compiler plans for the largest group instead.
+    """
     return device.arch.startswith("sm_")
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from threading import Timer
 
 PATIENCE_SECONDS = 2.0
-"""Compiles add up to this, unless as long passes between two of them."""
+"""The message shows once compiles have taken this long in all. As long a pause resets the sum."""
 
 # Write at the cursor with wrapping off, and go back. That spares a line that the program has begun.
 _SHOW = "\x1b7\x1b[?7lgpuhal: compiling {}\x1b[?7h\x1b8"

@@ -16,7 +16,7 @@ from gpuhal.runtime.dtypes import TABLE
 MAX_PARAMETERS = 64
 MAX_NAME_CHARACTERS = 200  # PoCL names files after a kernel, and aborts if it cannot
 HEADER_MACRO = "HAL_HEADER"
-"""As long as `HAL_KERNEL`, whose place it takes."""
+"""Takes the place of `HAL_KERNEL`, and has as many letters, so that columns stay."""
 _DIRECTIVE = re.compile(r"^[ \t]*#(?:\\\n|[^\n])*", re.MULTILINE)
 _HEADER = re.compile(r"HAL_KERNEL\s+void\s+([A-Za-z_]\w*)\s*\(([^()]*)\)\s*\{", re.ASCII)
 _PARAMETER = re.compile(r"((?:\w+ )+)(\* (?:\w+ )*)?([A-Za-z_]\w*)(?: \[ (\w+) \])?", re.ASCII)

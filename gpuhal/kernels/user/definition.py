@@ -50,7 +50,7 @@ class Call:
 class Definition:
     """What is known of a kernel before it is called. `text` is its cleaned source.
 
-    `foreign` is what a kernel in OpenCL C or CUDA C was put into the dialect as.
+    `foreign` is its translation into the dialect, if it was written in OpenCL C or CUDA C.
     """
 
     def __init__(

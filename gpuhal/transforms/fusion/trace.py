@@ -29,7 +29,7 @@ from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, DType
 from gpuhal.runtime.view import Shape
 
-_FITS_ANY_FLOAT = 65000
+_FITS_ANY_FLOAT = 65000  # float16 ends at 65504
 _ORDER = count()
 
 

@@ -151,6 +151,7 @@ class Library:
         return converted(self._writer, self.number(value), kind)
 
     def _math(self, function: Any, *operands: Number) -> Number:
+        """Write a call of a function of `math` or `cmath`. `emulation._math` must agree."""
         writer = self._writer
         if not operands:
             raise RefusalError(f"{function.__name__} needs an argument")

@@ -81,7 +81,7 @@ METHODS = ("uniform", "normal", "bits", "integers")
 
 
 class HostDraws:
-    """Stands for a generator in a kernel that runs as ordinary Python."""
+    """Stands for a generator in a kernel that runs as ordinary Python. It mirrors streams.h."""
 
     def start(self, streams: HostArray, number: int) -> None:
         """Go to the start of a stream."""

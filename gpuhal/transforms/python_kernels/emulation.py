@@ -194,6 +194,7 @@ def _as_kind(value: Any, kind: Kind) -> Any:
 
 
 def _math(function: Any, *values: Any) -> Any:
+    """Compute on the host what `calls.Library._math` writes as C. The two must agree."""
     if function.__name__ == "log" and len(values) == 2:
         return _math(function, values[0]) / _math(function, values[1])
     if function is math.hypot and len(values) > 2:

@@ -70,7 +70,7 @@ Facts = list[tuple[Number, Number, int]]
 
 
 class ConstantNeededError(CompileError):
-    """A refusal that would not be if a captured number had been a constant."""
+    """A refusal that may go away if the captured numbers are made constants of the code."""
 
 
 class Expressions(ABC):
