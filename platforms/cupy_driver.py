@@ -9,7 +9,6 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from struct import Struct
 from threading import Lock
 from typing import Any, TypeVar
@@ -22,7 +21,7 @@ from gpuhal.hal import Compiler, DeviceError, Dim3, Function, HostBytes, OutOfMe
 from gpuhal.hal.driver import Command, CopyCommand
 from gpuhal.platforms.cupy_graphs import GraphBuilder
 from gpuhal.platforms.cupy_libraries import CupyLibraries
-from gpuhal.platforms.cupy_sharing import CupySharing
+from gpuhal.platforms.cupy_sharing import CupySharing, Stream
 
 _Result = TypeVar("_Result")
 
@@ -30,16 +29,10 @@ _ERRORS = (runtime.CUDARuntimeError, driver.CUDADriverError)
 # CUDA's runtime, its driver and HIP agree on these numbers.
 _OUT_OF_MEMORY = 2
 _NOT_READY = 600
-_SHARED_SIZE_BYTES = 1
-_MAX_THREADS_PER_BLOCK = 0  # a function attribute
+_MAX_THREADS_PER_BLOCK, _SHARED_SIZE_BYTES = 0, 1  # attributes of a function
 _MAX_GROUPS = 2**31 - 1  # along an axis
 _MAX_ARGUMENT_BYTES = 32768
 _MAX_BUFFERS = 256
-
-
-@dataclass(frozen=True, slots=True)
-class _Stream:
-    ptr: int
 
 
 class _Event:
@@ -92,7 +85,7 @@ class _Graph:
         self._commands = commands  # a graph does not keep its kernels' modules loaded
         self._call = call
 
-    def __call__(self, stream: _Stream) -> None:
+    def __call__(self, stream: Stream) -> None:
         self._call(runtime.graphLaunch, self._ptr, stream.ptr)
 
     def __del__(self, destroy: Any = runtime.graphExecDestroy, quiet: Any = suppress) -> None:
@@ -179,15 +172,15 @@ class CupyDriver:
     def unpin(self, host: HostBytes) -> None:
         self._call(runtime.freeHost, host.ctypes.data)
 
-    def upload(self, stream: _Stream, buffer: int, offset: int, host: HostBytes) -> None:
+    def upload(self, stream: Stream, buffer: int, offset: int, host: HostBytes) -> None:
         self._copy(stream, buffer + offset, host.ctypes.data, host.size)
 
-    def download(self, stream: _Stream, buffer: int, offset: int, host: HostBytes) -> None:
+    def download(self, stream: Stream, buffer: int, offset: int, host: HostBytes) -> None:
         self._copy(stream, host.ctypes.data, buffer + offset, host.size)
 
     def copy(
         self,
-        stream: _Stream,
+        stream: Stream,
         target: int,
         target_offset: int,
         source: int,
@@ -196,21 +189,21 @@ class CupyDriver:
     ) -> None:
         self._copy(stream, target + target_offset, source + source_offset, nbytes)
 
-    def _copy(self, stream: _Stream, target: int, source: int, nbytes: int) -> None:
+    def _copy(self, stream: Stream, target: int, source: int, nbytes: int) -> None:
         # The addresses tell the direction, since a borrowed buffer may be mapped host memory.
         self._call(runtime.memcpyAsync, target, source, nbytes, runtime.memcpyDefault, stream.ptr)
 
-    def create_stream(self) -> _Stream:
+    def create_stream(self) -> Stream:
         # Non-blocking, so that other libraries' work on the null stream does not serialise ours.
-        return _Stream(self._call(runtime.streamCreateWithFlags, runtime.streamNonBlocking))
+        return Stream(self._call(runtime.streamCreateWithFlags, runtime.streamNonBlocking))
 
-    def record(self, stream: _Stream, timed: bool) -> _Event:
+    def record(self, stream: Stream, timed: bool) -> _Event:
         flags = runtime.eventDefault if timed else runtime.eventDisableTiming
         event = _Event(self._call(runtime.eventCreateWithFlags, flags), self._call)
         self._call(runtime.eventRecord, event.ptr, stream.ptr)
         return event
 
-    def wait(self, stream: _Stream, event: _Event) -> None:
+    def wait(self, stream: Stream, event: _Event) -> None:
         self._call(runtime.streamWaitEvent, stream.ptr, event.ptr)
 
     def is_done(self, event: _Event) -> bool:
@@ -245,7 +238,7 @@ class CupyDriver:
         """Let go of the dropped kernels whose launches have ended, without waiting for any."""
         while self._dropped:
             function, streams = self._dropped[0]  # it stays there if recording fails
-            events = [self.record(_Stream(stream), False) for stream in streams]
+            events = [self.record(Stream(stream), False) for stream in streams]
             self._draining.append((function, events))
             self._dropped.popleft()
         self._draining = [
@@ -256,7 +249,7 @@ class CupyDriver:
 
     def launch(
         self,
-        stream: _Stream,
+        stream: Stream,
         function: _Kernel,
         grid: Dim3,
         block: Dim3,

@@ -18,7 +18,9 @@ _CAPTURE_SECONDS = 10.0
 
 
 @dataclass(frozen=True, slots=True)
-class _Stream:
+class Stream:
+    """A stream of ours or of another library, in a form that CuPy takes."""
+
     ptr: int
 
     def __cuda_stream__(self) -> tuple[int, int]:
@@ -84,10 +86,10 @@ class CupySharing:
     def stream_handle(self, stream: Any) -> int:
         return int(stream.ptr)
 
-    def native_stream(self, stream: Any) -> Any:
-        return cupy.cuda.Stream.from_external(_Stream(stream.ptr))
+    def native_stream(self, stream: Stream) -> Any:
+        return cupy.cuda.Stream.from_external(stream)
 
-    def outside_stream(self, native: Any, ours: Any) -> _Stream:
+    def outside_stream(self, native: Any, ours: Any) -> Stream:
         if native is None:
             native = cupy.cuda.get_current_stream(self._ordinal).ptr
         elif hasattr(native, "__cuda_stream__"):
@@ -98,7 +100,7 @@ class CupySharing:
             raise TypeError(f"expected a CuPy or PyTorch stream, or its handle, got {native!r}")
         if not 0 <= native < 2**63 or (runtime.is_hip and native in (1, 2)):
             raise ValueError(f"{native} is not a stream's handle")
-        return _Stream(0 if native == _LEGACY_STREAM else native)
+        return Stream(0 if native == _LEGACY_STREAM else native)
 
     def native_array(self, buffer: int, nbytes: int, window: Window, stream: Any) -> Any:
         memory = cupy.cuda.UnownedMemory(buffer, nbytes, window.owner, self._ordinal)
