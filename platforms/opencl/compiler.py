@@ -14,7 +14,7 @@ from gpuhal.hal import Binary, Capabilities, CompileError
 from gpuhal.platforms.hidden_options import hidden_options
 from gpuhal.platforms.opencl import declarations, folders, pocl
 from gpuhal.platforms.opencl.errors import translated
-from gpuhal.platforms.opencl.trial import all_devices, identify, is_oclgrind, is_pocl
+from gpuhal.platforms.opencl.trial import all_devices, identify, is_oclgrind, is_pocl, is_rusticl
 
 _STATUS = cl.status_code
 _NOT_THE_SOURCE = (_STATUS.OUT_OF_HOST_MEMORY, _STATUS.OUT_OF_RESOURCES, _STATUS.INVALID_BINARY)
@@ -43,7 +43,7 @@ class OpenCLCompiler:
         self._options = ["-cl-std=CL1.2"]
         if capabilities.exact_division:
             self._options.append("-cl-fp32-correctly-rounded-divide-sqrt")
-        if device.platform.name == "rusticl":
+        if is_rusticl(device):
             # Mesa 25 loses copies of a struct into a private array, unless it has volatile members.
             self._options.append("-DHAL_MEMBER=volatile")
         self.quick = self.recipe = None

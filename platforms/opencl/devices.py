@@ -18,6 +18,7 @@ from gpuhal.platforms.opencl.trial import (
     is_early_rusticl,
     is_oclgrind,
     is_pocl,
+    is_rusticl,
 )
 
 _NO_DRIVER = (
@@ -31,8 +32,8 @@ def list_devices(broken: Mapping[str, str]) -> Discovery:
     devices, problems = [], []
     for device in all_devices():
         try:
-            if problem := broken.get(identify(device)) or _shortcoming(device):
-                problems.append(f"{identify(device)}: {problem}")
+            if problem := _why_unusable(device, broken):
+                problems.append(problem)
             else:
                 devices.append(_describe(device))
         except cl.Error as error:
@@ -45,9 +46,14 @@ def describe_adopted(
     context: cl.Context, device: cl.Device, broken: Mapping[str, str]
 ) -> DeviceInfo:
     """Describe a device in another library's context, or say why it is unusable."""
-    if problem := broken.get(identify(device)) or _shortcoming(device):
-        raise PlatformUnavailableError(f"{identify(device)}: {problem}")
+    if problem := _why_unusable(device, broken):
+        raise PlatformUnavailableError(problem)
     return _describe(device, context)
+
+
+def _why_unusable(device: cl.Device, broken: Mapping[str, str]) -> str | None:
+    problem = broken.get(identify(device)) or _shortcoming(device)
+    return f"{identify(device)}: {problem}" if problem else None
 
 
 def _rank(device: DeviceInfo) -> tuple[object, ...]:
@@ -88,7 +94,7 @@ def _describe(device: cl.Device, context: cl.Context | None = None) -> DeviceInf
     elif device.type & cl.device_type.GPU:
         kind = "gpu"
     # These two run on the CPU but execute kernels as a GPU would.
-    imitates_gpu = device.platform.name == "rusticl" or is_oclgrind(device)
+    imitates_gpu = is_rusticl(device) or is_oclgrind(device)
     extensions = set(device.extensions.split())
     single = device.single_fp_config
     x, y, z = device.max_work_item_sizes[:3]

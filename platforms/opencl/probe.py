@@ -138,7 +138,10 @@ def or_intel() -> str:
 
 
 def _explain(output: str) -> str:
-    """`ci/cpu-device` installs the packages that follow "Debian:"."""
+    """Return the cause and the cure of a failed trial kernel.
+
+    `ci/cpu-device` reads these messages, and installs the packages that follow "Debian:".
+    """
     if "unknown target CPU" in output:
         return (
             "PoCL's compiler does not know this processor. Install a newer PoCL "

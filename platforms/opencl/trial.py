@@ -45,10 +45,15 @@ def is_oclgrind(device: cl.Device) -> bool:
     return device.platform.name == "Oclgrind"
 
 
+def is_rusticl(device: cl.Device) -> bool:
+    """Say whether Mesa's rusticl drives the device."""
+    return device.platform.name == "rusticl"
+
+
 def is_early_rusticl(device: cl.Device) -> bool:
     """Say whether the driver is Mesa's rusticl, from before version 23.1."""
     version = tuple(map(int, re.findall(r"\d+", device.driver_version)[:2]))
-    return device.platform.name == "rusticl" and version < (23, 1)
+    return is_rusticl(device) and version < (23, 1)
 
 
 def _try(device: cl.Device) -> None:
