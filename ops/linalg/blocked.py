@@ -10,12 +10,12 @@ from gpuhal.arrays.array import wrap
 from gpuhal.dispatch.vendor_libraries import try_call
 from gpuhal.engines.launching import CPU_GRAIN, ceil_div
 from gpuhal.engines.matmul.engine import multiply
+from gpuhal.engines.walk import element_strides
 from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.ops.elementwise.arithmetic import subtract
 from gpuhal.ops.elementwise.parts import conj
-from gpuhal.ops.linalg.small import BLOCK
+from gpuhal.ops.linalg.small import BLOCK, elimination_defines
 from gpuhal.ops.linalg.stacks import column_major_like, steps, transposed, window
-from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import INT32
 from gpuhal.runtime.view import View, allocate
 
@@ -57,7 +57,7 @@ def determinant(y: View, logarithm: View | None, a: View, info: View) -> None:
 
 
 def _variant(kernel: OpKernel, a: View) -> Variant:
-    return kernel.variant(a.context, T=a.dtype, F=dtypes.real_of(a.dtype), BLOCK=BLOCK, SIZE=0)
+    return kernel.variant(a.context, **elimination_defines(a.dtype), SIZE=0)
 
 
 def _by_groups(kernel: OpKernel, views: list[View], *scalars: Any) -> None:
@@ -85,7 +85,7 @@ def _conjugated(x: View) -> View:
 
 def _exchange_rows(x: View, pivots: View, first: int, stop: int) -> None:
     count, n, columns = x.shape
-    tasks, step, grain = count * columns, x.strides[0] // x.dtype.itemsize, ceil_div(CPU_GRAIN, n)
+    tasks, step, grain = count * columns, element_strides(x)[0], ceil_div(CPU_GRAIN, n)
     _variant(_EXCHANGE_ROWS, x).over(
         tasks, grain, [x, pivots], tasks, columns, step, n, first, stop
     )
@@ -95,7 +95,7 @@ def _solve_triangular(t: View, x: View, *, lower: bool, unit: bool) -> None:
     """Replace `x` by the solutions for a triangle of column-major `t`. `unit` is for the lower."""
     count, n, columns = x.shape
     if n <= BLOCK:
-        step, _, lead = (stride // t.dtype.itemsize for stride in t.strides)
+        step, _, lead = element_strides(t)
         tasks = count * columns
         scalars = steps(x), tasks, columns, step, lead, n, lower, unit
         _variant(_SUBSTITUTE, x).over(tasks, ceil_div(CPU_GRAIN, n * n), [x, t], *scalars)

@@ -8,6 +8,7 @@ from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.linalg.failures import Failure
 from gpuhal.ops.linalg.stacks import steps
 from gpuhal.runtime import dtypes
+from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.view import View, allocate
 
 BLOCK = 32
@@ -23,6 +24,11 @@ _MOST_BYTES_IN_REGISTERS = 288  # of a matrix: 8 x 8 float32, 6 x 6 float64 or 4
 _LEAST_TUNED = 1024  # tasks
 
 
+def elimination_defines(dtype: DType) -> dict[str, object]:
+    """Return what elimination.h needs for matrices of a dtype, except for SIZE."""
+    return {"T": dtype, "F": dtypes.real_of(dtype), "BLOCK": BLOCK}
+
+
 def _launch(
     kernel: OpKernel,
     x: View,
@@ -33,15 +39,14 @@ def _launch(
 ) -> None:
     """Launch a team for each task. None among the views stands for the teams' own matrices."""
     context, n = x.context, x.shape[1]
-    defines = {"T": x.dtype, "F": dtypes.real_of(x.dtype)}
-    sizes = {"BLOCK": BLOCK, "PART_COLUMNS": _PART_COLUMNS}
+    defines = elimination_defines(x.dtype) | {"PART_COLUMNS": _PART_COLUMNS}
     grain = ceil_div(CPU_GRAIN, n * n * (n + columns))
     fits = n * n * x.dtype.itemsize <= _MOST_BYTES_IN_REGISTERS and columns <= BLOCK
-    sized = fits and tasks >= _LEAST_TUNED and kernel.if_ready(context, SIZE=n, **defines, **sizes)
+    sized = fits and tasks >= _LEAST_TUNED and kernel.if_ready(context, SIZE=n, **defines)
     if sized:
         variant, groups, threads = sized, sized.groups_for(tasks, grain), sized.group_size
     else:
-        variant = kernel.variant(context, SIZE=0, **defines, **sizes)
+        variant = kernel.variant(context, SIZE=0, **defines)
         groups = variant.groups_for(tasks * variant.group_size, grain)
         threads = min(variant.group_size, BLOCK)
     work = allocate(context, (1,) if sized else (groups, n, n), x.dtype)
