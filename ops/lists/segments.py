@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuhal.engines import elementwise
-from gpuhal.engines.launching import outgrows_cache
+from gpuhal.engines.launching import ceil_div, outgrows_cache
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import transfer
@@ -44,7 +44,7 @@ def on_device(out: View, source: View, *, starts: HostArray, sizes: HostArray) -
             kernel, unit = tuned, widest
             np.floor_divide(table, unit // itemsize, out=table, where=table != _ZEROS)
     size, threads = target.nbytes // unit, group_size(device)
-    tasks = -(-size // (per_task * threads)) * threads
+    tasks = ceil_div(size, per_task * threads) * threads
     streams = target.offset % 64 == 0 and outgrows_cache(device, 2 * target.nbytes)
     views = target, source, transfer.from_host(context, table, INT64)
     kernel.over(tasks, 2, views, len(ends), size, tasks, streams)

@@ -22,7 +22,8 @@ HAL_FUNCTION f32 unit_at(Words w, i32 k) {
     return hal_unit_f32(w.at[k] << (23 - FRACTION_BITS));
 }
 
-HAL_FUNCTION void normals(Words w, f32 least, f32 *z) { // only 0 is below their fixed 1e-7
+// `least` is not needed: these raise a unit to 1e-7, and the only float32 unit below that is 0.
+HAL_FUNCTION void normals(Words w, f32 least, f32 *z) {
     hal_normal_pair_f32(w.at[0], w.at[1], z);
     hal_normal_pair_f32(w.at[2], w.at[3], z + 2);
 }

@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 
 from gpuhal.engines import elementwise, walk
+from gpuhal.engines.launching import ceil_div
 from gpuhal.kernels.philox import header, philox
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import FLOAT32, FLOAT64, UINT64, HostArray
 from gpuhal.runtime.view import View, allocate
 
-INTEGERS, UNIFORM, NORMAL, TRUNCATED = "INTEGERS", "UNIFORM", "NORMAL", "TRUNCATED"
-EVEN = "EVEN"
+# The distributions, which draw.h describes.
+INTEGERS, EVEN = "INTEGERS", "EVEN"
+UNIFORM, NORMAL, TRUNCATED = "UNIFORM", "NORMAL", "TRUNCATED"
 
 _KERNEL = OpKernel(__file__, "draw.h", "draw", fill=lambda text: f"{header()}\n{text}")
 _CPU_GRAIN = 2048
+_BLOCKS_AN_ELEMENT = 64  # that a distribution with retries sets aside, as in draw.h
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def on_device(out: View, advance: View | None = None, *, draw: Draw) -> None:
     scalars = advance is not None, out.size, state, draw.parameters.tobytes()
     # With no advance, its pointer gets any buffer and is not read.
     views = target, advance or target.dense((0,), -(target.offset % 8), UINT64)
-    kernel.over(kernel.looping(-(-out.size // per_block)), _CPU_GRAIN, views, *scalars)
+    kernel.over(kernel.looping(ceil_div(out.size, per_block)), _CPU_GRAIN, views, *scalars)
     if not direct:
         elementwise.copy(out, target)
 
@@ -74,7 +77,7 @@ def _truncated(draw: Draw, groups: int, per_block: int) -> HostArray:
     filled = np.zeros(groups, int)
     attempt = 0
     while (waiting := np.flatnonzero(filled < per_block)).size:
-        words = philox(draw.key, draw.counter, waiting * 64 * per_block + attempt)
+        words = philox(draw.key, draw.counter, waiting * _BLOCKS_AN_ELEMENT * per_block + attempt)
         for column in _normals(words, kept.dtype, draw.parameters[2]).T:
             good = (np.abs(column) < 2) & (filled[waiting] < per_block)
             kept[waiting[good], filled[waiting[good]]] = column[good]
@@ -90,7 +93,7 @@ def _words(draw: Draw, blocks: HostArray, per_block: int) -> HostArray:
 
 def _even_words(draw: Draw, groups: int, per_block: int) -> HostArray:
     """Return each element's first word that is not in an incomplete cycle of remainders."""
-    blocks = np.arange(groups) * 64 * per_block
+    blocks = np.arange(groups) * _BLOCKS_AN_ELEMENT * per_block
     words = _words(draw, blocks, per_block)
     count = 2 ** (8 * words.itemsize)
     last = count - 1 - count % (int(draw.parameters[1]) or count)
@@ -104,7 +107,7 @@ def _even_words(draw: Draw, groups: int, per_block: int) -> HostArray:
 def on_host(out: HostArray, *, draw: Draw) -> None:
     """Fill `out` as `on_device` does: integers and uniforms exactly, normals to a few ULP."""
     per_block = _per_block(out)
-    groups = -(-out.size // per_block)
+    groups = ceil_div(out.size, per_block)
     shift, scale, limit = draw.parameters
     if draw.distribution == TRUNCATED:
         values = _truncated(draw, groups, per_block) * scale + shift
