@@ -1,10 +1,11 @@
 // A scatter may update a draft of `ref`, which is committed only if no error has been reported.
-// The draft's type D is float32 for float16, and otherwise both types are raw bits.
+// The draft's type D is float32 for a 16-bit float, and otherwise both types are raw bits.
 #if HAL_KIND(T) == HAL_FLOAT
 #define drafted(x) hal_widen(T, x)
 // A NaN stays one under every op, and widening it may have changed its bits.
 HAL_FUNCTION T committed(T old, D draft) {
-    old.bits = (old.bits & 0x7fff) > 0x7c00 ? old.bits : hal_narrow(T, draft).bits;
+    const D wide = hal_widen(T, old);
+    old.bits = wide != wide ? old.bits : hal_narrow(T, draft).bits;
     return old;
 }
 #else

@@ -250,6 +250,12 @@ def test_float16_rounds_once_and_leaves_other_bits_alone(size, either_way):
     assert_same_bits(ref, start)
 
 
+def test_bfloat16_updates_large_values_and_leaves_nans_alone(either_way):
+    start = np.uint16([0x7F80, 0x7F7F, 0x7C01, 0x7F81])  # infinity, two finite values and a NaN
+    ref = ops.scatter(gh.asarray(start).view("bfloat16"), [0, 1, 2], 1.0, op="min")
+    assert ref.numpy().view("uint16").tolist() == [0x3F80, 0x3F80, 0x3F80, 0x7F81]
+
+
 def test_integer_division_truncates_and_never_traps(either_way):
     ref = gh.asarray([-7, 7, -(2**31), 100], "int32")
     ops.scatter(ref, [0, 1, 2, 9], [2, -2, -1, 0], op="div", bounds="drop")
