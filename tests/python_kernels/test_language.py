@@ -248,6 +248,29 @@ def test_captured_values_are_never_stale_and_stop_compiling():
     assert len({each.kernel for each in seen}) == 2
 
 
+def test_attributes_of_a_captured_class_and_a_callable_dataclass_are_never_stale():
+    class Settings:
+        offset = 0
+
+    @dataclass(eq=False)
+    class Scaler:
+        scale: int
+
+        def __call__(self):
+            pass
+
+    @gh.kernel
+    def f(out, scaler):
+        for i in gh.parallel(1):
+            out[i] = out.dtype.type(scaler.scale * out.dtype.itemsize + Settings.offset)
+
+    out, scaler = gh.zeros(1, "int32"), Scaler(0)
+    for value in 2, 3:
+        scaler.scale = Settings.offset = value
+        f(out, scaler)
+        assert out.item() == 5 * value
+
+
 def test_a_captured_size_that_changes_is_compiled_again():
     @gh.kernel
     def f(out):

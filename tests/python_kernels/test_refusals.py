@@ -112,3 +112,29 @@ def test_an_update_by_a_helper_that_writes_the_same_array():
     )
     with pytest.raises(gh.CompileError, match=r":6: .*a statement of its own"):
         kernel(gh.zeros(1, "int32"))
+
+
+class _Settings:
+    scale = 2
+
+    def __call__(self):
+        pass
+
+
+@pytest.mark.parametrize("settings", [_Settings, _Settings()], ids=["class", "callable"])
+def test_an_attribute_that_could_go_stale_is_refused(settings):
+    @gh.kernel
+    def given(out, owner):
+        for i in gh.parallel(1):
+            out[i] = owner.scale
+
+    @gh.kernel
+    def renamed(out):
+        owner = settings
+        for i in gh.parallel(1):
+            out[i] = owner.scale
+
+    with pytest.raises(gh.CompileError, match=r"`scale` .* could change"):
+        given(gh.zeros(1, "int32"), settings)
+    with pytest.raises(gh.CompileError, match=r"`scale` .* could change"):
+        renamed(gh.zeros(1, "int32"))

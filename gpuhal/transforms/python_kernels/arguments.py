@@ -77,9 +77,11 @@ class Function(NamedTuple):
 
 def is_users(value: object) -> bool:
     """Say whether a value is a Python function whose source should be translated."""
-    return type(value) is FunctionType and (
-        (value.__module__ or "").partition(".")[0] not in LIBRARIES
-    )
+    return type(value) is FunctionType and not _is_from_library(value)
+
+
+def _is_from_library(definition: FunctionType | type) -> bool:
+    return (definition.__module__ or "").partition(".")[0] in LIBRARIES
 
 
 def captured_by(function: FunctionType) -> dict[Path, object]:
@@ -182,7 +184,12 @@ class Describer:
             return self.function(value)
         if isinstance(value, tuple | list):
             return self._group(value, getattr(value, "_fields", ()), where)
-        if value is None or callable(value) or isinstance(value, str | np.dtype):
+        is_record = dataclasses.is_dataclass(kind) and not _is_from_library(kind)
+        if (
+            value is None
+            or (callable(value) and not is_record)
+            or isinstance(value, str | np.dtype)
+        ):
             if isinstance(value, Hashable):
                 return Fixed(value, kind.__name__)
         elif isinstance(value, Generator):

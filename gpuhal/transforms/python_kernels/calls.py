@@ -87,6 +87,11 @@ class Library:
         if isinstance(owner, Tuple) and name in owner.fields:
             return owner.items[owner.fields.index(name)]
         if isinstance(owner, Fixed) and hasattr(owner.value, name):
+            if not _is_immutable(owner.value):
+                raise RefusalError(
+                    f"the attribute `{name}` of a class or a callable could change after the "
+                    "kernel is compiled; pass its value, or an instance of a dataclass"
+                )
             return fixed(getattr(owner.value, name))
         if isinstance(owner, GeneratorLeaf) and name in draws.METHODS:
             return Method(owner, name)
@@ -265,6 +270,12 @@ class Library:
         kinds = [each.dtype for each in values] or [FLOAT64]
         kind = dtypes.promote(*kinds) if dtype is None else _dtype(dtype)
         return self._arrays.local(shape, kind, values)
+
+
+def _is_immutable(value: object) -> bool:
+    """Say whether a value's attributes can be part of a translation, which later calls reuse."""
+    is_number_type = isinstance(value, type) and value in NUMBERS
+    return is_number_type or isinstance(value, str | np.dtype | np.ufunc)
 
 
 def _dtype(value: Value) -> DType:
