@@ -118,3 +118,21 @@ def test_pythons_integers_are_exact_up_to_64_bits(arguments, want):
     out = gh.zeros(1, "int32")
     faulty(out, *arguments, np.float32(0))
     assert out.item() == want
+
+
+@gh.kernel
+def fill_then_check(out, count, least, mode):
+    if mode == "fill":
+        for i in gh.parallel(count):
+            out[i] = 1
+    assert len(out) >= least, "too short"
+
+
+@pytest.mark.parametrize(("count", "mode"), [(3, "fill"), (0, "fill"), (0, "skip")])
+def test_the_statements_after_the_last_loop_run(either_way, count, mode):
+    out = gh.zeros(3, "int32")
+    fill_then_check(out, count, 3, mode)
+    assert out.numpy().sum() == count
+    with pytest.raises(AssertionError, match="too short"):  # noqa: PT012
+        fill_then_check(out, count, 4, mode)
+        out.numpy()

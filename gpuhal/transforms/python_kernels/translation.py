@@ -1,6 +1,7 @@
 """Translating a kernel's own body, in which each `gh.parallel` loop becomes a launch.
 
-The statements before a loop become the start of its launch, and every thread runs them.
+The statements before a loop become the start of its launch, and every thread runs them. Those
+after the last loop become the end of the last launch.
 """
 
 import ast
@@ -28,6 +29,7 @@ from gpuhal.transforms.python_kernels.values import (
     RefusalError,
     Tuple,
     Value,
+    constant,
 )
 
 PRIVATE_PADDING = 32
@@ -62,6 +64,7 @@ def translate(function: Function, arguments: tuple[Hashable, ...], checks: bool)
     if not body.has_loop:
         raise CompileError(writer.line.describe("a kernel needs a `for ... in gh.parallel(...)`"))
     body.block(source.tree.body)
+    body.finish()
     accesses = [each for loop in body.launches for each in loop.accesses]
     written = {each.element.memory for each in accesses if each.kind != "read"}
     for read in arrays.early_reads:
@@ -87,10 +90,20 @@ class _Kernel(Statements):
     def __init__(self, function: Function, writer: Writer, arrays: Arrays) -> None:
         super().__init__(function, writer, arrays)
         self.launches: list[Loop] = []
+        self._launched = 0
+        """How many of the statements outside the loops the last launch starts with."""
         self._parallel = {
             p for p, x in function.captured if isinstance(x, Fixed) and x.value is parallel
         }
         self.has_loop = any(map(self._is_parallel, ast.walk(self.source.tree)))
+
+    def finish(self) -> None:
+        """Have the statements after the last loop run, since they may report errors."""
+        writer = self.writer
+        if writer.faults and not self.launches:  # an `if` has left out every loop
+            self.launches.append(Loop(writer.line, {"i": constant(0).bound}))
+        if self.launches:
+            self.launches[-1].code.append(writer.block[self._launched :])
 
     def _is_parallel(self, node: ast.AST) -> bool:
         return isinstance(node, ast.Call) and path_of(node.func) in self._parallel
@@ -175,6 +188,7 @@ class _Kernel(Statements):
         )
         loop.code += [[*writer.block], [*starts], header, loop.start, body, "}", [*ends]]
         self.launches.append(loop)
+        self._launched = len(writer.block)
 
 
 def _private_totals(writer: Writer, loop: Loop, memory: Memory) -> tuple[Block, Block]:
