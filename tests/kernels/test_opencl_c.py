@@ -257,3 +257,10 @@ def test_local_memory_is_a_count_of_bytes():
         gh.LocalMemory(-1)
     with pytest.raises(TypeError, match="must be an int"):
         gh.LocalMemory(1.5)
+
+
+def test_xor_assigns_in_code_and_in_a_macro():
+    text = "#define FLIP(x) x^=1\nkernel void flip(global int *a) { a[0] ^= 6; FLIP(a[1]); }"
+    kernel = gh.Kernel(text)
+    kernel(a := gh.asarray([5, 5], "int32"), size=1)
+    assert a.numpy().tolist() == [5 ^ 6, 5 ^ 1]

@@ -82,16 +82,17 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         return _UNROLL.sub(r'_Pragma("\1")', text) + "\n"
 
     def tokenize(self, text: str) -> list[Any]:
-        return self._with_whole_numbers(super().tokenize(text))
+        return self._with_whole_tokens(super().tokenize(text))
 
     def group_lines(self, text: str, file: str) -> Iterator[list[Any]]:
-        return map(self._with_whole_numbers, super().group_lines(text, file))
+        return map(self._with_whole_tokens, super().group_lines(text, file))
 
-    def _with_whole_numbers(self, tokens: list[Any]) -> list[Any]:
-        """Join what pcpp splits `1.0f` into, or a macro called `f` would replace the suffix."""
+    def _with_whole_tokens(self, tokens: list[Any]) -> list[Any]:
+        """Join what pcpp splits: `^=`, and `1.0f`, whose suffix a macro `f` would replace."""
         joined: list[Any] = []
         for token in tokens:
-            if joined and token.value and _NUMBER.fullmatch(joined[-1].value + token.value):
+            both = joined[-1].value + token.value if joined and token.value else ""
+            if both == "^=" or _NUMBER.fullmatch(both):
                 joined[-1].value += token.value
             else:
                 joined.append(token)
