@@ -208,3 +208,12 @@ def test_an_overrun_is_named(device):
     kernel = gh.Kernel("__global__ void fill(float2 *y) { y[threadIdx.x] = make_float2(1, 2); }")
     with pytest.raises(IndexError, match=r"fill wrote past the end of y, at y\[4\]"), gh.checked():
         kernel(gh.zeros(4, "f4"), grid=1, block=3)
+
+
+def test_a_shift_evaluates_a_count_that_assigns_once():
+    symbols = "*", "/", "%", "&", "|", "^", "<<", ">>"
+    lines = (f"n = 5; *out++ = 1 << (n {each}= 2); *out++ = n;" for each in symbols)
+    kernel = gh.Kernel(f"__global__ void shifts(int *out) {{ int n; {' '.join(lines)} }}")
+    kernel(out := gh.zeros((len(symbols), 2), "int32"), grid=1, block=1)
+    counts = 5 * 2, 5 // 2, 5 % 2, 5 & 2, 5 | 2, 5 ^ 2, 5 << 2, 5 >> 2
+    assert out.numpy().tolist() == [[1 << n, n] for n in counts]

@@ -22,6 +22,7 @@ from gpuhal.kernels.user.foreign.code import (
     words,
 )
 from gpuhal.kernels.user.foreign.common import Translation
+from gpuhal.kernels.user.operands import ASSIGNMENTS
 from gpuhal.kernels.user.tokens import Token, Tokens, partner, split, text_at, texts, tokenize
 
 PREDEFINED = {
@@ -430,7 +431,7 @@ def _saturating_shift(left: Tokens, operator: Token, count: Tokens) -> Sequence[
         a.is_word and b.text == "(" and a.text[:4] not in ("hal_", "HAL_")
         for a, b in pairwise(count)
     )
-    once = "_ONCE" * (is_call or bool({"++", "--", "=", "+=", "-="} & {*texts(count)}))
+    once = "_ONCE" * (is_call or bool({"++", "--", *ASSIGNMENTS} & {*texts(count)}))
     times = "*=" if "=" in operator.text else "*"
     end = f", {times}, {int(operator.text[0] == '>')})"
     middle = words(f", {operator.text},", operator)
