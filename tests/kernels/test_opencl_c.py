@@ -264,3 +264,20 @@ def test_xor_assigns_in_code_and_in_a_macro():
     kernel = gh.Kernel(text)
     kernel(a := gh.asarray([5, 5], "int32"), size=1)
     assert a.numpy().tolist() == [5 ^ 6, 5 ^ 1]
+
+
+POWERS = """
+kernel void powers(global float *out, float x, int odd) {
+    out[0] = pown(x, odd);
+    out[1] = rootn(x, odd);
+    out[2] = ldexp(x, 200);
+    vstore2(pown((float2)(x, 2 * x), (int2)(odd, 3)), 0, out + 3);
+    vstore2(ldexp((float2)(x, 2 * x), 2), 0, out + 5);
+}
+"""
+
+
+def test_an_integer_exponent_keeps_all_its_bits():
+    kernel = gh.Kernel(POWERS)
+    kernel(out := gh.zeros(7, "float32"), -1.0, 2**24 + 1, size=1)
+    np.testing.assert_allclose(out.numpy(), [-1, -1, -np.inf, -1, -8, -4, -8], rtol=1e-6)

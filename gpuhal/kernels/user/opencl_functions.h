@@ -39,6 +39,16 @@ template <class F, class... A> HAL_FUNCTION auto hal_map(F f, A... a) {
     }
 }
 
+// For a function whose second argument stays an int.
+template <class F, class X, class I> HAL_FUNCTION auto hal_map_with_int(F f, X x, I n) {
+    constexpr int N = hal_shape<X>::lanes;
+    if constexpr (N == 1) {
+        return f(x, (int)n);
+    } else {
+        HAL_LANEWISE(X, f(hal_lane(x, k), (int)hal_lane(n, k)))
+    }
+}
+
 // For a function that returns one result and stores another.
 template <class F, class G, class X, class P> HAL_FUNCTION X hal_map_two(F f, G g, X x, P *stored) {
     *stored = hal_map(g, x);

@@ -23,12 +23,7 @@ _OF_EACH_LANE = {
     "tanpi": "sinpi(x) / cospi(x)",
     "fma": "fma(x, y, z)",
     "mad": "x * y + z",
-    "ldexp": "ldexp(x, (int)y)",
-    "pown": "pow(x, y)",
     "powr": "x < 0 || isnan(y * log2(x)) ? (T)HAL_FLOAT_NAN : pow(fabs(x), y)",
-    "rootn": (
-        "(T)((int)y % 2 ? copysign(pow(fabs(1.0 * x), 1.0 / y), 1.0 * x) : pow(1.0 * x, 1.0 / y))"
-    ),
     "maxmag": "fabs(x) > fabs(y) ? x : fabs(y) > fabs(x) ? y : fmax(x, y)",
     "minmag": "fabs(x) < fabs(y) ? x : fabs(y) < fabs(x) ? y : fmin(x, y)",
     "degrees": "x * (T)57.29577951308232",
@@ -74,6 +69,13 @@ _FAST = {"divide": "x / y", "recip": "1 / x"} | {
     for name in names.words("cos exp exp2 exp10 log log2 log10 powr rsqrt sin sqrt tan")
 }
 _OF_EACH_LANE |= {f"{kind}_{name}": x for kind in ("native", "half") for name, x in _FAST.items()}
+
+# Expressions in x and the int n, which a float32 may be unable to hold.
+_WITH_INT = {
+    "ldexp": "ldexp(x, n)",
+    "pown": "1.0 * (T)n == n ? pow(x, (T)n) : (T)pow(1.0 * x, 1.0 * n)",
+    "rootn": "(T)(n % 2 ? copysign(pow(fabs(1.0 * x), 1.0 / n), 1.0 * x) : pow(1.0 * x, 1.0 / n))",
+}
 
 # What these return, and what they store through their second argument.
 _OF_TWO_RESULTS = {
@@ -157,6 +159,8 @@ def definitions(used: Set[str]) -> Iterator[str]:
     for name in macros:
         if name in _OF_EACH_LANE:
             yield _functor(f"hal_opencl_{name}", _OF_EACH_LANE[name])
+        if name in _WITH_INT:
+            yield _FUNCTOR.format(f"hal_opencl_{name}", "T x, int n", _WITH_INT[name])
         for place, expression in enumerate(_OF_TWO_RESULTS.get(name, ())):
             yield _functor(f"hal_opencl_{name}{place}", expression)
     # These come last, so that the expressions above call the platform's own functions.
@@ -172,6 +176,8 @@ def _functor(name: str, expression: str) -> str:
 def _macro(name: str) -> str | None:
     if name in _OF_EACH_LANE:
         return f"(...) hal_map(hal_opencl_{name}(), __VA_ARGS__)"
+    if name in _WITH_INT:
+        return f"(...) hal_map_with_int(hal_opencl_{name}(), __VA_ARGS__)"
     if name in _OF_TWO_RESULTS:
         return f"(...) hal_map_two(hal_opencl_{name}0(), hal_opencl_{name}1(), __VA_ARGS__)"
     if match := _CONVERT.fullmatch(name):
