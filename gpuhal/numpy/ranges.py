@@ -56,7 +56,9 @@ def linspace(
     span = last - first
     step = span / max(gaps, 1)
     places = gh.arange(count, device=span.device).astype(span.dtype)
-    values = places.reshape(count, *[1] * span.ndim) * step + first
+    places = places.reshape(count, *[1] * span.ndim)
+    # If any step is zero, as after an underflow, NumPy divides the places and not the span.
+    values = gh.where(gh.all(step), places * step, places / max(gaps, 1) * span) + first
     if endpoint and count > 1:
         values[-1] = last
     if dtype is not None and dtypes.parsed(dtype).kind in "iu":

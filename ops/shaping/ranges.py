@@ -141,10 +141,18 @@ def linspace(
     first, last = np.array(ends, exact)
     gaps = max(size - bool(endpoint), 1)
     with np.errstate(all="ignore"):
-        numbers = np.array([first, (last - first) / gaps, last])
+        span = last - first
+        step = span / gaps
+    underflows = step == 0 and span != 0
+    numbers = np.array([0, 1, gaps] if underflows else [first, step, last], exact)
     y = allocate(context_of(selection.device(device)), shape, exact)
     if size:
         _fill(_LINSPACE, y, numbers, gaps if endpoint else size)
+    if underflows:  # as NumPy does, divide the places and not the span
+        values = wrap(y) / gaps * span + first
+        if endpoint:
+            values[gaps:] = last
+        y = values._view
     if kind.kind in "iu":
         y = FUNCTIONS["floor"](wrap(y))._view
     return wrap(casting.on_device(y, y.context, kind))

@@ -147,3 +147,8 @@ def test_einsum_never_makes_the_product_of_all_its_operands():
 def test_bad_input_is_named(code, error, cause):
     with gh.emulation("force"), pytest.raises(error, match=cause):
         eval(code, {"np": np, "m": gh.ones((2, 3), "float32")})
+
+
+@pytest.mark.parametrize("stop", [numpy.float16(1e-7), numpy.float16([1e-7, 3]), [5e-324, 0.7]])
+def test_linspace_with_a_step_that_underflows(stop):
+    assert_array_equal(np.linspace(0, stop, 11).numpy(), numpy.linspace(0, stop, 11), strict=True)

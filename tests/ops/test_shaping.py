@@ -41,6 +41,13 @@ def test_linspace_has_numpys_bits(ends, dtype, num, endpoint):
     assert_same_bits(gh.linspace(*ends, num, **options), np.linspace(*ends, num, **options))
 
 
+@pytest.mark.parametrize("endpoint", [True, False])
+@pytest.mark.parametrize("ends", [(0, 5e-324), (1e-323, -0.0), (0, 5e-324 - 1e-323j)])
+def test_linspace_with_a_step_that_underflows(ends, endpoint):
+    want = np.linspace(*ends, 9, endpoint=endpoint)
+    assert_same_bits(gh.linspace(*ends, 9, endpoint=endpoint), want)
+
+
 def test_a_complex_linspace():
     np.testing.assert_allclose(gh.linspace(1j, 2, 7).numpy(), np.linspace(1j, 2, 7), strict=True)
 
