@@ -55,8 +55,11 @@ def round(a: Any, decimals: int = 0, out: Array | None = None) -> Array:
     if abs(places) > np.log10(most):  # NumPy's scale overflows, and it gives NaN
         raise ValueError(f"round: decimals is {places}, too many for {a.dtype}")
     scale = 10.0 ** abs(places)
-    found = gh.round(a * scale) / scale if places > 0 else gh.round(a / scale) * scale
-    return stored("round", found.astype(a.dtype, copy=False), out)
+    scaled, kind = a * scale if places > 0 else a / scale, a.dtype
+    if out is not None and dtypes.is_float(out.dtype):  # NumPy takes the other steps in `out`
+        scaled, kind = scaled.astype(out.dtype, copy=False), out.dtype
+    found = gh.round(scaled) / scale if places > 0 else gh.round(scaled) * scale
+    return stored("round", found.astype(kind, copy=False), out)
 
 
 around = round

@@ -9,7 +9,7 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.registry import FUNCTIONS
-from gpuhal.numpy.results import stored
+from gpuhal.numpy.results import stored, widened
 from gpuhal.numpy.ufunc_calls import mask_of
 from gpuhal.ops.reductions import statistics
 from gpuhal.runtime import dtypes, layout
@@ -68,6 +68,8 @@ def reduced(
     """Return the reduction of this name, such as "sum", with NumPy's keywords."""
     combine, identity = _FOLDS[name]
     options = {"axis": axis, "keepdims": keepdims}
+    if dtype is None and isinstance(out, Array):
+        x = widened(x, out)
     kind = BOOL if name in ("all", "any") else x.dtype
     if name in ("sum", "prod"):
         kind = statistics.summed_as(kind) if dtype is None else dtypes.supported(dtype, name)

@@ -41,6 +41,31 @@ def accumulator(x: Any, out: Array) -> DType:
     return dtypes.supported(np.promote_types(dtype_of(x), out.dtype), "out")
 
 
+def widened(x: Array, out: Array | None) -> Array:
+    """Return `x` in a dtype that holds `out`'s values too, if that can be stored in `out`."""
+    if out is None:
+        return x
+    both = dtypes.promote(x.dtype, out.dtype)
+    return x.astype(both, copy=False) if _can_store(both, out) else x
+
+
+def folding_dtype(ufunc: np.ufunc, x: Array, out: Array) -> DType | None:
+    """Return the dtype in which NumPy folds `x` into `out`, or None for the ufunc's usual one."""
+    if ufunc in (np.add, np.multiply):
+        return accumulator(x, out)
+    if x.dtype is out.dtype:
+        return None
+    # NumPy has no loops for bfloat16, so it is asked about float32 in its place.
+    total, element = (dtypes.wide(k) if dtypes.like(k) != k else k for k in (out.dtype, x.dtype))
+    loop = ufunc.resolve_dtypes((total, element, None), reduction=True, casting="unsafe")
+    found = dtypes.supported(loop[0], "out")
+    return found if _can_store(found, out) else None
+
+
+def _can_store(dtype: DType, out: Array) -> bool:
+    return np.can_cast(dtypes.like(dtype), dtypes.like(out.dtype), "same_kind")
+
+
 def dtype_of(x: Any) -> DType:
     """Return the dtype of an array or of host data, without a download."""
     return x.dtype if isinstance(x, Array) else np.asarray(x).dtype

@@ -18,7 +18,7 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.numpy_calls import normalised, parameters_of, require_known
-from gpuhal.numpy.results import accumulator, dtype_of, stored
+from gpuhal.numpy.results import accumulator, dtype_of, stored, widened
 from gpuhal.runtime import dtypes, selection
 
 _Result = TypeVar("_Result")
@@ -27,6 +27,9 @@ _Result = TypeVar("_Result")
 _ACCUMULATING = {"sum", "prod", "mean", "std", "var", "trace"}
 _ACCUMULATING |= {"nansum", "nanprod", "nanmean", "nanstd", "nanvar", "nancumsum", "nancumprod"}
 _ACCUMULATING |= {"cumsum", "cumprod", "cumulative_sum", "cumulative_prod"}
+# These have no `dtype`, and do the same. An extreme needs to only if it has an `initial`.
+_WIDENING = {"ptp", "median"}
+_EXTREMES = {"min", "max", "nanmin", "nanmax"}
 
 
 def as_numpy(
@@ -95,6 +98,8 @@ def _into(
     if op in _ACCUMULATING and dtype_of(required[0]) != out.dtype:
         both = accumulator(required[0], out)
         optional.setdefault("dtype", dtypes.real_of(both) if op.endswith(("std", "var")) else both)
+    if op in _WIDENING or (op in _EXTREMES and "initial" in optional):
+        required = [widened(on_common_device(op, required[0], out), out), *required[1:]]
     call = partial(ours, *required, **optional)
     if "out" in parameters_of(ours):
         # An op refuses an `out` of another dtype before it does anything, and the result is then

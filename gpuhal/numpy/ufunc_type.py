@@ -14,7 +14,7 @@ from gpuhal.dispatch.numpy_calls import require_known
 from gpuhal.dispatch.operands import Traced
 from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names
 from gpuhal.lazy import fetch
-from gpuhal.numpy.results import accumulator, stored
+from gpuhal.numpy.results import folding_dtype, stored
 from gpuhal.numpy.scalars import SCALARS
 from gpuhal.runtime import dtypes
 
@@ -138,8 +138,8 @@ class ufunc:  # noqa: N801
         (out,) = self._outputs(out)
         self._require_on_device([out])
         x = on_common_device(f"{self.__name__}.{method}", array, out)
-        if dtype is None and out is not None and self._theirs in (np.add, np.multiply):
-            dtype = accumulator(x, out)
+        if dtype is None and out is not None:
+            dtype = folding_dtype(self._theirs, x, out)
         return x, dtype, out
 
     def reduce(

@@ -22,4 +22,6 @@ CASES = [
     "np.allclose(x, x), np.allclose(x, x, 0, 0, True), np.allclose(1, 1.1, rtol=0.2, atol=0)",
     "np.array_equal(x, x), np.array_equal(x, x, equal_nan=True), np.array_equal(x, [1, 2])",
     "np.array_equiv(x, x), np.array_equiv(v, [v.tolist()] * 2), np.array_equiv(v, m)",
+    "np.round(np.asarray([127], 'int8'), -1, out=np.zeros(1))",
+    "np.round(v.astype('float32'), 2, out=np.zeros(7))",
 ]

@@ -59,6 +59,13 @@ CASES = [
     "np.trapezoid(m, v[:4], axis=0), np.trapezoid(m, dx=0.25), np.trapezoid(m, grid)",
     Case("np.unwrap(x * 3)", changed=True),
     "np.unwrap(m * 4, 4, 0), np.unwrap(grid, period=4), np.unwrap(grid, period=5)",
+    "np.ptp(np.asarray([-100, 100], 'int8'), out=np.zeros((), int))",
+    *each(("ptp", "median"), "np.f(np.asarray([1e8, 1], 'float32'), out=np.zeros(()))"),
+    *each(
+        EXTREMES,
+        "np.f(ints[2:5], out=np.zeros(()), initial=2.5), np.f(-ints, out=v[0, ...], initial=0.5)",
+    ),
+    "ints.max(out=np.zeros(()), initial=7.5)",
 ]
 if hasattr(numpy, "cumulative_sum"):
     CASES += each(

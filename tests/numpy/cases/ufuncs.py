@@ -75,6 +75,17 @@ CASES = [
     "np.vecdot(z, z), np.vecdot(m, m, axis=0, keepdims=True)",
     "with np.errstate(divide='ignore', invalid='warn'): y = v / 0\ny, np.geterr()",
     "old = np.seterr(all='ignore'); np.seterr(**old)",
+    *(
+        f"a = np.asarray([10, 3, 5, 127], 'int8')[:{n}]; o = np.zeros({shape}, {kind}); "
+        f"np.{name}.{call}, out=o); o"
+        for name, n, kind in (("power", 2, "float"), ("lcm", 4, "int"), ("hypot", 4, "float"))
+        for call, shape in (("reduce(a", ()), ("accumulate(a", n), ("reduceat(a, [0]", 1))
+    ),
+    "np.subtract.reduce(np.asarray([1, 2], 'uint8'), out=np.zeros((), int))",
+    "np.subtract.reduce(flags, out=np.zeros((), int))",
+    "np.equal.reduce(flags, out=np.zeros((), int)), np.logical_xor.reduce(v, out=np.zeros(()))",
+    "np.maximum.reduce(ints.astype('int8'), out=np.zeros((), int), initial=1000)",
+    "np.maximum.reduce(ints.astype('uint64'), out=np.zeros((), int))",
 ]
 if hasattr(numpy, "matvec"):
     CASES += ["np.matvec(cube, m[:2, :4]), np.vecmat(z[:4], m)"]
