@@ -7,6 +7,7 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
+from gpuhal.dispatch.operands import Traced
 from gpuhal.numpy.results import stored
 from gpuhal.numpy.scalars import as_elementwise, operand
 from gpuhal.numpy.ufunc_calls import deliver, mask_of
@@ -72,8 +73,11 @@ def fix(x: Any) -> Array:
 
 @as_elementwise
 def nan_to_num(
-    x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+    x: Any, copy: bool | None = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
 ) -> Any:
+    in_place = isinstance(x, np.ndarray) if copy is None else not copy
+    if in_place and not isinstance(x, Array | Traced):
+        raise TypeError(f"np.nan_to_num: copy={copy} writes x, so that must be a gh.Array")
     x = operand("nan_to_num", x)
 
     def replaced(part: Any) -> Array:

@@ -196,3 +196,9 @@ def test_i0_is_accurate_on_both_sides_of_its_split(dtype, most):
         want = want + term
     error = abs(np.i0(values).numpy() / want - 1).max()
     assert error < 8 * numpy.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("copy", [False, None])
+def test_nan_to_num_refuses_to_write_host_data(copy):
+    with pytest.raises(TypeError, match=r"must be a gh\.Array"):
+        np.nan_to_num(numpy.array([numpy.nan]), copy=copy)
