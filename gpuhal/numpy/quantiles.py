@@ -96,11 +96,14 @@ def _unweighted(rows: Array, q: HostArray, method: str, dtype: DType, skip_nans:
     xp: Any = gh if skip_nans else np
     n: Any = _counts_of_numbers(rows) if skip_nans else rows.shape[1]
     fractions = gh.asarray(q[None], device=rows.device) if skip_nans else q[None]
-    position = xp.minimum(xp.maximum(_POSITIONS[method](xp, n, fractions), 0), n - 1)
+    unbounded = _POSITIONS[method](xp, n, fractions)
+    position = xp.minimum(xp.maximum(unbounded, 0), n - 1)
     below = xp.minimum(xp.floor(position).astype("int64"), n - 1)
     if method in _DISCRETE or (method == "linear" and not dtypes.is_float(q.dtype)):
         return _at_ranks(rows, below).astype(dtype, copy=False)
-    pairs = _at_ranks(rows, xp.concat([below, xp.minimum(below + 1, n - 1)], axis=1))
+    # An infinite neighbour gives NaN even with no weight, so it is left out where NumPy leaves it.
+    has_next = position > below if method == "averaged_inverted_cdf" else unbounded >= 0
+    pairs = _at_ranks(rows, xp.concat([below, xp.minimum(below + has_next, n - 1)], axis=1))
     if not dtypes.is_float(pairs.dtype):  # a difference of integers could wrap
         pairs = pairs.astype(dtype)
     low, high = gh.unstack(pairs.reshape(len(rows), 2, q.size), axis=1)

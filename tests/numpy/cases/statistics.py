@@ -111,4 +111,13 @@ CASES = [
     "np.cov(z, v, fweights=ints, aweights=w), np.cov(m[:1], rowvar=False, ddof=0)",
     "np.corrcoef(x) if x.size > 1 else None",
     "np.corrcoef(v, y=z), np.corrcoef(m, rowvar=False, dtype='float32')",
+    *(
+        f"np.{name}([1, 2, np.inf], [0.1, 0.5], method='averaged_inverted_cdf')"
+        for name in ("quantile", "nanquantile")
+    ),
+    *(
+        f"np.{name}([np.inf, 1], 0.1, method={method!r})"
+        for name in ("quantile", "nanquantile")
+        for method in METHODS
+    ),
 ]
