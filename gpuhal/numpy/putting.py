@@ -11,9 +11,11 @@ from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.numpy.choosing import bounded
-from gpuhal.numpy.results import dtype_of, store_where
+from gpuhal.numpy.masked import mask_for
+from gpuhal.numpy.results import dtype_of
 from gpuhal.numpy.shapes import cycled
 from gpuhal.numpy.signatures import as_numpy
+from gpuhal.numpy.ufunc_calls import deliver
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import PYTHON_SCALARS, HostArray
 
@@ -35,7 +37,10 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) ->
     else:
         operands.context_for("copyto", dst, src)
         dtypes.require_assignable(kind, dst.dtype, "copyto: src")
-        store_where("copyto", gh.asarray(src, dst.dtype, dst.device), dst, where)
+        value = gh.asarray(src, dst.dtype, dst.device)
+        operands.writable(dst, "copyto: out")
+        mask = mask_for("copyto", where, dst)
+        deliver("copyto", value, dst, mask, unsafe=True, by_columns=False)
 
 
 def _values_for(op: str, target: Array, values: Any) -> Array:

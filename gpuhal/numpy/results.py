@@ -1,13 +1,12 @@
-"""NumPy's `out=`, which unlike ours need not have the result's dtype, and its `where=`."""
+"""NumPy's `out=`, which unlike ours need not have the result's dtype."""
 
 from typing import Any
 
 import numpy as np
 
-import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
-from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import DType
 
 
@@ -22,18 +21,6 @@ def stored(op: str, value: Array, out: Array | None) -> Array:
     dtypes.require_same_kind(value.dtype, target.dtype, f"{op}: out")
     out[...] = value
     return out
-
-
-def store_where(op: str, value: Array, out: Array, where: Any) -> None:
-    """Cast a value into the elements of `out` that a mask chooses. Both broadcast to it."""
-    target = operands.writable(out, f"{op}: out")
-    operands.common_context(op, value, out, where)
-    if isinstance(where, Array | np.ndarray) and where.dtype.kind != "b":
-        raise TypeError(f"{op}: where must be of bools, got {where.dtype}")
-    mask = gh.asarray(where, bool, out.device)
-    layout.require_broadcast(mask.shape, target.shape, f"{op}: where")
-    layout.require_broadcast(value.shape, target.shape, f"{op}: the result")
-    gh.where(mask, value.astype(out.dtype, copy=False), out, out=out)
 
 
 def accumulator(x: Any, out: Array) -> DType:

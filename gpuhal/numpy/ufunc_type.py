@@ -97,6 +97,8 @@ class ufunc:  # noqa: N801
             return self._theirs(*given, **keywords)
         self._require_on_device(outputs)
         options = {k: v for k, v in keywords.items() if k not in ("out", "subok") and v is not None}
+        if where is None:  # for this keyword alone, NumPy takes None as false and not as absent
+            options["where"] = False
         return self._call(inputs, outputs, options)
 
     def _call(self, inputs: Sequence[Any], outputs: Sequence[Any], options: dict[str, Any]) -> Any:

@@ -86,6 +86,8 @@ CASES = [
     "np.equal.reduce(flags, out=np.zeros((), int)), np.logical_xor.reduce(v, out=np.zeros(()))",
     "np.maximum.reduce(ints.astype('int8'), out=np.zeros((), int), initial=1000)",
     "np.maximum.reduce(ints.astype('uint64'), out=np.zeros((), int))",
+    "np.add(v, 1, out=w, where=None), np.add.outer(v[:4], v[:5], out=m, where=None)",
+    "np.copyto(v, 7, where=None); v",
 ]
 if hasattr(numpy, "matvec"):
     CASES += ["np.matvec(cube, m[:2, :4]), np.vecmat(z[:4], m)"]
