@@ -87,9 +87,10 @@ def _in_double(x: Array, dtype: DType) -> Array:
 
 
 def _hermitian(x: Array) -> Array:
-    """Return the matrices that the lower triangles stand for."""
+    """Return the matrices that the lower triangles stand for. Their diagonals are real."""
     require_matrices(x.shape, "a Hermitian matrix", square=True)
-    return gh.tril(x) + adjoint(gh.tril(x, k=-1))
+    below = gh.tril(x, k=-1)
+    return below + adjoint(below) + gh.triu(gh.tril(x.real))
 
 
 def _lower(op: str, a: Any, triangle: str) -> Array:

@@ -62,6 +62,14 @@ WIDE_CALLS = {
     ),
     "complex norms": (lambda a: [la.matrix_norm(a, ord=p) for p in MATRIX_ORDERS], COMPLEX),
     "complex pinv": (lambda a: (la.pinv(a), la.pinv(a, hermitian=True) @ a[:, :, :0]), COMPLEX),
+    "complex diagonal": (
+        lambda a: (
+            la.svd(a, True, False, True),
+            la.pinv(a, hermitian=True),
+            la.matrix_rank(a - 1, None, True),
+        ),
+        np.complex64([[1 + 1j]]),
+    ),
     "complex lstsq": (lambda a: la.lstsq(a[0, :, :2], a[1]), COMPLEX),
     "complex upper": (lambda a: abs(la.eigh(a, "U").eigenvectors.mT @ a), COMPLEX),
     "deficient lstsq": (lambda a: la.lstsq(a, a[:, 0])[:3], RANK_ONE),
