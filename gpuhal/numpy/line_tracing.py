@@ -14,7 +14,7 @@ import numpy as np
 import gpuhal as gh
 import gpuhal.numpy
 from gpuhal.arrays.array import Array
-from gpuhal.numpy.scalar_tracing import UntraceableError, stateless
+from gpuhal.numpy.scalar_tracing import Arithmetic, UntraceableError, both_ways, stateless
 
 _METHODS = {"all", "any", "argmax", "argmin", "argsort", "cumprod", "cumsum", "max", "mean", "min"}
 _METHODS |= {"prod", "std", "sum", "var"}
@@ -33,20 +33,13 @@ def _elementwise(function: Callable[..., Any], *given: Any) -> Any:
     return _Lines(function(*arrays), ndim)
 
 
-def _operator(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    return (
-        lambda self, other: _elementwise(function, self, other),
-        lambda self, other: _elementwise(function, other, self),
-    )
-
-
 def _along(name: str, lines: "_Lines") -> "_Lines":
     x = lines._vectors()
     found = getattr(gpuhal.numpy, name)(x, axis=-1)
     return _Lines(found, int(found.ndim == x.ndim))
 
 
-class _Lines:
+class _Lines(Arithmetic):
     """Stands for a vector or a number, with a value for each line. A vector's axis is the last."""
 
     __array_ufunc__ = None  # so that NumPy's scalars leave an operator to this class
@@ -54,18 +47,12 @@ class _Lines:
     def __init__(self, array: Array, ndim: int) -> None:
         self._array, self.ndim = array, ndim
 
-    __add__, __radd__ = _operator(operator.add)
-    __sub__, __rsub__ = _operator(operator.sub)
-    __mul__, __rmul__ = _operator(operator.mul)
-    __truediv__, __rtruediv__ = _operator(operator.truediv)
-    __floordiv__, __rfloordiv__ = _operator(operator.floordiv)
-    __mod__, __rmod__ = _operator(operator.mod)
-    __pow__, __rpow__ = _operator(operator.pow)
-    __and__, __rand__ = _operator(operator.and_)
-    __or__, __ror__ = _operator(operator.or_)
-    __lt__, __gt__ = _operator(operator.lt)
-    __le__, __ge__ = _operator(operator.le)
-    __eq__, __ne__ = _operator(operator.eq)[0], _operator(operator.ne)[0]
+    def _apply(self, function: Callable[..., Any], *given: Any) -> Any:
+        return _elementwise(function, *given)
+
+    __lt__, __gt__ = both_ways(operator.lt)
+    __le__, __ge__ = both_ways(operator.le)
+    __eq__, __ne__ = both_ways(operator.eq)[0], both_ways(operator.ne)[0]
 
     def _refuse(self, *_: object) -> NoReturn:
         raise UntraceableError("it branches on a line, loops over one, prints one or changes one")

@@ -33,6 +33,31 @@ class UntraceableError(Exception):
     """The function must run on the host. The message says why."""
 
 
+def both_ways(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    """Return an operator's method and its reflected method, for a subclass of `Arithmetic`."""
+    return (
+        lambda self, other: self._apply(function, self, other),
+        lambda self, other: self._apply(function, other, self),
+    )
+
+
+class Arithmetic:
+    """The binary operators that traced numbers and traced lines share."""
+
+    def _apply(self, function: Callable[..., Any], *given: Any) -> Any:
+        raise NotImplementedError
+
+    __add__, __radd__ = both_ways(operator.add)
+    __sub__, __rsub__ = both_ways(operator.sub)
+    __mul__, __rmul__ = both_ways(operator.mul)
+    __truediv__, __rtruediv__ = both_ways(operator.truediv)
+    __floordiv__, __rfloordiv__ = both_ways(operator.floordiv)
+    __mod__, __rmod__ = both_ways(operator.mod)
+    __pow__, __rpow__ = both_ways(operator.pow)
+    __and__, __rand__ = both_ways(operator.and_)
+    __or__, __ror__ = both_ways(operator.or_)
+
+
 @dataclass
 class _Path:
     """One run of the function, in which each branch goes the same way for all the elements."""
@@ -97,33 +122,20 @@ def _checked(function: Callable[..., Any], path: _Path, *given: Any) -> "_Number
     return _Number(path, found)
 
 
-def _operator(function: Callable[..., Any]) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    return (
-        lambda self, other: _arithmetic(function, self._path, self, other),
-        lambda self, other: _arithmetic(function, self._path, other, self),
-    )
-
-
 def _comparison(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, other: _Number(self._path, function(self._array, self._path.array(other)))
 
 
-class _Number:
+class _Number(Arithmetic):
     """Stands for one of Python's numbers, with a value for each element."""
 
     def __init__(self, path: _Path, array: Array) -> None:
         self._path, self._array = path, array
 
-    __add__, __radd__ = _operator(operator.add)
-    __sub__, __rsub__ = _operator(operator.sub)
-    __mul__, __rmul__ = _operator(operator.mul)
-    __truediv__, __rtruediv__ = _operator(operator.truediv)
-    __floordiv__, __rfloordiv__ = _operator(operator.floordiv)
-    __mod__, __rmod__ = _operator(operator.mod)
-    __pow__, __rpow__ = _operator(operator.pow)
-    __and__, __rand__ = _operator(operator.and_)
-    __or__, __ror__ = _operator(operator.or_)
-    __xor__, __rxor__ = _operator(operator.xor)
+    def _apply(self, function: Callable[..., Any], *given: Any) -> "_Number":
+        return _arithmetic(function, self._path, *given)
+
+    __xor__, __rxor__ = both_ways(operator.xor)
     __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
     __lt__, __le__ = _comparison(operator.lt), _comparison(operator.le)
     __gt__, __ge__ = _comparison(operator.gt), _comparison(operator.ge)
