@@ -151,8 +151,7 @@ def tensordot(
 
 def _vectors_last(view: View, axis: int) -> View:
     rank = len(view.shape)
-    along = layout.checked_axis(axis, rank, "vecdot: axis")
-    return layout.permute(view, [*range(along), *range(along + 1, rank), along])
+    return layout.move_axes(view, layout.checked_axis(axis, rank, "vecdot: axis"), rank - 1)
 
 
 @op

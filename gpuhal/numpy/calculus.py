@@ -7,7 +7,6 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
-from gpuhal.numpy.masked import axes_of
 from gpuhal.numpy.scalars import SCALARS
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import dtypes, layout
@@ -35,7 +34,7 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Array:
 @as_numpy
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     x = on_common_device("gradient", f, *varargs)
-    axes = axes_of("gradient", axis, x.ndim)
+    axes = layout.axes_or_all(axis, x.ndim, "gradient: axis")
     if edge_order not in (1, 2):
         raise ValueError(f"gradient: edge_order must be 1 or 2, got {edge_order}")
     spacings = varargs or (1.0,)

@@ -59,8 +59,7 @@ def ndim(a: Any) -> int:
 @as_numpy
 def size(a: Any, axis: Any = None) -> int:
     extents = shape(a)
-    axes = range(len(extents)) if axis is None else axis
-    return prod(extents[k] for k in layout.checked_axes(axes, len(extents), "size: axis"))
+    return prod(extents[k] for k in layout.axes_or_all(axis, len(extents), "size: axis"))
 
 
 @as_numpy

@@ -343,14 +343,13 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
     a = on_common_device("norm", x)
     if axis is None and ord is None:
         return vector_norm(a, keepdims=keepdims)
-    axes = layout.checked_axes(range(a.ndim) if axis is None else axis, a.ndim, "norm: axis")
+    axes = layout.axes_or_all(axis, a.ndim, "norm: axis")
     if len(axes) == 1:
         return vector_norm(a, axis=axes[0], keepdims=keepdims, ord=ord)
     if len(axes) != 2:
         raise ValueError(f"norm: ord={ord!r} needs one axis or two, got {len(axes)}")
     found = matrix_norm(gh.moveaxis(a, tuple(axes), (-2, -1)), ord=ord)
-    kept = tuple(1 if k in axes else extent for k, extent in enumerate(a.shape))
-    return found.reshape(kept) if keepdims else found
+    return found.reshape(layout.reduced_shape(a.shape, axes, True)) if keepdims else found
 
 
 def cond(x: Any, p: Any = None) -> Array:

@@ -14,7 +14,6 @@ from gpuhal.numpy.ufunc_calls import mask_of
 from gpuhal.ops.reductions import statistics
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, FLOAT64, DType
-from gpuhal.runtime.view import Shape
 
 # For each reduction, the elementwise function that it folds by, and the identity of that.
 _FOLDS: dict[str, tuple[str, int | None]] = {
@@ -45,16 +44,6 @@ def initial_as(op: str, initial: Any, dtype: DType) -> Any:
     return initial.astype(dtype) if isinstance(initial, Array) else dtype.type(initial)
 
 
-def axes_of(op: str, axis: Any, rank: int) -> list[int]:
-    """Return the axes that a reduction runs over."""
-    return list(range(rank)) if axis is None else layout.checked_axes(axis, rank, f"{op}: axis")
-
-
-def reduced_shape(shape: Shape, axes: list[int], keepdims: bool) -> Shape:
-    """Return the shape of a reduction's result."""
-    return tuple(1 if a in axes else n for a, n in enumerate(shape) if keepdims or a not in axes)
-
-
 def reduced(
     x: Array,
     name: str,
@@ -83,7 +72,9 @@ def reduced(
     if start is None:
         return stored(name, getattr(statistics, name)(x, **options), out)
     if not x.size:
-        shape = reduced_shape(x.shape, axes_of(name, axis, x.ndim), keepdims)
+        shape = layout.reduced_shape(
+            x.shape, layout.axes_or_all(axis, x.ndim, f"{name}: axis"), keepdims
+        )
         return stored(name, gh.full(shape, start, kind, x.device), out)
     return stored(name, FUNCTIONS[combine](start, getattr(statistics, name)(x, **options)), out)
 
@@ -125,7 +116,7 @@ def moment(
         values = values if chosen is None else gh.where(chosen, values, 0)
         return gh.sum(values, axis=axis, keepdims=True)
 
-    axes, real = axes_of(name, axis, x.ndim), dtypes.real_of(wide)
+    axes, real = layout.axes_or_all(axis, x.ndim, f"{name}: axis"), dtypes.real_of(wide)
     count: Any = real.type(np.prod([x.shape[a] for a in axes]))
     if (counted := mask()) is not None:
         counted = counted if counted.shape == x.shape else gh.broadcast_to(counted, x.shape)
@@ -138,7 +129,7 @@ def moment(
         found = gh.where(freedom > 0, squares / freedom, exhausted)
         found = gh.sqrt(found) if name.endswith("std") else found
         kind = dtypes.real_of(kind) if dtype is None else kind
-    found = found.astype(kind, copy=False).reshape(reduced_shape(x.shape, axes, keepdims))
+    found = found.astype(kind, copy=False).reshape(layout.reduced_shape(x.shape, axes, keepdims))
     return stored(name, found, out)
 
 

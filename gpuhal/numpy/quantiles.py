@@ -10,11 +10,10 @@ import numpy as np
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
-from gpuhal.numpy.masked import axes_of, reduced_shape
 from gpuhal.numpy.results import on_host
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.ops.sorting.selection import order_statistics
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import DType, HostArray
 
 
@@ -51,7 +50,7 @@ class _Samples:
 
     @classmethod
     def of(cls, op: str, x: Array, axis: Any) -> "_Samples":
-        return cls(x.shape, axes_of(op, axis, x.ndim))
+        return cls(x.shape, layout.axes_or_all(axis, x.ndim, f"{op}: axis"))
 
     def rows(self, x: Array) -> Array:
         kept = [axis for axis in range(x.ndim) if axis not in self.axes]
@@ -79,7 +78,7 @@ def _with_nans_of(rows: Array, found: Array) -> Array:
 def _median(op: str, a: Any, axis: Any, keepdims: bool, *, skip_nans: bool) -> Array:
     x = on_common_device(op, a)
     samples = _Samples.of(op, x, axis)
-    rows, shape = samples.rows(x), reduced_shape(x.shape, samples.axes, keepdims)
+    rows, shape = samples.rows(x), layout.reduced_shape(x.shape, samples.axes, keepdims)
     length = rows.shape[1]
     if not length:
         return gh.mean(rows, axis=1).reshape(shape)
@@ -184,7 +183,7 @@ def _quantile_function(name: str, whole: int, *, skip_nans: bool) -> Callable[..
             amounts = _weight_rows(name, weights, x, samples, axis)
             found = _weighted(name, rows, amounts, fractions.ravel(), skips)
         found = found if skip_nans else _with_nans_of(rows, found)
-        shape = reduced_shape(x.shape, samples.axes, keepdims)
+        shape = layout.reduced_shape(x.shape, samples.axes, keepdims)
         return found.T.copy().reshape((*fractions.shape, *shape))
 
     return as_numpy(function, name)

@@ -5,10 +5,9 @@ from typing import Any
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
-from gpuhal.numpy.masked import axes_of
 from gpuhal.numpy.signatures import as_numpy, from_method
 from gpuhal.ops.reductions import cumulative, statistics
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, layout
 
 all = from_method("all")
 any = from_method("any")
@@ -50,7 +49,7 @@ def average(
     if w.shape != x.shape:
         if axis is None:
             raise TypeError(f"average: weights {w.shape} differ from a {x.shape}, so give an axis")
-        axes = axes_of("average", axis, x.ndim)
+        axes = layout.axes_or_all(axis, x.ndim, "average: axis")
         if w.shape != tuple(x.shape[k] for k in axes):
             raise ValueError(f"average: weights {w.shape} do not fit axis {axis} of {x.shape}")
         w = gh.moveaxis(w[..., *[None] * (x.ndim - w.ndim)], range(w.ndim), axes)

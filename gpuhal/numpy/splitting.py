@@ -63,7 +63,7 @@ def trim_zeros(filt: Any, trim: str = "fb", axis: Any = None) -> Array:
     every = range(x.ndim)
     key = [slice(None)] * x.ndim
     nonzero = x.astype(bool, copy=False)
-    for along in every if axis is None else layout.checked_axes(axis, x.ndim, "trim_zeros: axis"):
+    for along in layout.axes_or_all(axis, x.ndim, "trim_zeros: axis"):
         used = nonzero.any([a for a in every if a != along]) if x.ndim > 1 else nonzero
         key[along] = slice(0)
         if used.any():

@@ -91,7 +91,7 @@ def reduce(
     if ufunc in _REDUCTIONS:
         return masked.reduced(x, _REDUCTIONS[ufunc], axis, None, keepdims, initial, where)
 
-    axes = sorted(masked.axes_of(op, axis, x.ndim))
+    axes = sorted(layout.axes_or_all(axis, x.ndim, f"{op}: axis"))
     if len(axes) > 1 and ufunc.identity is None:
         raise ValueError(f"{op}: the order matters, so at most one axis may be given")
     start = None if initial is None else masked.initial_as(op, initial, kind)
@@ -116,7 +116,7 @@ def reduce(
         totals = _block_totals(ufunc, lines, rows)
     else:
         raise ValueError(f"{op} has no identity, so an empty axis needs initial=")
-    return totals.reshape(masked.reduced_shape(x.shape, axes, keepdims))
+    return totals.reshape(layout.reduced_shape(x.shape, axes, keepdims))
 
 
 def _gathered(x: Array, axes: list[int]) -> Array:
@@ -128,7 +128,7 @@ def _gathered(x: Array, axes: list[int]) -> Array:
 def _one_axis(op: str, x: Array, axis: Any) -> int:
     if not x.ndim:
         raise TypeError(f"{op}: the array must have an axis")
-    axes = masked.axes_of(op, axis, x.ndim)
+    axes = layout.axes_or_all(axis, x.ndim, f"{op}: axis")
     if len(axes) != 1:
         raise ValueError(f"{op}: it takes one axis, got {axis} for shape {x.shape}")
     return axes[0]

@@ -49,6 +49,16 @@ def checked_axes(axes: Any, rank: int, what: str) -> list[int]:
     return found
 
 
+def axes_or_all(axes: Any, rank: int, what: str) -> list[int]:
+    """Do as `checked_axes` does, and take None for all the axes."""
+    return list(range(rank)) if axes is None else checked_axes(axes, rank, what)
+
+
+def reduced_shape(shape: Shape, axes: Sequence[int], keepdims: bool) -> Shape:
+    """Return the shape of a reduction's result."""
+    return tuple(1 if a in axes else n for a, n in enumerate(shape) if keepdims or a not in axes)
+
+
 def with_extent(shape: Shape, axis: int, extent: int) -> Shape:
     """Return a shape with the extent of one axis replaced."""
     return (*shape[:axis], extent, *shape[axis + 1 :])
@@ -184,6 +194,14 @@ def broadcast(view: View, shape: Shape) -> View:
 def permute(view: View, axes: Sequence[int]) -> View:
     """Reorder the axes."""
     return view.arranged(tuple(view.shape[a] for a in axes), tuple(view.strides[a] for a in axes))
+
+
+def move_axes(view: View, first: int, to: int, count: int = 1) -> View:
+    """Move `count` axes, from `first` on, so that they start at `to`."""
+    if first == to:
+        return view
+    others = [*range(first), *range(first + count, len(view.shape))]
+    return permute(view, [*others[:to], *range(first, first + count), *others[to:]])
 
 
 def diagonal(view: View, offset: int, first: int, second: int) -> View:

@@ -50,8 +50,8 @@ def _read(x: Array, key: Any) -> Array:
     if indices.shape == listed:
         gather.gather_into(out, view, indices, bounds)
     else:
-        target = scatter.to_front(out, subscript.first, len(listed))
-        source = scatter.to_front(view, subscript.first, len(bounds.extents))
+        target = layout.move_axes(out, subscript.first, 0, len(listed))
+        source = layout.move_axes(view, subscript.first, 0, len(bounds.extents))
         gather.gather_nd_into(target, source, indices, replace(bounds, first_axis=0))
     return wrap(out)
 

@@ -136,7 +136,8 @@ def scatter_into(
     if rows.shape != shape:
         rows = layout.broadcast(rows, shape)
     if axis:
-        ref, rows = to_front(ref, axis, depth), to_front(rows, axis, len(listed))
+        ref = layout.move_axes(ref, axis, 0, depth)
+        rows = layout.move_axes(rows, axis, 0, len(listed))
     flat = (count, *ref.shape[depth:])
     if rows.shape != flat:
         rows = elementwise.reshaped(rows, flat)
@@ -148,12 +149,6 @@ def scatter_into(
     }
     entry = _SCATTER if indices.shape == listed else _SCATTER_ND
     execution.run(entry, dtype, (ref,), (tuples, rows, *originals), op == "update", **keywords)
-
-
-def to_front(view: View, axis: int, count: int) -> View:
-    """Move `count` axes, from `axis` on, before the others."""
-    order = [*range(axis, axis + count), *range(axis), *range(axis + count, len(view.shape))]
-    return layout.permute(view, order)
 
 
 def _are_keys(indices: View, bounds: Bounds) -> bool:

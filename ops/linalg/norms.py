@@ -51,8 +51,7 @@ def vector_norm(
     given = _inexact(on_common_device("vector_norm", x))
     if not isinstance(ord, Real):
         raise ValueError(f"vector_norm: ord must be a real number, got {ord!r}")
-    every = range(given.ndim) if axis is None else axis
-    axes = tuple(layout.checked_axes(every, given.ndim, "vector_norm: axis"))
+    axes = tuple(layout.axes_or_all(axis, given.ndim, "vector_norm: axis"))
     a, power = given.astype(dtypes.wide(given.dtype), copy=False), float(ord)
     if power == 2:
         squares = a.real * a.real + a.imag * a.imag if a.dtype.kind == "c" else a * a

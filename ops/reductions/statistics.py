@@ -122,17 +122,14 @@ for _name in _OPS:
 
 
 def _checked_axes(name: str, axis: Any, rank: int) -> Shape:
-    if axis is None:
-        return tuple(range(rank))
-    if _TABLE[name].fold.name == "POSITION":
+    if axis is not None and _TABLE[name].fold.name == "POSITION":
         return (layout.checked_axis(axis, rank, f"{name}: axis"),)
-    return tuple(sorted(layout.checked_axes(axis, rank, f"{name}: axis")))
+    return tuple(sorted(layout.axes_or_all(axis, rank, f"{name}: axis")))
 
 
 @lru_cache(1024)
 def _result_shape_and_count(shape: Shape, axes: Shape, keepdims: bool) -> tuple[Shape, int]:
-    kept = tuple(1 if a in axes else n for a, n in enumerate(shape) if keepdims or a not in axes)
-    return kept, math.prod(shape[a] for a in axes)
+    return layout.reduced_shape(shape, axes, keepdims), math.prod(shape[a] for a in axes)
 
 
 def _apply(

@@ -76,7 +76,7 @@ def flip(x: Readable, /, *, axis: Axes | None = None) -> Array:
     """
     view = (array := asarray(x))._view
     every = range(len(view.shape))
-    axes = every if axis is None else layout.checked_axes(axis, len(every), "flip: axis")
+    axes = layout.axes_or_all(axis, len(every), "flip: axis")
     key = tuple(slice(None, None, -1 if a in axes else 1) for a in every)
     return array._viewed(layout.index(view, key))
 

@@ -66,16 +66,11 @@ def _run(
     dtype = source.dtype if op is _SORT else INT64
     target = operands.output(out, context, source.shape, dtype, op.name)
     if target.size:
-        written, read = (_to_last(view, along) for view in (target, source))
+        written, read = (
+            layout.move_axes(view, along, len(view.shape) - 1) for view in (target, source)
+        )
         execution.run(op, source.dtype, (written,), (read,), True, descending=bool(descending))
     return result(out, target)
-
-
-def _to_last(view: View, axis: int) -> View:
-    rank = len(view.shape)
-    if axis == rank - 1:
-        return view
-    return layout.permute(view, [*range(axis), *range(axis + 1, rank), axis])
 
 
 def sort_into(x: View, values: View | None, origins: View | None, descending: bool = False) -> None:

@@ -18,7 +18,7 @@ from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import BOOL, DType
-from gpuhal.runtime.view import Shape, View, allocate
+from gpuhal.runtime.view import Shape, View, allocate, dense_strides
 
 _BY_QUERY = OpKernel(__file__, "by_query.h", "attend_by_query")
 _BY_KEY = OpKernel(__file__, "by_key.h", "attend_by_key")
@@ -112,7 +112,7 @@ def _for_tiles(x: View) -> View:
 @lru_cache(256)
 def _walk(shape: Shape, strides: tuple[Shape, ...]) -> walk.Walk:
     """Return the walk of the key heads, in the order in which a contiguous result has them."""
-    numbered = tuple(prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    numbered = dense_strides(shape, 1)
     axes = [walk.Axis(n, steps[1:]) for n, steps in walk.merge(shape, (numbered, *strides))]
     if len(axes) > walk.MAX_AXES:
         raise UnsupportedError(

@@ -12,7 +12,7 @@ from gpuhal.expressions.nodes import Computation
 from gpuhal.expressions.rows import Row
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel
-from gpuhal.runtime import dtypes
+from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.dtypes import DType
 from gpuhal.runtime.reports import Describe
@@ -141,7 +141,7 @@ def _folds(x: View, axes: Shape) -> tuple[View, View]:
 
     These use the reduce engine, which takes any axes and shares one long row among all groups.
     """
-    shape = tuple(1 if axis in axes else n for axis, n in enumerate(x.shape))
+    shape = layout.reduced_shape(x.shape, axes, keepdims=True)
     most, sums = (allocate(x.context, shape, each) for each in (x.dtype, dtypes.wide(x.dtype)))
     reduce(most, x, Fold("EXTREME", greatest=True), axes, x.dtype)
     reduce_expression(sums, _weights(x.dtype), [x, most], Fold("SUM"), axes)

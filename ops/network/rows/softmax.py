@@ -148,10 +148,8 @@ def logsumexp_grad(
 
 def _reduction(op: Implementation, x: View, axis: _Axes, keepdims: bool) -> tuple[Shape, Shape]:
     """Return the sorted axes, and the result's shape."""
-    every = range(len(x.shape))
-    axes = every if axis is None else layout.checked_axes(axis, len(every), f"{op.name}: axis")
-    shape = (1 if k in axes else n for k, n in enumerate(x.shape) if keepdims or k not in axes)
-    return tuple(sorted(axes)), tuple(shape)
+    axes = layout.axes_or_all(axis, len(x.shape), f"{op.name}: axis")
+    return tuple(sorted(axes)), layout.reduced_shape(x.shape, axes, keepdims)
 
 
 def _with_ones(view: View, axes: Shape) -> View:
