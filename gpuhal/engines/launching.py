@@ -14,6 +14,8 @@ CPU_GRAIN = 65536
 """Fewer elements are not worth waking another core for."""
 MOST_STEPS = 4096
 """In one thread's loop. Some drivers end long loops early."""
+ROOMY_LOCAL_BYTES = 48 << 10
+"""With less local memory, tiles are smaller: Mesa counts a kernel's use of it twice."""
 _MOST_CACHE_PER_UNIT = 16 << 20
 
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 from math import prod
 
 from gpuhal.engines import walk
-from gpuhal.engines.launching import outgrows_cache
+from gpuhal.engines.launching import ROOMY_LOCAL_BYTES, ceil_div, outgrows_cache
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import bits_name
@@ -13,7 +13,6 @@ from gpuhal.runtime.view import Shape, View
 _KERNEL = OpKernel(__file__, "transposing.h", "transpose")
 _LEAST_SIZE = 1 << 14  # a smaller array is in the cache, and not worth another kernel
 _LEAST_EXTENT = 16
-_ROOMY = 48 << 10  # Mesa counts a kernel's local memory twice, so 32 KiB is too little
 _MOST_SQUARES = 1 << 22
 
 
@@ -27,8 +26,8 @@ def _plan(shape: Shape, strides: tuple[Shape, ...], side: int) -> tuple[walk.Wal
         return None
     y_step, x_step = down.strides[0], across.strides[1]
     axes = [
-        walk.Axis(-(-across.extent // side), (side, side * x_step, side, 0)),
-        walk.Axis(-(-down.extent // side), (side * y_step, side, 0, side)),
+        walk.Axis(ceil_div(across.extent, side), (side, side * x_step, side, 0)),
+        walk.Axis(ceil_div(down.extent, side), (side * y_step, side, 0, side)),
         *(walk.Axis(axis.extent, (*axis.strides, 0, 0)) for axis in others if axis is not down),
     ]
     if len(axes) > walk.MAX_AXES or prod(axis.extent for axis in axes) > _MOST_SQUARES:
@@ -41,7 +40,7 @@ def try_copy(target: View, source: View) -> bool:
     if target.size < _LEAST_SIZE or source.dtype is not target.dtype or source.overlaps(target):
         return False
     side = 64 if target.dtype.itemsize <= 4 else 32
-    side //= 1 if target.context.capabilities.local_memory_bytes >= _ROOMY else 2
+    side //= 1 if target.context.capabilities.local_memory_bytes >= ROOMY_LOCAL_BYTES else 2
     read = walk.element_strides(source, layout.broadcast_strides(source, target.shape))
     if not (planned := _plan(target.shape, (walk.element_strides(target), read), side)):
         return False

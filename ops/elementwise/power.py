@@ -13,6 +13,7 @@ from gpuhal.dispatch import operands
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.scalars import unwrapped
 from gpuhal.engines import elementwise
+from gpuhal.engines.launching import CPU_GRAIN
 from gpuhal.expressions.rows import Row
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.elementwise import headers
@@ -37,7 +38,6 @@ _FOR_FLOATS = _FOR_INTEGERS | {
 }
 
 _CHECK = OpKernel(__file__, "exponents.h", "check_exponents")
-_CHECK_GRAIN = 65536
 _NOT_REAL = frozenset([bool, complex, *(dtype.type for dtype in dtypes.of_kinds("bc"))])
 _ADVICE = "an integer cannot be raised to a negative power; make either operand a float"
 
@@ -111,4 +111,4 @@ def _check_exponents(exponents: Source, outputs: Sequence[View]) -> None:
     dense = elementwise.contiguous(exponents.distinct())
     variant = _CHECK.variant(dense.context, T=dense.dtype)
     with Checked(dense.context, _negative_exponent, outputs) as slot:
-        variant.over(dense.size, _CHECK_GRAIN, (slot, dense), dense.size)
+        variant.over(dense.size, CPU_GRAIN, (slot, dense), dense.size)

@@ -15,7 +15,7 @@ from gpuhal.engines.walk import Axis, Walk
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.ops.indexing import keys
-from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, CPU_GRAIN, ZERO_DIVISOR
+from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, INDEXING_GRAIN, ZERO_DIVISOR
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import C_NAMES, INT32, INT64, DType, bits_name
 from gpuhal.runtime.view import Shape, View, allocate
@@ -107,7 +107,9 @@ def by_owners(job: Job, *, raises: bool) -> None:
     line_bytes = width * ref.dtype.itemsize
     # Every owner reads every key. That pays for wide lines, or if ref is too large for the cache.
     shared = line_bytes >= 32 or ref.nbytes > CORE_CACHE_BYTES
-    owners = min(ceil_div(cores, plan.steps), ceil_div(count * width, CPU_GRAIN)) if shared else 1
+    owners = (
+        min(ceil_div(cores, plan.steps), ceil_div(count * width, INDEXING_GRAIN)) if shared else 1
+    )
     ahead = keys.rows_ahead(2 * line_bytes) if shared or width > 1 else 0
     short = width <= _SHORT_LINE and (width == 1 or steps == (1, 1))
     known = width if ahead and short and count >= _MANY_UPDATES else 0
@@ -122,7 +124,7 @@ def by_owners(job: Job, *, raises: bool) -> None:
     line = {"any_width": width, "ref_step": steps[0], "update_step": steps[1], "ahead": ahead}
     ranges = {"owners": owners, "range_bits": (_RANGE_BYTES // line_bytes).bit_length()}
     scalars = {"count": count, "update_stride": strides[1][0], "raises": raises} | line | ranges
-    job.launch(kernel, plan, max(CPU_GRAIN // (count * width), 1), job.keys, **scalars)
+    job.launch(kernel, plan, max(INDEXING_GRAIN // (count * width), 1), job.keys, **scalars)
 
 
 @lru_cache(256)
@@ -219,7 +221,9 @@ def atomically(job: Job, *, raises: bool) -> None:
     kernel, plan = _each_update(job, _ATOMIC, apart, ADDS=job.op in ("add", "sub"), **defines)
     jump = apart * job.strides()[1][0] if count > 1 else 0
     spacing = {"count": count, "apart": apart, "jump": jump}
-    job.launch(kernel, plan, CPU_GRAIN, job.keys, negate=job.op == "sub", raises=raises, **spacing)
+    job.launch(
+        kernel, plan, INDEXING_GRAIN, job.keys, negate=job.op == "sub", raises=raises, **spacing
+    )
 
 
 def find_zero_divisor(job: Job) -> None:
@@ -228,7 +232,7 @@ def find_zero_divisor(job: Job) -> None:
     scalars = job.ref.shape[0], ZERO_DIVISOR, plan.steps, plan.rank, plan.table
     for _, updates in plan.launches((job.ref, job.updates)):
         views = job.report, updates, job.keys
-        kernel.over(plan.steps, CPU_GRAIN, views, job.keys.dtype is INT64, *scalars)
+        kernel.over(plan.steps, INDEXING_GRAIN, views, job.keys.dtype is INT64, *scalars)
 
 
 def draft_copier(ref: View, stored: DType) -> Callable[[View, View, bool], None] | None:
@@ -242,7 +246,7 @@ def draft_copier(ref: View, stored: DType) -> Callable[[View, View, bool], None]
     def copy(report: View, draft: View, commits: bool) -> None:
         strides = walk.element_strides(ref), walk.element_strides(draft)
         tiling = walk.tile(ref.shape, strides, size, on_cpu=True)  # which counts in 64 bits
-        plan, grain = tiling.walk, 2 * CPU_GRAIN // min(size, tiling.width)
+        plan, grain = tiling.walk, 2 * INDEXING_GRAIN // min(size, tiling.width)
         scalars = commits, plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
         for views in plan.launches((ref, draft)):
             kernel.over(plan.steps, grain, (report, *views), *scalars)

@@ -209,7 +209,7 @@ def _prepare(
         kernel, size = _general(out.context, out.dtype, index)
         tiling = walk.tile(out.shape, steps, size, on_cpu=True)  # which counts in 64 bits
     plan = tiling.walk
-    grain = keys.CPU_GRAIN // min(size, max(tiling.width, 16))
+    grain = keys.INDEXING_GRAIN // min(size, max(tiling.width, 16))
     tables = plan.steps, tiling.width, plan.rank, tiling.step_table(), plan.table
     return kernel, tiling, size, grain, tables
 

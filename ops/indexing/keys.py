@@ -9,6 +9,7 @@ import numpy as np
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.engines import elementwise
+from gpuhal.engines.launching import ceil_div
 from gpuhal.kernels import background
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes, host_data
@@ -18,7 +19,8 @@ from gpuhal.runtime.view import MAX_RANK, Shape, View, allocate
 _CHECK = OpKernel(__file__, "keys.h", "check_indices")
 _RESOLVE = OpKernel(__file__, "keys.h", "resolve_indices")
 
-CPU_GRAIN = 16384
+INDEXING_GRAIN = 16384
+"""Fewer indexed elements are not worth waking another core for."""
 CORE_CACHE_BYTES = 2 << 20
 PREFETCHING = {"FETCHED_BYTES": 512, "MOST_AHEAD": 32}
 """A CPU prefetches up to so many bytes of a row, and up to so many rows ahead."""
@@ -58,7 +60,7 @@ class Bounds:
 
 def rows_ahead(row_bytes: int) -> int:
     """Return how far ahead a CPU prefetches rows that it visits at random."""
-    return min(-(-_BYTES_AHEAD // row_bytes), PREFETCHING["MOST_AHEAD"])
+    return min(ceil_div(_BYTES_AHEAD, row_bytes), PREFETCHING["MOST_AHEAD"])
 
 
 def worth_tuning(size: int) -> bool:
@@ -107,8 +109,10 @@ def check(report: View, indices: View, bound: int, code: int = 1) -> None:
     """Report a value that is not below `bound` or, if it is signed, is below `-bound`."""
     flat = elementwise.contiguous(indices)
     kernel = _CHECK.variant(flat.context, I=flat.dtype)
-    work = flat.size if flat.context.capabilities.cpu_shape else -(-flat.size // 4)
-    kernel.over(work, CPU_GRAIN, (report, flat), flat.size, bound - 2**64 * (bound >> 63), code)
+    work = flat.size if flat.context.capabilities.cpu_shape else ceil_div(flat.size, 4)
+    kernel.over(
+        work, INDEXING_GRAIN, (report, flat), flat.size, bound - 2**64 * (bound >> 63), code
+    )
 
 
 def resolve(report: View, indices: View, array: View, bounds: Bounds) -> tuple[View, View]:
@@ -128,9 +132,9 @@ def resolve(report: View, indices: View, array: View, bounds: Bounds) -> tuple[V
     )
     kernel = _RESOLVE.variant(context, I=indices.dtype, MAX_DEPTH=len(tables[0]) // 8)
     views = report, keys, elementwise.contiguous(indices)
-    work = count if context.capabilities.cpu_shape else -(-count // 4)
+    work = count if context.capabilities.cpu_shape else ceil_div(count, 4)
     scalars = count, first_key, length, depth, bounds.raises, keys.dtype is INT64, *tables
-    kernel.over(work, CPU_GRAIN, views, *scalars)
+    kernel.over(work, INDEXING_GRAIN, views, *scalars)
     return keys, folded
 
 

@@ -14,6 +14,7 @@ from gpuhal.dispatch.operands import Readable, Source
 from gpuhal.dispatch.registry import Implementation, register
 from gpuhal.engines import elementwise, walk
 from gpuhal.engines.elementwise import Operand
+from gpuhal.engines.launching import ceil_div
 from gpuhal.engines.walk import Walk
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel
@@ -70,9 +71,9 @@ def _count(mask: Source, context: Context) -> Selection:
         dense = elementwise.copied(dense)
     capabilities = context.capabilities
     tile = _CPU_TILE if capabilities.cpu_shape else _LANES * group_size(capabilities)
-    tiles = -(-dense.size // (tile * capabilities.compute_units * _GROUPS_PER_UNIT))
+    tiles = ceil_div(dense.size, tile * capabilities.compute_units * _GROUPS_PER_UNIT)
     span = min(max(tiles, 1) * tile, _LONGEST_SPAN)
-    counts = allocate(context, (-(-dense.size // span),), INT64)
+    counts = allocate(context, (ceil_div(dense.size, span),), INT64)
     if dense.size:
         kernel = _COUNT.variant(context, LANES=_LANES)
         kernel.in_groups(counts.size, (counts, dense), dense.size, span)

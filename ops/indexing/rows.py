@@ -10,7 +10,7 @@ from gpuhal.engines.launching import ceil_div, outgrows_cache
 from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel, Variant
-from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, CPU_GRAIN, PREFETCHING, rows_ahead
+from gpuhal.ops.indexing.keys import CORE_CACHE_BYTES, INDEXING_GRAIN, PREFETCHING, rows_ahead
 from gpuhal.runtime.dtypes import INT32, INT64, bits_name
 from gpuhal.runtime.view import Form, View, dense_strides
 
@@ -51,7 +51,7 @@ def _plan(
     ahead = rows_ahead(row_bytes) if x.nbytes > CORE_CACHE_BYTES else 0
     divider = np.array([team, *walk.divisor(team, 8 * index.itemsize)], index).tobytes()
     scalars = x.shape[0], x.strides[0] // unit, raises, streams, ahead, work, count, width, divider
-    return kernel, work, ceil_div(CPU_GRAIN * work, out.size), scalars
+    return kernel, work, ceil_div(INDEXING_GRAIN * work, out.size), scalars
 
 
 def try_gather(report: View, out: View, x: View, indices: View, *, raises: bool) -> bool | None:

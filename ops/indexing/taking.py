@@ -172,7 +172,7 @@ def _repeat(out: View, x: View, each: View | int, *, axis: int) -> None:
         return
     owners = allocate(out.context, (out.shape[axis],), INT64)
     kernel = _OWNERS.variant(out.context)
-    kernel.over(owners.size, keys.CPU_GRAIN, (owners, each), owners.size, each.size)
+    kernel.over(owners.size, keys.INDEXING_GRAIN, (owners, each), owners.size, each.size)
     gather.gather_into(out, x, owners, Bounds("repeat", axis, each.shape, INT64, False))
 
 

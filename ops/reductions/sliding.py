@@ -10,7 +10,7 @@ from gpuhal.arrays import execution
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.dispatch.op import op
 from gpuhal.dispatch.registry import Implementation, register
-from gpuhal.engines.launching import by_name, ceil_div
+from gpuhal.engines.launching import CPU_GRAIN, by_name, ceil_div
 from gpuhal.engines.reduce.engine import dot
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes, layout
@@ -19,7 +19,6 @@ from gpuhal.runtime.view import View, allocate
 
 _KERNEL = OpKernel(__file__, "sliding.h", "sliding_products")
 _CPU_BLOCK_BYTES, _CPU_WIDEST = 256, 32  # enough independent sums to keep the vector units busy
-_CPU_GRAIN = 1 << 16  # multiplications
 _FEW_SUMS, _MANY_TAPS = 1024, 4096  # with which each sum is better shared among threads
 
 
@@ -45,7 +44,7 @@ def _native(y: View, x: View, taps: View, *, start: int) -> None:
     kernel = _KERNEL.variant(y.context, T=y.dtype, WIDTH=width)
     kernel.count_launch(y.nbytes * taps.size)
     scalars = by_name(kernel, count=y.size, length=x.size, tap_count=taps.size, start=start)
-    grain = ceil_div(_CPU_GRAIN, width * taps.size)
+    grain = ceil_div(CPU_GRAIN, width * taps.size)
     kernel.over(ceil_div(y.size, width), grain, (y, x, taps), *scalars)
 
 

@@ -6,6 +6,9 @@ from gpuhal.engines import walk
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.view import Shape, View, allocate
 
+FFT_GRAIN = 16384
+"""Fewer elements of a transform are not worth waking another core for."""
+
 
 class Spacing(NamedTuple):
     """The strides of some lines, counted in real numbers."""

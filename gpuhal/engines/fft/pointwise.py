@@ -6,7 +6,7 @@ from typing import Any
 
 from gpuhal.engines import walk
 from gpuhal.engines.fft import tables
-from gpuhal.engines.fft.lines import Lines, Spacing
+from gpuhal.engines.fft.lines import FFT_GRAIN, Lines, Spacing
 from gpuhal.engines.launching import by_name, ceil_div
 from gpuhal.kernels.variant import OpKernel, Variant
 from gpuhal.runtime.device import Context
@@ -15,7 +15,6 @@ from gpuhal.runtime.view import Shape, View
 
 _KERNEL = OpKernel(__file__, "pointwise.h", "fft_pointwise", {"y": 2, "x": 2, "table": 0})
 _CPU_RUN = 512
-_CPU_GRAIN = 16384  # elements: fewer are not worth waking another core for
 
 
 class _Mode(IntEnum):
@@ -122,4 +121,4 @@ def _plan(
         rank=runs.rank,
         axes=runs.table,
     )
-    return variant, runs.steps, _CPU_GRAIN // run, scalars
+    return variant, runs.steps, FFT_GRAIN // run, scalars

@@ -14,8 +14,8 @@ import numpy as np
 
 from gpuhal.engines import walk
 from gpuhal.engines.fft import lengths, tables
-from gpuhal.engines.fft.lines import Lines, Spacing
-from gpuhal.engines.launching import Launches, ceil_div, log_above
+from gpuhal.engines.fft.lines import FFT_GRAIN, Lines, Spacing
+from gpuhal.engines.launching import ROOMY_LOCAL_BYTES, Launches, ceil_div, log_above
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import transfer
 from gpuhal.runtime.device import Context
@@ -31,9 +31,7 @@ _CPU_VECTOR_BYTES = 32
 _CPU_CELLS = 4096  # which stay in the second cache
 _CPU_USUAL_CELLS = 256  # which stay in the first
 _CPU_RUN_BYTES = 256  # of lines that lie side by side, enough for the memory to stream them
-_CPU_GRAIN = 16384  # elements: fewer are not worth waking another core for
 _GPU_TILE_BYTES = 32 << 10
-_ROOMY = 48 << 10  # Mesa counts a kernel's local memory twice, so it gets a smaller tile
 _MOST_LINES = 128
 
 
@@ -49,7 +47,7 @@ def _tile(context: Context, real: DType) -> _Tile:
     device = context.capabilities
     if device.cpu_shape:
         return _Tile(_CPU_VECTOR_BYTES // real.itemsize, _CPU_CELLS, _CPU_CELLS // 2)
-    nbytes = _GPU_TILE_BYTES // (1 if device.local_memory_bytes >= _ROOMY else 4)
+    nbytes = _GPU_TILE_BYTES // (1 if device.local_memory_bytes >= ROOMY_LOCAL_BYTES else 4)
     cells = nbytes // (2 * real.itemsize)
     return _Tile(1, cells, cells // 4)
 
@@ -137,7 +135,7 @@ def _plan(
         variant.reuse = max(variant.reuse, log_above(length))
         groups = ceil_div(lines.steps, tile.lanes << log_width)
         if context.capabilities.cpu_shape:
-            groups = min(groups, variant.groups_for(lines.steps * length, _CPU_GRAIN))
+            groups = min(groups, variant.groups_for(lines.steps * length, FFT_GRAIN))
         magic, shift = walk.divisor(length, 32)
         launches = Launches.of(
             variant,
