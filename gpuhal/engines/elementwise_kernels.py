@@ -44,7 +44,7 @@ def has_room(device: Capabilities, arrays: int, scalars: int, rank: int | None) 
     nbytes = 48 + 16 * arrays + 16 * scalars
     if rank is not None:
         axes = _FEW_AXES if rank <= _FEW_AXES else walk.MAX_AXES
-        nbytes += 8 * (arrays + walk.table_length(arrays + 1) // walk.MAX_AXES * axes)
+        nbytes += 8 * (arrays + walk.table_length(arrays + 1, axes))
     parameters = arrays + scalars + _LOOP_PARAMETERS
     return nbytes <= device.max_argument_bytes and parameters <= signature.MAX_PARAMETERS
 
@@ -114,7 +114,7 @@ def _program(kernels: Kernels, loop: Loop) -> Program:
         defines["IN_FLIGHT"] = kernels.in_flight()
     else:
         defines |= {"ARRAYS": arrays, "AXES": loop.axes}
-        defines["TABLE"] = walk.table_length(arrays + 1) // walk.MAX_AXES * loop.axes
+        defines["TABLE"] = walk.table_length(arrays + 1, loop.axes)
         defines["Index"] = C_NAMES[loop.index_dtype]
     if loop.rows:
         defines |= {"GROUP": loop.rows.group, "TILE": CPU_ROW, "IN_PLACE": int(kernels.in_place)}

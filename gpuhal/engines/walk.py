@@ -81,9 +81,9 @@ class Walk:
             ]
 
 
-def table_length(operands: int) -> int:
-    """Return the length of a walk's table."""
-    return MAX_AXES * (3 + operands)
+def table_length(operands: int, axes: int = MAX_AXES) -> int:
+    """Return the length of a walk's table with room for so many axes."""
+    return axes * (3 + operands)
 
 
 def fits_32_bits(axes: Sequence[Axis]) -> bool:
@@ -133,12 +133,19 @@ def tile(
     return _tile_axes(axes, along, size, narrow=narrow and not on_cpu and fits_32_bits(axes))
 
 
-def _tile_axes(axes: Sequence[Axis], along: int, size: int, *, narrow: bool) -> Tiling:
+def in_tiles(axes: Sequence[Axis], along: int, size: int) -> list[Axis]:
+    """Return axes that step by `size` along one, with a last operand that is the place on it."""
     width, steps = axes[along]
     count = -(-width // size)
     jump = size if count > 1 else 0
     tiled = [Axis(axis.extent, (*axis.strides, 0)) for axis in axes]
     tiled[along] = Axis(count, (*(jump * step for step in steps), jump))
+    return tiled
+
+
+def _tile_axes(axes: Sequence[Axis], along: int, size: int, *, narrow: bool) -> Tiling:
+    width, steps = axes[along]
+    tiled = in_tiles(axes, along, size)
     packed = tuple(
         step == 1 and all(axis.strides[k] % size == 0 for axis in tiled)
         for k, step in enumerate(steps)

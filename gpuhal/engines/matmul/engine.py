@@ -159,6 +159,14 @@ def tile_for_gpu(
     return side * own, side * own, 2 * device.compute_units, sizes
 
 
+def split_depth(device: Capabilities, depth: int, wanted: int) -> tuple[int, int]:
+    """Cut sums of `depth` terms into about `wanted` parts, and return their count and length."""
+    parts = max(min(wanted, depth // _LEAST_PART), 1)
+    longest = _LONGEST_PART * (16 if device.cpu_shape else 1)  # a CPU sums in blocks already
+    length = min(16 * ceil_div(depth, 16 * parts), longest)
+    return ceil_div(depth, length), length
+
+
 @plan_cache(1024)
 def _plan(a: Form, b: Form) -> _Plan | small.Plan | None:
     """Work out the launches. Return None if plain dot products will do, as they do for integers."""
@@ -171,10 +179,7 @@ def _plan(a: Form, b: Form) -> _Plan | small.Plan | None:
     choose = _tile_for_cpu if device.cpu_shape else tile_for_gpu
     tile_rows, tile_columns, wanted, sizes = choose(device, matrices, rows, columns, depth, wide)
     tiles = ceil_div(rows, tile_rows) * ceil_div(columns, tile_columns)
-    parts = max(min(wanted // (matrices * tiles), depth // _LEAST_PART), 1)
-    longest = _LONGEST_PART * (16 if device.cpu_shape else 1)  # a CPU sums in blocks already
-    part_depth = min(16 * ceil_div(depth, 16 * parts), longest)
-    parts = ceil_div(depth, part_depth)
+    parts, part_depth = split_depth(device, depth, wanted // (matrices * tiles))
 
     outputs, element = matrices * rows * columns, product(dtype, False, device.cpu_shape)
     variants = Variants(context, element, "SUM", dtype)

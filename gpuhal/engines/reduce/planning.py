@@ -304,7 +304,6 @@ class Planner:
         span_rows = split.run << split.log_team
         tiles = _tiled(self._kept, split.columns, split.tile_width, narrow=narrow)
         spans = _tiled(self._reduced, split.rows, span_rows, narrow=narrow)
-        table_bytes = len(tiles.table) // walk.MAX_AXES * self._variants.most_axes
         ending: dict[str, Any] = self._ending._asdict()
         if not dtypes.is_float(self._variants.types["F"]):  # only floats are ever divided
             ending["divisor"] = 1
@@ -327,12 +326,12 @@ class Planner:
             span_rows=span_rows,
             tiles=tiles.steps,
             kept_rank=tiles.rank,
-            kept=tiles.table[:table_bytes],
+            kept=tiles.first_axes(self._variants.most_axes),
             columns=across.extent,
             column_steps=across.strides,
             spans=spans.steps,
             reduced_rank=spans.rank,
-            reduced=spans.table[:table_bytes],
+            reduced=spans.first_axes(self._variants.most_axes),
             rows=along.extent,
             row_steps=along.strides,
         )
@@ -340,8 +339,5 @@ class Planner:
 
 def _tiled(axes: list[Axis], at: int, size: int, *, narrow: bool) -> walk.Walk:
     """Return a walk in steps of `size` along one axis, whose last operand is the place on it."""
-    tiled = [Axis(axis.extent, (*axis.strides, 0)) for axis in axes]
-    count = ceil_div(axes[at].extent, size)
-    jump = size if count > 1 else 0
-    tiled[at] = Axis(count, (*(jump * stride for stride in axes[at].strides), jump))
+    tiled = walk.in_tiles(axes, at, size)
     return walk.plan(tiled, len(tiled[0].strides), narrow=narrow)

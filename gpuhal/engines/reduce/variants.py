@@ -112,7 +112,7 @@ class Variants:
         self.scalars = {f"in{k}": b"" for k, how in enumerate(passing) if how is Passing.SCALAR}
         """Stand-ins for the other inputs, whose values come with each launch."""
         room = self.device.max_argument_bytes - _FIXED_ARGUMENT_BYTES
-        axis_length = walk.table_length(count + 2) // walk.MAX_AXES
+        axis_length = walk.table_length(count + 2, axes=1)
         axes = (room - len(passing) * _OPERAND_ARGUMENT_BYTES) // (2 * INT64.itemsize * axis_length)
         self.most_axes = min(axes, walk.MAX_AXES) if len(passing) <= _MOST_OPERANDS else 0
         """How many kept axes, and how many reduced ones, the kernel's arguments have room for."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gpuhal.engines import elementwise, walk
 from gpuhal.engines.launching import CPU_GRAIN, Launches, by_name, ceil_div
-from gpuhal.engines.matmul.engine import tile_for_gpu
+from gpuhal.engines.matmul.engine import split_depth, tile_for_gpu
 from gpuhal.engines.reduce.engine import Fold, product, reduce, reduce_expression
 from gpuhal.engines.walk import Axis
 from gpuhal.expressions.rows import Row
@@ -23,11 +23,10 @@ _TILES = OpKernel(__file__, "tiles.h", "contract_tiles")
 _STENCIL = OpKernel(__file__, "stencil.h", "contract_stencil")
 
 _AXES = 4  # the most that rows, columns or terms run over: three of space, and one more
-_TABLE = {"AXES": _AXES, "TABLE": walk.table_length(2) // walk.MAX_AXES * _AXES}
+_TABLE = {"AXES": _AXES, "TABLE": walk.table_length(2, _AXES)}
 _LEAST_LINES_ON_CPU, _LEAST_LINES_ON_GPU = 3, 8  # with fewer, most of a tile would lie idle
 _LEAST_STENCIL_TERMS, _MOST_STENCIL_TERMS = 8, 512
 _CPU_RUN = 256
-_LEAST_PART, _LONGEST_PART = 256, 8192  # the latter bounds the rounding error of a running sum
 
 _VECTOR_BYTES = 64
 _BLOCK_ROWS, _BLOCK_PANELS, _STRIPS, _PANELS, _DEPTH = 6, 4, 96, 8, 256
@@ -214,10 +213,7 @@ def _by_tiles(y: View, a: View, b: View, bias: View | None) -> None:
     choose = _tile_for_cpu if device.cpu_shape else tile_for_gpu
     tile_rows, tile_columns, wanted, sizes = choose(device, groups, down, across, length, wide)
     tiles = groups * ceil_div(down, tile_rows) * ceil_div(across, tile_columns)
-    parts = max(min(wanted // tiles, length // _LEAST_PART), 1)
-    longest = _LONGEST_PART * (16 if device.cpu_shape else 1)  # a CPU sums in blocks already
-    part_length = min(16 * ceil_div(length, 16 * parts), longest)
-    parts = ceil_div(length, part_length)
+    parts, part_length = split_depth(device, length, wanted // tiles)
 
     sums = y if parts == 1 else allocate(context, (parts, *y.shape), wide)
     first = y if parts == 1 else layout.index(sums, 0)
