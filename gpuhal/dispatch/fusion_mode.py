@@ -1,25 +1,11 @@
 """Whether elementwise ops are deferred, and so fused."""
 
-import os
 from contextlib import AbstractContextManager
-from contextvars import ContextVar
-from typing import Literal, get_args
 
+from gpuhal.dispatch.switches import Mode, is_auto, switch
 from gpuhal.runtime.activity import setting
 
-Mode = Literal["auto", "off"]
-
-
-def _checked(mode: str, what: str) -> bool:
-    if mode not in get_args(Mode):
-        raise ValueError(f"{what} must be one of {get_args(Mode)}, got {mode!r}")
-    return mode == "auto"
-
-
-_FUSES = ContextVar(
-    "gpuhal.fusion",
-    default=_checked(os.environ.get("GPUHAL_FUSION") or "auto", "GPUHAL_FUSION"),  # noqa: B039
-)
+_FUSES = switch("gpuhal.fusion", "GPUHAL_FUSION")
 fuses = _FUSES.get
 
 
@@ -35,4 +21,4 @@ def fusion(mode: Mode) -> AbstractContextManager[None]:
     >>> [span.op for span in measured.spans if span.kind == "kernel"]
     ['multiply', 'add']
     """
-    return setting(_FUSES, _checked(mode, "fusion: mode"))
+    return setting(_FUSES, is_auto(mode, "fusion: mode"))

@@ -1,25 +1,22 @@
 """Handing work to the vendor's math libraries, where a device has them and they are not off."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, get_args
+from typing import Any
 
 import numpy as np
 
 from gpuhal.dispatch import library_trials
+from gpuhal.dispatch.switches import Mode, is_auto, switch
 from gpuhal.hal import Layout, Libraries, Library, Problem, Routine
 from gpuhal.runtime.activity import setting
 from gpuhal.runtime.device import Context
 from gpuhal.runtime.dtypes import UINT8, DType
 from gpuhal.runtime.process import refuse_if_forked
 from gpuhal.runtime.view import View, allocate
-
-Mode = Literal["auto", "off"]
 
 DTYPES = tuple(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
 """Those that libraries compute in."""
@@ -30,16 +27,7 @@ _MOST_ROUTINES = 256
 _found: dict[tuple[Context, str, DType], Library | None] = {}
 
 
-def _checked(mode: str, what: str) -> bool:
-    if mode not in get_args(Mode):
-        raise ValueError(f"{what} must be one of {get_args(Mode)}, got {mode!r}")
-    return mode == "auto"
-
-
-_ON = ContextVar(
-    "gpuhal.libraries",
-    default=_checked(os.environ.get("GPUHAL_LIBRARIES") or "auto", "GPUHAL_LIBRARIES"),  # noqa: B039
-)
+_ON = switch("gpuhal.libraries", "GPUHAL_LIBRARIES")
 are_on = _ON.get
 
 
@@ -53,7 +41,7 @@ def libraries(mode: Mode) -> AbstractContextManager[None]:
     ...     print(gh.support("matmul", "float32").library)
     None
     """
-    return setting(_ON, _checked(mode, "libraries: mode"))
+    return setting(_ON, is_auto(mode, "libraries: mode"))
 
 
 def find(context: Context, problem: str, dtype: DType) -> Library | None:
