@@ -11,6 +11,7 @@ from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
 from gpuhal.numpy.conversion import with_rank
 from gpuhal.numpy.joining import with_typed_numbers
+from gpuhal.numpy.results import extremes
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import layout
 
@@ -61,8 +62,8 @@ def choose(a: Any, choices: Any, *, mode: str = "raise") -> Array:
             choices = gh.stack(gh.broadcast_arrays(*with_typed_numbers("choose", choices)))
     table = on_common_device("choose", choices, a)
     which = bounded("choose", a, table, len(table), mode)
-    if mode == "raise" and which.size:
-        for index in gh.stack([which.min(), which.max()]).tolist():
+    if mode == "raise":
+        for index in extremes(which).tolist():
             if not 0 <= index < len(table):
                 raise ValueError(f"choose: a holds {index}, and there are {len(table)} choices")
     rank = max(table.ndim, which.ndim + 1)

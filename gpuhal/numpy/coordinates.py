@@ -3,10 +3,10 @@
 from math import prod
 from typing import Any
 
-import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
+from gpuhal.numpy.results import extremes
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime.view import checked_shape
 
@@ -14,7 +14,7 @@ from gpuhal.runtime.view import checked_shape
 def _within(x: Array, bound: int, what: str) -> Array:
     if x.dtype.kind not in "biu":
         raise TypeError(f"{what} must be integers, got {x.dtype}")
-    for value in gh.stack([x.min(), x.max()]).tolist() if x.size else ():
+    for value in extremes(x).tolist():
         if not 0 <= value < bound:
             raise ValueError(f"{what} holds {value}, which is out of range for size {bound}")
     return x.astype("int64", copy=False)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuhal.arrays import orders
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch.fusion_mode import fusion
 from gpuhal.runtime.dtypes import HostArray
@@ -34,7 +35,7 @@ def asnumpy(
             raise TypeError(f"asnumpy: out= needs an array on a device, got {type(a).__name__}")
         return np.asarray(a, order=order)
     if order in ("A", "a"):
-        order = "F" if a.T._view.contiguous else "C"
+        order = "F" if orders.is_contiguous(a._view, "F") else "C"
     with stream or nullcontext():
         return np.asarray(a.numpy(), order=order) if out is None else a.numpy(out)
 

@@ -8,6 +8,7 @@ import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.numpy.conversion import with_rank
+from gpuhal.numpy.results import extremes
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import layout
 
@@ -70,7 +71,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Array:
     places = places.nonzero()[0] if places.dtype.kind == "b" else places.astype("int64")
     if places.size == 1:
         return _inserted_at(x, along, places.item(), with_rank(new, x.ndim))
-    for place in gh.stack([places.min(), places.max()]).tolist() if places.size else ():
+    for place in extremes(places).tolist():
         _require_in_range("insert", place, extent, extent)
     places = gh.where(places < 0, places + extent, places)
     places[places.argsort()] += gh.arange(places.size, device=x.device)

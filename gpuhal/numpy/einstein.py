@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 import gpuhal as gh
+from gpuhal.arrays import orders
 from gpuhal.arrays.array import Array, wrap
 from gpuhal.arrays.creation import all_on_common_device
 from gpuhal.dispatch import operands as checks
@@ -209,7 +210,7 @@ def einsum(
         out[...] = found.astype(out.dtype, copy=False)
         return out
     if order == "A":
-        order = "F" if all(x.T._view.contiguous for x in arrays) else "C"
+        order = "F" if all(orders.is_contiguous(x._view, "F") for x in arrays) else "C"
     if order == "K" or (found.T if order == "F" else found)._view.contiguous:
         return found
     return found.T.copy().T if order == "F" else found.copy()

@@ -12,7 +12,7 @@ from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import on_common_device
 from gpuhal.dispatch.numpy_calls import lacking
 from gpuhal.numpy.quantiles import percentile
-from gpuhal.numpy.results import on_host
+from gpuhal.numpy.results import extremes, on_host
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.ops.reductions.bins import MOST_COUNTED, count_bins, find_bins
 from gpuhal.runtime import dtypes, layout
@@ -25,11 +25,6 @@ def _real(op: str, x: Array) -> Array:
     if x.dtype.kind == "c":
         raise TypeError(f"{op}: the data must be real, got {x.dtype}")
     return x.astype("uint8") if x.dtype.kind == "b" else x
-
-
-def _extremes(x: Array) -> HostArray:
-    """Return a sample for which NumPy chooses the same edges as for `x`. This waits."""
-    return gh.stack([x.min(), x.max()]).numpy() if x.size else np.empty(0, x.dtype)
 
 
 def _freedman_diaconis(x: Array, _: float) -> Any:
@@ -69,7 +64,7 @@ def _count_by_rule(op: str, x: Array, rule: str, limits: Any, sample: HostArray)
         raise ValueError(f"{op}: bins must be one of {tuple(_WIDTHS)}, got {rule!r}")
     first, last = np.histogram_bin_edges(sample, 1, limits)
     if limits is not None:
-        sample = _extremes(x := x[(x >= first) & (x <= last)])
+        sample = extremes(x := x[(x >= first) & (x <= last)])
     if not x.size:
         return 1
     spread = sample[1] - sample[0] if dtypes.is_float(x.dtype) else int(sample[1]) - int(sample[0])
@@ -80,7 +75,7 @@ def _count_by_rule(op: str, x: Array, rule: str, limits: Any, sample: HostArray)
 
 def _edges(op: str, x: Array, bins: Any, limits: Any, weights: Array | None) -> HostArray:
     bins, limits = on_host(bins), on_host(limits)
-    sample = _extremes(x) if limits is None and not np.ndim(bins) else np.empty(0, x.dtype)
+    sample = extremes(x) if limits is None and not np.ndim(bins) else np.empty(0, x.dtype)
     if isinstance(bins, str):
         if weights is not None:
             raise TypeError(f"{op}: bins={bins!r} cannot be used with weights")
@@ -167,7 +162,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Array:
     if indices.ndim != 1:
         raise ValueError(f"bincount: x must have one axis, got shape {indices.shape}")
     indices, amounts = _real("bincount", indices), _weights("bincount", weights, indices)
-    least, most = _extremes(indices).tolist() or (0, -1)
+    least, most = extremes(indices).tolist() or (0, -1)
     if (lowest := min(least, layout.integer(minlength, "bincount: minlength"))) < 0:
         raise ValueError(f"bincount: x and minlength must not be negative, got {lowest}")
     dtype = INT64 if amounts is None else FLOAT64
@@ -216,7 +211,7 @@ def _histogram_of(
         shapes = [x.shape for x in columns]
         raise ValueError(f"{op}: the coordinates must be vectors of one length, got {shapes}")
     amounts = _weights(op, weights, columns[0])
-    extremes = np.stack([_extremes(x) for x in columns], axis=1)
+    extremes = np.stack([extremes(x) for x in columns], axis=1)
     edges = np.histogramdd(extremes, on_host(bins), on_host(range))[1]
     summed = INT64 if amounts is None else FLOAT64
     totals = _totals(op, columns, edges, amounts, summed).astype(FLOAT64, copy=False)

@@ -16,6 +16,7 @@ import gpuhal.numpy.linalg as linalg
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch.registry import levels_to_user
+from gpuhal.numpy.conversion import with_rank
 from gpuhal.numpy.signals import convolve
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import dtypes, layout
@@ -27,7 +28,7 @@ def _coefficients(op: str, *given: Any) -> list[Array]:
     arrays = all_on_common_device(op, *(p.coeffs if isinstance(p, poly1d) else p for p in given))
     if any(x.ndim > 1 for x in arrays):
         raise ValueError(f"{op}: coefficients must have one axis, got {[x.shape for x in arrays]}")
-    return [x if x.ndim else x[None] for x in arrays]
+    return [with_rank(x, 1) for x in arrays]
 
 
 def _like(found: Array, *given: Any) -> Any:

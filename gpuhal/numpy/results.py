@@ -7,7 +7,7 @@ import numpy as np
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
 from gpuhal.runtime import dtypes
-from gpuhal.runtime.dtypes import DType
+from gpuhal.runtime.dtypes import DType, HostArray
 
 
 def stored(op: str, value: Array, out: Array | None) -> Array:
@@ -56,6 +56,11 @@ def _can_store(dtype: DType, out: Array) -> bool:
 def dtype_of(x: Any) -> DType:
     """Return the dtype of an array or of host data, without a download."""
     return x.dtype if isinstance(x, Array) else np.asarray(x).dtype
+
+
+def extremes(x: Array) -> HostArray:
+    """Return the least and the greatest element after one wait, or nothing for an empty array."""
+    return gh.stack([x.min(), x.max()]).numpy() if x.size else np.empty(0, x.dtype)
 
 
 def on_host(value: Any) -> Any:

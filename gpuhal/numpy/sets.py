@@ -9,7 +9,7 @@ import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
-from gpuhal.numpy.results import dtype_of
+from gpuhal.numpy.results import dtype_of, extremes
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.ops.sorting import sets
 from gpuhal.runtime import dtypes, layout
@@ -113,7 +113,7 @@ def _unrounded(value: Any, other: Any) -> Any:
 
 def _looked_up(x: Array, members: Array) -> Array | None:
     """Find integers in a table of the members, unless their range makes that too large."""
-    least, most = gh.stack([members.min(), members.max()]).tolist()
+    least, most = extremes(members).tolist()
     if most - least > _TABLE_BYTES_AN_ELEMENT * (x.size + members.size):
         return None
     beyond = most - least + 1

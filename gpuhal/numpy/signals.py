@@ -8,6 +8,7 @@ import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
 from gpuhal.dispatch import operands
+from gpuhal.numpy.conversion import with_rank
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.ops.reductions.sliding import sliding_products
 from gpuhal.runtime import dtypes
@@ -43,7 +44,7 @@ def convolve(a: Any, v: Any, mode: Any = "full") -> Array:
     >>> gh.numpy.convolve([1, 2, 3], [1, 10]).tolist()
     [1, 12, 23, 30]
     """
-    pair = (x if x.ndim else x[None] for x in all_on_common_device("convolve", a, v))
+    pair = (with_rank(x, 1) for x in all_on_common_device("convolve", a, v))
     long, short = sorted(_vectors("convolve", *pair), key=len, reverse=True)
     return _slide("convolve", long, short[::-1], mode)
 

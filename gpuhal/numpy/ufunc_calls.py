@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import gpuhal as gh
-from gpuhal.arrays import copies
+from gpuhal.arrays import copies, orders
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.ufunc import ASSIGN
 from gpuhal.dispatch import operands
@@ -97,7 +97,7 @@ def is_fortran(op: str, order: str | None, inputs: Sequence[Any]) -> bool:
     if letter != "A":
         return letter == "F"
     arrays = [x for x in inputs if isinstance(x, Array)]
-    return bool(arrays) and all(x.T._view.contiguous for x in arrays)
+    return bool(arrays) and all(orders.is_contiguous(x._view, "F") for x in arrays)
 
 
 def mask_of(op: str, where: Any) -> Any:

@@ -14,6 +14,7 @@ import gpuhal.numpy.masked as masked
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
 from gpuhal.dispatch.registry import FUNCTIONS, ufunc_names, ufunc_of
+from gpuhal.numpy.conversion import with_rank
 from gpuhal.ops.reductions.segments import Blocks, Segments, fold_segments
 from gpuhal.runtime import dtypes, layout
 from gpuhal.runtime.dtypes import BOOL, FLOAT64, DType
@@ -226,7 +227,7 @@ def at(ufunc: np.ufunc, x: Array, key: Any, updates: Any) -> None:
     (starts,) = gh.nonzero(gh.diff(places, prepend=places.dtype.type(-1)))
     stops = gh.full(starts.size, places.size, "int64", x.device)
     stops[:-1] = starts[1:]
-    target, flat = x if x.ndim else x[None], places[starts]
+    target, flat = with_rank(x, 1), places[starts]
     index = tuple(flat // prod(target.shape[k + 1 :]) % n for k, n in enumerate(target.shape))
     totals = target[index]
     _fold(ufunc, totals.reshape(1, -1, 1), values[order].reshape(1, -1, 1), (starts, stops))

@@ -5,6 +5,7 @@ from typing import Any
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
+from gpuhal.numpy.conversion import with_rank
 from gpuhal.numpy.polynomial.polyutils import as_series
 from gpuhal.runtime import dtypes, layout
 
@@ -14,7 +15,7 @@ __all__ = ["polycompanion", "polyval", "polyvalfromroots", "polyvander"]
 def _operands(op: str, x: Any, series: Any, tensor: bool) -> tuple[Any, Array]:
     """With `tensor`, give the series an axis of length 1 for each of `x`. A number stays weak."""
     points, c = all_on_common_device(op, x, series)
-    c = c if c.ndim else c[None]
+    c = with_rank(c, 1)
     c = c.astype("float64") if c.dtype.kind in "biu" else c
     c = c.reshape(c.shape + (1,) * points.ndim) if tensor else c
     return x if type(x) in dtypes.PYTHON_SCALARS else points, c
@@ -54,7 +55,7 @@ def polyvander(x: Any, deg: int) -> Array:
     if layout.integer(deg, "polyvander: deg") < 0:
         raise ValueError(f"polyvander: deg must not be negative, got {deg}")
     points = on_common_device("polyvander", x) + 0.0
-    points = points if points.ndim else points[None]
+    points = with_rank(points, 1)
     powers = gh.empty((deg + 1, *points.shape), points.dtype, points.device)
     powers[0] = points * 0 + 1
     for k in range(deg):

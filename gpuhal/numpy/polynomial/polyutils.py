@@ -5,6 +5,7 @@ from typing import Any
 import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.arrays.creation import all_on_common_device, on_common_device
+from gpuhal.numpy.conversion import with_rank
 from gpuhal.numpy.inspection import common_type
 
 __all__ = ["as_series", "trimcoef", "trimseq"]
@@ -33,7 +34,7 @@ def as_series(alist: Any, trim: bool = True) -> list[Array]:
     >>> [c.tolist() for c in as_series([[1, 0], 2])]
     [[1.0], [2.0]]
     """
-    series = [c if c.ndim else c[None] for c in all_on_common_device("as_series", *alist)]
+    series = [with_rank(c, 1) for c in all_on_common_device("as_series", *alist)]
     if any(c.ndim > 1 or not c.size or c.dtype.kind == "b" for c in series):
         given = ", ".join(f"{c.shape} of {c.dtype}" for c in series)
         raise ValueError(f"as_series: coefficients must be vectors of numbers, got {given}")
