@@ -14,7 +14,6 @@ from gpuhal.runtime.view import DeviceArray, View
 _HOST = DL_CPU, 0
 _LENDS = "hands memory to another library"
 _DL_OTHER = 12
-_UNORDERED = -1  # a consumer passes this stream to ask for no synchronisation
 _NULL_STREAM = 0
 
 
@@ -54,7 +53,7 @@ class Exchange(DeviceArray):
         versioned = dlpack.is_versioned(max_version)
         shares = sharing.sharing_of(view.context)
         if wanted == _HOST:
-            if stream not in (None, _UNORDERED):
+            if stream not in (None, dlpack.NO_STREAM):
                 raise ValueError(f"__dlpack__: stream must be None for the host, got {stream!r}")
             if copy or own != _HOST or not shares or _address_is_hidden(view, shares):
                 _require_may_copy(
@@ -68,7 +67,7 @@ class Exchange(DeviceArray):
                 f"device {wanted}; ask for a copy on the host, or see gpuhal.interop.to_native"
             )
         outside = None
-        if own != _HOST and stream != _UNORDERED:
+        if own != _HOST and stream != dlpack.NO_STREAM:
             named = _NULL_STREAM if stream is None else stream
             outside = sharing.outside_stream(view.context, shares, named, "__dlpack__")
         if copied := bool(copy or not (view.writable or versioned)):
@@ -77,7 +76,9 @@ class Exchange(DeviceArray):
         address = sharing.lend(view, shares, queued=own != _HOST).start
         if outside is not None:
             sharing.hand_over(view.context, [view], outside)
-        elif stream != _UNORDERED or copied:  # no consumer can have ordered itself after a copy
+        elif (
+            stream != dlpack.NO_STREAM or copied
+        ):  # no consumer can have ordered itself after a copy
             sharing.hand_to_host(view.context, [view])
         window = Window(address, view.shape, view.strides, view.dtype, view.writable, view)
         return dlpack.write(window, own, versioned=versioned, copied=copied)

@@ -22,7 +22,6 @@ from gpuhal.runtime.view import View, allocate, checked_shape, dense_strides
 BORROWS = "takes another library's memory"
 _ON_HOST = DL_CPU, 3, 11  # plain, and pinned by CUDA or by ROCm
 _CUDA_MANAGED = 13
-_NO_STREAM = -1  # asks a producer to order nothing
 _PLATFORMS = {DL_CUDA: "cuda", DL_ROCM: "hip"}
 
 
@@ -70,7 +69,7 @@ def from_dlpack(x: Any, device: Device | None, copy: bool | None, what: str) -> 
         if hasattr(x, "__cuda_array_interface__"):  # unlike an old capsule, it can allow writing
             return _copied_if_asked(from_cuda_interface(x, may_copy, what), copy)
         # The number need not be that of the device, so a first export only tells the address.
-        unordered = dlpack.read(_capsule(x, may_copy, stream=_NO_STREAM), what)
+        unordered = dlpack.read(_capsule(x, may_copy, stream=dlpack.NO_STREAM), what)
         ordinal = _cuda().ordinal_of(unordered.offset)
         kind, number = DL_CUDA, number if ordinal is None else ordinal
     try:

@@ -40,7 +40,7 @@ _Deferral = tuple[Operation, Sequence[tuple[int, Scalar]], Form]
 _MOST_DEFERRALS = 256  # for each op
 
 
-class Checked(NamedTuple):
+class CheckedCall(NamedTuple):
     """A call's device and function, the check of its last operand, its operands and its shape."""
 
     context: Context
@@ -102,7 +102,7 @@ class Ufunc:
         self.launch(self.special(given) or self.row, function, target, sources)
         return result(out, target)
 
-    def checked(self, given: Sequence[Readable], out: Array | None, casts: bool) -> Checked:
+    def checked(self, given: Sequence[Readable], out: Array | None, casts: bool) -> CheckedCall:
         """Check the operands, and an `out` that the result is cast to."""
         context = operands.context_for(self.name, *given, out)
         values = list(map(operands.weak_or_source, given, self.labels))
@@ -113,7 +113,7 @@ class Ufunc:
         if casts:
             target = operands.writable(out, f"{self.name}: out")
             operands.require_castable(shape, function.result, target, self.name)
-        return Checked(context, function, self.guard(kinds), sources, shape)
+        return CheckedCall(context, function, self.guard(kinds), sources, shape)
 
     def deferred(
         self,

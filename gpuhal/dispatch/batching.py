@@ -160,11 +160,11 @@ class Batcher:
     def _stretches(self, commands: Sequence[Command]) -> list[_Stretch]:
         moves = set().union(*self._users.values()) if self.graphs else set()
 
-        def sort(place: int) -> str:
+        def kind_at(place: int) -> str:
             return "call" if place in self._calls else "moving" if place in moves else "fixed"
 
         stretches = []
-        for kind, group in groupby(range(len(commands)), sort):
+        for kind, group in groupby(range(len(commands)), kind_at):
             places = list(group)
             start, stop = places[0], places[-1] + 1
             worthwhile = kind == "fixed" and len(places) >= _LEAST_STRETCH

@@ -12,7 +12,7 @@ from gpuhal.runtime.block import Block
 from gpuhal.runtime.dtypes import UINT8
 from gpuhal.runtime.sizes import size_class
 from gpuhal.runtime.steps import Buffer
-from gpuhal.runtime.view import DeviceArray, Form, View
+from gpuhal.runtime.view import DeviceArray, Form, View, array_over
 
 _Maker = Callable[[Sequence[Any], Sequence[View]], Any]
 """Makes a result, given a call's arguments and the views that its run has made."""
@@ -77,7 +77,7 @@ def record_call(
         if isinstance(value, DeviceArray):
             if id(value) not in stand_ins:
                 view, buffer = recorder.stand_in(value._view)
-                stand_ins[id(value)] = _new_array(type(value), 0)((), [view]), buffer
+                stand_ins[id(value)] = array_over(view, type(value)), buffer
             given[place], buffer = stand_ins[id(value)]
             arguments.append(buffer)
         elif place in scalars:
@@ -103,12 +103,12 @@ def record_call(
     result = tuple.__new__(type(result), results) if isinstance(result, tuple) else results[0]
 
     # A number that reaches no kernel, as for an empty array, would go unchecked in a later call.
-    numbers_travel = {each.place for each in recorder.scalars} == set(scalars)
+    all_scalars_used = {each.place for each in recorder.scalars} == set(scalars)
     temporaries = {memory: b for memory, b in recorder.allocations.items() if b not in new}
     scratch = _merged_by_block(temporaries.values(), recorder)
     if (
         maker is None
-        or not (recorder.repeatable and recorder.steps and numbers_travel)
+        or not (recorder.repeatable and recorder.steps and all_scalars_used)
         or len(makers) < len(results)
         or any(memory() is not None for memory in temporaries)  # what outlives the call holds state
         or sum(buffer.nbytes for buffer in scratch) > _MOST_SCRATCH_BYTES

@@ -31,10 +31,9 @@ from gpuhal.runtime import dtypes, pickles, selection
 from gpuhal.runtime.checks import Checked
 from gpuhal.runtime.device import Context, context_of
 from gpuhal.runtime.dtypes import C_NAMES, DTYPES_BY_NAME
-from gpuhal.runtime.view import DeviceArray
+from gpuhal.runtime.view import FORM_ALIGNMENT, DeviceArray
 
 _Folders = Iterable[str | PathLike[str]]
-_KEYED_ALIGNMENT = 16  # the key of a schedule holds each array's offset modulo this
 
 
 class Kernel:
@@ -103,7 +102,7 @@ class Kernel:
         self._widely_aligned = [
             (place, each)
             for place, each in enumerate(self._definition.parameters)
-            if each.pointer and each.storage and each.storage.alignment > _KEYED_ALIGNMENT
+            if each.pointer and each.storage and each.storage.alignment > FORM_ALIGNMENT
         ]
         for parameter in self._definition.parameters:
             if parameter.type == "raw128":

@@ -76,7 +76,7 @@ class Activity:
 _Value = TypeVar("_Value")
 _PROCESS = Activity()
 ACTIVITY = ContextVar("gpuhal.activity", default=_PROCESS)
-_UNTIMED = nullcontext()
+UNTIMED = nullcontext()
 
 
 def observe_every_thread(observer: Observer) -> None:
@@ -148,5 +148,5 @@ def timed_on_host(kind: StepKind, detail: str) -> Timer:
     """Have the observers see a `with` block as a step that the host does for the running op."""
     activity = ACTIVITY.get()
     if not activity.observers:
-        return _UNTIMED
+        return UNTIMED
     return timed_by(announce(Step(activity.op or detail or kind, kind, detail=detail), None))

@@ -13,6 +13,8 @@ from gpuhal.runtime.dtypes import HostArray
 from gpuhal.runtime.view import dense_strides
 
 VERSION = 1, 0
+NO_STREAM = -1
+"""A consumer passes this stream to ask the producer for no synchronisation."""
 _READ_ONLY, _COPIED = 1, 2
 _LEGACY, _VERSIONED = b"dltensor", b"dltensor_versioned"
 _TRAITS = {(own.dlpack_code, 8 * own.like.itemsize, 1): own for own in dtypes.TABLE.values()}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuhal.runtime.dtypes import DType, real_of
-from gpuhal.runtime.view import Form, Shape, View, form_of
+from gpuhal.runtime.view import FORM_ALIGNMENT, Form, Shape, View, form_of
 
 
 def integer(value: Any, what: str) -> int:
@@ -132,7 +132,7 @@ def index_if_basic(view: View, key: Any, what: str = "Array") -> View | None:
     if axis < len(extents):
         shape, strides = shape + extents[axis:], strides + steps[axis:]
     offset = view.offset + shift if view.size else view.offset
-    form = form_of(view.context, shape, strides, view.dtype, offset % 16, view.writable)
+    form = form_of(view.context, shape, strides, view.dtype, offset % FORM_ALIGNMENT, view.writable)
     return form.over(view.allocation, offset)
 
 

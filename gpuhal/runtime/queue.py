@@ -1,7 +1,6 @@
 """Giving a stream its work, after the waits that program order calls for."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from itertools import compress
 from threading import RLock
@@ -10,6 +9,7 @@ from typing import Any, Protocol
 from gpuhal.hal import Capabilities, Dim3, Driver, HostBytes, Routine
 from gpuhal.runtime.activity import (
     ACTIVITY,
+    UNTIMED,
     Timer,
     announce,
     op_recorder,
@@ -28,7 +28,6 @@ Work = Callable[[Any, Sequence[Any]], None]
 """Gives commands to a driver's stream. It gets that, and the buffers of the blocks that it uses."""
 
 _MOST_NOTES = 16
-_UNTIMED = nullcontext()
 # A host that outruns the device is held back, since pending work takes memory.
 _TICKS_BETWEEN_MARKS = 256
 _MOST_PENDING_TICKS = 8192
@@ -83,7 +82,7 @@ class Queue(Timeline):
             pairs = zip(views, kernel.passes, strict=True)
             kernel.count_launch(sum(count * view.distinct_bytes() for view, count in pairs))
         arguments = kernel.pack(*[view.offset for view in views], *scalars)
-        timer: Timer = _UNTIMED
+        timer: Timer = UNTIMED
         if (activity := ACTIVITY.get()).observers:
             slices = _slices(views, kernel.written)
             launch = kernel, grid, block, tuple(scalars)
@@ -101,7 +100,7 @@ class Queue(Timeline):
         """Queue a library's routine."""
         if recorder := op_recorder():
             recorder.call(library, routine, views, written)
-        timer: Timer = _UNTIMED
+        timer: Timer = UNTIMED
         if (activity := ACTIVITY.get()).observers:
             slices = _slices(views, written)
             step = Step(activity.op or library, "library", slices, detail=library, routine=routine)
@@ -129,7 +128,7 @@ class Queue(Timeline):
         """Tell the observers of a copy. `written` has an entry for each end on the device."""
         activity = ACTIVITY.get()
         if not activity.observers:
-            return _UNTIMED
+            return UNTIMED
         slices = tuple(Slice(Buffer("captured", nbytes), 0, nbytes, each) for each in written)
         return timed_by(announce(Step(activity.op or kind, kind, slices), self))
 

@@ -22,6 +22,8 @@ Shape = tuple[int, ...]
 ShapeLike = SupportsIndex | Iterable[SupportsIndex]
 
 MAX_RANK = 32
+FORM_ALIGNMENT = 16
+"""A form holds a view's offset modulo this, so kernels and schedules are chosen by that."""
 _MAX_SIZE = 2**59  # so that any dtype's byte count fits in 63 bits
 _blank = object.__new__
 
@@ -160,7 +162,12 @@ class View:
     def find_form(self) -> Form:
         """Return an object that only views alike in all but their memory have in common."""
         self.form = form_of(
-            self.context, self.shape, self.strides, self.dtype, self.offset % 16, self.writable
+            self.context,
+            self.shape,
+            self.strides,
+            self.dtype,
+            self.offset % FORM_ALIGNMENT,
+            self.writable,
         )
         return self.form
 
@@ -285,3 +292,10 @@ class DeviceArray:
     """The array that it is a view of, or None."""
     _is_scalar: bool
     """Set only on a 0-d result of arithmetic or of a reduction, which in NumPy is a scalar."""
+
+
+def array_over(view: View, kind: type[DeviceArray] = DeviceArray) -> DeviceArray:
+    """Return an array of this class over a view. Hot paths have these lines inline."""
+    array = _blank(kind)
+    array._view, array._base = view, None
+    return array

@@ -72,7 +72,9 @@ class Power(Ufunc):
         self._refuse_negative(given)  # for traced operands too
         return super().__call__(*given, **result)
 
-    def checked(self, given: Sequence[Readable], out: Array | None, casts: bool) -> ufunc.Checked:
+    def checked(
+        self, given: Sequence[Readable], out: Array | None, casts: bool
+    ) -> ufunc.CheckedCall:
         self._refuse_negative(given)
         return super().checked(given, out, casts)
 

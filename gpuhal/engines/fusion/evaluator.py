@@ -15,7 +15,7 @@ from gpuhal.engines.elementwise import Patience
 from gpuhal.engines.fusion.run import Run
 from gpuhal.expressions.rows import Row
 from gpuhal.runtime.activity import ACTIVITY
-from gpuhal.runtime.view import DeviceArray, View
+from gpuhal.runtime.view import DeviceArray, View, array_over
 
 LARGE = 1 << 16
 """With this many elements, an expression's first run compiles its kernel in the background."""
@@ -25,7 +25,6 @@ HOT_RUNS = 32
 """A smaller one has its kernel compiled in the background after so many runs."""
 
 _MOST_EXPRESSIONS = 512
-_blank = object.__new__
 
 
 class Evaluator:
@@ -109,11 +108,7 @@ class Evaluator:
 def _as_argument(value: Any) -> Any:
     if type(value) is tuple:
         value = view_of(value)
-    if not isinstance(value, View):
-        return value
-    array = _blank(DeviceArray)
-    array._view, array._base = value, None
-    return array
+    return array_over(value) if isinstance(value, View) else value
 
 
 @lru_cache(_MOST_EXPRESSIONS)

@@ -13,10 +13,8 @@ from gpuhal.runtime.block import Block
 from gpuhal.runtime.dtypes import UINT8
 from gpuhal.runtime.steps import Buffer
 from gpuhal.runtime.text import printable
-from gpuhal.runtime.view import View, allocate
+from gpuhal.runtime.view import FORM_ALIGNMENT, View, allocate
 from gpuhal.transforms import trees
-
-_ALIGNMENT = 16  # kernels are chosen by an offset modulo this; see `View.find_form`
 
 
 def parameter_names(function: Callable[..., object], count: int) -> list[str]:
@@ -69,7 +67,7 @@ class Arguments:
             view = array._view
             if (view.form or view.find_form()) is not self._forms[place]:
                 self._check(place, view)
-                if view.size and (view.offset - self._places[place][1]) % _ALIGNMENT:
+                if view.size and (view.offset - self._places[place][1]) % FORM_ALIGNMENT:
                     misaligned.append(place)
             views.append(view)
             blocks.add(view.block)
@@ -131,7 +129,7 @@ class Arguments:
         """Return the views, with each misaligned one replaced by a copy aligned as recorded."""
         groups: defaultdict[object, list[int]] = defaultdict(list)
         for place in misaligned:  # arguments that overlap must overlap in the copy too
-            shift = (self._places[place][1] - views[place].offset) % _ALIGNMENT
+            shift = (self._places[place][1] - views[place].offset) % FORM_ALIGNMENT
             group = (views[place].block, shift) if place in self._overlapped else place
             groups[group].append(place)
         moved = list(views)
@@ -139,7 +137,7 @@ class Arguments:
             first = views[places[0]]
             starts, stops = zip(*(views[place].span() for place in places), strict=True)
             start, nbytes = min(starts), max(stops) - min(starts)
-            lead = (self._places[places[0]][1] - first.offset + start) % _ALIGNMENT
+            lead = (self._places[places[0]][1] - first.offset + start) % FORM_ALIGNMENT
             room = allocate(first.context, (lead + nbytes,), UINT8).dense((nbytes,), lead)
             first.context.queue().copy(room, first.dense((nbytes,), start - first.offset, UINT8))
             for place in places:
