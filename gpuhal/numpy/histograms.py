@@ -211,8 +211,8 @@ def _histogram_of(
         shapes = [x.shape for x in columns]
         raise ValueError(f"{op}: the coordinates must be vectors of one length, got {shapes}")
     amounts = _weights(op, weights, columns[0])
-    extremes = np.stack([extremes(x) for x in columns], axis=1)
-    edges = np.histogramdd(extremes, on_host(bins), on_host(range))[1]
+    corners = np.stack([extremes(x) for x in columns], axis=1)
+    edges = np.histogramdd(corners, on_host(bins), on_host(range))[1]
     summed = INT64 if amounts is None else FLOAT64
     totals = _totals(op, columns, edges, amounts, summed).astype(FLOAT64, copy=False)
     if density:

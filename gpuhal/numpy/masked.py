@@ -72,9 +72,8 @@ def reduced(
     if start is None:
         return stored(name, getattr(statistics, name)(x, **options), out)
     if not x.size:
-        shape = layout.reduced_shape(
-            x.shape, layout.axes_or_all(axis, x.ndim, f"{name}: axis"), keepdims
-        )
+        axes = layout.axes_or_all(axis, x.ndim, f"{name}: axis")
+        shape = layout.reduced_shape(x.shape, axes, keepdims)
         return stored(name, gh.full(shape, start, kind, x.device), out)
     return stored(name, FUNCTIONS[combine](start, getattr(statistics, name)(x, **options)), out)
 

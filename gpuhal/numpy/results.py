@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+import gpuhal as gh
 from gpuhal.arrays.array import Array
 from gpuhal.dispatch import operands
 from gpuhal.runtime import dtypes

@@ -15,7 +15,7 @@ from gpuhal.engines.sort import order
 from gpuhal.expressions.rows import Row
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.indexing import masks, taking
-from gpuhal.ops.indexing.keys import CPU_GRAIN
+from gpuhal.ops.indexing.keys import INDEXING_GRAIN
 from gpuhal.ops.sorting import searches, sorts
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import BOOL, INT64, HostArray
@@ -127,7 +127,7 @@ class _Runs:
         inverse = allocate(self._context, self._shape, INT64)
         numbers = FUNCTIONS["cumulative_sum"](wrap(self._starts.mask), dtype=INT64)._view
         kernel = _NUMBER.variant(self._context, **searches.key_types(INT64))
-        kernel.over(inverse.size, CPU_GRAIN, (inverse, numbers, self._origins), inverse.size)
+        kernel.over(inverse.size, INDEXING_GRAIN, (inverse, numbers, self._origins), inverse.size)
         return wrap(inverse)
 
 
@@ -135,7 +135,7 @@ def _find_runs(ordered: View, origins: View, marks: View, x: View) -> None:
     sorts.sort_into(x, ordered, origins if origins.size else None)
     kernel = _MARK.variant(x.context, **searches.key_types(x.dtype))
     scalars = x.size, order.last_number(x.dtype), order.table(x.dtype)
-    kernel.over(x.size, CPU_GRAIN, (marks, order.ordinals(ordered)), *scalars)
+    kernel.over(x.size, INDEXING_GRAIN, (marks, order.ordinals(ordered)), *scalars)
 
 
 def _find_runs_on_host(

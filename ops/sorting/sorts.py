@@ -66,9 +66,8 @@ def _run(
     dtype = source.dtype if op is _SORT else INT64
     target = operands.output(out, context, source.shape, dtype, op.name)
     if target.size:
-        written, read = (
-            layout.move_axes(view, along, len(view.shape) - 1) for view in (target, source)
-        )
+        last = len(source.shape) - 1
+        written, read = (layout.move_axes(view, along, last) for view in (target, source))
         execution.run(op, source.dtype, (written,), (read,), True, descending=bool(descending))
     return result(out, target)
 
