@@ -14,7 +14,7 @@ from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.program import Program, has_many_registers
 from gpuhal.kernels.variant import Variant, if_ready, loaded
 from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import C_NAMES, INT64, DType
+from gpuhal.runtime.dtypes import C_NAMES, INT64, DType, real_of, wide
 
 CPU_TILE = 256
 """The elements in a tile of a CPU's strided loop."""
@@ -88,6 +88,11 @@ class Kernels:
             return 1
         return 2 if self.pack(CONTIGUOUS) < 16 or has_many_registers(device) else 1
 
+    def widest(self) -> int:
+        """Return the bytes of the widest real number that an element is computed in."""
+        values = *self.computation.inputs, *self.computation.in_order()
+        return max(wide(real_of(value.dtype)).itemsize for value in values)
+
     def variant(self, loop: Loop, *, wait: bool) -> Variant | None:
         """Return a loop's kernel. Without `wait`, return None while it is being compiled."""
         return _variant(self, loop, wait)
@@ -110,6 +115,8 @@ def _template(file: str) -> str:
 def _program(kernels: Kernels, loop: Loop) -> Program:
     arrays, marks = len(kernels._itemsizes()), {}
     defines: dict[str, object] = {"PACK": kernels.pack(loop)}
+    if loop.file != "strided" and kernels.context.capabilities.cpu_shape:
+        defines["WIDEST"] = kernels.widest()
     if loop.file == "contiguous":
         defines["IN_FLIGHT"] = kernels.in_flight()
     else:

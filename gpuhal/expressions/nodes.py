@@ -12,7 +12,7 @@ from gpuhal.runtime.dtypes import DType
 HeaderGroup = tuple[Path, ...]
 """Files that are read one after the other. A kernel holds each distinct group once."""
 
-_COSTLY = re.compile(r"/|MATH|cbrt|hal_(div|exp|log|sqrt|tame_div|tanh)")
+_COSTLY = re.compile(r"/|MATH|hal_(div|exp|log|sqrt|tame_div|tanh)")
 
 
 @dataclass(frozen=True)

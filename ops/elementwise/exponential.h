@@ -1,5 +1,5 @@
-// Logarithms and hyperbolic functions. They use only IEEE operations and no branch, so they give
-// the same bits on every platform and vectorise on a CPU.
+// Logarithms, hyperbolic functions and the cube root. They use only IEEE operations and no branch,
+// so they give the same bits on every platform and vectorise on a CPU.
 HAL_FUNCTION R REAL(exp2)(R x) {
     const R limit = 2 * R_EXP_LIMIT, bounded = x > limit ? limit : x < -limit ? -limit : x;
     const R shifted = bounded + R_ROUNDER;
@@ -73,4 +73,24 @@ HAL_FUNCTION R REAL(logaddexp)(R a, R b) {
 HAL_FUNCTION R REAL(logaddexp2)(R a, R b) {
     const R above = REAL(log1p)(REAL(exp2)(-hal_abs(R, a - b))) * R_LOG2_E;
     return (a > b ? a : b) + (a == b ? 1 : above);
+}
+
+// Newton's steps refine the inverse of the root, which takes no division. The last one is on the
+// root itself, with an exact residual, so a cube gives back its root.
+HAL_FUNCTION R REAL(cbrt)(R x) {
+    i32 exponent;
+    const R mantissa = REAL(mantissa)(hal_abs(R, x), &exponent), f = mantissa - 1;
+    const i32 thirds = (i32)((u32)(exponent + 1200) / 3) - 400, left = exponent - 3 * thirds;
+    const R cube = mantissa * REAL(two_to)(left), third = 1 / (R)3;
+    R inverse = hal_fma(R, hal_fma(R, hal_fma(R, -14 / (R)81, f, 2 / (R)9), f, -third), f, 1);
+    inverse *= left == 0 ? 1.0f : left == 1 ? 0.793700526f : 0.629960525f;
+    HAL_EACH(step, HAL_BITS(R) / 32) {
+        const R excess = hal_fma(R, cube * inverse, inverse * inverse, -1);
+        inverse = hal_fma(R, -third * inverse, excess, inverse);
+    }
+    const R slope = inverse * inverse, root = cube * slope, square = root * root;
+    const R lost = hal_fma(R, root, root, -square);
+    const R residual = hal_fma(R, lost, root, hal_fma(R, square, root, -cube));
+    const R y = hal_fma(R, -third * slope, residual, root) * REAL(two_to)(thirds);
+    return (REAL(isfinite)(x) & (x != 0)) ? REAL(copysign)(y, x) : x;
 }

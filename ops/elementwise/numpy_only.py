@@ -17,7 +17,7 @@ def exp2(x: Readable, /, *, out: Array | None = None) -> Array:
     """Return 2 to the power `x`."""
 
 
-@row(np.cbrt, "cbrt(x)")
+@row(np.cbrt, "MATH(T, cbrt)(x)", headers=headers.EXPONENTIAL)
 def cbrt(x: Readable, /, *, out: Array | None = None) -> Array:
     """Return the cube root."""
 

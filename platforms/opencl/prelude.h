@@ -72,6 +72,15 @@ static __attribute__((returns_twice, noinline)) void hal_forbid_inlining(void) {
 #define HAL_VECTORIZE \
     _Pragma("clang loop vectorize(assume_safety) unroll(disable) interleave_count(4)")
 #endif
+#if defined(__AVX512F__) && HAL_SERIAL_GROUPS && !HAL_QUICK
+// Clang uses only half of a register, unless both the function and the loop ask for more.
+#undef HAL_KERNEL
+#define HAL_KERNEL __kernel __attribute__((min_vector_width(512)))
+#define HAL_PRAGMA(text) _Pragma(#text)
+#define HAL_VECTORIZE_FOR(bytes)                                                       \
+    HAL_PRAGMA(clang loop vectorize(assume_safety) unroll(disable) interleave_count(2) \
+                   vectorize_width(64 / (bytes)))
+#endif
 #define hal_mul_high_u32(a, b) ((u32)((u64)(u32)(a) * (u32)(b) >> 32))
 #define hal_mul_high_u64(a, b) ((u64)((unsigned __int128)(u64)(a) * (u64)(b) >> 64))
 #define hal_fma_f32(a, b, c) __builtin_fmaf(a, b, c)

@@ -15,7 +15,7 @@ _SAMPLES_A_TURN = 3
 _SLOW_SECONDS = 0.05
 _BUDGET_SECONDS = 1.0
 _LEAST_SAMPLES = 3
-_SETTLING_SECONDS = 0.01
+_NAP_SECONDS, _MOST_NAPS = 0.01, 30
 
 
 class Timer:
@@ -77,5 +77,9 @@ class Timer:
 
 
 def settle() -> None:
-    """Give the last library's threads time to stop spinning."""
-    time.sleep(_SETTLING_SECONDS)
+    """Wait until the last library's threads have stopped spinning. OpenBLAS's go on for 0.1 s."""
+    for _ in range(_MOST_NAPS):
+        before = time.process_time()
+        time.sleep(_NAP_SECONDS)
+        if time.process_time() - before < _NAP_SECONDS / 4:
+            return

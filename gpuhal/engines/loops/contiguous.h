@@ -15,12 +15,12 @@ HAL_KERNEL void ${op}_contiguous($parameters, i32 rounds, i64 size, i32 streams)
                 hal_prefetch($name + start + k + 1024 / sizeof($type));
         $end
         if (!streams) {
-            HAL_VECTORIZE
+            HAL_VECTORIZE_FOR(WIDEST)
             for (i64 i = start; i < start + PACK; ++i) $compute($name[i] -> $name[i])
             continue;
         }
         $each(outputs) HAL_PACK($type, PACK) ${name}_pack; $end
-        HAL_VECTORIZE
+        HAL_VECTORIZE_FOR(WIDEST)
         for (i32 lane = 0; lane < PACK; ++lane)
             $compute($name[start + lane] -> ${name}_pack.at[lane])
         $each(outputs) hal_stream_pack(${name}_pack, $name + start); $end
@@ -46,6 +46,6 @@ HAL_KERNEL void ${op}_contiguous($parameters, i32 rounds, i64 size, i32 streams)
     if (streams) hal_finish_uncached();
 
     const i64 done = (i64)rounds * IN_FLIGHT * PACK;
-    HAL_VECTORIZE
+    HAL_VECTORIZE_FOR(WIDEST)
     HAL_FOR(i, size - done) $compute($name[done + i] -> $name[done + i])
 }

@@ -22,14 +22,24 @@ HAL_KERNEL void ${op}_rows($parameters, u64 streams, i64 tiles, i64 width, i32 r
         }
         const i64 left = width - at[ARRAYS], count = left < TILE ? left : TILE;
         i64 done = 0;
-#if !IN_PLACE
+#if GROUP > 4 // vectors lie along a group, since shuffling so many places apart would take longer
+        HAL_PLAIN_LOOP
+        for (; done < count; ++done) {
+            $each(outputs) $type ${name}_group[GROUP]; $end
+            HAL_EACH(j, GROUP) $compute($name[at[$slot] + done * $step + j * $inner]
+                                        -> ${name}_group[j])
+            $each(outputs)
+                HAL_EACH(j, GROUP) $name[at[$slot] + done * $step + j * $inner] = ${name}_group[j];
+            $end
+        }
+#elif !IN_PLACE
         for (; streams && done + PLACES <= count; done += PLACES) {
             $each(outputs) HAL_PACK($type, PACK) ${name}_pack; $end
             $each(inputs)
                 for (i32 k = 0; k < PLACES * $step; k += 64 / (i32)sizeof($type))
                     hal_prefetch($name + at[$slot] + done * $step + k + 1024 / sizeof($type));
             $end
-            HAL_VECTORIZE
+            HAL_VECTORIZE_FOR(WIDEST)
             for (i32 i = 0; i < PLACES; ++i) {
                 HAL_EACH(j, GROUP) $compute($name[at[$slot] + (done + i) * $step + j * $inner]
                                             -> ${name}_pack.at[i * GROUP + j])
@@ -37,7 +47,7 @@ HAL_KERNEL void ${op}_rows($parameters, u64 streams, i64 tiles, i64 width, i32 r
             $each(outputs) hal_stream_pack(${name}_pack, $name + at[$slot] + done * GROUP); $end
         }
 #endif
-        HAL_VECTORIZE
+        HAL_VECTORIZE_FOR(WIDEST)
         for (i64 i = done; i < count; ++i) {
             HAL_EACH(j, GROUP) $compute($name[at[$slot] + i * $step + j * $inner]
                                         -> $name[at[$slot] + i * $step + j * $inner])

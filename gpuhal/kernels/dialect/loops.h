@@ -38,6 +38,10 @@ HAL_FUNCTION i64 hal_chunk_start(i64 n, i64 thread) {
 #ifndef HAL_PLAIN_LOOP
 #define HAL_PLAIN_LOOP
 #endif
+// Like HAL_VECTORIZE, for a loop whose widest values have so many bytes. It fills the registers.
+#ifndef HAL_VECTORIZE_FOR
+#define HAL_VECTORIZE_FOR(bytes) HAL_VECTORIZE
+#endif
 // Starts the body of every kernel.
 #ifndef HAL_ON_ENTRY
 #define HAL_ON_ENTRY
