@@ -14,7 +14,7 @@ from gpuhal.kernels.background import plan_cache
 from gpuhal.kernels.program import Program, has_many_registers
 from gpuhal.kernels.variant import Variant, if_ready, loaded
 from gpuhal.runtime.device import Context
-from gpuhal.runtime.dtypes import C_NAMES, INT64, DType, real_of, wide
+from gpuhal.runtime.dtypes import C_NAMES, INT64, TRAITS, DType, real_of, wide
 
 CPU_TILE = 256
 """The elements in a tile of a CPU's strided loop."""
@@ -91,7 +91,8 @@ class Kernels:
     def widest(self) -> int:
         """Return the bytes of the widest real number that an element is computed in."""
         values = *self.computation.inputs, *self.computation.in_order()
-        return max(wide(real_of(value.dtype)).itemsize for value in values)
+        found = {value.dtype for value in values}  # 16 raw bytes have no traits
+        return max((wide(real_of(each)) if each in TRAITS else each).itemsize for each in found)
 
     def variant(self, loop: Loop, *, wait: bool) -> Variant | None:
         """Return a loop's kernel. Without `wait`, return None while it is being compiled."""

@@ -1,8 +1,8 @@
 """NumPy's functions that join arrays, with `r_` and `c_`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import gpuhal as gh
 from gpuhal.arrays.array import Array
@@ -15,6 +15,7 @@ from gpuhal.numpy.shapes import with_three_axes
 from gpuhal.numpy.signatures import as_numpy
 from gpuhal.runtime import layout
 from gpuhal.runtime.dtypes import PYTHON_SCALARS
+from gpuhal.runtime.view import Shape
 
 
 def with_typed_numbers(op: str, values: Sequence[Any]) -> list[Any]:
@@ -120,6 +121,35 @@ def _leaves(nest: Any, depth: int = 0) -> list[tuple[Any, int]]:
     return [leaf for each in nest for leaf in _leaves(each, depth + 1)]
 
 
+class _Blocks(NamedTuple):
+    """Parts that lie side by side along an axis, which counts from the end."""
+
+    parts: list[Any]
+    axis: int
+    shape: Shape
+
+    @classmethod
+    def of(cls, nest: list[Any], axis: int, arrays: Iterator[Array]) -> "_Blocks":
+        parts: list[Any] = [
+            cls.of(x, axis + 1, arrays) if axis < -1 else next(arrays) for x in nest
+        ]
+        shapes, along = [part.shape for part in parts], len(parts[0].shape) + axis
+        if len({layout.with_extent(shape, along, 0) for shape in shapes}) > 1:
+            raise ValueError(f"block: the shapes {shapes} differ outside axis {along}")
+        extent = sum(shape[along] for shape in shapes)
+        return cls(parts, axis, layout.with_extent(shapes[0], along, extent))
+
+    def store(self, out: Array) -> None:
+        if self.axis == -1:
+            gh.concat(self.parts, axis=-1, out=out)
+            return
+        start = 0
+        for part in self.parts:
+            stop = start + part.shape[self.axis]
+            part.store(out[..., start:stop, *[slice(None)] * ~self.axis])
+            start = stop
+
+
 @as_numpy
 def block(arrays: Any) -> Array:
     given, depths = zip(*_leaves(arrays), strict=True)
@@ -127,14 +157,13 @@ def block(arrays: Any) -> Array:
         raise ValueError(f"block: the blocks lie at different depths, {sorted(set(depths))}")
     blocks = all_on_common_device("block", *given)
     rank, dtype = max(depths[0], *(x.ndim for x in blocks)), gh.result_type(*blocks)
+    if not depths[0]:
+        return blocks[0].copy()
     remaining = (with_rank(x.astype(dtype, copy=False), rank) for x in blocks)
-
-    def joined(nest: Any, axis: int) -> Array:
-        return (
-            gh.concat([joined(x, axis + 1) for x in nest], axis=axis) if axis else next(remaining)
-        )
-
-    return joined(arrays, -depths[0]) if depths[0] else blocks[0].copy()
+    whole = _Blocks.of(arrays, -depths[0], remaining)
+    joined = gh.empty(whole.shape, dtype, blocks[0].device)
+    whole.store(joined)
+    return joined
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ Sums, products and extremes go to their own ops. Any other function is folded in
 `fold_segments`. If it is associative, a long axis is first cut into blocks that run in parallel.
 """
 
-from math import prod
+from math import isqrt, prod
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ _ASSOCIATIVE = {
 
 _BLOCK = 64  # rows; it also bounds the rounding error of a sum
 _CPU_BLOCK = 4096
-_LONG = 4 * _BLOCK
+_LEAST_BLOCKS = 4
 _ENOUGH_LINES = 16384  # to fill a device without blocks
 
 
@@ -71,7 +71,9 @@ def _as_sheets(x: Array, axis: int, count: int = 1) -> Array:
 
 def _needs_blocks(ufunc: np.ufunc, x: Array) -> bool:
     sheets, rows, columns = x.shape
-    return ufunc in _ASSOCIATIVE and rows > _LONG and sheets * columns < _ENOUGH_LINES
+    return (
+        ufunc in _ASSOCIATIVE and rows > _LEAST_BLOCKS * _BLOCK and sheets * columns < _ENOUGH_LINES
+    )
 
 
 def _block_totals(ufunc: np.ufunc, x: Array, length: int = _BLOCK) -> Array:
@@ -181,22 +183,25 @@ def reduceat(ufunc: np.ufunc, x: Array, indices: Any, axis: Any, dtype: Any) -> 
     if ufunc is np.add and dtypes.is_inexact(kind) and x.device.capabilities.float64:
         wide = dtypes.promote(kind, FLOAT64)  # to be as accurate as NumPy, which sums in pairs
     totals, after = lines[:, starts].astype(wide, copy=False), starts + 1
-    _fold_ranges(ufunc, totals, lines, after, gh.maximum(after, stops), longest)
+    # A CPU needs few blocks, and one level of them saves launches. Sums keep the short ones.
+    large = ufunc in _REDUCTIONS and ufunc not in _SCANS and x.device.capabilities.cpu_shape
+    block = max(isqrt(longest), _BLOCK) if large else _BLOCK
+    _fold_ranges(ufunc, totals, lines, after, gh.maximum(after, stops), longest, block)
     return totals.astype(kind, copy=False).reshape(shape)
 
 
 def _fold_ranges(
-    ufunc: np.ufunc, totals: Array, x: Array, starts: Array, stops: Array, longest: int
+    ufunc: np.ufunc, totals: Array, x: Array, starts: Array, stops: Array, longest: int, block: int
 ) -> None:
     """A long range is the rows before its first whole block, those blocks, and the rows after."""
-    if longest > _LONG and ufunc in _ASSOCIATIVE:
-        low = gh.minimum((starts + (_BLOCK - 1)) // _BLOCK * _BLOCK, stops)
-        high = gh.maximum(stops // _BLOCK * _BLOCK, low)
+    if longest > _LEAST_BLOCKS * block and ufunc in _ASSOCIATIVE:
+        low = gh.minimum((starts + (block - 1)) // block * block, stops)
+        high = gh.maximum(stops // block * block, low)
         _fold(ufunc, totals, x, (starts, low))
         sheets, rows, columns = x.shape
-        whole = x[:, : rows - rows % _BLOCK].reshape(sheets, rows // _BLOCK, _BLOCK, columns)
+        whole = x[:, : rows - rows % block].reshape(sheets, rows // block, block, columns)
         blocks = reduce(ufunc, whole, 2, totals.dtype, False, None, True)
-        _fold_ranges(ufunc, totals, blocks, low // _BLOCK, high // _BLOCK, longest // _BLOCK)
+        _fold_ranges(ufunc, totals, blocks, low // block, high // block, longest // block, block)
         starts = high
     _fold(ufunc, totals, x, (starts, stops))
 

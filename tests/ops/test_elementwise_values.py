@@ -220,6 +220,22 @@ def test_every_function_in_other_dtypes(names, dtype, device):
     check(names, dtype)
 
 
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_angles_that_are_nearly_whole_quarter_turns(name):
+    """The first is the nearest of all float64s. The second is the nearest below 2^20."""
+    random = np.random.default_rng(0)
+    quarters = np.floor(2 ** random.uniform(0, 60, 500)).astype(np.longdouble)
+    near = (quarters * np.arccos(np.longdouble(0))).astype("float64")
+    x = np.r_[6381956970095103 * 2.0**797, 45.553093477052, near, 1.1 * 2.0 ** np.arange(1023)]
+    assert_close(name, FUNCTIONS[name](gh.asarray(x)).numpy(), [x])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_cube_gives_back_its_root(dtype):
+    roots = np.arange(-255, 256, dtype=dtype) / 8
+    assert_equal(FUNCTIONS["cbrt"](gh.asarray(roots * roots * roots)), roots)
+
+
 def test_float32_rounds_quotients_down_as_python_does():
     check(["floor_divide", "remainder"], "float32")
 

@@ -92,6 +92,15 @@ def test_rows_need_only_the_passes_for_their_range(length):
     check_sorts(np.stack([random.integers(*each, length, "int32") for each in ranges]))
 
 
+@pytest.mark.parametrize("descending", [False, True])
+def test_keys_that_tie_in_their_high_bytes(descending):
+    """The first rows have a few such keys, and the last has little else."""
+    random = np.random.default_rng(0)
+    high = np.stack([random.integers(-count, count, 400) for count in (2**22, 400, 100, 2)])
+    high *= 2**62 // abs(high).max(axis=1, keepdims=True)
+    check_sorts(high + random.integers(3, size=400), descending)
+
+
 @pytest.mark.parametrize(
     ("low", "high"), [(7, 8), (-3, 3), (200, 456), (200, 457), (2**20 - 5, 2**20 + 65_000)]
 )

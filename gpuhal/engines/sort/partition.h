@@ -77,9 +77,12 @@ HAL_KERNEL void place_by_class(HAL_GLOBAL T *values, HAL_GLOBAL i64 *origins,
         for (i32 c = 0; c <= count; ++c) next[c] = base + own_starts[c * chunks];
         for (i64 at = chunk * chunk_length; at < end; at += BATCH) {
             const i32 batch = (i32)hal_min(i64, BATCH, end - at);
-            T places[BATCH], classes[BATCH];
+            T places[BATCH], classes[BATCH], moved[BATCH];
+            for (i32 i = 0; i < batch; i += 64 / (i32)sizeof(T))
+                hal_prefetch(keys + base + at + 2 * BATCH + i);
             for (i32 i = 0; i < batch; ++i) {
-                places[i] = strict_ordinal(keys[base + at + i], order);
+                const T key = keys[base + at + i];
+                places[i] = strict_ordinal(key, order), moved[i] = stores_origins ? (T)i : key;
                 classes[i] = 0;
             }
             HAL_PLAIN_LOOP
@@ -92,15 +95,16 @@ HAL_KERNEL void place_by_class(HAL_GLOBAL T *values, HAL_GLOBAL i64 *origins,
             for (i32 c = 0; c <= count; ++c) {
                 const i64 to = next[c];
                 if (to == base + own_starts[c * chunks + 1]) continue;
-                i32 chosen[BATCH], members = 0;
+                T chosen[BATCH]; // the members' keys, or their places in the batch
+                i64 members = 0;
                 for (i32 i = 0; i < batch; ++i) {
-                    chosen[members] = i;
+                    chosen[members] = moved[i];
                     members += classes[i] == (T)c;
                 }
-                HAL_PLAIN_LOOP
-                for (i32 m = 0; m < members; ++m) {
-                    if (stores_origins) origins[to + m] = at + chosen[m];
-                    else values[to + m] = keys[base + at + chosen[m]];
+                if (stores_origins) {
+                    for (i64 m = 0; m < members; ++m) origins[to + m] = at + chosen[m];
+                } else {
+                    for (i64 m = 0; m < members; ++m) values[to + m] = chosen[m];
                 }
                 next[c] = to + members;
             }

@@ -107,6 +107,38 @@ HAL_KERNEL void sort_tiles(HAL_GLOBAL T *HAL_RESTRICT sorted, HAL_GLOBAL I *orig
     }
 }
 
+// Finish the sort of a row that is nearly in order, or give up once that has taken many moves.
+HAL_FUNCTION i32 try_inserting(HAL_GLOBAL T *keys, HAL_GLOBAL I *origins, i64 length, i32 carries,
+                               i32 wide, Order order) {
+    i64 moves_left = 2 * length;
+    Word greatest = 0;
+    HAL_PLAIN_LOOP for (i64 i = 0; i < length && moves_left >= 0; ++i) {
+        const T key = keys[i];
+        const Word own = ordinal(key, order);
+        if (own >= greatest) {
+            greatest = own;
+            continue;
+        }
+        const I origin = carries ? origins[i << wide] : 0;
+        i64 to = i;
+        HAL_PLAIN_LOOP for (; to && ordinal(keys[to - 1], order) > own; --to, --moves_left) {
+            keys[to] = keys[to - 1];
+            if (carries) origins[to << wide] = origins[(to - 1) << wide];
+        }
+        keys[to] = key;
+        if (carries) origins[to << wide] = origin;
+    }
+    return moves_left >= 0;
+}
+
+// How many low bytes of ordinals in this range seldom decide the order of so many keys. It allows
+// for the sign and exponent of a float64, which tell little. One byte is not worth skipping.
+HAL_FUNCTION i32 spare_bytes(Word least, Word most, i64 length) {
+    i32 count = 0;
+    for (u64 rest = (u64)(most - least) / (u64)length >> 11; rest >>= 8;) ++count;
+    return count > 1 ? count : 0;
+}
+
 // The general sort for CPUs: a radix sort of one row after another, which stay in the core's cache.
 // Each thread has a spare row. Unless `keeps`, it has one in `sorted` too.
 #define FEW 32
@@ -131,21 +163,27 @@ HAL_KERNEL void sort_serially(HAL_GLOBAL T *sorted, HAL_GLOBAL I *origins, HAL_G
         }
         Word least = ~(Word)0, most = 0;
         find_range(&least, &most, keys + at, length, order);
-        for (i32 pass = 0, left = passes_for(least, most); left--; ++pass) {
-            const Radix radix = {order, base_for(least), pass};
-            const Buffers io = buffers_for(sorted + (keeps ? at : spare), origins + (at << wide),
-                                           spare_keys + spare, spare_origins + spare, keys + at,
-                                           origins, pass, left, keeps, wide, 0);
-            u32 next[2 * DIGITS], sum = 0;
-            HAL_VECTORIZE
-            for (i32 digit = 0; digit < 2 * DIGITS; ++digit) next[digit] = 0;
-            count_keys(next, io.keys, length, radix);
-            for (i32 digit = 0; digit < DIGITS; ++digit) {
-                const u32 count = next[digit] + next[DIGITS + digit];
-                next[digit] = sum;
-                sum += count;
+        HAL_GLOBAL T *own = sorted + (keeps ? at : spare);
+        HAL_GLOBAL I *own_origins = origins + (at << wide);
+        // It first tries to sort by the high bytes alone, and to insert the keys that tie in those.
+        for (i32 skipped = HAL_BITS(T) == 64 ? spare_bytes(least, most, length) : 0;; skipped = 0) {
+            for (i32 pass = 0, left = passes_for(least, most) - skipped; left--; ++pass) {
+                const Radix radix = {order, base_for(least), skipped + pass};
+                const Buffers io =
+                    buffers_for(own, own_origins, spare_keys + spare, spare_origins + spare,
+                                keys + at, origins, pass, left, keeps || skipped, wide, 0);
+                u32 next[2 * DIGITS], sum = 0;
+                HAL_VECTORIZE
+                for (i32 digit = 0; digit < 2 * DIGITS; ++digit) next[digit] = 0;
+                count_keys(next, io.keys, length, radix);
+                for (i32 digit = 0; digit < DIGITS; ++digit) {
+                    const u32 count = next[digit] + next[DIGITS + digit];
+                    next[digit] = sum;
+                    sum += count;
+                }
+                place_keys(io, next, length, radix, carries);
             }
-            place_keys(io, next, length, radix, carries);
+            if (!skipped || try_inserting(own, own_origins, length, carries, wide, order)) break;
         }
     }
 }

@@ -42,6 +42,8 @@ HAL_KERNEL void count_digits(HAL_GLOBAL u32 *counts, HAL_GLOBAL T *candidates,
             const i32 batch = (i32)hal_min(i64, BATCH, count - done);
             const i64 at = first + done * HAL_GROUP_SIZE;
             T places[BATCH], slots[BATCH];
+            for (i32 i = 0; BATCH > 1 && pass < 2 && i < batch; i += 64 / (i32)sizeof(T))
+                hal_prefetch(keys + at + 2 * BATCH + i);
             if (pass > 1) {
                 for (i32 i = 0; i < batch; ++i) places[i] = candidates[at + i * HAL_GROUP_SIZE];
             } else {
@@ -59,7 +61,8 @@ HAL_KERNEL void count_digits(HAL_GLOBAL u32 *counts, HAL_GLOBAL T *candidates,
                 for (i32 i = 0; i < batch; ++i)
                     slots[i] = (places[i] & (T)known) == prefix ? (T)k : slots[i];
             }
-            i32 chosen[BATCH], matches = 0;
+            i32 chosen[BATCH];
+            i64 matches = 0;
             for (i32 i = 0; i < batch; ++i) {
                 chosen[matches] = i;
                 matches += slots[i] != MOST_RANKS;

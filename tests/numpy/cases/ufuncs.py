@@ -30,8 +30,10 @@ def methods(name):
     f, a = f"np.{name}", operand(name)
     yield f"{f}.outer({a}[0], {a}[:2])"
     yield f"a = {a}.copy(); {f}.at(a, ([0, 3, 0, -4], [1, 2, 1, 1]), {a}[:, 0]); a"
+    # With AVX-512, NumPy's `reduceat` of these two is wrong beyond two elements.
+    starts = [0, 2, 1, 3] if name in ("power", "pow", "arctan2", "atan2") else [0, 3, 1]
     if name != "ldexp":
-        yield f"{f}.reduce({a}), {f}.accumulate({a}, 1), {f}.reduceat({a}, [0, 3, 1], 1)"
+        yield f"{f}.reduce({a}), {f}.accumulate({a}, 1), {f}.reduceat({a}, {starts}, 1)"
 
 
 CASES = [
