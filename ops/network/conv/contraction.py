@@ -180,7 +180,8 @@ def _tile_for_cpu(
 ) -> tuple[int, int, int, dict[str, int]]:
     """Return a tile's rows and columns, how many tasks fill the device, and the kernel's sizes."""
     lanes = _VECTOR_BYTES // wide.itemsize
-    strips, panels = ceil_div(rows, _BLOCK_ROWS), ceil_div(columns, lanes)
+    tall = _BLOCK_ROWS // 2 if 2 * rows <= _BLOCK_ROWS else _BLOCK_ROWS  # as for a colour image
+    strips, panels = ceil_div(rows, tall), ceil_div(columns, lanes)
     wanted = min(
         2 * device.compute_units, ceil_div(groups * rows * columns * depth, 16 * CPU_GRAIN)
     )
@@ -192,10 +193,10 @@ def _tile_for_cpu(
     if wanted > 1 and groups * across * down < 2 * wanted:  # so few tasks must be evenly shared
         step = device.compute_units // gcd(groups * across, device.compute_units)
         down = max(down, min(ceil_div(down, step) * step, strips // 8))
-    sizes = {"BLOCK_ROWS": _BLOCK_ROWS, "BLOCK_PANELS": _BLOCK_PANELS}
+    sizes = {"BLOCK_ROWS": tall, "BLOCK_PANELS": _BLOCK_PANELS}
     sizes |= {"STRIPS": _STRIPS, "PANELS": _PANELS, "DEPTH": _DEPTH}
     tile_columns = ceil_div(blocks, across) * _BLOCK_PANELS * lanes
-    return ceil_div(strips, down) * _BLOCK_ROWS, tile_columns, wanted, sizes
+    return ceil_div(strips, down) * tall, tile_columns, wanted, sizes
 
 
 def _by_tiles(y: View, a: View, b: View, bias: View | None) -> None:

@@ -57,6 +57,11 @@ HAL_FUNCTION void run_in_registers(Run r, Terms a, Terms b) {
     HAL_PLAIN_LOOP for (i32 next = 0; next < r.count; next += 2 * VECTOR_LANES) {
         const i64 first = least(next, r.count - 2 * VECTOR_LANES);
         Vector own[2] = {0, 0};
+        HAL_EACH(v, 2) { // the last term reaches furthest, into what no earlier run has read
+            const i64 later = first + v * VECTOR_LANES + 2048 / sizeof(W);
+            hal_prefetch(r.y + later);
+            hal_prefetch(b.start + b.along[r.terms - 1] + later);
+        }
         HAL_PLAIN_LOOP for (i32 k = 0; k < r.terms; ++k) {
             HAL_GLOBAL const W *of_a = a.start + first + a.along[k];
             HAL_GLOBAL const W *of_b = b.start + first + b.along[k];

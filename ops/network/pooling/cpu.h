@@ -7,15 +7,20 @@
 #include "../vectors.h"
 
 // The lines that a line of windows covers. `start` is the element of x where the first begins, and
-// those of the next line of windows lie `ahead` further on.
-typedef struct { i64 start, depths, heights, depth_step, height_step, ahead; W count; } Lines;
+// those of the next line of windows lie `ahead` further on. From `fresh` on, those are new lines.
+typedef struct {
+    i64 start, depths, heights, depth_step, height_step, ahead, fresh;
+    W count;
+} Lines;
 
+#define OUTPUTS_AHEAD 512
 #define PREFETCH_LANES(p) \
     HAL_EACH(part, LANES * (i32)sizeof(*(p)) / 64) hal_prefetch((p) + part * 64 / sizeof(*(p)))
 
 // Lane k has `taps` taps, `step` apart, from the element `first + k` of each line. It takes part in
 // a tap if it is below `lanes`, and the element is from 0 to `length`. Some lane does in each tap.
-typedef struct { i64 first, taps, step, length; i32 lanes; } Run;
+// The first `fetching` taps prefetch, since a later run has the others' elements among its first.
+typedef struct { i64 first, taps, step, length, fetching; i32 lanes; } Run;
 
 // Say whether all lanes, even spare ones, may read at every tap.
 HAL_FUNCTION i32 is_whole(Run run) {
@@ -51,7 +56,7 @@ HAL_FUNCTION void fold_windows(W *folds, i32 *winners, HAL_GLOBAL const T *x, HA
         i64 tap = 0;
         HAL_PLAIN_LOOP do {
             const i32 number = (i32)(passed + tap);
-            if (run.step > 1 || tap == 0) {
+            if (tap < run.fetching && h >= lines.fresh) {
                 const i64 next = run.first + tap * run.step + lines.ahead;
                 PREFETCH_LANES(line + next);
                 if (GRADIENT) PREFETCH_LANES(dx + (line - x) + next);
@@ -83,7 +88,8 @@ HAL_FUNCTION void spread_shares(HAL_GLOBAL Y *dx, const W *shares, Lines lines, 
             HAL_PLAIN_LOOP for (i64 h = 0; h < lines.heights; ++h) {
                 HAL_GLOBAL Y *line = dx + lines.start + d * lines.depth_step;
                 line += h * lines.height_step;
-                PREFETCH_LANES(line + run.first + tap * run.step + lines.ahead);
+                if (tap < run.fetching && h >= lines.fresh)
+                    PREFETCH_LANES(line + run.first + tap * run.step + lines.ahead);
                 FOR_TAP(run, whole, tap, lane, i, inside,
                         if (inside) line[i] = hal_narrow(Y, hal_widen(Y, line[i]) + shares[lane]))
             }
@@ -100,6 +106,8 @@ HAL_FUNCTION void pool_run(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL co
     W HAL_ALIGNED(64) values[LANES];
     i32 HAL_ALIGNED(64) winners[LANES];
     const i32 whole = is_whole(run);
+    if (GRADIENT) PREFETCH_LANES(dy + output + OUTPUTS_AHEAD);
+    else PREFETCH_LANES(y + output + OUTPUTS_AHEAD);
     if (GREATEST || !GRADIENT) {
         if (whole) fold_windows(values, winners, x, y, lines, run, along.extent, height, 1);
         else fold_windows(values, winners, x, y, lines, run, along.extent, height, 0);
@@ -150,7 +158,7 @@ HAL_FUNCTION void pool_line(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL c
         HAL_PLAIN_LOOP for (i64 channel = low; channel < high; channel += LANES) {
             const i32 channels = (i32)least(high - channel, LANES);
             const Run run = {(start + skipped) * inner + channel, taps, inner, along.extent * inner,
-                             (i32)reach + channels};
+                             inner == 1 ? 1 : along.stride, (i32)reach + channels};
             pool_run(y, x, dy, lines, run, along, height, output + w * inner + channel,
                      (i32)windows * channels, apart, along.extent + along.padding - start);
         }
@@ -190,6 +198,7 @@ HAL_KERNEL void pool_lines(HAL_GLOBAL Y *y, HAL_GLOBAL const T *x, HAL_GLOBAL co
             const Lines lines = {(image + depths.low * down.extent + heights.low) * length,
                                  depths.high - depths.low, heights.high - heights.low,
                                  down.extent * length, length, down.stride * length,
+                                 heights.high - heights.low - down.stride,
                                  (W)depths.count * (W)heights.count};
             pool_line(y, x, dy, lines, along, down.extent, inner, low, high,
                       (outer * per_image + line) * along.positions * inner, per_run);

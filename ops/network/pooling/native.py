@@ -10,7 +10,7 @@ from gpuhal.hal import UnsupportedError
 from gpuhal.kernels.program import group_size
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.ops.network.pooling.windows import Slide, Windows
-from gpuhal.ops.network.rows.native import CPU_LANES
+from gpuhal.ops.network.rows.native import CPU_LANES, cpu_lanes
 from gpuhal.runtime import dtypes
 from gpuhal.runtime.dtypes import INT32
 from gpuhal.runtime.view import View, allocate
@@ -62,7 +62,7 @@ def _require_short_span(windows: Windows) -> None:
     span = 0
     for slide in windows.slides:
         span = span * slide.extent + min(slide.taps, slide.extent) - 1
-    if span + CPU_LANES >= 2**31:
+    if span + 2 * CPU_LANES >= 2**31:
         raise UnsupportedError("max_pool_grad: one window spans 2^31 positions of x, or more")
 
 
@@ -77,13 +77,14 @@ def _by_lines(
     context, slides = x.context, _slides(windows)
     outer, inner = prod(windows.before), prod(windows.after)
     types = {"T": x.dtype, "W": dtypes.wide(x.dtype), "Y": result.dtype}
+    lanes = cpu_lanes(inner if inner > 1 else slides[2].extent)
     kernel = _BY_LINES.variant(
-        context, **types, CPU_LANES=CPU_LANES, GREATEST=greatest, GRADIENT=gradient
+        context, **types, CPU_LANES=lanes, GREATEST=greatest, GRADIENT=gradient
     )
     tasks, band = outer * slides[0].positions * slides[1].positions, inner
     if gradient:
         bands = ceil_div(2 * context.capabilities.compute_units, outer)
-        band = ceil_div(inner, bands * CPU_LANES) * CPU_LANES
+        band = ceil_div(inner, bands * lanes) * lanes
         tasks = outer * ceil_div(inner, band)
     work = prod(windows.shape) * prod(slide.taps for slide in slides)
     scalars = by_name(kernel, tasks=tasks, inner=inner, band=band, table=slides)

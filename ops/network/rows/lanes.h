@@ -52,11 +52,11 @@ HAL_FUNCTION Row row_of(Layout layout, i64 band) {
     } else if (inner == 1) {
         row.stride = LANES, row.rest = (i32)((u64)length % LANES);
         row.whole = (u64)length / LANES, row.steps = row.whole + (row.rest > 0);
-        row.ahead = length < 1024 || length > 1 << 17 ? 1024 : length; // two must fit in the cache
+        row.ahead = length < 1024 || length > 1 << 14 ? 1024 : length; // six must fit in the cache
     } else {
         row.stride = inner, row.rest = (i32)least(inner - column, LANES);
         row.whole = row.rest == LANES ? length : 0, row.steps = length;
-        row.ahead = 2 * LANES;
+        row.ahead = 64;
     }
     return row;
 }

@@ -19,7 +19,7 @@ from gpuhal.runtime.reports import Describe
 from gpuhal.runtime.view import Shape, View, allocate
 
 CPU_LANES = 32
-"""The lanes of vectors.h."""
+"""The usual lanes of vectors.h."""
 
 _SOFTMAX = OpKernel(__file__, "softmax.h", "softmax_rows")
 _SOFTMAX_GRADIENT = OpKernel(__file__, "softmax.h", "softmax_gradient_rows")
@@ -38,6 +38,11 @@ _LOGARITHM = Row("logsumexp", "T most, W sum", f"{_SHIFT} hal_log(T, sum) + shif
 _SHARE = Row("logsumexp_grad", "T x, T most, W sum, T dy", "hal_exp(T, x - most) / sum * dy")
 
 
+def cpu_lanes(neighbours: int) -> int:
+    """Return the lanes for so many independent neighbours. More lanes share a step's overhead."""
+    return CPU_LANES if neighbours <= CPU_LANES else 2 * CPU_LANES
+
+
 class _Layout(NamedTuple):
     """The struct of lanes.h."""
 
@@ -54,8 +59,8 @@ class _Layout(NamedTuple):
         device, length, inner = x.context.capabilities, x.shape[axis], prod(x.shape[axis:][1:])
         if device.cpu_shape:
             banded = inner > 1 or (gathers and length <= _LONGEST_GATHERED)
-            log_band = log_above(CPU_LANES) * banded
-            log_team = log_above(CPU_LANES) - log_band
+            log_band = log_above(cpu_lanes(inner)) * banded
+            log_team = log_above(cpu_lanes(inner)) - log_band
         else:
             log_group = log_above(group_size(device))
             log_band = min(log_above(inner), 5, log_group)
@@ -75,8 +80,9 @@ def _launch(
     **scalars: float,
 ) -> None:
     device, rows = x.context.capabilities, _Layout.of(x, axis, gathers=kernel is not _NORM)
+    lanes = cpu_lanes(rows.inner) if device.cpu_shape else 1
     variant = kernel.variant(
-        x.context, T=x.dtype, W=dtypes.wide(x.dtype), CPU_LANES=CPU_LANES, **defines
+        x.context, T=x.dtype, W=dtypes.wide(x.dtype), CPU_LANES=lanes, **defines
     )
     if rows.inner == 1:
         rows_per_task <<= rows.log_band
