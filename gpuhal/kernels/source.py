@@ -12,6 +12,8 @@ MAX_SOURCE_CHARACTERS = 1 << 20
 """For a source together with all that it includes."""
 MAX_INCLUDES = 1024
 MAX_INCLUDE_DEPTH = 16
+SHARED_HEADERS = Path(__file__).with_name("shared")
+"""Any kernel of our own may include the headers in this folder."""
 
 _COMMENT_OR_LITERAL = re.compile(
     r"""//(?:\\\n|[^\n])* | /\*.*?(?:\*/|\Z) | "(?:\\.|[^"\\\n])*"? | '(?:\\.|[^'\\\n])*'?""",

@@ -259,7 +259,8 @@ class OpKernel:
 
     @cached_property
     def _signature(self) -> signature.Signature:
-        return signature.parse(self._fill(source.read(self._path)), self._name)
+        text = source.read(self._path, [source.SHARED_HEADERS])
+        return signature.parse(self._fill(text), self._name)
 
     def text(self) -> str:
         """Return its source, with what that includes."""

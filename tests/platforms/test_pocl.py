@@ -85,4 +85,5 @@ def test_only_a_barrier_or_the_user_has_a_kernel_compiled_for_its_group_size(
 def test_none_of_our_kernels_needs_the_header():
     files = [*ROOT.glob("gpuhal/engines/**/*.h"), *ROOT.glob("ops/**/*.h")]
     assert files
-    assert [file.name for file in files if not declarations.for_source(source.read(file))] == []
+    texts = {file: source.read(file, [source.SHARED_HEADERS]) for file in files}
+    assert [file.name for file, text in texts.items() if not declarations.for_source(text)] == []

@@ -15,7 +15,7 @@ from gpuhal.runtime.device import context_of
 
 trials.MOST_POLLS = 20
 read = source.read
-source.read = lambda path: read(path).replace({old!r}, {new!r})
+source.read = lambda *given: read(*given).replace({old!r}, {new!r})
 with gh.device({spec!r}) as device, warnings.catch_warnings(record=True) as caught:
     warnings.simplefilter("always")
     context_of(device).driver.compiler.prelude += {prelude!r}

@@ -58,13 +58,7 @@ HAL_FUNCTION void multiply_densely(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, HAL_G
 HAL_FUNCTION void unpack(HAL_GLOBAL F *y, Line to, HAL_GLOBAL const F *x, Line from, i64 k, i64 n,
                          C w, i32 conjugated) {
     const F one_half = 0.5f;
-    C a = get(x, from, k);
-    if (k == 0) {
-        put(y, to, 0, complex_of(a.re + a.im, 0));
-        put(y, to, n, complex_of(a.re - a.im, 0));
-        return;
-    }
-    C b = get(x, from, n - k);
+    C a = get(x, from, k), b = get(x, from, n - k);
     a = complex_of(one_half * a.re, one_half * a.im);
     b = complex_of(one_half * b.re, -one_half * b.im);
     const C even = hal_add(C, a, b), odd = hal_mul(C, hal_sub(C, a, b), complex_of(w.im, -w.re));
@@ -76,14 +70,47 @@ HAL_FUNCTION void pack(HAL_GLOBAL F *y, Line to, HAL_GLOBAL const F *x, Line fro
                        C w, i32 conjugated) {
     const C a = conjugate_if(conjugated, get(x, from, k));
     const C b = conjugate_if(!conjugated, get(x, from, n - k));
-    if (k == 0) {
-        put(y, to, 0, complex_of(a.re + b.re, a.re - b.re));
-        return;
-    }
     const C even = hal_add(C, a, b), odd = hal_mul(C, hal_sub(C, a, b), complex_of(w.im, w.re));
     put(y, to, k, hal_add(C, even, odd));
     put(y, to, n - k, conjugate_if(1, hal_sub(C, even, odd)));
 }
+
+// Do the same for k = 0, whose pair is two real numbers.
+HAL_FUNCTION void convert_ends(HAL_GLOBAL F *y, Line to, HAL_GLOBAL const F *x, Line from, i64 n,
+                               i32 packs) {
+    const C a = get(x, from, 0);
+    if (packs) {
+        const F last = get(x, from, n).re;
+        put(y, to, 0, complex_of(a.re + last, a.re - last));
+    } else {
+        put(y, to, 0, complex_of(a.re + a.im, 0));
+        put(y, to, n, complex_of(a.re - a.im, 0));
+    }
+}
+
+#if HAL_CPU
+// The roots from `first` on. Neighbouring lines of a thread need the same ones.
+typedef struct { F re[RUN], im[RUN]; i64 first; } Roots;
+
+HAL_FUNCTION void convert_densely(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, Roots *roots,
+                                  HAL_GLOBAL const C *table, i32 bits, i64 first, i64 stop, i64 n,
+                                  i32 packs, i32 inverse) {
+    HAL_PLAIN_LOOP for (i64 k = first; roots->first != first && k < stop; ++k) {
+        const C w = root_of_unity(table, bits, k);
+        roots->re[k - first] = w.re, roots->im[k - first] = w.im;
+    }
+    roots->first = first;
+    const Line dense = {0, 2, 1};
+    const F *re = roots->re, *im = roots->im;
+    if (packs) {
+        HAL_VECTORIZE for (i64 k = first; k < stop; ++k)
+            pack(y, dense, x, dense, k, n, complex_of(re[k - first], im[k - first]), !inverse);
+    } else {
+        HAL_VECTORIZE for (i64 k = first; k < stop; ++k)
+            unpack(y, dense, x, dense, k, n, complex_of(re[k - first], im[k - first]), inverse);
+    }
+}
+#endif
 
 // Store `count` elements of each line, or pairs of them. `axes` walks runs of up to `run` of those,
 // giving the line's start in y and in x, and the run's first element. gpuhal.engines.fft.pointwise
@@ -92,16 +119,29 @@ HAL_KERNEL void fft_pointwise(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, HAL_GLOBAL
                               i64 runs, i64 count, i64 n, i64 stored, i64 magic, i64 x_step,
                               i64 x_imag, i64 y_step, i64 y_imag, i32 run, i32 shift, i32 bits,
                               i32 mode, i32 inverse, i32 rank, i64 axes[TABLE]) {
+#if HAL_CPU
+    Roots roots;
+    roots.first = -1;
+#endif
     HAL_MOSTLY_ONCE HAL_FOR(task, runs) {
         HAL_LOCATE(i64, at, 3, task, rank, axes)
         const Line to = {at[0], y_step, y_imag}, from = {at[1], x_step, x_imag};
         const i64 stop = at[2] + run < count ? at[2] + run : count;
-        if (mode == UNPACK) {
-            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k)
-                unpack(y, to, x, from, k, n, root_of_unity(table, bits, k), inverse);
-        } else if (mode == PACK) {
-            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k)
-                pack(y, to, x, from, k, n, root_of_unity(table, bits, k), !inverse);
+        if (mode == PACK || mode == UNPACK) {
+            const i64 first = at[2] ? at[2] : 1;
+            if (at[2] == 0) convert_ends(y, to, x, from, n, mode == PACK);
+#if HAL_CPU
+            if (is_dense(to) && is_dense(from) && run > 1) {
+                convert_densely(y + to.start, x + from.start, &roots, table, bits, first, stop, n,
+                                mode == PACK, inverse);
+                continue;
+            }
+#endif
+            HAL_PLAIN_LOOP for (i64 k = first; k < stop; ++k) {
+                const C w = root_of_unity(table, bits, k);
+                if (mode == PACK) pack(y, to, x, from, k, n, w, !inverse);
+                else unpack(y, to, x, from, k, n, w, inverse);
+            }
         } else {
             const i64 filled = hal_max(i64, at[2], hal_min(i64, stop, n));
             if (mode == MULTIPLY && stored >= n && is_dense(to) && is_dense(from)) {

@@ -14,7 +14,7 @@ from gpuhal.runtime.dtypes import DType, complex_of
 from gpuhal.runtime.view import Shape, View
 
 _KERNEL = OpKernel(__file__, "pointwise.h", "fft_pointwise", {"y": 2, "x": 2, "table": 0})
-_CPU_RUN = 512
+_CPU_RUN = 1024
 
 
 class _Mode(IntEnum):
@@ -93,7 +93,7 @@ def _plan(
 ) -> tuple[Variant, int, int, tuple[Any, ...]]:
     modes = {each.name: each.value for each in _Mode}
     types = {"F": real, "C": complex_of(real)}
-    variant = _KERNEL.variant(context, **types, **modes, TABLE=walk.table_length(3))
+    variant = _KERNEL.variant(context, **types, **modes, RUN=_CPU_RUN, TABLE=walk.table_length(3))
     run = min(_CPU_RUN, count) if context.capabilities.cpu_shape and not y.lie_across(batch) else 1
     # The kernel finds an element from its line's start, so a step of runs moves only its index.
     axes = walk.merge(batch, (y.between, x.between, (0,) * len(batch)))

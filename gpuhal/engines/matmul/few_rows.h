@@ -1,6 +1,7 @@
-// For CPUs: a few dense rows of W times a large matrix of the narrow float T, which is read from
-// memory once, in the order in which it lies, and is widened in registers. With IS_HIGH_HALF, a T is
-// the high half of a W.
+// For CPUs: a few dense rows of W times a large matrix of T, which is W or a narrower float. It is
+// read from memory once, in the order in which it lies, and is widened in registers. With
+// IS_HIGH_HALF, a T is the high half of a W.
+#include "least.h"
 #include "multiply_add.h"
 
 #if HAL_HOST_CLANG && defined(__AVX512F__) // which has 32 registers
@@ -26,8 +27,6 @@ typedef struct { HAL_MEMBER W at[WIDTH]; } Vector;
 #define LANE(vector, k) (vector).at[k]
 #endif
 
-HAL_FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
-
 HAL_FUNCTION Vector repeated(W value) {
     Vector all;
     HAL_EACH(k, WIDTH) LANE(all, k) = value;
@@ -35,7 +34,9 @@ HAL_FUNCTION Vector repeated(W value) {
 }
 
 HAL_FUNCTION Vector widened(HAL_GLOBAL const T *weights) {
-#if HAL_HOST_CLANG && IS_HIGH_HALF
+#if HAL_HOST_CLANG && HAL_BITS(T) == HAL_BITS(W)
+    return *(HAL_GLOBAL const Vector *)weights;
+#elif HAL_HOST_CLANG && IS_HIGH_HALF
     const Words words = __builtin_convertvector(*(HAL_GLOBAL const Stored *)weights, Words);
     return __builtin_astype(words << 16, Vector);
 #elif HAL_HOST_CLANG && defined(__F16C__)
@@ -125,7 +126,8 @@ HAL_FUNCTION void add_rows(Vector *sums, Product p, i64 first, i32 blocks, i32 k
         Vector weights[STEP_DEPTH][SIDE_BY_SIDE];
         HAL_EACH(d, depth) {
             HAL_GLOBAL const T *start = p.weights + (k + d) * p.pitch + column;
-            hal_prefetch(start + STEP_DEPTH * p.pitch);
+            HAL_EACH(line, (BLOCK * (i32)sizeof(T) + 63) / 64)
+                hal_prefetch(start + STEP_DEPTH * p.pitch + line * 64 / sizeof(T));
             HAL_EACH(j, SIDE_BY_SIDE) weights[d][j] = widened(start + j * WIDTH);
         }
         HAL_PLAIN_LOOP for (i32 i = 0; i < p.rows; ++i, sums += SIDE_BY_SIDE) {

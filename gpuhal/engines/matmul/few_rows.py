@@ -1,4 +1,4 @@
-"""For CPUs: a few rows times a large matrix of narrow floats, at the speed of memory."""
+"""For CPUs: a few rows times a large matrix of float32 or narrower, at the speed of memory."""
 
 from math import prod
 
@@ -6,6 +6,7 @@ from gpuhal.engines import elementwise
 from gpuhal.engines.launching import CPU_GRAIN, by_name, ceil_div
 from gpuhal.kernels.variant import OpKernel
 from gpuhal.runtime import dtypes, layout
+from gpuhal.runtime.dtypes import FLOAT32
 from gpuhal.runtime.view import View, allocate
 
 _KERNEL = OpKernel(__file__, "few_rows.h", "multiply_few_rows")
@@ -14,6 +15,9 @@ MOST_ROWS = 64
 """With more, a product's time goes to arithmetic and not to reading the weights."""
 LEAST_WEIGHTS = 1 << 16
 """Fewer are not worth a kernel of their own."""
+LEAST_FLOAT32_WEIGHTS = 1 << 20
+"""A BLAS first copies the weights into panels, which is slow only once they outgrow the cache."""
+_FLOAT32_ROWS = range(2, 17)  # one row gets the compensated sums of a dot product
 _LEAST_SIDE = 32  # which is also a multiple of the columns that the kernel takes at once
 _MOST_DEPTH = 1 << 15  # bounds the rounding error of a running sum
 _MOST_SUMS = 8192
@@ -30,9 +34,13 @@ def try_multiply(y: View, a: View, b: View) -> bool:
     if y.shape[0] > y.shape[1]:
         y, a, b = (layout.permute(x, (1, 0)) for x in (y, b, a))
     (rows, columns), depth = y.shape, a.shape[1]
-    if not dtypes.is_narrow(b.dtype) or b.dtype.itemsize not in b.strides or b.size < LEAST_WEIGHTS:
+    if b.dtype is FLOAT32:
+        suits = a.dtype is FLOAT32 and rows in _FLOAT32_ROWS and b.size >= LEAST_FLOAT32_WEIGHTS
+    else:
+        suits = dtypes.is_narrow(b.dtype) and rows <= MOST_ROWS and b.size >= LEAST_WEIGHTS
+    if not suits or b.dtype.itemsize not in b.strides:
         return False
-    if rows > MOST_ROWS or min(columns, depth) < _LEAST_SIDE or depth > _MOST_DEPTH:
+    if min(columns, depth) < _LEAST_SIDE or depth > _MOST_DEPTH:
         return False
     _multiply(y, a, b)
     return True

@@ -3,13 +3,16 @@
 //
 // Both operands are seen as lines along the contracted axis: `a` has a line for each row of the
 // result, and `b` one for each column.
+#include "least.h"
 #include "multiply_add.h"
+#if HAL_KIND(W) == HAL_FLOAT
+#include "simd.h"
+#endif
 
 // Some `lines` of an operand, with the strides between them and along them.
 typedef struct { HAL_GLOBAL const void *start; i64 between, along; i32 lines; } Lines;
 #define START(Type, x) ((HAL_GLOBAL const Type *)(x).start)
 
-HAL_FUNCTION i64 least(i64 a, i64 b) { return a < b ? a : b; }
 HAL_FUNCTION W zero(void) { return hal_cast(i32, W, 0); }
 
 #if HAL_CPU
@@ -59,6 +62,22 @@ HAL_FUNCTION void add_block(W *sums, const W *strip, const W *panel, i32 count) 
         sums[i * BLOCK_COLUMNS + j] = hal_add(W, sums[i * BLOCK_COLUMNS + j], block[i][j]);
 }
 
+#if WIDE_REGISTERS
+// Do the same for AT_ONCE panels, each of whose rows is one vector.
+#define AT_ONCE 4
+HAL_FUNCTION void add_blocks(Vector *sums, const W *strip, const W *panels, i32 count) {
+    Vector block[AT_ONCE][BLOCK_ROWS];
+    HAL_EACH(p, AT_ONCE) HAL_EACH(i, BLOCK_ROWS) block[p][i] = 0;
+    HAL_PLAIN_LOOP for (i32 k = 0; k < count; ++k) {
+        HAL_EACH(i, BLOCK_ROWS) HAL_EACH(p, AT_ONCE) {
+            const Vector factors = ((const Vector *)(panels + p * PANEL_SIZE))[k];
+            block[p][i] = fma_lanes(strip[i * DEPTH + k], factors, block[p][i]);
+        }
+    }
+    HAL_EACH(p, AT_ONCE) HAL_EACH(i, BLOCK_ROWS) sums[p * BLOCK_ROWS + i] += block[p][i];
+}
+#endif
+
 // DEPTH at a time, b is copied into panels that stay in the second cache, and a into a strip that
 // stays in the first.
 HAL_FUNCTION void multiply_tile(HAL_GLOBAL Y *y, i64 y_step, Lines a, Lines b, i32 length) {
@@ -79,7 +98,12 @@ HAL_FUNCTION void multiply_tile(HAL_GLOBAL Y *y, i64 y_step, Lines a, Lines b, i
                 BY_VECTORS for (i32 k = 0; k < count; ++k)
                     strip[i * DEPTH + k] = hal_cast(A, W, line[k * a.along]);
             }
-            for (i32 p = 0; p < used; ++p) add_block(sums[s][p], strip, panels[p], count);
+            i32 p = 0;
+#if WIDE_REGISTERS
+            for (; p + AT_ONCE <= used; p += AT_ONCE)
+                add_blocks((Vector *)sums[s][p], strip, panels[p], count);
+#endif
+            for (; p < used; ++p) add_block(sums[s][p], strip, panels[p], count);
         }
     }
 

@@ -4,7 +4,7 @@
 // a value for each lane in each of its rows. So every product is one of an operand, read where it
 // lies, and a tile; and a softmax runs down the rows, in all lanes at once. A CPU's thread has its
 // own tiles, and a GPU's group shares them.
-#include "../simd.h"
+#include "simd.h"
 
 // Whether a tile's rows are whole vectors, each of which fits in a register.
 #if HAL_CPU && LANES >= 16
@@ -52,7 +52,7 @@
 // Some rows of an operand, with the strides between them and along them.
 typedef struct { HAL_GLOBAL const T *start; i64 between, along; i32 rows, columns; } Rows;
 
-#include "../least.h"
+#include "least.h"
 
 // Take blocks from both ends in turn. Causal work grows along them, and is then evenly spread.
 HAL_FUNCTION i64 folded(i64 block, i64 blocks) {

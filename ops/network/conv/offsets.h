@@ -3,7 +3,7 @@
 
 typedef struct { i64 first, second; } Offsets;
 
-#include "../least.h"
+#include "least.h"
 
 HAL_FUNCTION Offsets offsets_at(const i64 *axes, i64 position) {
     HAL_LOCATE(i64, at, 2, position, AXES, axes)

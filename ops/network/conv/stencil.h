@@ -1,6 +1,6 @@
 // Short sums of products for which tiles would lie idle, as in a depthwise convolution. Each result
 // is a sum of at most MOST_TERMS terms in W, and is stored as Y.
-#include "../simd.h"
+#include "simd.h"
 #include "offsets.h"
 #include "runs.h"
 

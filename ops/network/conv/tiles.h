@@ -2,7 +2,7 @@
 // needs no matrix of its windows (an implicit GEMM). It computes in W, and stores Y.
 //
 // `rows` walks the offsets in a and y, `columns` those in b and y, and `depth` those in a and b.
-#include "../simd.h"
+#include "simd.h"
 #include "offsets.h"
 
 // What one task computes: a tile of one group's result, over a part of the depth.

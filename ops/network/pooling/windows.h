@@ -5,7 +5,7 @@ typedef struct { i64 extent, positions, taps, stride, padding; } Slide;
 // The stretch of an axis that a window covers, and how many of its taps count towards a mean.
 typedef struct { i64 low, high, count; } Span;
 
-#include "../least.h"
+#include "least.h"
 
 HAL_FUNCTION Slide slide_of(const i64 *table, i32 axis) {
     const Slide slide = {table[5 * axis], table[5 * axis + 1], table[5 * axis + 2],

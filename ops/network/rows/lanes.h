@@ -28,7 +28,7 @@ typedef struct {
     HAL_GLOBAL const T *wanted[2];
 } Row;
 
-#include "../least.h"
+#include "least.h"
 // A NaN is passed over here, and shows in the sums that follow.
 HAL_FUNCTION W greater(W most, W x) { return x > most ? x : most; }
 HAL_FUNCTION W joined(W a, W b, i32 greatest) { return greatest ? greater(a, b) : a + b; }
