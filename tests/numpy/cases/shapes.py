@@ -44,6 +44,8 @@ CASES = [
     Case("np.row_stack([v, ints])", changed=True),
     "np.append(x, [1, 2]), np.append(m, grid, axis=0), np.append([], 1)",
     "np.block([[[m, m]], [[grid, m]]]), np.block([[m[:, :2], m], [m, grid[:, 3:]]])",
+    "np.block([x, x.T])",
+    "np.block([[x], [x.T]])",
     "np.block([[m, grid], [v[:3], ints]]), np.block([1, v]), np.block(x), np.block([[x], [x]])",
     "np.r_[x, x], np.r_[1:4, 0, ints, 0:1:3j], np.r_['1', m, m], np.r_[v.astype('f4'), 1.5]",
     "np.r_['0,2', v, w], np.r_['0,2,0', v, w], np.r_['1,3,1', v, w], np.r_['0,3,-2', v, :7]",

@@ -82,6 +82,7 @@ def test_any_strides_and_options(data):
     [
         ((2, 31, 25, 37), (133, 31, 3, 3), 1),  # several tiles each way, and blocks of depth
         ((1, 600, 3, 3), (9, 600, 3, 3), 1),  # parts of the depth
+        ((2, 3, 25, 37), (40, 3, 3, 3), 1),  # a gradient with half a block of rows
         ((2, 37, 9, 300), (37, 1, 3, 5), 37),  # several runs
         ((2, 20, 33, 21), (20, 4, 3, 3), 5),
         ((1, 1, 3000), (1, 1, 700), 1),  # too many terms for a stencil

@@ -78,6 +78,14 @@ def test_rows_of_any_length_stay_in_bounds(length):
     out.check()
 
 
+@pytest.mark.parametrize("columns", [33, 64, 131])
+def test_an_outer_axis_with_more_columns_than_lanes(columns):
+    x = sample((2, 5, columns), "float32") * 5
+    out = Guarded(x)
+    assert_close(ops.softmax(x, axis=1, out=out.array), softmax(x, 1))
+    out.check()
+
+
 @pytest.mark.parametrize("classes", [3, 16, 17])
 def test_many_short_rows_each_have_their_own_label(classes):
     x, dy, others = operands_of("cross_entropy", (70, classes))

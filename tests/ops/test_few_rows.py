@@ -1,4 +1,4 @@
-"""Products that read weights of float16 or bfloat16 as they are stored."""
+"""Products of a few rows, which read weights of float32 or narrower as they are stored."""
 
 import ml_dtypes
 import numpy as np
@@ -88,6 +88,16 @@ def test_the_same_kernels_at_a_size_that_a_sanitizer_can_afford(transposed, monk
     a, b = gh.asarray(x), gh.asarray(w.T.copy()).T if transposed else gh.asarray(w)
     assert_equal(a @ b, exact(x, w))
     assert_equal(a[0] @ b, exact(x[0], w))
+    assert_equal(b.T @ a.T, exact(w.T, x.T))
+
+
+@each_layout
+def test_float32_weights_are_read_in_place_too(transposed, monkeypatch):
+    monkeypatch.setattr(few_rows, "LEAST_FLOAT32_WEIGHTS", 1)
+    x, w = whole((16, 67), "float32"), whole((67, 101), "float32", seed=1)
+    a, b = gh.asarray(x), placed(w, transposed)
+    for rows in (2, 7, 16):
+        assert_equal(a[:rows] @ b, exact(x[:rows], w))
     assert_equal(b.T @ a.T, exact(w.T, x.T))
 
 
