@@ -40,12 +40,12 @@ def as_numpy(
     theirs = getattr(module, name, ours)  # an older NumPy lacks a few
     known = parameters_of(ours)
     takes_any = any(p.kind is p.VAR_KEYWORD for p in known.values())
-    alike = _common_positions(ours, theirs)
+    alike, alike_by_name = _common_positions(ours, theirs), _common_keywords(ours, theirs)
 
     @wraps(ours)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        if not keywords and len(arguments) <= alike:
-            return ours(*arguments)
+        if len(arguments) <= alike and alike_by_name.issuperset(keywords):
+            return ours(*arguments, **keywords)
         required, optional = normalised(theirs, arguments, keywords, known)
         if "correction" in optional and "ddof" not in optional:
             optional["ddof"] = optional.pop("correction")
@@ -90,6 +90,13 @@ def _common_positions(ours: Callable[..., Any], theirs: Callable[..., Any]) -> i
             break
         count += 1
     return count
+
+
+def _common_keywords(ours: Callable[..., Any], theirs: Callable[..., Any]) -> frozenset[str]:
+    """Return the usual keywords that both functions take, and with the same default."""
+    a, b = parameters_of(ours), parameters_of(theirs)
+    shared = a.keys() & b.keys() & {"axis", "dtype"}
+    return frozenset(name for name in shared if a[name].default is b[name].default is None)
 
 
 def _into(

@@ -23,7 +23,7 @@ from gpuhal.runtime.dtypes import NUMBERS, HostArray, Kind
 from gpuhal.runtime.view import View
 
 CODE = "MATH(T, pow)(x1, x2)"
-# These give the bits of `pow` in power.h and in integer.h.
+# These give the bits of `pow` in integer.h, power.h and transcendental.h.
 _FOR_INTEGERS: dict[float, str] = {
     0: "1",
     1: "x1",
@@ -35,6 +35,13 @@ _FOR_FLOATS = _FOR_INTEGERS | {
     -0.5: "1 / MATH(T, pow_half)(x1)",
     -1: "1 / x1",
     -2: "MATH(T, inverse_square)(x1)",
+}
+_FOR_COMPLEX: dict[float, str] = {
+    1: "MATH(T, power_of)(x1, x1, 0)",
+    2: "MATH(T, power_of)(x1, hal_mul(T, x1, x1), 0)",
+    3: "MATH(T, power_of)(x1, hal_mul(T, x1, hal_mul(T, x1, x1)), 0)",
+    -1: "MATH(T, inverse_power_of)(x1, x1)",
+    -2: "MATH(T, inverse_power_of)(x1, hal_mul(T, x1, x1))",
 }
 
 _CHECK = OpKernel(__file__, "exponents.h", "check_exponents")
@@ -63,9 +70,10 @@ class Power(Ufunc):
     def __init__(self, row: Row) -> None:
         super().__init__(row)
         quick = partial(Row, "pow", np.power, headers=headers.POWER, general=row)
+        tables = {"f": _FOR_FLOATS, "iu": _FOR_INTEGERS, "c": _FOR_COMPLEX}
         self._special: dict[float, Row] = {
-            exponent: quick({"f": for_floats, "iu": _FOR_INTEGERS.get(exponent, CODE), "c": CODE})
-            for exponent, for_floats in _FOR_FLOATS.items()
+            exponent: quick({kinds: table.get(exponent, CODE) for kinds, table in tables.items()})
+            for exponent in _FOR_FLOATS
         }
 
     def __call__(self, *given: Readable, **result: Any) -> Array:

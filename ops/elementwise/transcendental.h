@@ -132,6 +132,15 @@ HAL_FUNCTION Z COMPLEX(acosh)(Z z) {
     return COMPLEX(make)(hal_abs(R, w.im), REAL(copysign)(w.re, z.im));
 }
 
+// A power of z, or in both parts `at_zero` if z is zero.
+HAL_FUNCTION Z COMPLEX(power_of)(Z z, Z power, R at_zero) {
+    return COMPLEX(choose)((z.re == 0) & (z.im == 0), COMPLEX(make)(at_zero, at_zero), power);
+}
+
+HAL_FUNCTION Z COMPLEX(inverse_power_of)(Z z, Z power) {
+    return COMPLEX(power_of)(z, COMPLEX(reciprocal)(power), R_NAN);
+}
+
 // As in NumPy, a small whole exponent multiplies, so that 1j ** 2 is exactly -1.
 HAL_FUNCTION Z COMPLEX(pow)(Z z, Z w) {
     if (w.re == 0 && w.im == 0) return COMPLEX(make)(1, 0);

@@ -72,6 +72,9 @@ def parse(view: View, key: Any, op: str) -> Subscript:
     given = key if isinstance(key, tuple) else (key,)
     operands.context_for(op, *given, wrap(view))
     entries = [_array(e, op) if _is_array(e) else e for e in given]
+    if len(entries) == 1 and _is_whole_mask(entries[0], view):  # the usual case, found quickly
+        view.settle()
+        return Subscript(op, view, 0, (entries[0],), tuple(range(len(view.shape))))
     if not any(isinstance(entry, View | np.ndarray) for entry in entries):
         entries.insert(0, np.array(True))
     widths = [_width(entry) for entry in entries]
@@ -111,6 +114,10 @@ def parse(view: View, key: Any, op: str) -> Subscript:
             view, indexed + [a for a in range(len(view.shape)) if a not in indexed]
         )
     return Subscript(op, view, first, tuple(arrays), tuple(labels))
+
+
+def _is_whole_mask(entry: Any, view: View) -> bool:
+    return isinstance(entry, View) and entry.dtype == BOOL and entry.shape == view.shape != ()
 
 
 def _width(entry: Any) -> int:

@@ -123,6 +123,18 @@ def test_a_scalar_exponent_gives_the_bits_of_an_array_of_it(exponent, either_way
     np.testing.assert_array_max_ulp(got[~np.isnan(want)], want[~np.isnan(want)], 2)
 
 
+@pytest.mark.parametrize("exponent", [2, 1, 3, -1, -2])
+def test_a_scalar_exponent_of_complex_numbers_gives_those_bits_too(exponent):
+    edges = [0, complex(-0.0, -0.0), 1j, complex(np.inf, 1), complex(1, np.nan)]
+    host = np.complex64([*edges, *sample(100, "complex64")])
+    got = gh.fuse(lambda z: z**exponent)(host).numpy()  # which waits for the exponent's own kernel
+    assert_equal(got.view("f4"), gh.pow(host, np.full_like(host, exponent)).numpy().view("f4"))
+    with np.errstate(all="ignore"):
+        want = np.power(host.astype("complex128"), np.full(host.shape, exponent))
+    assert_equal(got[:3], want[:3].astype("complex64"))
+    np.testing.assert_allclose(got[len(edges) :], want[len(edges) :], 5e-7)
+
+
 def test_an_inverse_square_is_rounded_once_and_has_the_whole_range(either_way):
     host = np.float32([10, 3, -7, 2.0**70, 2.0**100, 3 * 2.0**-65, 2.0**-64])
     with np.errstate(over="ignore"):
