@@ -54,6 +54,8 @@ def vector_norm(
     axes = tuple(layout.axes_or_all(axis, given.ndim, "vector_norm: axis"))
     a, power = given.astype(dtypes.wide(given.dtype), copy=False), float(ord)
     if power == 2:
+        if a.dtype.kind == "c" and a.ndim - 1 in axes and a.strides[-1] == a.dtype.itemsize:
+            a = a.view(dtypes.real_of(a.dtype))  # both parts, as one dense row
         squares = a.real * a.real + a.imag * a.imag if a.dtype.kind == "c" else a * a
         norm = gh.sqrt(gh.sum(squares, axis=axes, keepdims=keepdims))
     elif power == inf:

@@ -60,6 +60,10 @@ WIDE_CALLS = {
         lambda a: [la.vector_norm(a, axis=(0, 2), ord=p) for p in (0, 3, -1.5)],
         SQUARES,
     ),
+    "complex lengths": (
+        lambda a: [la.norm(z, axis=k) for z in (a, a.T, a[..., ::2], a[:0]) for k in (None, 0, 2)],
+        COMPLEX,
+    ),
     "complex norms": (lambda a: [la.matrix_norm(a, ord=p) for p in MATRIX_ORDERS], COMPLEX),
     "complex pinv": (lambda a: (la.pinv(a), la.pinv(a, hermitian=True) @ a[:, :, :0]), COMPLEX),
     "complex diagonal": (
