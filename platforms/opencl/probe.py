@@ -2,9 +2,11 @@
 
 A broken driver can crash while it is being listed, and PoCL aborts the process when it cannot link
 a kernel. A clean verdict is remembered until something that it depends on changes; a bad one is
-not, so a cure takes effect at once.
+not, so a cure takes effect at once. A PoCL that is too old for the processor stays so, and does not
+spoil the verdict once another works beside it.
 """
 
+import json
 import os
 import platform
 import shutil
@@ -24,6 +26,7 @@ from gpuhal.platforms.opencl import folders, machine
 _TIMEOUT_SECONDS = 120
 _LISTING_SECONDS = 20
 _MOST_VERDICTS = 1024  # one a machine, and a cluster's machines share a home
+_TOO_OLD = "PoCL's compiler does not know this processor."
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,11 @@ def verdict() -> Verdict:
     if not sys.executable or getattr(sys, "frozen", False):
         return Verdict(missing=no_folder)  # there is no Python to start
     folder = cache_folder("probes") if scratch else None
-    remembered = folder / machine.fingerprint() if folder else None
+    remembered = folder / f"{machine.fingerprint()}.json" if folder else None
     if remembered:
-        with suppress(OSError):
-            return Verdict(missing=tuple(remembered.read_text("utf-8", "replace").splitlines()))
+        with suppress(OSError, ValueError, TypeError):
+            known, causes = json.loads(remembered.read_bytes())
+            return Verdict(dict(known), tuple(causes))
 
     broken: dict[str, str] = {}
     while (trial := _run_trial(list(broken), scratch)).failure:
@@ -70,8 +74,9 @@ def verdict() -> Verdict:
         f"The driver in {cause} does not load. Reinstall it, or remove that file."
         for cause in trial.said("unloadable")
     ]
-    if remembered and not broken:
-        write_privately(remembered, "\n".join(missing).encode())
+    replaced = trial.said("trying") and all(x.startswith(_TOO_OLD) for x in broken.values())
+    if remembered and (replaced or not broken):
+        write_privately(remembered, json.dumps([broken, missing]).encode())
         evict(remembered.parent, "*", _MOST_VERDICTS * LEAST_FILE_BYTES)
     return Verdict(broken, (*missing, *(() if broken else no_folder)))
 
@@ -143,10 +148,7 @@ def _explain(output: str) -> str:
     `ci/cpu-device` reads these messages, and installs the packages that follow "Debian:".
     """
     if "unknown target CPU" in output:
-        return (
-            "PoCL's compiler does not know this processor. Install a newer PoCL "
-            f"(Debian: pocl-opencl-icd){or_intel()}."
-        )
+        return f"{_TOO_OLD} Install a newer PoCL (Debian: pocl-opencl-icd){or_intel()}."
     if shutil.which("ld") is None or "cannot find -l" in output or "linking" in output:
         return (
             "PoCL cannot link kernels. Install a linker and the C library's development files "

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from gpuhal.platforms.opencl import probe
 from tests.support import ROOT, run_python
 
 pytestmark = pytest.mark.host_only
@@ -124,6 +125,25 @@ def test_a_processor_that_pocl_does_not_know(tmp_path, vendors):
     devices, problems = info("opencl", PYTHONPATH=ahead(tmp_path))
     assert devices == 0
     assert "does not know this processor. Install a newer PoCL" in problems
+
+
+@pytest.mark.parametrize(
+    ("failure", "working", "remembered"),
+    [
+        ("unknown target CPU", ["trying new"], True),
+        ("unknown target CPU", [], False),
+        ("cannot find -lgcc", ["trying new"], False),
+    ],
+)
+def test_only_a_pocl_that_was_replaced_is_not_tried_again(
+    vendors, monkeypatch, failure, working, remembered
+):
+    trials = [probe._Trial(["trying old"], failure), probe._Trial(working, None)] * 2
+    monkeypatch.setattr(probe, "_run_trial", lambda *_: trials.pop(0))
+    monkeypatch.setattr(probe.folders, "prepare", lambda: vendors)
+    first, second = probe.verdict.__wrapped__(), probe.verdict.__wrapped__()
+    assert (list(first.broken), second) == (["old"], first)
+    assert len(trials) == (2 if remembered else 0)
 
 
 def set_up(folder, fault, **env):
