@@ -251,13 +251,20 @@ HAL_FUNCTION State merged(State s, State t) {
 #endif
     return s;
 }
+#if FOLD == SUM && IS_INEXACT
+// The choice is between numbers. Clang 15 makes one between states a choice between two-float
+// vectors, and then cannot vectorise the loop around it.
+HAL_FUNCTION F divided(F x, F divisor) { return divisor != 1 ? x / divisor : x; }
+#endif
 HAL_FUNCTION Y result(State s, F divisor, i32 root) {
 #if FOLD == SUM && IS_COMPLEX
-    if (divisor != 1) s.value = HAL_JOIN(hal_make_, W)(s.value.re / divisor, s.value.im / divisor);
+    const F re = divided(s.value.re, divisor), im = divided(s.value.im, divisor);
+    return hal_cast(W, Y, HAL_JOIN(hal_make_, W)(re, im));
 #elif FOLD == SUM && IS_INEXACT
-    if (divisor != 1) s.value /= divisor;
-#endif
+    return hal_cast(W, Y, divided(s.value, divisor));
+#else
     return hal_cast(W, Y, s.value);
+#endif
 }
 #endif
 

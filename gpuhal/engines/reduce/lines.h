@@ -5,8 +5,8 @@
 // The bits of a result do not depend on STREAMS.
 #if IS_INEXACT
 #define WIDTH 8
-#define BLOCK (4 * WIDTH) // two short runs of additions err less than one long one
-#define STRETCH (8 * BLOCK)
+#define STRETCH (COMPARES ? 1024 : 256)
+#define BLOCK (COMPARES ? STRETCH : 32) // two short runs of additions err less than one long one
 #if HAL_HOST_CLANG // which would split an array among vectors of two
 typedef V Vector __attribute__((ext_vector_type(WIDTH)));
 #else
@@ -44,6 +44,7 @@ HAL_FUNCTION void fold_stretch(V *totals, const Operands *x, i64 first, i64 end,
         HAL_EACH(s, STREAMS) HAL_EACH(k, WIDTH) block[s][k] = identity();
         _Pragma("nounroll")
         for (; first <= last; first += WIDTH) {
+            HAL_EACH(s, STREAMS) read_ahead(along(x[s], first + 1024 / ITEMSIZE, steps));
             HAL_EACH(s, STREAMS) HAL_EACH(k, WIDTH)
                 block[s][k] = combine(block[s][k], ELEMENT(s, first + k));
         }
