@@ -6,7 +6,7 @@ from gpuhal import ops
 from tests.support import Guarded, assert_same_bits, random_bits, sample
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex128"])
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64", "complex128"])
 @pytest.mark.parametrize(
     ("shape", "use"),
     [

@@ -1,5 +1,7 @@
 // Vectors of W that fill a cache line, for a CPU. Left to itself, Clang uses at most half of an
 // AVX-512 register. On a narrower processor it splits each vector, and the bits are the same.
+#include "shuffles.h"
+
 #if HAL_CPU
 #if HAL_BITS(W) == 32
 #define VECTOR_LANES 16
@@ -33,28 +35,14 @@ HAL_FUNCTION Vector fma_lanes(Vector a, Vector b, Vector c) {
 }
 
 #if WIDE_REGISTERS
-// Shuffles, each of which is one instruction here. `permuted` uses only an index's low bits.
+// This is one instruction here, and it uses only an index's low bits.
 #if HAL_BITS(W) == 32
 #define permuted(x, from) __builtin_ia32_permvarsf512(x, from)
-#define FIRST_HALVES 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23
-#define SECOND_HALVES 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31
 #else
 #define permuted(x, from) __builtin_ia32_permvardf512(x, from)
-#define FIRST_HALVES 0, 8, 1, 9, 2, 10, 3, 11
-#define SECOND_HALVES 4, 12, 5, 13, 6, 14, 7, 15
 #endif
 
 // Transpose VECTOR_LANES vectors in place.
-HAL_FUNCTION void transpose(Vector *square) {
-    HAL_EACH(round, VECTOR_LANES == 16 ? 4 : 3) {
-        Vector before[VECTOR_LANES];
-        HAL_EACH(i, VECTOR_LANES) before[i] = square[i];
-        HAL_EACH(i, VECTOR_LANES / 2) {
-            const Vector a = before[i], b = before[VECTOR_LANES / 2 + i];
-            square[2 * i] = __builtin_shufflevector(a, b, FIRST_HALVES);
-            square[2 * i + 1] = __builtin_shufflevector(a, b, SECOND_HALVES);
-        }
-    }
-}
+HAL_FUNCTION void transpose(Vector *square) { TRANSPOSE(Vector, square, VECTOR_LANES); }
 #endif
 #endif
