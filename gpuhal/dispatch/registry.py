@@ -78,6 +78,7 @@ _NUMPY_ONLY = "gpuhal.ops.elementwise.numpy_only"
 # A name in each further module whose ops only `gpuhal.numpy` uses.
 _FOR_NUMPY = (
     ("gpuhal.ops.reductions.bins", "count_bins"),
+    ("gpuhal.ops.reductions.monic", "monic_polynomial"),
     ("gpuhal.ops.reductions.sliding", "sliding_products"),
     ("gpuhal.ops.sorting.selection", "order_statistics"),
 )

@@ -19,6 +19,7 @@ from gpuhal.dispatch.registry import levels_to_user
 from gpuhal.numpy.conversion import with_rank
 from gpuhal.numpy.signals import convolve
 from gpuhal.numpy.signatures import as_numpy
+from gpuhal.ops.reductions.monic import monic_polynomial
 from gpuhal.runtime import dtypes, layout
 
 _NEGLIGIBLE = 1e-8  # NumPy drops a remainder's leading coefficients up to this size
@@ -138,10 +139,7 @@ def poly(seq_of_zeros: Any) -> Any:
     zeros = zeros.reshape(-1).astype(np.mintypecode(dtypes.like(zeros.dtype).char), copy=False)
     if not zeros.size:
         return 1.0
-    c = gh.zeros(zeros.size + 1, zeros.dtype, zeros.device)
-    c[0] = 1
-    for count, zero in enumerate(zeros, 1):
-        c[1 : count + 1] -= zero * c[:count]
+    c = monic_polynomial(zeros)
     paired = c.dtype.kind == "c" and (gh.sort(zeros) == gh.sort(gh.conj(zeros))).all()
     return c.real.copy() if paired else c
 

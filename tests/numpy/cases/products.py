@@ -45,6 +45,7 @@ CASES = [
     "np.einsum('ij->j', grid.astype('int8') * 14, out=np.zeros(5))",
     "[np.einsum('ij,jk', square, m, order=order).strides for order in 'CF']",
     Case("np.poly(np.atleast_1d(x))", ulps=256),
+    Case("np.poly(np.arange(300) % 4 / -4)", ulps=256),
     Case("np.poly(square), np.poly([1j, -1j])", ulps=256),
     Case(
         "np.sort(np.roots([0, 1, -3, 2, 0])), np.sort(np.roots(z)), np.roots([0, 4])",
