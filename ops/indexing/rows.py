@@ -21,7 +21,7 @@ _CPU_WIDEST_ROW = 1 << 14  # bytes; a core takes whole batches, so more might le
 
 @plan_cache(256)
 def _plan(
-    out: Form, x: Form, indices: Form, misalignment: int, aligned: bool, raises: bool
+    out: Form, x: Form, indices: Form, misalignment: int, raises: bool
 ) -> tuple[Variant | None, int, int, tuple[Any, ...]] | None:
     """Return the kernel if it is ready, its work and grain, and its scalars."""
     device, itemsize = out.context.capabilities, out.dtype.itemsize
@@ -47,7 +47,8 @@ def _plan(
         work = count * team
     else:
         work = ceil_div(count, _GPU_IN_FLIGHT * group_size(device)) * group_size(device)
-    streams = aligned and outgrows_cache(device, out.nbytes + x.nbytes + indices.nbytes)
+    # Smaller units fill a line too slowly to stream: it would hold a buffer that the reads need.
+    streams = unit == 16 and outgrows_cache(device, out.nbytes + x.nbytes + indices.nbytes)
     ahead = rows_ahead(row_bytes) if x.nbytes > CORE_CACHE_BYTES else 0
     divider = np.array([team, *walk.divisor(team, 8 * index.itemsize)], index).tobytes()
     scalars = x.shape[0], x.strides[0] // unit, raises, streams, ahead, work, count, width, divider
@@ -60,7 +61,7 @@ def try_gather(report: View, out: View, x: View, indices: View, *, raises: bool)
     Return None if the layouts do not suit.
     """
     to, of, by = (view.form or view.find_form() for view in (out, x, indices))
-    if not (plan := _plan(to, of, by, (out.offset | x.offset) % 16, out.offset % 16 == 0, raises)):
+    if not (plan := _plan(to, of, by, (out.offset | x.offset) % 16, raises)):
         return None
     kernel, work, grain, scalars = plan
     if kernel:
