@@ -16,7 +16,7 @@ from gpuhal.lazy import Namespace as _Namespace
 from gpuhal.lazy import fetch as _fetch
 from gpuhal.runtime import dtypes as _dtypes
 
-__version__ = "0.4.0.dev0"
+__version__ = "0.4.0"
 __array_api_version__ = "2025.12"
 
 newaxis = None
