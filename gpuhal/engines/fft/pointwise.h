@@ -76,8 +76,8 @@ HAL_FUNCTION void pack(HAL_GLOBAL F *y, Line to, HAL_GLOBAL const F *x, Line fro
 }
 
 // Do the same for k = 0, whose pair is two real numbers.
-HAL_FUNCTION void convert_ends(HAL_GLOBAL F *y, Line to, HAL_GLOBAL const F *x, Line from, i64 n,
-                               i32 packs) {
+HAL_FUNCTION void repack_ends(HAL_GLOBAL F *y, Line to, HAL_GLOBAL const F *x, Line from, i64 n,
+                              i32 packs) {
     const C a = get(x, from, 0);
     if (packs) {
         const F last = get(x, from, n).re;
@@ -92,9 +92,9 @@ HAL_FUNCTION void convert_ends(HAL_GLOBAL F *y, Line to, HAL_GLOBAL const F *x, 
 // The roots from `first` on. Neighbouring lines of a thread need the same ones.
 typedef struct { F re[RUN], im[RUN]; i64 first; } Roots;
 
-HAL_FUNCTION void convert_densely(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, Roots *roots,
-                                  HAL_GLOBAL const C *table, i32 bits, i64 first, i64 stop, i64 n,
-                                  i32 packs, i32 inverse) {
+HAL_FUNCTION void repack_densely(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, Roots *roots,
+                                 HAL_GLOBAL const C *table, i32 bits, i64 first, i64 stop, i64 n,
+                                 i32 packs, i32 inverse) {
     HAL_PLAIN_LOOP for (i64 k = first; roots->first != first && k < stop; ++k) {
         const C w = root_of_unity(table, bits, k);
         roots->re[k - first] = w.re, roots->im[k - first] = w.im;
@@ -129,11 +129,11 @@ HAL_KERNEL void fft_pointwise(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, HAL_GLOBAL
         const i64 stop = at[2] + run < count ? at[2] + run : count;
         if (mode == PACK || mode == UNPACK) {
             const i64 first = at[2] ? at[2] : 1;
-            if (at[2] == 0) convert_ends(y, to, x, from, n, mode == PACK);
+            if (at[2] == 0) repack_ends(y, to, x, from, n, mode == PACK);
 #if HAL_CPU
             if (is_dense(to) && is_dense(from) && run > 1) {
-                convert_densely(y + to.start, x + from.start, &roots, table, bits, first, stop, n,
-                                mode == PACK, inverse);
+                repack_densely(y + to.start, x + from.start, &roots, table, bits, first, stop, n,
+                               mode == PACK, inverse);
                 continue;
             }
 #endif
