@@ -1,11 +1,11 @@
-"""The tests that are known to crash a driver."""
+"""The tests that are known to meet a fault of a driver."""
 
 import pytest
 
 import gpuhal as gh
 
-# Each has its device, the start of the name of the drivers that crash, and the cause.
-CRASHES = {
+# Each has its device, the start of the name of the drivers at fault, and the cause.
+FAULTS = {
     "test_tables_defines_and_strided_arrays": (
         "opencl:rusticl",
         "rusticl 22.",
@@ -16,12 +16,17 @@ CRASHES = {
         "Oclgrind",
         "Oclgrind 21.10 crashes as it follows uninitialised values through these swizzles",
     ),
+    "test_ldexp_takes_one_exponent_for_a_vector": (
+        "opencl:oclgrind",
+        "Oclgrind",
+        "Oclgrind 21.10's own ldexp reads past a scalar exponent, as if it were a vector",
+    ),
 }
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        for test, (device, driver, reason) in CRASHES.items():
+        for test, (device, driver, reason) in FAULTS.items():
             if item.name == f"{test}[{device}]":
-                crashes = gh.device(device).driver.startswith(driver)
-                item.add_marker(pytest.mark.xfail(crashes, reason=reason, run=False))
+                at_fault = gh.device(device).driver.startswith(driver)
+                item.add_marker(pytest.mark.xfail(at_fault, reason=reason, run=False))

@@ -272,12 +272,17 @@ kernel void powers(global float *out, float x, int odd) {
     out[1] = rootn(x, odd);
     out[2] = ldexp(x, 200);
     vstore2(pown((float2)(x, 2 * x), (int2)(odd, 3)), 0, out + 3);
-    vstore2(ldexp((float2)(x, 2 * x), 2), 0, out + 5);
 }
 """
 
 
 def test_an_integer_exponent_keeps_all_its_bits():
     kernel = gh.Kernel(POWERS)
-    kernel(out := gh.zeros(7, "float32"), -1.0, 2**24 + 1, size=1)
-    np.testing.assert_allclose(out.numpy(), [-1, -1, -np.inf, -1, -8, -4, -8], rtol=1e-6)
+    kernel(out := gh.zeros(5, "float32"), -1.0, 2**24 + 1, size=1)
+    np.testing.assert_allclose(out.numpy(), [-1, -1, -np.inf, -1, -8], rtol=1e-6)
+
+
+def test_ldexp_takes_one_exponent_for_a_vector():
+    text = "kernel void scale(global float *x) { vstore2(ldexp(vload2(0, x), 2), 0, x); }"
+    gh.Kernel(text)(x := gh.asarray([-1, -2], "float32"), size=1)
+    assert x.numpy().tolist() == [-4, -8]

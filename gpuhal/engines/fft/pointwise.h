@@ -127,20 +127,23 @@ HAL_KERNEL void fft_pointwise(HAL_GLOBAL F *y, HAL_GLOBAL const F *x, HAL_GLOBAL
         HAL_LOCATE(i64, at, 3, task, rank, axes)
         const Line to = {at[0], y_step, y_imag}, from = {at[1], x_step, x_imag};
         const i64 stop = at[2] + run < count ? at[2] + run : count;
-        if (mode == PACK || mode == UNPACK) {
-            const i64 first = at[2] ? at[2] : 1;
-            if (at[2] == 0) repack_ends(y, to, x, from, n, mode == PACK);
 #if HAL_CPU
-            if (is_dense(to) && is_dense(from) && run > 1) {
-                repack_densely(y + to.start, x + from.start, &roots, table, bits, first, stop, n,
-                               mode == PACK, inverse);
-                continue;
-            }
+        if ((mode == PACK || mode == UNPACK) && is_dense(to) && is_dense(from) && run > 1) {
+            if (at[2] == 0) repack_ends(y, to, x, from, n, mode == PACK);
+            repack_densely(y + to.start, x + from.start, &roots, table, bits, at[2] ? at[2] : 1,
+                           stop, n, mode == PACK, inverse);
+            continue;
+        }
 #endif
-            HAL_PLAIN_LOOP for (i64 k = first; k < stop; ++k) {
-                const C w = root_of_unity(table, bits, k);
-                if (mode == PACK) pack(y, to, x, from, k, n, w, !inverse);
-                else unpack(y, to, x, from, k, n, w, inverse);
+        if (mode == UNPACK) { // one loop for both modes would spill an AMD GPU's scalar registers
+            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k) {
+                if (k == 0) repack_ends(y, to, x, from, n, 0);
+                else unpack(y, to, x, from, k, n, root_of_unity(table, bits, k), inverse);
+            }
+        } else if (mode == PACK) {
+            HAL_PLAIN_LOOP for (i64 k = at[2]; k < stop; ++k) {
+                if (k == 0) repack_ends(y, to, x, from, n, 1);
+                else pack(y, to, x, from, k, n, root_of_unity(table, bits, k), !inverse);
             }
         } else {
             const i64 filled = hal_max(i64, at[2], hal_min(i64, stop, n));
