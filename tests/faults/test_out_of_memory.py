@@ -89,7 +89,7 @@ def empty_the_bounded_caches():
     """They fill too slowly to tell from a leak. Those of kernels stay, since no shape adds one."""
     for each in gc.get_objects():
         cached = type(each) is type(lru_cache(id)) and each.cache_info().maxsize
-        if cached and getattr(each, "__name__", "") not in ("_build", "_variant", "final"):
+        if cached and getattr(each, "__name__", "") not in ("_build", "_variant"):
             each.cache_clear()
 
 
