@@ -102,6 +102,8 @@ def moment(
     kind = own if dtype is None else dtypes.supported(dtype, f"{name}: dtype")
     if not dtypes.is_inexact(kind):
         raise TypeError(f"{name}: dtype must be a float or complex dtype, got {kind}")
+    if where is None and not name.startswith("nan"):  # the others take it as false, as NumPy's do
+        raise TypeError(f"{name}: where must be a mask or a bool, got None")
     wide = dtypes.wide(dtypes.promote(own, kind))
     given = None if where is True else mask_for(name, where, x)
     skips_nans = name.startswith("nan") and dtypes.is_inexact(x.dtype)

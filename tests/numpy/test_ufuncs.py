@@ -202,3 +202,9 @@ def test_i0_is_accurate_on_both_sides_of_its_split(dtype, most):
 def test_nan_to_num_refuses_to_write_host_data(copy):
     with pytest.raises(TypeError, match=r"must be a gh\.Array"):
         np.nan_to_num(numpy.array([numpy.nan]), copy=copy)
+
+
+@pytest.mark.parametrize("name", ["mean", "var", "std"])
+def test_a_moment_refuses_none_for_a_mask(name):
+    with pytest.raises(TypeError, match=f"{name}: where must be a mask"):
+        getattr(np, name)(np.ones(2), where=None)
